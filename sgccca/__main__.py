@@ -1,0 +1,3 @@
+from sgccca.cli import main
+
+raise SystemExit(main())

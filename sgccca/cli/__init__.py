@@ -1,0 +1,59 @@
+"""The `sgccca` command.
+
+Each module in `commands` is one command. Its docstring is its help, and it defines
+`add_arguments(parser)` and `run(arguments) -> Outcome`. It imports torch and the like inside
+`run`, so that `--help` is instant.
+"""
+
+import argparse
+import json
+import pkgutil
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+
+from sgccca.cli import commands
+from sgccca.cli.output import Outcome, plain_messages
+
+_HYDRA_COMMANDS = {
+    "train": "Train a method and test it, as in: sgccca train setup=S1 method=sgc",
+    "evaluate": "Test a checkpoint or a ready method, as in: sgccca evaluate method=distance",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in words
+    with plain_messages(as_json) as failure:
+        if words and words[0] in _HYDRA_COMMANDS:
+            from sgccca.cli.hydra_entry import launch
+
+            launch(words[0], words[1:])
+            return 0
+        arguments = _parser().parse_args(words)
+        with redirect_stdout(sys.stderr):  # standard output is for the result alone
+            outcome: Outcome = arguments.run(arguments)
+        print(json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text)
+        return outcome.status
+    return failure.status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "sgccca", description="Which boxes, seen by several cameras, show the same person?"
+    )
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in _HYDRA_COMMANDS.items():
+        choices.add_parser(name, help=summary)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{found.name}")
+        description = module.__doc__ or ""
+        command = choices.add_parser(
+            found.name, help=description.partition("\n")[0], description=description
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.set_defaults(run=module.run)
+    return parser

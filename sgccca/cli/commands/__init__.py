@@ -1,0 +1,1 @@
+"""One module per `sgccca` command; see `sgccca.cli` for what each defines."""

@@ -1,0 +1,46 @@
+"""How the package tells users that their input is wrong or doubtful."""
+
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Input that cannot be used. Reads `file:line: cause; fix`."""
+
+    def __init__(
+        self, cause: str, fix: str, file: Path | str | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(cause, fix, file, line)  # these let it cross a process boundary
+        self.cause, self.fix, self.file, self.line = cause, fix, file, line
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        return f"{place}{': ' if place else ''}{self.cause}; {self.fix}"
+
+    def at(self, file: Path | str, line: int | None = None) -> "InputError":
+        """The same error, placed in the file that the faulty value came from."""
+        return InputError(self.cause, self.fix, file, line)
+
+
+class InputWarning(UserWarning):
+    """Input that was used, but in a way that the user should know about."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The fix for a misspelt name: its nearest choice, if any, and all of them."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    listing = f"choose from {', '.join(by_lower_case.values())}"
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f'did you mean "{by_lower_case[nearest[0]]}"? Or {listing}' if nearest else listing
+
+
+def require_choice(setting: str, value: str, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise InputError(f'{setting} "{value}" is unknown', suggest(str(value), choices))

@@ -1,0 +1,85 @@
+"""The EPFL Laboratory, Terrace and Basketball sets, in GNN-CCA's layout and with its filter."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from sgccca.errors import InputError
+from sgccca.io.download import fetch
+from sgccca.io.text import read_matrix
+from sgccca.io.tracks import read_tracks
+from sgccca.recording import Recording
+from sgccca.rig import Camera, Rig
+
+IMAGE_SIZE = (360, 288)
+_CAMERAS = 4
+_LICENCE = (
+    "non-commercial research only (CC BY-NC 4.0). Videos and calibration: EPFL CVLab "
+    "(Fleuret et al. 2008, Berclaz et al. 2011). Boxes: Xu et al. 2016, as redistributed by "
+    "vpulab/GNN-CCA and realgump/MvMHAT."
+)
+
+
+@dataclass(frozen=True)
+class _Environment:
+    folder: str
+    sequence: str
+    units_per_metre: float
+    last_identity: float = float("inf")
+    last_frame: float = float("inf")
+
+
+def laboratory(root: Path) -> Recording:
+    return _read(root, _Environment("EPFL-Laboratory", "laboratory6", 44.23))
+
+
+def terrace(root: Path) -> Recording:
+    return _read(root, _Environment("EPFL-Terrace", "terrace1", 50.83))
+
+
+def basketball(root: Path) -> Recording:
+    """Only identities up to 4 agree between its cameras."""
+    return _read(root, _Environment("EPFL-Basketball", "match5", 153.54, 4, 3000))
+
+
+def _read(root: Path, environment: _Environment) -> Recording:
+    base = fetch(Path(root), environment.folder, _LICENCE)
+    folders = [base / f"{environment.sequence}-c{index}" for index in range(_CAMERAS)]
+    cameras = [_read_camera(folder) for folder in folders]
+    boxes = pd.concat(
+        [read_tracks(f / "gt" / "gt.txt").assign(camera=index) for index, f in enumerate(folders)]
+    )
+    boxes = boxes[
+        (boxes["id"] <= environment.last_identity) & (boxes["frame"] <= environment.last_frame)
+    ]
+    recording = Recording(
+        Rig.from_cameras(cameras, environment.units_per_metre),
+        boxes.drop(columns="id"),
+        identity=torch.tensor(boxes["id"].to_numpy()),
+        name=environment.folder,
+    ).with_shared_people()
+    if len(recording) == 0:
+        raise InputError(
+            "no person is seen by two cameras at once",
+            "give a person the same id in every camera's gt.txt",
+            base,
+        )
+    return recording
+
+
+def _read_camera(folder: Path) -> Camera:
+    if not folder.is_dir():
+        raise InputError(
+            "this camera's folder is missing",
+            f"restore it with Homography.txt and gt/gt.txt, or move {folder.parent} away so "
+            "that it is downloaded again",
+            folder,
+        )
+    file = folder / "Homography.txt"
+    homography = read_matrix(file, (3, 3))
+    try:
+        return Camera(folder.name.rpartition("-")[2], IMAGE_SIZE, homography)
+    except InputError as error:
+        raise error.at(file, 1) from None

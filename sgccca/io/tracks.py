@@ -1,0 +1,68 @@
+"""One camera's labelled boxes, as Vatic or MOT text."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sgccca.errors import InputError
+from sgccca.io.text import read_text
+
+_VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
+_MOT = ["frame", "id", "x", "y", "w", "h"]
+
+
+def read_tracks(path: Path) -> pd.DataFrame:
+    """Columns frame, id, x, y, w, h, indexed by line number. Boxes marked lost are left out."""
+    text = read_text(path)
+    first_line = text.lstrip().partition("\n")[0]
+    is_mot = "," in first_line or ";" in first_line
+    separator = (";" if ";" in first_line else ",") if is_mot else r"\s+"
+    boxes = _numbers(text, _MOT if is_mot else _VATIC, separator, path)
+    if not is_mot:
+        _refuse(~boxes["lost"].isin([0, 1]), "lost is neither 0 nor 1", path)
+        boxes = boxes[boxes["lost"] == 0].rename(columns={"xmin": "x", "ymin": "y"})
+        boxes = boxes.assign(w=boxes["xmax"] - boxes["x"], h=boxes["ymax"] - boxes["y"])
+    numbered = boxes[["frame", "id"]]
+    _refuse((numbered % 1 != 0).any(axis=1), "frame and id must be whole numbers", path)
+    _refuse((numbered.abs() > 2**53).any(axis=1), "the frame or the id is too large", path)
+    _refuse((boxes[["w", "h"]] < 0).any(axis=1), "the box has a negative width or height", path)
+    twice = numbered.duplicated() & (boxes["id"] >= 0)
+    _refuse(twice, "this id already has a box in this frame", path)
+    return boxes[_MOT].astype({"frame": np.int64, "id": np.int64})
+
+
+def _numbers(text: str, columns: list[str], separator: str, path: Path) -> pd.DataFrame:
+    """The leading fields of every line that is not blank."""
+    # A full header keeps the parser from taking the width of the table from its first line.
+    header = (" " if separator == r"\s+" else separator).join(columns)
+    cells = pd.read_csv(
+        io.StringIO(f"{header}\n{text}"),
+        sep=separator,
+        usecols=range(len(columns)),
+        index_col=False,
+        quoting=csv.QUOTE_NONE,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+    )
+    cells = cells.set_axis(cells.index + 1).dropna(how="all")
+    numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float)
+    if len(faults := np.argwhere(~np.isfinite(numbers.to_numpy()))):
+        row, column = faults[0]
+        cell = cells.iloc[row, column]
+        found = "missing" if pd.isna(cell) else f'"{cell}", not a finite number'
+        layout = header + (' "label"' if columns is _VATIC else "")
+        raise InputError(
+            f"{columns[column]} is {found}", f"write each line as {layout}", path, cells.index[row]
+        )
+    return numbers
+
+
+def _refuse(faulty: pd.Series, cause: str, path: Path) -> None:
+    if faulty.any():
+        raise InputError(cause, "correct or remove the line", path, int(faulty.idxmax()))

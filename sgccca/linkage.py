@@ -1,0 +1,47 @@
+"""Agglomerative clustering that never joins two boxes of one camera."""
+
+import torch
+from torch import Tensor
+
+from sgccca.data import Batch
+from sgccca.graphs import camera_sets, overlap, roots
+from sgccca.segments import segment_argmax, segment_sum
+
+
+def agglomerate(
+    batch: Batch, pairs: Tensor, gain: Tensor, *, average: bool, unlisted: float = 0.0
+) -> Tensor:
+    """[N] clusters, merged while the mean (or summed) `gain` between two of them is positive.
+
+    A pair that is not listed gains `unlisted`. Each round merges all clusters that are each
+    other's best choice, so a batch needs a few rounds and not one per merge. For the mean this
+    gives exactly the clusters of merging one pair at a time.
+    """
+    nodes = len(batch)
+    parent = torch.arange(nodes, device=pairs.device)
+    size, cameras = torch.ones_like(parent), camera_sets(batch)
+    surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
+    while True:
+        links = size[pairs[0]] * size[pairs[1]]
+        total = surplus + unlisted * links
+        kept, absorbed = pairs[:, _mutual_best(pairs, total / links if average else total, nodes)]
+        if len(kept) == 0:
+            return roots(parent)
+        parent[absorbed] = kept
+        size[kept] += size[absorbed]
+        cameras[kept] |= cameras[absorbed]
+
+        ends = parent[pairs]
+        allowed = ~overlap(cameras, ends)
+        ends = ends[:, allowed]
+        key, pair = (ends.amin(0) * nodes + ends.amax(0)).unique(return_inverse=True)
+        pairs = torch.stack([key // nodes, key % nodes])
+        surplus = segment_sum(surplus[allowed], pair, len(key))
+
+
+def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:
+    """The positive pairs that both ends prefer. Ties go to the earlier pair at either end."""
+    positive = (value > 0).nonzero().squeeze(1)
+    ends = pairs[:, positive].T  # [P, 2]
+    choice = segment_argmax(value[positive].repeat_interleave(2), ends.flatten(), nodes) // 2
+    return positive[(choice[ends] == torch.arange(len(ends), device=ends.device)[:, None]).all(1)]

@@ -1,0 +1,100 @@
+"""The interface that every association method implements."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol
+
+from torch import Tensor, nn
+
+from sgccca.data import Association, Batch, Graph
+from sgccca.errors import InputError
+from sgccca.graphs import cross_camera_pairs
+from sgccca.recording import Recording
+
+
+class Examples(Protocol):
+    """A method's training set. It may precompute, or sample from torch's global generator."""
+
+    def __len__(self) -> int: ...
+
+    def collate(self, indices: Sequence[int]) -> Any:
+        """One training step's input to `Method.loss`."""
+
+
+class Method(nn.Module):
+    """Says which boxes of a scene show the same person.
+
+    Constructor arguments are plain values with defaults, so that a checkpoint can hold them.
+    A method without training implements `forward` alone.
+    """
+
+    name: ClassVar[str]  # stable: checkpoints store it, and its module and YAML are called so
+
+    # From "homography", "projection", "embedding", "crops", and "identity" (for training).
+    needs: frozenset[str] = frozenset()
+
+    @classmethod
+    def settings_for(cls, recording: Recording) -> dict[str, Any]:
+        """The constructor arguments that the data decide, such as the length of the features."""
+        return {}
+
+    def features(self, recording: Recording) -> str:
+        """What the method sees of this recording, as its results name it."""
+        return recording.encoder if self.needs & {"embedding", "crops"} else "boxes"
+
+    def connect(self, batch: Batch) -> Graph:
+        """The work that needs no weights, done once per run. By default, list every pair."""
+        among = batch.located if "homography" in self.needs else None
+        return Graph(batch, cross_camera_pairs(batch, among))
+
+    def forward(self, graph: Graph) -> Association:
+        raise NotImplementedError
+
+    def examples(self, training: Sequence[Recording]) -> Examples:
+        """The training set. The recordings have identities only if `needs` names them."""
+        raise NotImplementedError
+
+    def loss(self, examples: Any) -> dict[str, Tensor]:
+        """Named terms, whose sum is minimised."""
+        raise NotImplementedError
+
+    def tune(self, validation: Sequence[Recording]) -> None:
+        """Set buffers that are chosen on labelled validation data, and not by gradients."""
+
+    @property
+    def trainable(self) -> bool:
+        return type(self).loss is not Method.loss
+
+    def check_inputs(self, recording: Recording) -> None:
+        """Stop with what to supply, if the recording lacks something that the method needs."""
+        for need, (lacking, fix) in _lacks(recording).items():
+            if need in self.needs and lacking:
+                raise InputError(f"method {self.name} needs {lacking}", fix, recording.name)
+
+
+def _lacks(recording: Recording) -> dict[str, tuple[str, str]]:
+    """For each possible need: what is missing (empty if nothing is), and how to supply it."""
+    rig = recording.rig
+
+    def for_cameras(what: str, present: list[bool]) -> str:
+        names = [f'"{name}"' for name, has in zip(rig.names, present, strict=True) if not has]
+        return f"{what}, and there is none for camera {', '.join(names)}" if names else ""
+
+    return {
+        "homography": (
+            for_cameras("a calibration", rig.has_homography.tolist()),
+            "give each camera a homography, or K, R and t, or run sgccca calibrate",
+        ),
+        "projection": (
+            for_cameras("a full calibration", rig.has_projection.tolist()),
+            "give each camera K, R and t or a projection matrix; a homography is not enough",
+        ),
+        "embedding": (
+            "appearance features" if recording.embedding is None else "",
+            "pass encoder=SPEC where there are pictures, or name the output of sgccca embed "
+            "under embeddings in rig.yaml",
+        ),
+        "crops": (
+            for_cameras("footage", [name in recording.footage for name in rig.names]),
+            "give each camera a video or a folder of images",
+        ),
+    }

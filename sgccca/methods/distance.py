@@ -1,0 +1,27 @@
+"""The simplest baseline: people who stand in one place are one person."""
+
+from sgccca.data import Association, Graph
+from sgccca.graphs import pair_distances, relative_to_matrix
+from sgccca.linkage import agglomerate
+from sgccca.methods.base import Method
+
+
+class Distance(Method):
+    """Average linkage on ground distance up to `limit` metres, with one box per camera."""
+
+    name = "distance"
+    needs = frozenset({"homography"})
+
+    def __init__(self, limit: float = 1.5) -> None:
+        super().__init__()
+        self.limit = limit
+
+    def forward(self, graph: Graph) -> Association:
+        batch, pairs = graph.nodes, graph.edges
+        assert batch.ground is not None
+        distance = pair_distances(batch.ground, pairs)
+        return Association(
+            pairs,
+            affinity=1 - relative_to_matrix(batch, pairs, distance),
+            cluster=agglomerate(batch, pairs, self.limit - distance, average=True),
+        )

@@ -1,0 +1,100 @@
+"""What every reader returns: a rig and the boxes that it saw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from sgccca.errors import InputError
+from sgccca.rig import Rig
+
+BOX_COLUMNS = ["x", "y", "w", "h"]
+FALSE_DETECTION = -1
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Where one camera's pictures are. The recording's frame n is picture `first + n * step`."""
+
+    source: Path | Mapping[int, Path]  # a video or a folder of images; or each picture's file
+    first: int = 0
+    step: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Boxes over time. Rows may come in any order; all per-box tensors follow that order."""
+
+    rig: Rig
+    table: pd.DataFrame  # frame (on the rig's clock), camera (index), x, y, w, h; optional score
+    identity: Tensor | None = None  # [rows]; FALSE_DETECTION where a box shows nobody
+    embedding: Tensor | None = None  # [rows, D] appearance features
+    name: str = "recording"
+    encoder: str = "appearance"  # what made `embedding`, as results name it
+    footage: Mapping[str, Footage] = field(default_factory=dict)  # by camera name
+
+    def __post_init__(self) -> None:
+        columns = ["frame", "camera", *BOX_COLUMNS]
+        if missing := [name for name in columns if name not in self.table]:
+            raise InputError(f"the table has no {missing[0]}", f"give {columns}", self.name)
+        box = self.table[BOX_COLUMNS].to_numpy(float)
+        self._require(np.isfinite(box).all(1) & (box[:, 2:] >= 0).all(1), "an impossible box")
+        self._require(self.table["camera"].isin(range(len(self.rig))), "a camera not in the rig")
+        for kind, values in (("identities", self.identity), ("features", self.embedding)):
+            if values is not None and len(values) != len(self):
+                raise InputError(
+                    f"there are {len(values):,} {kind} for {len(self):,} boxes",
+                    "give one per box, in the table's order",
+                    self.name,
+                )
+        if self.embedding is not None:
+            self._require(self.embedding.isfinite().all(1).cpu(), "a feature that is not finite")
+
+    def _require(self, good: ArrayLike, fault: str) -> None:
+        if len(bad := np.flatnonzero(~np.asarray(good))):
+            raise InputError(f"row {bad[0]} (from 0) has {fault}", "correct the row", self.name)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def frames(self) -> np.ndarray:
+        """The frames that have a box, in time order."""
+        return np.unique(self.table["frame"].to_numpy(np.int64))
+
+    @property
+    def camera(self) -> Tensor:
+        """[rows] index into the rig."""
+        return torch.tensor(self.table["camera"].to_numpy(np.int64))
+
+    @property
+    def box(self) -> Tensor:
+        """[rows, 4] float64 xyxy pixels."""
+        xywh = torch.tensor(self.table[BOX_COLUMNS].to_numpy(float))
+        return torch.cat([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], 1)
+
+    def take(self, rows: ArrayLike) -> Self:
+        """The given rows, by position or by mask."""
+        index = np.arange(len(self))[np.asarray(rows)]
+        return replace(
+            self,
+            table=self.table.iloc[index].reset_index(drop=True),
+            identity=None if self.identity is None else self.identity[index],
+            embedding=None if self.embedding is None else self.embedding[index],
+        )
+
+    def at_frames(self, frames: ArrayLike) -> Self:
+        return self.take(np.isin(self.table["frame"].to_numpy(), frames))
+
+    def with_shared_people(self) -> Self:
+        """Only the frames in which some identity is seen by two cameras."""
+        assert self.identity is not None
+        seen = self.table[["frame", "camera"]].assign(identity=self.identity.numpy())
+        seen = seen[seen["identity"] != FALSE_DETECTION].drop_duplicates()
+        return self.at_frames(seen.loc[seen.duplicated(["frame", "identity"]), "frame"].unique())
