@@ -2,7 +2,10 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
@@ -16,25 +19,51 @@ _MARKS = (
 )
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read `path` into an `InputError`."""
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror})", "check the path", path) from error
+        reason = error.strerror or error
+        raise InputError(f"cannot be read ({reason})", "check the path", path) from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path):
+        return path.read_bytes()
+
+
+def open_text(path: Path) -> TextIO:
+    """The file with plain newlines, from UTF-8, UTF-16, marked UTF-32 or Windows-1252."""
+    with reading(path), path.open("rb") as file:
+        for encoding in _likely_encodings(file.read(4)):
+            file.seek(0)
+            if _decodes(file, encoding):
+                return path.open(encoding=encoding)
+    raise InputError("is not text in a known encoding", "save it as UTF-8 text", path)
 
 
 def read_text(path: Path) -> str:
-    """The file's text with plain newlines, from UTF-8, marked UTF-16 or -32, or Windows-1252."""
-    content = read_bytes(path)
-    marked = [encoding for mark, encoding in _MARKS if content.startswith(mark)]
-    for encoding in marked[:1] or ["utf-8-sig", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError("is not text in a known encoding", "save it as UTF-8", path)
+    with open_text(path) as file:
+        return file.read()
+
+
+def _likely_encodings(start: bytes) -> list[str]:
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return [encoding]
+    if start.count(0) == 2:
+        return ["utf-16-le" if start[0] else "utf-16-be"]
+    return ["utf-8-sig", "cp1252"]
+
+
+def _decodes(file: BinaryIO, encoding: str) -> bool:
+    blocks = iter(lambda: file.read(1 << 20), b"")
+    try:
+        return not any("\0" in text for text in codecs.iterdecode(blocks, encoding))
+    except UnicodeError:
+        return False
 
 
 def read_matrix(path: Path, shape: tuple[int, int]) -> np.ndarray:

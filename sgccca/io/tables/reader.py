@@ -1,0 +1,216 @@
+"""Finds a table's layout, and reads it a block at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from sgccca.errors import InputError
+from sgccca.io.tables.numerals import Numerals
+from sgccca.io.tables.table import Table, column_key
+from sgccca.io.text import open_text, reading
+
+CHUNK_CHARACTERS = 1 << 22
+_CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV
+_SEPARATORS = ",;\t| "
+_TITLE_LINES = 100
+_MOST_COLUMNS = 10_000
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    headings: list[str]
+    skipped: int  # lines above the first row
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: bool = False
+) -> Table:
+    """A whole CSV or Parquet file. See `read_chunks`."""
+    return Table.concatenate(list(read_chunks(path, required, optional, headless)))
+
+
+def read_chunks(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: bool = False
+) -> Iterator[Table]:
+    """The rows in order, without blank ones, in at least one chunk.
+
+    The header is the line that names most of the columns `required` and `optional`. A `headless`
+    file may do without one, and then has those columns in that order.
+    """
+    with reading(path):
+        with path.open("rb") as file:
+            start = file.read(4)
+        if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+            raise InputError("is a workbook or an archive", "save the table as CSV", path)
+        known = [*required, *optional]
+        for chunk in _parquet(path) if start == b"PAR1" else _csv(path, known, headless):
+            chunk.require(*required)
+            yield chunk
+
+
+def _parquet(path: Path) -> Iterator[Table]:
+    try:
+        with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+            done = 0
+            for rows in file.iter_batches(max(CHUNK_CHARACTERS // _CHARACTERS_PER_ROW, 1)):
+                rows.validate(full=True)
+                yield Table(path, pa.table(rows), np.arange(len(rows)) + done + 1)
+                done += len(rows)
+            if done == 0:
+                yield Table(path, file.schema_arrow.empty_table(), np.arange(0))
+    except (pa.ArrowException, UnicodeError) as error:
+        raise InputError("is a damaged Parquet file", "write or copy it again", path) from error
+
+
+def _csv(path: Path, known: Sequence[str], headless: bool) -> Iterator[Table]:
+    with open_text(path) as file:
+        layout = _find_layout(list(islice(file, _TITLE_LINES)), known, headless, path)
+        file.seek(0)
+        done = sum(1 for _ in islice(iter(file.readline, ""), layout.skipped))
+        numerals = Numerals(semicolons=layout.separator == ";")
+        block = _next_block(file)
+        while True:
+            cells, lines, count = _parse_quickly(block, layout) or _parse_carefully(
+                block, file, layout, path, done
+            )
+            numerals = numerals.seeing(cells)
+            yield _without_filler(Table(path, cells, lines + done, numerals))
+            done += count
+            if not (block := _next_block(file)):
+                return
+
+
+def _next_block(file: TextIO) -> str:
+    return file.read(CHUNK_CHARACTERS) + file.readline()
+
+
+def _find_layout(lines: list[str], known: Sequence[str], headless: bool, path: Path) -> _Layout:
+    keys = {column_key(name) for name in known}
+    layouts = [
+        _Layout(separator, _split(line, separator), number)
+        for number, line in enumerate(lines, 1)
+        for separator in _SEPARATORS
+        if line.strip()
+    ]
+
+    def named(layout: _Layout) -> int:
+        return len(keys & {column_key(heading) for heading in layout.headings})
+
+    def numeric(layout: _Layout) -> int:
+        return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in layout.headings)
+
+    if not layouts:
+        if headless:
+            return _Layout(",", list(known), len(lines))
+        raise InputError("is empty", f"give a table with the columns {', '.join(known)}", path)
+    # Prose splits at spaces too, so a header with a real separator wins over a title.
+    best = max(layouts, key=lambda layout: (named(layout), layout.separator != " "))
+    if headless and named(best) < 4:
+        first = next((layout.skipped for layout in layouts if numeric(layout) >= 4), 0)
+        rows = [layout for layout in layouts if layout.skipped == first] or layouts[:1]
+        best = max(rows, key=numeric)
+        more = [f"column_{k + 1}" for k in range(len(known), len(best.headings))]
+        best = _Layout(best.separator, [*known, *more][: len(best.headings)], best.skipped - 1)
+    if len(best.headings) > _MOST_COLUMNS:
+        raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
+    return best
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """The cells of one line, without the empty ones at its end."""
+    try:
+        cells = next(_reader([line], separator), [])
+    except csv.Error:
+        return []
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _reader(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[list[str]]:
+    spaced = separator == " "
+    lines = (line.strip() + "\n" for line in lines) if spaced else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced or quoted, strict=True)
+
+
+def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, int] | None:
+    """(cells, their lines, lines read), provided that every line is one full row."""
+    if layout.separator == " " or block.count('"') % 2 or f'{layout.separator} "' in block:
+        return None
+    count = block.count("\n") + (not block.endswith("\n"))
+    names = [str(index) for index in range(len(layout.headings))]
+    with suppress(pa.ArrowInvalid):
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        if len(cells) == count:
+            return cells.rename_columns(layout.headings), np.arange(count) + 1, count
+    return None
+
+
+def _parse_carefully(
+    block: str, file: TextIO, layout: _Layout, path: Path, done: int
+) -> tuple[pa.Table, np.ndarray, int]:
+    """The same for ragged rows and cells of several lines, which may reach on into `file`."""
+    source = list(io.StringIO(block))
+    width, rows, lines, count = len(layout.headings), [], [], 0
+
+    def counted() -> Iterator[str]:
+        nonlocal count
+        for line in chain(source, iter(file.readline, "")):
+            count += 1
+            yield line
+
+    reader = _reader(counted(), layout.separator, '"' in block)
+    while count < len(source):
+        line = count + 1
+        try:
+            row = next(reader)
+        except csv.Error:
+            raise InputError(
+                "a quotation mark is not closed where its cell ends",
+                'close it, and write one inside a cell as ""',
+                path,
+                done + line,
+            ) from None
+        if source[line - 1].startswith("#") and len(row) != width:
+            continue
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"the row has {len(row)} cells, and the table {width} columns",
+                f'put quotes around cells that hold "{layout.separator}", such as decimal commas',
+                path,
+                done + line,
+            )
+        rows.append(row[:width] + [""] * (width - len(row)))
+        lines.append(line)
+    columns = [pa.array([row[index] for row in rows], pa.string()) for index in range(width)]
+    return pa.table(columns, names=layout.headings), np.array(lines, dtype=np.int64), count
+
+
+def _without_filler(table: Table) -> Table:
+    """Drop blank rows, and the headers that joining files leaves in the middle."""
+    blank, header = np.ones((2, len(table)), dtype=bool)
+    for heading, column in zip(table.cells.column_names, table.cells.columns, strict=True):
+        if not (blank | header).any():
+            return table
+        text = pc.utf8_trim(column, " \t\u00a0\ufeff\x1a")
+        blank &= pc.equal(text, "").to_numpy()
+        header &= pc.equal(text, heading.strip()).to_numpy()
+    return table.take(~(blank | header))

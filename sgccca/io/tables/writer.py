@@ -1,0 +1,93 @@
+"""Writes CSV or Parquet, whole or not at all."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from sgccca.errors import InputError
+from sgccca.files import atomic
+
+Rows = pa.Table | pd.DataFrame | Mapping[str, Any]
+
+
+def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, under any name or link, or is no plain file."""
+    if output.exists() and not output.is_file():
+        raise InputError("is a folder or a device", "name a file to write", output)
+    for source in inputs:
+        if output.exists() and source.exists() and output.samefile(source):
+            raise InputError("is an input and would be overwritten", "choose another name", output)
+
+
+def write_table(path: Path, rows: Rows, inputs: Iterable[Path] = ()) -> None:
+    with table_writer(path, inputs) as write:
+        write(rows)
+
+
+@contextmanager
+def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[Rows], None]]:
+    """Yield a function that appends rows, to be called at least once. NaN is written as empty.
+
+    The file is Parquet if it is named so, else comma-separated UTF-8. In CSV, text that a
+    spreadsheet would run as a formula gets an apostrophe, which `Table.labels` takes off again.
+    """
+    protect_inputs(path, inputs)
+    with atomic(path) as draft, draft.open("wb") as file, ExitStack() as closing:
+        parquet = None
+
+        def write(rows: Rows) -> None:
+            nonlocal parquet
+            cells = _as_arrow(rows)
+            if path.suffix.lower() in (".parquet", ".pq"):
+                parquet = parquet or closing.enter_context(
+                    pyarrow.parquet.ParquetWriter(file, cells.schema)
+                )
+                parquet.write_table(cells)
+                return
+            if file.tell() == 0:
+                _write_lines(file, [pa.array([name]) for name in cells.column_names])
+            _write_lines(file, [column.combine_chunks() for column in cells.columns])
+
+        yield write
+
+
+def _as_arrow(rows: Rows) -> pa.Table:
+    if isinstance(rows, pa.Table):
+        return rows
+    return pa.table({str(name): pa.array(cells, from_pandas=True) for name, cells in rows.items()})
+
+
+def _write_lines(file: BinaryIO, columns: list[pa.Array]) -> None:
+    if len(columns[0]):
+        lines = pc.binary_join_element_wise(*map(_as_cells, columns), ",")
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+        file.write(text[0].as_buffer())
+        file.write(b"\n")
+
+
+def _as_cells(column: pa.Array) -> pa.Array:
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowException:  # Parquet's lists and records
+        text = pa.array([None if c is None else str(c) for c in column.to_pylist()], pa.string())
+    text = pc.fill_null(text, "")
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return text
+    # One search through the column's bytes spares most columns the work on each cell.
+    content = text.buffers()[2].to_pybytes()
+    if any(mark in content for mark in b"-=+@"):
+        formula = pc.and_not(
+            pc.match_substring_regex(text, r"^\s*[-=+@]"),
+            pc.match_substring_regex(text, r"^\s*[-+][\d.,]*([eE][-+]?\d+)?\s*$"),
+        )
+        text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    if any(mark in content for mark in b',;\t"\n\r'):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, r'[,;\t"\n\r]'), quoted, text)
+    return text
