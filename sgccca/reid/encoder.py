@@ -1,0 +1,80 @@
+"""A network with its preprocessing: the one path from crops to features."""
+
+import hashlib
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from sgccca.errors import InputError
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+REID_SIZE = (256, 128)
+_LONGEST_SIDE = 2048
+
+
+class Encoder(nn.Module):
+    """Turns uint8 RGB crops [N, 3, H, W] into unit features [N, D].
+
+    `network` gets (crops / 255 - mean) / std at `size` (height, width). It gives [N, D], or
+    maps [N, D, h, w], which are averaged. Results call the features by `name`.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        size: Sequence[int] = REID_SIZE,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        if len(size) != 2 or not all(0 < side <= _LONGEST_SIDE for side in size):
+            raise InputError(
+                f"crops cannot have the size {list(size)}",
+                f"give a height and a width from 1 to {_LONGEST_SIDE}",
+            )
+        self.network, self.size = network, (int(size[0]), int(size[1]))
+        self.name = name or type(network).__name__
+        self.register_buffer("mean", torch.tensor(list(mean)).float().view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(list(std)).float().view(-1, 1, 1))
+
+    def forward(self, crops: Tensor) -> Tensor:
+        output = self.network(((crops / 255 - self.mean) / self.std).contiguous())
+        if (
+            not isinstance(output, Tensor)
+            or output.dim() not in (2, 4)
+            or len(output) != len(crops)
+        ):
+            found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
+            raise InputError(
+                f"encoder {self.name} gives {found} for {len(crops)} crops",
+                "use a model that gives one vector per crop",
+            )
+        return normalize((output.mean((2, 3)) if output.dim() == 4 else output).float())
+
+    def digest(self) -> str:
+        """Changes with the weights, the layers and the preprocessing."""
+        digest = hashlib.sha256(f"{self.size}{self.network!r}".encode())
+        for key, value in self.state_dict().items():
+            if isinstance(value, Tensor) and not value.is_quantized:
+                digest.update(key.encode())
+                digest.update(value.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        return digest.hexdigest()
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{extra}: encoders need {module}, which cannot be imported ({error})",
+            f'install it with: pip install "sgccca[{extra}]"',
+        ) from error

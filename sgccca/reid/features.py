@@ -1,0 +1,169 @@
+"""Runs an encoder over all of a recording's boxes, part by part, through the cache."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm.auto import tqdm
+
+from sgccca.errors import InputError
+from sgccca.files import atomic
+from sgccca.pictures.crops import Cuts, check_boxes, plan_cuts
+from sgccca.recording import Recording
+from sgccca.reid.cache import FeatureCache
+from sgccca.reid.encoder import Encoder
+from sgccca.reid.specs import load_encoder
+
+BATCH_SIZE = 32
+
+# A part is what one camera saw in one such run of frames. Its bounds depend on no other box, so
+# a range of frames finds the parts of the whole recording, and an edit costs one part.
+_FRAMES_PER_PART = 64
+
+
+def embed(
+    recording: Recording,
+    encoder: str | nn.Module,
+    *,
+    batch_size: int = BATCH_SIZE,
+    device: torch.device | str | None = None,
+    cache: bool = True,
+) -> Recording:
+    """The recording with a unit feature for each box, from its footage.
+
+    `encoder` is a SPEC, an `Encoder`, or a module that takes ImageNet-normalised RGB crops of
+    256×128. The device is by default a GPU, if there is one.
+    """
+    job = FeatureJob(recording, encoder, batch_size, device, cache)
+    embedding = np.empty((len(recording), job.dimensions), np.float32)
+    for rows, features in job.parts():
+        embedding[rows] = features
+    return replace(recording, embedding=torch.from_numpy(embedding), encoder=job.encoder.name)
+
+
+class FeatureJob:
+    """Checks the footage, the boxes and the encoder when it is made, before any long work."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        encoder: str | nn.Module,
+        batch_size: int = BATCH_SIZE,
+        device: torch.device | str | None = None,
+        cache: bool = True,
+    ) -> None:
+        if batch_size < 1:
+            raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
+        self._name, self._boxes, self._batch_size = recording.name, len(recording), batch_size
+        self._device = _usable(device)
+        self._plans = plan_cuts(recording)
+        check_boxes(recording)
+        encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
+        self.encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
+        probe = self._probe()
+        self.dimensions: int = probe.shape[1]
+        self.cached = 0  # boxes that needed no encoding, so far
+        self._cache = FeatureCache(self.encoder.digest(), probe) if cache else None
+
+    def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Rows [K] and their features [K, D], until every row has come once."""
+        progress = tqdm(desc=self._name, total=self._boxes, unit="crop", delay=1, mininterval=1)
+        with progress, _evaluating(self.encoder, self._device):
+            for cuts in self._plans:
+                bounds = np.flatnonzero(np.diff(cuts.frame // _FRAMES_PER_PART)) + 1
+                with closing(cuts.pictures):
+                    for start, end in pairwise([0, *bounds, len(cuts.row)]):
+                        yield cuts.row[start:end], self._part(cuts, slice(start, end), progress)
+
+    def write(self, path: Path) -> None:
+        """Save [rows, D] float32 as .npy, holding one part in memory at a time."""
+        header = {"descr": "<f4", "fortran_order": False, "shape": (self._boxes, self.dimensions)}
+        # The long work goes to a file without a name, so that a kill leaves nothing behind.
+        with atomic(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as scratch:
+            np.lib.format.write_array_header_1_0(scratch, header)
+            start = scratch.tell()
+            for rows, features in self.parts():
+                for row, feature in zip(rows.tolist(), features.astype("<f4"), strict=True):
+                    scratch.seek(start + row * feature.nbytes)
+                    scratch.write(feature.data)
+            scratch.seek(0)
+            with draft.open("wb") as output:
+                shutil.copyfileobj(scratch, output)
+
+    def _part(self, cuts: Cuts, part: slice, progress: tqdm) -> np.ndarray:
+        if self._cache is None:
+            return self._encode_part(cuts, part, progress)
+        inputs = cuts.pictures.digest(cuts.frame[part]) + cuts.window[part].tobytes()
+        if (features := self._cache.load(inputs)) is not None:
+            self.cached += len(features)
+            progress.update(len(features))
+            return features
+        features = self._encode_part(cuts, part, progress)
+        self._cache.save(inputs, features)
+        return features
+
+    def _encode_part(self, cuts: Cuts, part: slice, progress: tqdm) -> np.ndarray:
+        crops, features = cuts.crops(part, self.encoder.size), []
+        while batch := list(islice(crops, self._batch_size)):
+            features.append(self._encode(np.stack(batch)))
+            progress.update(len(batch))
+        return np.concatenate(features)
+
+    def _encode(self, crops: np.ndarray) -> np.ndarray:
+        """[K, H, W, 3] uint8 -> [K, D]."""
+        with torch.no_grad():
+            features = self.encoder(torch.from_numpy(crops).to(self._device).permute(0, 3, 1, 2))
+        if not features.isfinite().all():
+            raise InputError(
+                f"encoder {self.encoder.name} gives features that are not finite",
+                "check its weights and its normalisation",
+            )
+        return features.cpu().numpy()
+
+    def _probe(self) -> np.ndarray:
+        """[2, D] the features of two fixed pictures of coloured blocks."""
+        y, x, channel = np.indices((*self.encoder.size, 3))
+        pattern = (y // 16 * 47 + x // 16 * 29 + 1) * (channel + 2)
+        try:
+            with _evaluating(self.encoder, self._device):
+                return self._encode(np.stack([pattern % 256, pattern % 97]).astype(np.uint8))
+        except InputError:
+            raise
+        except (RuntimeError, TypeError, ValueError) as error:
+            height, width = self.encoder.size
+            raise InputError(
+                f"encoder {self.encoder.name} fails on crops of {height}×{width} ({error})",
+                "give the size that it expects: --size, or Encoder(network, size) in Python",
+            ) from error
+
+
+def _usable(device: torch.device | str | None) -> torch.device:
+    try:
+        return torch.empty(
+            0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise InputError(
+            f'device "{device}" is not available', "use cpu, or cuda with a GPU"
+        ) from error
+
+
+@contextmanager
+def _evaluating(encoder: Encoder, device: torch.device) -> Iterator[None]:
+    """Borrow the user's module, and give it back on its device and in its mode."""
+    modes = {module: module.training for module in encoder.modules()}
+    home = next(encoder.network.parameters(), encoder.mean).device
+    try:
+        encoder.to(device).eval()
+        yield
+    finally:
+        encoder.to(home)
+        for module, training in modes.items():
+            module.training = training

@@ -1,0 +1,42 @@
+"""Encoders by name: `onnx:FILE`, `resnet50_fc256:FILE` and `hf:MODEL`."""
+
+from collections.abc import Sequence
+
+from sgccca.errors import InputError, require_choice
+from sgccca.reid.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
+from sgccca.reid.hub import load_hub_model
+from sgccca.reid.onnx_model import load_onnx
+from sgccca.reid.resnet import load_resnet50_fc256
+
+_LOADERS = {"onnx": load_onnx, "resnet50_fc256": load_resnet50_fc256, "hf": load_hub_model}
+_NORMALISATIONS = {
+    "imagenet": (IMAGENET_MEAN, IMAGENET_STD),
+    "0-1": ((0.0,), (1.0,)),
+    "0-255": ((0.0,), (1 / 255,)),
+}
+
+
+def load_encoder(
+    spec: str, size: Sequence[int] | None = None, normalisation: str | None = None
+) -> Encoder:
+    """The encoder that SPEC names, in evaluation mode, with every weight loaded.
+
+    `size` (height, width) and `normalisation` ("imagenet", "0-1" or "0-255") replace its own.
+    """
+    kind, _, source = spec.partition(":")
+    if not source:
+        raise InputError(
+            f'encoder "{spec}" is not KIND:SOURCE',
+            "write onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
+        )
+    require_choice("encoder kind", kind, _LOADERS)
+    if normalisation is not None:
+        require_choice("normalisation", normalisation, _NORMALISATIONS)
+    own = _LOADERS[kind](source)
+    if size is None and normalisation is None:
+        return own.eval()
+    own_values = own.mean.flatten().tolist(), own.std.flatten().tolist()
+    mean, std = _NORMALISATIONS[normalisation] if normalisation else own_values
+    changes = [change for change in (size and "×".join(map(str, size)), normalisation) if change]
+    name = f"{own.name} ({', '.join(map(str, changes))})"
+    return Encoder(own.network, size or own.size, mean, std, name).eval()
