@@ -1,0 +1,15 @@
+"""Lightning adapter for methods: one module for any of them, with its callbacks and loggers."""
+
+from .checkpoints import AtomicCheckpointIO, checkpoint_callbacks
+from .loggers import run_loggers
+from .module import AssociationModule, Evaluated
+from .progress import RunProgressBar
+
+__all__ = [
+    "AssociationModule",
+    "AtomicCheckpointIO",
+    "Evaluated",
+    "RunProgressBar",
+    "checkpoint_callbacks",
+    "run_loggers",
+]

@@ -1,5 +1,6 @@
 """How the package tells users that their input is wrong or doubtful."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -44,3 +45,11 @@ def require_choice(setting: str, value: str, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f'{setting} "{value}" is unknown', suggest(str(value), choices))
+
+
+def require_between(setting: str, value: float, least: float, most: float = math.inf) -> None:
+    """A whole `least` asks for a whole `value`."""
+    kind, kinds = ("whole number", int) if isinstance(least, int) else ("number", int | float)
+    if not isinstance(value, kinds) or not least <= value <= most:
+        upper = f" to {most}" if most < math.inf else ""
+        raise InputError(f"{setting} is {value!r}", f"give a {kind} from {least}{upper}")

@@ -40,6 +40,12 @@ def pair_products(batch: Batch, features: Tensor, pairs: Tensor) -> Tensor:
     return (padded @ padded.mT)[batch.scene[pairs[0]], place[pairs[0]], place[pairs[1]]]
 
 
+def feature_distances(batch: Batch, pairs: Tensor) -> Tensor:
+    """[E] L2 between the boxes' unit appearance features."""
+    assert batch.embedding is not None
+    return (2 - 2 * pair_products(batch, batch.embedding, pairs)).clamp(min=0).sqrt()
+
+
 def matrix_index(batch: Batch, pairs: Tensor) -> tuple[Tensor, int]:
     """[E] the matrix (one scene, two cameras) of each pair, and a bound on those numbers."""
     first_view, second_slot = batch.view[pairs[0]], batch.slot[pairs[1]]

@@ -79,6 +79,10 @@ class Recording:
         xywh = torch.tensor(self.table[BOX_COLUMNS].to_numpy(float))
         return torch.cat([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], 1)
 
+    @property
+    def embedding_size(self) -> int | None:
+        return None if self.embedding is None else self.embedding.shape[1]
+
     def take(self, rows: ArrayLike) -> Self:
         """The given rows, by position or by mask."""
         index = np.arange(len(self))[np.asarray(rows)]

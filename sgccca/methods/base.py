@@ -1,6 +1,6 @@
 """The interface that every association method implements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
@@ -31,6 +31,9 @@ class Method(nn.Module):
 
     # From "homography", "projection", "embedding", "crops", and "identity" (for training).
     needs: frozenset[str] = frozenset()
+    embedding_size: int | None = None  # the length of features that its weights take, if any
+    crop_size: tuple[int, int] = (256, 128)  # height and width of `Batch.crops`
+    ships_weights = False  # whether a trainable method works as soon as it is built
 
     @classmethod
     def settings_for(cls, recording: Recording) -> dict[str, Any]:
@@ -57,8 +60,8 @@ class Method(nn.Module):
         """Named terms, whose sum is minimised."""
         raise NotImplementedError
 
-    def tune(self, validation: Sequence[Recording]) -> None:
-        """Set buffers that are chosen on labelled validation data, and not by gradients."""
+    def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
+        """Set the buffers that are chosen on validation (graphs, identities), after any training."""
 
     @property
     def trainable(self) -> bool:
@@ -69,6 +72,13 @@ class Method(nn.Module):
         for need, (lacking, fix) in _lacks(recording).items():
             if need in self.needs and lacking:
                 raise InputError(f"method {self.name} needs {lacking}", fix, recording.name)
+        if self.embedding_size and recording.embedding_size not in (None, self.embedding_size):
+            raise InputError(
+                f"its features have {recording.embedding_size} values, and this {self.name} model "
+                f"takes {self.embedding_size}",
+                "use the encoder that the model was trained with",
+                recording.name,
+            )
 
 
 def _lacks(recording: Recording) -> dict[str, tuple[str, str]]:

@@ -1,0 +1,3 @@
+metrics:
+  _target_: sgccca.lightning_modules.callbacks.MetricsLogger
+  families: ${metrics}

@@ -1,0 +1,39 @@
+# Shared by train.py and evaluate.py. Override anything on the command line: setup=S1 seed=1.
+defaults:
+  - _self_
+  - setup: sim
+  - trainer: default
+  - logger: default
+  - metrics: default
+  - callbacks: default
+  - method: sgc
+  - override hydra/job_logging: none
+
+seed: 0
+protocol: held_out # for S1 to S3; "paper" selects the model on the test environment
+encoder: null # onnx:FILE, resnet50_fc256:FILE, hf:MODEL, or a _target_ that builds a module
+checkpoint: null # evaluate tests it; train starts from its weights
+output_dir: outputs/${now:%Y%m%d-%H%M%S-%f} # name a killed run's folder to resume it
+
+data:
+  root: null # else $SGCCCA_DATA, ./data, ../shared/data, or the cache folder
+  rig: null # the folder for setup=rig
+
+# Each trainable method's file fills these in.
+training:
+  batch_size: 1
+  optimizer: null
+  scheduler: null
+  monitor: clustering/val_v_measure # selects best.ckpt; null keeps the last epoch
+  mode: max
+
+hydra:
+  output_subdir: null
+  run:
+    dir: ${output_dir}
+  sweep:
+    dir: ${output_dir}
+    subdir: ${hydra.job.num}-${setup.name}-${hydra:runtime.choices.method}-seed${seed}
+  callbacks:
+    study:
+      _target_: sgccca.cli.study.StudySummary

@@ -1,0 +1,2 @@
+clustering:
+  _target_: sgccca.metrics.clustering.ClusteringMetrics

@@ -1,0 +1,9 @@
+defaults:
+  - /recordings: epfl
+  - _self_
+
+name: S2
+split:
+  _target_: sgccca.datamodules.leave_one_out
+  held_out: terrace
+  protocol: ${protocol}

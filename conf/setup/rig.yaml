@@ -1,0 +1,11 @@
+# Your own labelled rig: setup=rig data.rig=DIR.
+name: rig
+recordings:
+  rig:
+    _target_: sgccca.io.own_rig.read_rig
+    path: ${data.rig}
+split:
+  _target_: sgccca.datamodules.in_time_order
+  train: 0.7
+  val: 0.1
+  test: 0.2

@@ -1,0 +1,11 @@
+# Frames 0-229, 230-287 and 360-399: the others have no detector boxes.
+name: wildtrack_detections
+recordings:
+  wildtrack_detections:
+    _target_: sgccca.io.wildtrack.wildtrack_detections
+    root: ${data.root}
+split:
+  _target_: sgccca.datamodules.in_time_order
+  train: 230
+  val: 58
+  test: 40

@@ -1,0 +1,108 @@
+"""The DataModule of every setup."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader, DistributedSampler
+
+from sgccca.data import Graph, Packed
+from sgccca.errors import InputError
+from sgccca.methods import Examples, Method
+from sgccca.pictures import load_crops
+from sgccca.recording import Recording
+from sgccca.scenes import PAIRS_PER_BATCH, labelled_batches
+
+from .splits import Splits
+
+_PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
+
+
+class SceneDataModule(LightningDataModule):
+    """Builds a method's graphs once per run, and keeps them on the trainer's device.
+
+    Processes share the training examples between them, but each evaluates whole splits, so that
+    no scene is padded in or counted twice.
+    """
+
+    def __init__(self, splits: Splits, method: Method, batch_size: int = 1, seed: int = 0) -> None:
+        super().__init__()
+        self.splits, self.method, self.batch_size, self.seed = splits, method, batch_size, seed
+        self._examples: Examples | None = None
+        self._val: _Graphs | None = None
+        self._test: _Graphs | None = None
+
+    def setup(self, stage: str) -> None:
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        if stage == "fit" and self._examples is None:
+            self._examples = self._build_examples(device)
+        if stage in ("fit", "validate") and self._val is None:
+            self._val = _Graphs(self.splits.val, self.method, device)
+        if stage == "test" and self._test is None:
+            same = self._val if self.splits.test is self.splits.val else None
+            self._test = same or _Graphs(self.splits.test, self.method, device)
+
+    def _build_examples(self, device: torch.device) -> Examples:
+        training = self.splits.train
+        if "identity" not in self.method.needs:
+            training = [replace(recording, identity=None) for recording in training]
+        with torch.no_grad():
+            examples = self.method.examples(training)
+        if len(examples) == 0:
+            raise InputError(
+                f"the training frames give method {self.method.name} nothing to learn from",
+                "give frames in which two cameras see people at once",
+                training[0].name,
+            )
+        return examples.to(device) if isinstance(examples, Packed) else examples
+
+    def train_dataloader(self) -> DataLoader:
+        assert self._examples is not None
+        indices = range(len(self._examples))
+        processes, rank = (
+            (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+        )
+        # The order depends on seed and epoch alone, so a resumed run draws the same batches.
+        return DataLoader(
+            indices,  # type: ignore[arg-type]
+            self.batch_size,
+            sampler=DistributedSampler(indices, processes, rank, seed=self.seed),  # type: ignore[arg-type]
+            collate_fn=self._examples.collate,
+            generator=torch.Generator(),
+        )
+
+    def validation_on_cpu(self) -> Iterator[tuple[Graph, Tensor]]:
+        """For `Method.tune`, which runs outside the trainer. Nothing is built unless it is read."""
+        yield from _Graphs(self.splits.val, self.method, torch.device("cpu"))
+
+    def val_dataloader(self) -> "_Graphs | None":
+        return self._val
+
+    def test_dataloader(self) -> "_Graphs | None":
+        return self._test
+
+
+class _Graphs:
+    """A split's (graph, identities), in time order. Crops are large, so each step loads its own."""
+
+    def __init__(self, recordings: Sequence[Recording], method: Method, device: torch.device):
+        self._crop_size = method.crop_size if "crops" in method.needs else None
+        pairs = _PAIRS_WITH_CROPS if self._crop_size else PAIRS_PER_BATCH
+        with torch.no_grad():
+            self._steps = [
+                (recording, method.connect(batch).to(device), identity.to(device))
+                for recording in recordings
+                for batch, identity in labelled_batches([recording], pairs)
+            ]
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> Iterator[tuple[Graph, Tensor]]:
+        for recording, graph, identity in self._steps:
+            if self._crop_size:
+                crops = load_crops(recording, graph.nodes.row.cpu(), self._crop_size)
+                graph = replace(graph, nodes=replace(graph.nodes, crops=crops))
+            yield graph, identity

@@ -1,0 +1,85 @@
+"""A CSV log always, and W&B without ever asking for a login or ending a run."""
+
+import netrc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlparse
+
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+from lightning.pytorch.utilities import rank_zero_only
+
+from sgccca.errors import require_choice, warn
+
+
+@contextmanager
+def run_loggers(
+    folder: Path, config: Mapping[str, Any], mode: str = "auto", **options: Any
+) -> Iterator[list[Logger]]:
+    """The loggers of one run. Its W&B run ends with the block, so the next job starts its own."""
+    require_choice("logger.mode", mode, ("auto", "online", "offline", "disabled"))
+    csv = CSVLogger(folder, "logs")
+    run = _start_wandb(wandb_mode(mode), dir=folder, config=dict(config), **options)
+    if run is None:
+        yield [csv]
+        return
+    exit_code = 1
+    try:
+        yield [csv, _ForgivingWandbLogger(experiment=run, save_dir=folder)]
+        exit_code = 0
+    finally:
+        with surviving_wandb("finish its run"):
+            run.finish(exit_code)
+
+
+def wandb_mode(asked: str) -> str:
+    """`auto` is `$WANDB_MODE`, else online; but online without a login would prompt."""
+    mode = os.environ.get("WANDB_MODE", "online") if asked == "auto" else asked
+    if mode != "online" or _logged_in():
+        return mode
+    if asked == "online":
+        warn("W&B logs offline, because nobody is logged in; run wandb login")
+    return "offline"
+
+
+@contextmanager
+def surviving_wandb(action: str) -> Iterator[None]:
+    """Turn whatever W&B raises into a warning: the run's own files matter more."""
+    try:
+        yield
+    except Exception as error:
+        warn(f"W&B failed to {action} ({error}); the run goes on, and its folder has the results")
+
+
+def _logged_in() -> bool:
+    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+        return True
+    import wandb
+
+    host = urlparse(wandb.setup().settings.base_url).netloc
+    try:
+        return host in netrc.netrc(os.environ.get("NETRC")).hosts
+    except (OSError, netrc.NetrcParseError):
+        return False
+
+
+@rank_zero_only
+def _start_wandb(mode: str, **options: Any) -> Any:
+    """A W&B run, offline if it cannot start online; None if disabled, or if it cannot start."""
+    for attempt in {"disabled": [], "online": ["online", "offline"]}.get(mode, [mode]):
+        with surviving_wandb(f"start {attempt}"):
+            import wandb
+
+            if attempt == "offline":
+                os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline means offline
+            settings = wandb.Settings(quiet=True, silent=attempt == "offline", console="off")
+            return wandb.init(mode=attempt, settings=settings, reinit="create_new", **options)  # type: ignore[arg-type]
+    return None
+
+
+class _ForgivingWandbLogger(WandbLogger):
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        with surviving_wandb("log"):
+            super().log_metrics(metrics, step)

@@ -1,0 +1,83 @@
+"""The one LightningModule, which trains and runs any `Method`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from sgccca.checkpoint import Header
+from sgccca.data import Association, Batch, Graph
+from sgccca.methods import Method
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated:
+    """What callbacks get as the `outputs` of a validation or test step."""
+
+    batch: Batch
+    association: Association
+    identity: Tensor  # [N]
+
+
+class AssociationModule(LightningModule):
+    """`scheduler` is called with the optimiser and `total_steps`, and is stepped every batch."""
+
+    def __init__(
+        self,
+        method: Method,
+        header: Header,
+        optimizer: Callable[[Iterable[Tensor]], Optimizer] | None = None,
+        scheduler: Callable[..., LRScheduler] | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.method, self.header, self.seed = method, header, seed
+        self._optimizer, self._scheduler = optimizer, scheduler
+        self._losses: list[dict[str, Tensor]] = []
+        # Callbacks add their results here, and it is saved as metrics.json.
+        self.report: dict[str, Any] = {"val": {}, "test": {}}
+
+    def on_train_epoch_start(self) -> None:
+        # Seeding each epoch makes a resumed run draw the dropout masks of an unbroken one.
+        entropy = [self.seed, self.current_epoch, self.global_rank]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+    def training_step(self, examples: Any, index: int) -> Tensor:
+        terms = self.method.loss(examples)
+        self._losses.append({name: term.detach() for name, term in terms.items()})
+        return torch.stack(list(terms.values())).sum()
+
+    def on_train_epoch_end(self) -> None:
+        # Once an epoch: logging every step would cost a small model a tenth of its time.
+        for name in self._losses[0] if self._losses else ():
+            mean = torch.stack([terms[name] for terms in self._losses]).mean()
+            self.log(f"train/{name}", mean, prog_bar=True, sync_dist=True)
+        self._losses.clear()
+
+    def validation_step(self, step: tuple[Graph, Tensor], index: int) -> Evaluated:  # type: ignore[override]
+        graph, identity = step
+        return Evaluated(graph.nodes, self.method(graph), identity)
+
+    test_step = validation_step  # type: ignore[assignment]
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        assert self._optimizer is not None
+        optimizer = self._optimizer([p for p in self.parameters() if p.requires_grad])
+        if self._scheduler is None:
+            return optimizer
+        steps = int(self.trainer.estimated_stepping_batches)
+        scheduler = self._scheduler(optimizer, total_steps=steps)
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.header.stamp(checkpoint)

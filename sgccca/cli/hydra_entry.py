@@ -1,0 +1,71 @@
+"""Hands `train` and `evaluate` to Hydra, and turns Hydra's errors into plain ones."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+
+import hydra
+from hydra.errors import HydraException, InstantiationException, MissingConfigException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from sgccca.errors import InputError, require_choice, suggest
+
+
+def launch(command: str, words: Sequence[str]) -> None:
+    _check_sweeps(words)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # else Hydra prints errors itself, with a traceback
+    as_typed = sys.argv
+
+    @hydra.main(config_path="pkg://sgccca.conf", config_name="config", version_base="1.3")
+    def job(config: DictConfig) -> None:
+        from sgccca.cli.experiment import run_experiment  # slow, and not needed for --help
+
+        sys.argv = as_typed  # Lightning starts further processes from it
+        run_experiment(config, train=command == "train")
+
+    sys.argv = [as_typed[0], *words]  # Hydra reads nothing else
+    try:
+        with _plain_errors():
+            job()
+    finally:
+        sys.argv = as_typed
+
+
+def _check_sweeps(words: Sequence[str]) -> None:
+    """Refuse a misspelt setup or method before the first job, and not after hours of others."""
+    if any(word.startswith(("--config-", "-c", "hydra.searchpath")) for word in words):
+        return  # the user's own folders add choices
+    for word in words:
+        group, _, values = word.partition("=")
+        if group in ("setup", "method") and not set(values) & set("('\""):
+            for value in values.split(","):
+                require_choice(group, value, _choices(group))
+
+
+def _choices(group: str) -> list[str]:
+    names = (file.name for file in (files("sgccca.conf") / group).iterdir())
+    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except InstantiationException as error:
+        cause = error.__cause__
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__
+        raise cause or InputError(_one_line(error), "correct that value") from None
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        cause = f'{group or "config"} "{name}" is unknown'
+        raise InputError(cause, suggest(name, error.options or [])) from None
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_one_line(error), "write key=value; --help lists the keys") from None
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")

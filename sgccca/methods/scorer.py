@@ -1,0 +1,59 @@
+"""Clusters for the methods whose papers give pair scores only."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from sgccca.data import Association, Batch, Graph
+from sgccca.graphs import same_person
+from sgccca.linkage import agglomerate
+from sgccca.methods.base import Method
+from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
+
+_CANDIDATES = 16
+
+
+class PairScorer(Method):
+    """Average linkage on `score`, one box per camera, down to a floor chosen on validation."""
+
+    floor: Tensor
+
+    def __init__(self, floor: float = 0.5) -> None:
+        super().__init__()
+        self.register_buffer("floor", torch.tensor(floor))
+
+    def score(self, graph: Graph) -> Tensor:
+        """[E] from 0 to 1."""
+        raise NotImplementedError
+
+    def forward(self, graph: Graph) -> Association:
+        affinity = self.score(graph)
+        return Association(graph.edges, affinity, _link(graph, affinity, self.floor))
+
+    @torch.no_grad()
+    def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
+        scored = [(graph, self.score(graph), identity) for graph, identity in validation]
+        true = torch.cat([s[same_person(identity, graph.edges)] for graph, s, identity in scored])
+        if len(true) == 0:
+            return
+
+        def quality(floor: Tensor) -> float:
+            return sum(summed_ari(g.nodes, _link(g, s, floor), ids) for g, s, ids in scored)
+
+        self.floor.copy_(max(candidate_limits(true, 0.002, 0.9, _CANDIDATES), key=quality))
+
+
+def candidate_limits(values: Tensor, first: float, last: float, count: int) -> Tensor:
+    """Quantiles of the true pairs' values, closer together near `first`, where few are lost."""
+    shares = first + (last - first) * torch.linspace(0, 1, count, device=values.device) ** 2
+    return values.sort().values[(shares * (len(values) - 1)).long()]
+
+
+def summed_ari(batch: Batch, cluster: Tensor, identity: Tensor) -> float:
+    scores = clustering_scores(batch.scene, identity, cluster, batch.num_scenes)
+    return float(scores[:, CLUSTERING_KEYS.index("ari")].sum())
+
+
+def _link(graph: Graph, affinity: Tensor, floor: Tensor) -> Tensor:
+    return agglomerate(graph.nodes, graph.edges, affinity - floor, average=True)

@@ -1,0 +1,118 @@
+"""SGC-CCA as a `Method`: cluster a scene's affinity graph, level by level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sgccca.data import Association, Batch, Graph
+from sgccca.errors import require_between
+from sgccca.graphs import roots, undirected
+from sgccca.layers.fourier import FourierFeatures
+from sgccca.methods.base import Method
+from sgccca.methods.sgc.hierarchy import Level, affinity_graph
+from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
+from sgccca.methods.sgc.pool import GraphPool, ground_truth_levels
+from sgccca.recording import Recording
+from sgccca.scenes import labelled_batches
+from sgccca.segments import segment_max, segment_sum
+
+_POSITION_SIZE = 256
+_POSITION_SCALE = 1.5  # metres
+
+
+class SGC(Method):
+    """The defaults are the paper's. Without `embedding_size`, nodes get a position embedding.
+
+    A pair's affinity is the mean probability of its first-level edges.
+    """
+
+    name = "sgc"
+
+    def __init__(
+        self,
+        embedding_size: int | None = None,
+        width: int = 48,
+        steps: int = 2,
+        layer: str = "gcn",
+        head: str = "projected",
+        dropout: float = 0.1,
+        levels: int = 3,
+        threshold: float = 0.2,
+        undo_overmerge: bool = True,
+        backend: str = "torch",
+    ) -> None:
+        super().__init__()
+        require_between("method.width", width, 1)
+        require_between("method.steps", steps, 0)
+        require_between("method.levels", levels, 1)
+        require_between("method.threshold", threshold, 0.0, 1.0)
+        self.embedding_size = embedding_size
+        self.needs = frozenset({"homography", "identity", *["embedding"] * bool(embedding_size)})
+        self.levels, self.threshold, self.undo_overmerge = levels, threshold, undo_overmerge
+        self.position_embedding = FourierFeatures(_POSITION_SIZE, _POSITION_SCALE)
+        self.network = LinkNetwork(
+            2 * (embedding_size or _POSITION_SIZE),
+            width=width,
+            steps=steps,
+            layer=layer,
+            head=head,
+            dropout=dropout,
+            backend=backend,
+        )
+
+    @classmethod
+    def settings_for(cls, recording: Recording) -> dict[str, Any]:
+        return {"embedding_size": recording.embedding_size}
+
+    def features(self, recording: Recording) -> str:
+        return recording.encoder if self.embedding_size else "position"
+
+    def connect(self, batch: Batch) -> Graph:
+        assert batch.ground is not None
+        if not self.embedding_size:
+            batch = replace(batch, embedding=self.position_embedding(batch.ground.nan_to_num()))
+        return affinity_graph(batch)
+
+    def forward(self, graph: Graph) -> Association:
+        level = Level.first(graph)
+        cluster = level.box.clone()
+        for depth in range(1, self.levels + 1):
+            probability = self.network(level.network_input()).sigmoid().to(level.similarity.dtype)
+            parent = level.decode(2 * probability - 1, probability, self.threshold)
+            if depth == 1:
+                pairs, affinity = undirected(level.edges, probability, len(cluster))
+            elif self.undo_overmerge:
+                parent = _without_overmerges(parent, level.nodes, graph.nodes)
+            cluster[level.box] = level.box[parent]
+            if depth == self.levels or (level := level.merged(parent)).edges.numel() == 0:
+                break
+        return Association(pairs, affinity, roots(cluster))
+
+    def examples(self, training: Sequence[Recording]) -> GraphPool:
+        return GraphPool.of(
+            ground_truth_levels(self.connect(batch), identity, self.levels, self.threshold)
+            for batch, identity in labelled_batches(training)
+        )
+
+    def loss(self, examples: tuple[AffinityGraphs, Tensor]) -> dict[str, Tensor]:
+        """Eq. 14: the mean over all edges of all the graphs."""
+        graphs, truth = examples
+        return {"connectivity": binary_cross_entropy_with_logits(self.network(graphs), truth)}
+
+
+def _without_overmerges(parent: Tensor, nodes: Batch, boxes: Batch) -> Tensor:
+    """Undo a scene's merges if they leave no more clusters than its fullest camera has boxes.
+
+    The rule is the authors' code's, not the paper's, and it undoes some correct merges too.
+    """
+    itself = torch.arange(len(parent), device=parent.device)
+    clusters = segment_sum(
+        ((parent == itself) & nodes.located).long(), nodes.scene, nodes.num_scenes
+    )
+    per_view = segment_sum(boxes.located.long(), boxes.view, boxes.num_views)
+    fullest = segment_max(per_view[boxes.view], boxes.scene, boxes.num_scenes)
+    return parent.where((clusters > fullest)[nodes.scene], itself)

@@ -1,0 +1,73 @@
+"""The learned part of SGC-CCA: graph encoding (Eq. 3) and linkage prediction (Eq. 4)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sgccca.data import Packed
+from sgccca.errors import require_choice
+from sgccca.layers.message_passing import BACKENDS, LAYERS
+from sgccca.segments import segment_sum
+
+_END_WIDTH = 6
+_HIDDEN_WIDTH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class AffinityGraphs(Packed):
+    """Any number of graphs, of any levels, as one."""
+
+    features: Tensor  # [N, 2D] peak and mean, Eq. 9
+    ground: Tensor  # [N, 2] metres
+    edges: Tensor  # [2, E] pick -> picker
+    similarity: Tensor  # [E] cosine of the two peaks
+
+
+class LinkNetwork(nn.Module):
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        width: int,
+        steps: int,
+        layer: str,
+        head: str,
+        dropout: float,
+        backend: str,
+    ) -> None:
+        super().__init__()
+        require_choice("method.layer", layer, LAYERS)
+        require_choice("method.head", head, ("projected", "literal"))
+        require_choice("method.backend", backend, BACKENDS)
+        self.messages = BACKENDS[backend]
+        widths = [inputs] + [width] * steps
+        self.layers = nn.ModuleList(LAYERS[layer](before, width) for before in widths[:-1])
+        self.dropout = nn.Dropout(dropout)
+
+        # The authors' code narrows each end before it appends the position; the paper does not.
+        projected = head == "projected"
+        self.source, self.target = (
+            nn.Linear(widths[-1], _END_WIDTH) if projected else nn.Identity() for _ in range(2)
+        )
+        pair_width = 2 * ((_END_WIDTH if projected else widths[-1]) + 2)
+        self.classifier = nn.Sequential(
+            nn.PReLU(pair_width) if projected else nn.Identity(),
+            nn.Linear(pair_width, _HIDDEN_WIDTH),
+            nn.PReLU(_HIDDEN_WIDTH),
+            nn.Linear(_HIDDEN_WIDTH, 1),
+        )
+
+    def forward(self, graphs: AffinityGraphs) -> Tensor:
+        """[E] the logit that an edge's ends are one person."""
+        pick, picker = graphs.edges
+        hidden = graphs.features
+        messages = self.messages(graphs.edges, len(hidden))
+        total = segment_sum(graphs.similarity, picker, len(hidden))
+        weight = graphs.similarity / total.where(total > 0, 1)[picker]
+        for layer in self.layers:
+            hidden = self.dropout(layer(messages, hidden, weight).relu())
+
+        source = torch.cat([self.source(hidden), graphs.ground], 1).index_select(0, pick)
+        target = torch.cat([self.target(hidden), graphs.ground], 1).index_select(0, picker)
+        return self.classifier(torch.cat([source, target], 1)).squeeze(1)
