@@ -1,11 +1,12 @@
 """Text files, however an editor saved them."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
@@ -66,10 +67,10 @@ def _decodes(file: BinaryIO, encoding: str) -> bool:
         return False
 
 
-def read_matrix(path: Path, shape: tuple[int, int]) -> np.ndarray:
-    """Numbers between spaces, commas, semicolons or brackets, row by row."""
+def listed_numbers(text: str, path: Path) -> np.ndarray:
+    """The numbers between spaces, commas, semicolons or brackets, in order."""
     numbers = []
-    for line, content in enumerate(read_text(path).split("\n"), 1):
+    for line, content in enumerate(text.split("\n"), 1):
         for word in re.findall(r"[^\s,;\[\]\"]+", content.partition("#")[0]):
             try:
                 numbers.append(float(word))
@@ -77,10 +78,38 @@ def read_matrix(path: Path, shape: tuple[int, int]) -> np.ndarray:
                 raise InputError(
                     f'"{word}" is not a number', "leave only the matrix in the file", path, line
                 ) from None
+    return np.array(numbers)
+
+
+def read_matrix(path: Path, shape: tuple[int, int]) -> np.ndarray:
+    numbers = listed_numbers(read_text(path), path)
     if len(numbers) != shape[0] * shape[1]:
         raise InputError(
             f"holds {len(numbers)} numbers",
             f"write {shape[0]} rows of {shape[1]}, with a point as the decimal mark",
             path,
         )
-    return np.reshape(numbers, shape)
+    return numbers.reshape(shape)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        line = getattr(error, "lineno", None)
+        raise InputError("is not valid JSON", "restore the file", path, line) from None
+
+
+@contextmanager
+def laid_out_as(layout: str, path: Path) -> Iterator[None]:
+    """Turn a failure to find what a published file should hold into an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise error if error.file else error.at(path) from None
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(
+            f"is not laid out as {layout} ({type(error).__name__}: {error})",
+            "restore the published file",
+            path,
+        ) from error

@@ -35,20 +35,18 @@ class _Layout:
     skipped: int  # lines above the first row
 
 
-def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: bool = False
-) -> Table:
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """A whole CSV or Parquet file. See `read_chunks`."""
-    return Table.concatenate(list(read_chunks(path, required, optional, headless)))
+    return Table.concatenate(list(read_chunks(path, required, optional)))
 
 
 def read_chunks(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: bool = False
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: Sequence[str] = ()
 ) -> Iterator[Table]:
     """The rows in order, without blank ones, in at least one chunk.
 
-    The header is the line that names most of the columns `required` and `optional`. A `headless`
-    file may do without one, and then has those columns in that order.
+    The header is the line that names most of the columns `required` and `optional`. If `headless`
+    is given, the file may do without a header, and then begins with those columns.
     """
     with reading(path):
         with path.open("rb") as file:
@@ -75,7 +73,7 @@ def _parquet(path: Path) -> Iterator[Table]:
         raise InputError("is a damaged Parquet file", "write or copy it again", path) from error
 
 
-def _csv(path: Path, known: Sequence[str], headless: bool) -> Iterator[Table]:
+def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[Table]:
     with open_text(path) as file:
         layout = _find_layout(list(islice(file, _TITLE_LINES)), known, headless, path)
         file.seek(0)
@@ -97,7 +95,9 @@ def _next_block(file: TextIO) -> str:
     return file.read(CHUNK_CHARACTERS) + file.readline()
 
 
-def _find_layout(lines: list[str], known: Sequence[str], headless: bool, path: Path) -> _Layout:
+def _find_layout(
+    lines: list[str], known: Sequence[str], headless: Sequence[str], path: Path
+) -> _Layout:
     keys = {column_key(name) for name in known}
     layouts = [
         _Layout(separator, _split(line, separator), number)
@@ -114,16 +114,17 @@ def _find_layout(lines: list[str], known: Sequence[str], headless: bool, path: P
 
     if not layouts:
         if headless:
-            return _Layout(",", list(known), len(lines))
-        raise InputError("is empty", f"give a table with the columns {', '.join(known)}", path)
+            return _Layout(",", list(headless), len(lines))
+        raise InputError("is empty", "give a table with a header and rows", path)
     # Prose splits at spaces too, so a header with a real separator wins over a title.
     best = max(layouts, key=lambda layout: (named(layout), layout.separator != " "))
     if headless and named(best) < 4:
         first = next((layout.skipped for layout in layouts if numeric(layout) >= 4), 0)
         rows = [layout for layout in layouts if layout.skipped == first] or layouts[:1]
         best = max(rows, key=numeric)
-        more = [f"column_{k + 1}" for k in range(len(known), len(best.headings))]
-        best = _Layout(best.separator, [*known, *more][: len(best.headings)], best.skipped - 1)
+        more = [f"column_{k + 1}" for k in range(len(headless), len(best.headings))]
+        headings = [*headless, *more][: max(len(best.headings), 1)]
+        best = _Layout(best.separator, headings, best.skipped - 1)
     if len(best.headings) > _MOST_COLUMNS:
         raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
     return best

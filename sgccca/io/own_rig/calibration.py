@@ -1,0 +1,115 @@
+"""One camera of `rig.yaml`, from whichever form of calibration it is given in."""
+
+import re
+
+import numpy as np
+
+from sgccca.errors import InputError, warn
+from sgccca.io import opencv
+from sgccca.io.settings import Setting, read_small_text
+from sgccca.io.text import listed_numbers
+from sgccca.rig import Camera
+
+# Each key's quantity, and the shapes that it may have. A flat list of as many numbers does too.
+_FORMS: dict[str, tuple[str, list[tuple[int, ...]]]] = {
+    "homography": ("homography", [(3, 3)]),
+    "projection": ("projection", [(3, 4)]),
+    "K": ("K", [(3, 3)]),
+    "R": ("R", [(3, 3), (3,)]),
+    "rvec": ("R", [(3,), (3, 3)]),
+    "tvec": ("tvec", [(3,)]),
+    "t": ("tvec", [(3,)]),
+    "distortion": ("distortion", [(terms,) for terms in (5, 4, 8, 12, 14, 2, 1, 0)]),
+}
+CAMERA_KEYS = ["size", "frame_offset", "calibration", *_FORMS]
+
+
+def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
+    if "size" not in options:
+        raise entry.error("has no size", "add its pictures' size, as in size: [1920, 1080]")
+    known = _quantities(options)
+    if lacking := [key for key in ("K", "R", "tvec") if key not in known]:
+        if "R" in known or "tvec" in known:
+            raise entry.error(f"has no {lacking[0]}", "give all of K, rvec or R, and tvec")
+    elif "projection" in known:
+        raise entry.error("has both a projection and K, R and t", "keep one of the two")
+    else:
+        known["projection"] = opencv.projection_matrix(known["K"], known["R"], known["tvec"])
+    size = _size(options["size"])
+    offset = options["frame_offset"].integer() if "frame_offset" in options else 0
+    try:
+        return Camera(
+            entry.name,
+            size,
+            homography=known.get("homography"),
+            projection=known.get("projection"),
+            intrinsics=known.get("K"),
+            distortion=known.get("distortion"),
+            frame_offset=offset,
+        )
+    except InputError as error:
+        raise error.at(entry.file, entry.line) from None
+
+
+def calibration_files(options: dict[str, Setting]) -> list[Setting]:
+    """The settings that name a file of calibration."""
+    listed = options["calibration"].items() if "calibration" in options else []
+    return listed + [options[key] for key in _FORMS if key in options and options[key].is_text]
+
+
+def _size(setting: Setting) -> tuple[float, float]:
+    if setting.is_text and (written := re.fullmatch(r"(\d+) *[x×,] *(\d+)", setting.text())):
+        size = np.array(written.groups(), dtype=float)
+    else:
+        size = setting.array()
+    if size.shape != (2,) or size.min() < 1 or size.max() > 1e6:
+        raise setting.error("is not a width and a height", "write it as in size: [1920, 1080]")
+    return float(size[0]), float(size[1])
+
+
+def _quantities(options: dict[str, Setting]) -> dict[str, np.ndarray]:
+    """What the files under `calibration` hold, and over that the camera's own keys."""
+    stored, own = {}, {}
+    for setting in options["calibration"].items() if "calibration" in options else []:
+        if not (found := opencv.read_storage(setting.path())):
+            raise setting.error(
+                "names a file with no known entry", f"call the entries {', '.join(_FORMS)}"
+            )
+        stored |= {key: _checked(values, key, setting) for key, values in found.items()}
+    for key, (quantity, _) in _FORMS.items():
+        if key in options and quantity in own:
+            raise options[key].error(f"repeats {quantity}", "keep one of the two")
+        if key in options:
+            own[quantity] = _checked(_values(options[key], quantity, options), key, options[key])
+    return stored | own
+
+
+def _values(setting: Setting, quantity: str, options: dict[str, Setting]) -> np.ndarray:
+    if not setting.is_text:
+        return setting.array()
+    path = setting.path()
+    if path.suffix.lower() not in opencv.SUFFIXES:
+        return listed_numbers(read_small_text(path), path)
+    found = opencv.read_storage(path)
+    if quantity not in found:
+        raise setting.error(f"is not in {path.name}", f"call its entry there {quantity}")
+    if quantity == "K" and "distortion" not in options and np.any(found.get("distortion", 0)):
+        warn(f"{path}: its lens distortion is not used; to use it, add distortion: {path.name}")
+    return found[quantity]
+
+
+def _checked(values: np.ndarray, key: str, setting: Setting) -> np.ndarray:
+    quantity, shapes = _FORMS[key]
+    values = np.atleast_1d(values.squeeze())
+    fitting = [shape for shape in shapes if values.shape in (shape, (np.prod(shape),))]
+    if not fitting or not (abs(values) < 1e100).all():
+        found, wanted = ("×".join(map(str, shape)) for shape in (values.shape, shapes[0]))
+        raise setting.error(
+            f"gives {found} values as {key}", f"give {wanted} finite numbers, with decimal points"
+        )
+    values = values.reshape(fitting[0])
+    if quantity == "R" and values.ndim == 2 and abs(values @ values.T - np.eye(3)).max() > 0.05:
+        raise setting.error("is not a rotation", "give the world-to-camera rotation, without K")
+    if quantity == "K" and values[2, :2].any():
+        raise setting.error("has a camera matrix whose last row is not 0 0 1", "transpose it")
+    return values

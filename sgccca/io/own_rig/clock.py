@@ -1,0 +1,78 @@
+"""Instants for cameras that share a clock but not a frame rate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sgccca.errors import InputError
+from sgccca.io.tables import Table
+
+_SHARE_OF_INTERVAL = 0.55  # just over half, so that a camera in antiphase still finds a partner
+_WITHOUT_INTERVAL = 0.02  # seconds
+
+
+class Clock:
+    """Groups pictures into instants, with at most one picture from each camera.
+
+    The camera with the most pictures sets the first instants. Each further camera's pictures
+    join their nearest instant within the tolerance, or else become instants themselves.
+    """
+
+    def __init__(self, times: Sequence[np.ndarray], tolerance: float | None = None) -> None:
+        """`times` holds, for each camera, the rising times of its pictures."""
+        intervals = [np.median(np.diff(own)) for own in times if len(own) > 1]
+        usual = _SHARE_OF_INTERVAL * min(intervals) if intervals else _WITHOUT_INTERVAL
+        self.tolerance = float(tolerance or usual)
+        self._times = times
+        self._instants = np.empty(0)
+        self._joined = {}
+        for camera in sorted(range(len(times)), key=lambda camera: -len(times[camera])):
+            self._joined[camera] = self._join(times[camera])
+            self._instants = np.union1d(self._instants, self._joined[camera])
+
+    def instants(self, time: np.ndarray, camera: np.ndarray) -> np.ndarray:
+        """[rows] each box's instant, numbered from 0 in time order."""
+        joined = np.empty(len(time))
+        for index in np.unique(camera):
+            own = camera == index
+            joined[own] = self._joined[index][np.searchsorted(self._times[index], time[own])]
+        return np.searchsorted(self._instants, joined)
+
+    def _join(self, times: np.ndarray) -> np.ndarray:
+        """The time of the instant that each picture joins or founds."""
+        joined = times.copy()
+        pictures, instants = np.arange(len(times)), self._instants
+        while len(pictures) and len(instants):
+            wanted = _nearest(instants, times[pictures])
+            near = abs(instants[wanted] - times[pictures]) <= self.tolerance * (1 + 1e-9)
+            pictures, wanted = pictures[near], wanted[near]
+            # Of the pictures that want one instant, the nearest gets it; the rest try again.
+            by_gap = np.argsort(abs(instants[wanted] - times[pictures]), kind="stable")
+            taken, first = np.unique(wanted[by_gap], return_index=True)
+            joined[pictures[by_gap[first]]] = instants[taken]
+            pictures, instants = np.delete(pictures, by_gap[first]), np.delete(instants, taken)
+        return joined
+
+
+def read_seconds(table: Table) -> np.ndarray:
+    """[rows] the `time` column, from seconds, ISO 8601 dates or hh:mm:ss."""
+    try:
+        return table.numbers("time")
+    except InputError:
+        index, written = table.labels("time")
+        if not written or ":" not in written[0]:
+            raise
+    text = pd.Series(written).str.replace(",", ".")
+    text = text.where(~text.str.match(r"\d\d?:"), "1970-01-01 " + text)
+    moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    seconds = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()[index]
+    fix = "write seconds, or a time such as 2025-06-30T14:03:07.120"
+    table.refuse(np.isnan(seconds), "time is neither a number nor an ISO 8601 time", fix)
+    return seconds
+
+
+def _nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    after = np.searchsorted(rising, values).clip(max=len(rising) - 1)
+    before = (after - 1).clip(min=0)
+    return np.where(abs(values - rising[before]) <= abs(rising[after] - values), before, after)

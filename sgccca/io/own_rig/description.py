@@ -1,0 +1,157 @@
+"""`rig.yaml`: a rig as its owner describes it, in the owner's ground frame and unit."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from sgccca.errors import InputError
+from sgccca.files import write_text
+from sgccca.io.own_rig.calibration import CAMERA_KEYS, calibration_files, read_camera
+from sgccca.io.settings import Setting, read_settings
+from sgccca.io.tables import protect_inputs
+from sgccca.io.text import reading
+from sgccca.rig import Camera
+
+FORMAT = 1
+MOST_CAMERAS = 256
+RIG_FILE = "rig.yaml"
+_KEYS = ["format", "cameras", "detections", "embeddings", "units_per_metre", "time_tolerance"]
+_DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What `rig.yaml` says. To try other cameras, use `dataclasses.replace`."""
+
+    file: Path
+    cameras: tuple[Camera, ...]
+    table: Path | None = None  # the boxes of the cameras that have no file of their own
+    mot_files: Mapping[str, Path] = field(default_factory=dict)  # by camera name
+    videos: Mapping[str, Path] = field(default_factory=dict)
+    images: Mapping[str, Path] = field(default_factory=dict)
+    embeddings: Path | None = None
+    units_per_metre: float | None = None
+    time_tolerance: float | None = None  # seconds
+    calibration_files: tuple[Path, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.file.resolve().parent.name
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that belongs to the rig, and that no output may replace."""
+        single = [path for path in (self.file, self.table, self.embeddings) if path]
+        return [*single, *self.mot_files.values(), *self.videos.values(), *self.calibration_files]
+
+
+def read_description(path: Path | str) -> Description:
+    """From a rig's folder, or from its YAML file itself. No detections are read."""
+    root = read_settings(_rig_file(Path(path)))
+    if root.is_mapping and (stated := root.entries().get("format")) and stated.integer() != FORMAT:
+        raise stated.error(f"is {stated.text()}; this version reads {FORMAT}", "upgrade sgccca")
+    options = root.options(_KEYS)
+    if "cameras" not in options or not (entries := options["cameras"].entries()):
+        raise root.error("lists no cameras", "add `cameras:`, and under it each one by its name")
+    if len(entries) > MOST_CAMERAS:
+        raise options["cameras"].error(
+            f"lists {len(entries):,}, and the limit is {MOST_CAMERAS}",
+            "split the rig into groups that see the same ground",
+        )
+    cameras = {
+        name: entry.options([*CAMERA_KEYS, "detections", "video", "images"])
+        for name, entry in entries.items()
+    }
+
+    def paths(key: str) -> dict[str, Path]:
+        return {name: camera[key].path() for name, camera in cameras.items() if key in camera}
+
+    def positive(key: str) -> float | None:
+        return options[key].positive() if key in options else None
+
+    needs_table = len(paths("detections")) < len(cameras)
+    return Description(
+        root.file,
+        tuple(read_camera(entries[name], camera) for name, camera in cameras.items()),
+        table=_table(options.get("detections"), root.file.parent) if needs_table else None,
+        mot_files=paths("detections"),
+        videos=paths("video"),
+        images=paths("images"),
+        embeddings=options["embeddings"].path() if "embeddings" in options else None,
+        units_per_metre=positive("units_per_metre"),
+        time_tolerance=positive("time_tolerance"),
+        calibration_files=tuple(
+            setting.path() for camera in cameras.values() for setting in calibration_files(camera)
+        ),
+    )
+
+
+def write_description(description: Description, folder: Path) -> Path:
+    """Write a new rig, whose calibration is inline and whose paths lead to the same files."""
+    target = folder / RIG_FILE
+    protect_inputs(target, description.inputs)
+    files = {
+        "detections": description.mot_files,
+        "video": description.videos,
+        "images": description.images,
+    }
+    cameras = {
+        camera.name: _camera_entry(camera)
+        | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
+        for camera in description.cameras
+    }
+    content = {
+        "format": FORMAT,
+        "cameras": cameras,
+        "detections": description.table and _reach(description.table, folder),
+        "embeddings": description.embeddings and _reach(description.embeddings, folder),
+        "units_per_metre": description.units_per_metre and float(description.units_per_metre),
+        "time_tolerance": description.time_tolerance,
+    }
+    given = {key: value for key, value in content.items() if value is not None}
+    style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
+    write_text(target, yaml.safe_dump(given, sort_keys=False, **style))
+    return target
+
+
+def _rig_file(path: Path) -> Path:
+    with reading(path):
+        if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
+            return path
+        for name in (RIG_FILE, "rig.yml"):
+            if (path / name).is_file():
+                return path / name
+        cause = f"is not a folder with a {RIG_FILE}" if path.exists() else "does not exist"
+    raise InputError(cause, "name a rig's folder; sgccca simulate -o DIR writes an example", path)
+
+
+def _table(setting: Setting | None, folder: Path) -> Path:
+    if setting:
+        return setting.path()
+    usual = [folder / name for name in _DEFAULT_TABLES]
+    return next((path for path in usual if path.exists()), usual[0])
+
+
+def _camera_entry(camera: Camera) -> dict[str, Any]:
+    values = {
+        "size": [int(side) if side % 1 == 0 else side for side in camera.size],
+        "homography": camera.homography,
+        "projection": camera.projection,
+        "K": camera.intrinsics,
+        "distortion": camera.distortion,
+        "frame_offset": camera.frame_offset or None,
+    }
+    return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
+
+
+def _reach(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`: relative where the two are near enough to move together."""
+    path, folder = path.resolve(), folder.resolve()
+    if path.is_relative_to(folder.parent.parent) and len(folder.parts) > 3:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

@@ -1,0 +1,96 @@
+"""A rig's boxes, a chunk at a time, from one table or from one MOT file per camera."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sgccca.errors import InputError
+from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes
+from sgccca.io.own_rig.clock import Clock, read_seconds
+from sgccca.io.own_rig.description import Description
+from sgccca.io.tables import Table, read_chunks
+from sgccca.recording import BOX_COLUMNS
+
+_MOT_COLUMNS = ["frame", "id", *BOX_COLUMNS, "score"]
+_HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
+
+
+class Detections:
+    """Every pass gives the same rows in the same order: the table's, then each MOT file's."""
+
+    def __init__(self, description: Description, table: Table | None = None) -> None:
+        """`table`, if given, stands in for all of the rig's files of detections."""
+        self._description = description
+        self._names = CameraNames([camera.name for camera in description.cameras])
+        self._offsets = np.array([camera.frame_offset for camera in description.cameras])
+        # Each source of chunks, with the number that it gives to a camera's first picture.
+        self._sources: list[tuple[Callable[[], Iterable[Table]], int]] = []
+        if table is not None:
+            self._sources.append((lambda: [table], 0))
+            return
+        if description.table is not None:
+            self._sources.append((self._read_table, 0))
+        self._sources += [(partial(self._read_mot, name), 1) for name in description.mot_files]
+
+    def tables(self) -> Iterator[Table]:
+        """The rows as the user wrote them. MOT rows gain a `camera` column."""
+        for read, _ in self._sources:
+            yield from read()
+
+    def parsed(self) -> Iterator[tuple[Table, pd.DataFrame]]:
+        """The same chunks, each with its frame (on the rig's clock), camera, x, y, w and h."""
+        for read, first in self._sources:
+            for table in read():
+                camera = self._names.indices(table)
+                if self.clock:
+                    frame = self.clock.instants(read_seconds(table), camera)
+                else:
+                    frame = table.integers("frame") - first - self._offsets[camera]
+                box = dict(zip(BOX_COLUMNS, read_boxes(table).T, strict=True))
+                yield table, pd.DataFrame({"frame": frame, "camera": camera, **box})
+
+    @cached_property
+    def heads(self) -> list[Table]:
+        """Each source's columns, without rows."""
+        return [next(iter(read())).take(np.arange(0)) for read, _ in self._sources]
+
+    @property
+    def renumbers(self) -> bool:
+        """Whether rows with equal `frame` cells need not be of one instant."""
+        firsts = {first for _, first in self._sources}
+        return bool(self.clock or self._offsets.any() or len(firsts) > 1)
+
+    @cached_property
+    def clock(self) -> Clock | None:
+        """Set if instants come from `time`: for want of `frame`, or if a tolerance is given."""
+        tolerance = self._description.time_tolerance
+        if not tolerance and all("frame" in head or "time" not in head for head in self.heads):
+            return None
+        if self._offsets.any():
+            raise InputError(
+                "has a frame_offset, but the boxes are matched by time",
+                "remove it, and correct that camera's times instead",
+                self._description.file,
+            )
+        times = [[np.empty(0)] for _ in self._offsets]
+        for table in self.tables():
+            camera, seconds = self._names.indices(table), read_seconds(table)
+            for index in np.unique(camera):
+                times[index].append(np.unique(seconds[camera == index]))
+        return Clock([np.unique(np.concatenate(own)) for own in times], tolerance)
+
+    def _read_table(self) -> Iterator[Table]:
+        assert self._description.table is not None
+        return read_chunks(self._description.table, ["camera"], _HEADINGS)
+
+    def _read_mot(self, camera: str) -> Iterator[Table]:
+        path = self._description.mot_files[camera]
+        for table in read_chunks(path, [], _HEADINGS, headless=_MOT_COLUMNS):
+            if "camera" not in table:
+                cells = table.cells.append_column("camera", pa.repeat(camera, len(table)))
+                table = replace(table, cells=cells)
+            yield table

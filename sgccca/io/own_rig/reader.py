@@ -1,0 +1,100 @@
+"""A whole rig as one `Recording`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sgccca.errors import InputError, warn
+from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
+from sgccca.io.own_rig.description import Description, read_description
+from sgccca.io.own_rig.detections import Detections
+from sgccca.io.own_rig.embeddings import read_embeddings
+from sgccca.io.tables import Table
+from sgccca.recording import Footage, Recording
+from sgccca.rig import Rig
+from sgccca.scale import fit_ground_frame
+
+_SAMPLE_BOXES = 20_000
+
+
+def read_rig(
+    rig: Path | str | Description, *, embeddings: bool = True, labelled: bool = False
+) -> Recording:
+    """One row per row of the rig's files, in their order, with the ground in metres.
+
+    Identities are read if there are any; a `labelled` rig must have them.
+    """
+    description = rig if isinstance(rig, Description) else read_description(rig)
+    detections = Detections(description)
+    chunks = list(detections.parsed())
+    table = pd.concat([_with_score(*chunk) for chunk in chunks], ignore_index=True)
+    refuse_crowds(*np.unique(table["frame"], return_counts=True), description.name)
+    recording = to_recording(description, table)
+    if detections.clock:  # instants are not picture numbers
+        recording = replace(recording, footage={})
+    if embeddings and description.embeddings:
+        recording = replace(
+            recording, embedding=read_embeddings(description.embeddings, len(table))
+        )
+    identity = _identities([chunk for chunk, _ in chunks], table, labelled)
+    return replace(recording, identity=identity)
+
+
+def to_recording(
+    description: Description, table: pd.DataFrame, rig: Rig | None = None
+) -> Recording:
+    """Parsed boxes under the described cameras. Without `rig`, they fix its unit and origin."""
+    sources = {**description.images, **description.videos}
+    recording = Recording(
+        rig or Rig.from_cameras(description.cameras),
+        table,
+        name=description.name,
+        encoder=description.embeddings.stem if description.embeddings else "appearance",
+        footage={
+            camera.name: Footage(sources[camera.name], first=camera.frame_offset)
+            for camera in description.cameras
+            if camera.name in sources
+        },
+    )
+    if rig:
+        return recording
+    sample = recording.at_frames(sample_frames(recording.frames, len(recording)))
+    return replace(recording, rig=fit_ground_frame(sample, description.units_per_metre).rig)
+
+
+def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:
+    """Evenly spread frames, enough to fix a unit, however the recording is ordered or split."""
+    return frames[:: boxes // _SAMPLE_BOXES + 1]
+
+
+def _with_score(table: Table, parsed: pd.DataFrame) -> pd.DataFrame:
+    return parsed.assign(score=table.numbers("score", np.nan)) if "score" in table else parsed
+
+
+def _identities(chunks: list[Table], table: pd.DataFrame, labelled: bool) -> Tensor | None:
+    identity = number_identities(np.concatenate([read_identities(chunk) for chunk in chunks]))
+    twice = table[["frame", "camera"]].assign(id=identity).duplicated().to_numpy() & (identity >= 0)
+    if twice.any():
+        row = int(twice.argmax())
+        for chunk in chunks:
+            if row < len(chunk):
+                break
+            row -= len(chunk)
+        cause = f'id "{chunk.text("id")[row]}" already has a box in this picture'
+        if labelled:
+            raise chunk.error(row, cause, "give a person one box per picture, and false ones id -1")
+        warn(str(chunk.error(row, cause, "the ids are ignored")))
+        return None
+    if (identity >= 0).any():
+        return torch.from_numpy(identity)
+    if labelled:
+        raise InputError(
+            "has no identities to train or test on",
+            "add a column id, equal for one person in every camera; sgccca associate needs none",
+            chunks[0].path,
+        )
+    return None

@@ -1,0 +1,194 @@
+"""A user's YAML, as text that remembers its line. Nothing in it is guessed or constructed.
+
+So `01` and `no` stay names, `1e-3` is a number, and no tag runs anything.
+"""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import yaml
+
+from sgccca.errors import InputError, suggest, warn
+from sgccca.io.text import read_text, reading
+
+LARGEST_FILE = 1 << 20  # bytes, with aliases written out
+_DEEPEST = 30
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One value of a YAML file."""
+
+    name: str
+    node: yaml.Node
+    file: Path
+
+    @property
+    def line(self) -> int:
+        return self.node.start_mark.line + 1
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.node, yaml.ScalarNode)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_text and self.node.value.lower() in ("", "~", "null")
+
+    def error(self, cause: str, fix: str) -> InputError:
+        return InputError(f"{self.name} {cause}", fix, self.file, self.line)
+
+    def entries(self) -> dict[str, Self]:
+        """A mapping by its keys as written, with `<<` merged in."""
+        if not self.is_mapping:
+            raise self.error("is not a mapping", "write indented lines of the form `key: value`")
+        own: dict[str, Self] = {}
+        merged: dict[str, Self] = {}
+        for key, node in self.node.value:
+            heading = type(self)("a key", key, self.file)
+            entry = type(self)(heading.text(), node, self.file)
+            if entry.name in own:
+                raise heading.error(f'"{entry.name}" is given twice', "remove or rename one")
+            if entry.name == "<<":
+                for base in entry.items():
+                    merged = base.entries() | merged
+            else:
+                own[entry.name] = entry
+        return merged | own
+
+    def options(self, known: Iterable[str]) -> dict[str, Self]:
+        """The entries that have a value, by the known key, whatever its case and spacing."""
+        spelling = {key.lower(): key for key in known}
+        found: dict[str, Self] = {}
+        for written, entry in self.entries().items():
+            key = re.sub(r"[ -]", "_", written.lower()).replace("meter", "metre")
+            if key in spelling and spelling[key] in found:
+                raise entry.error("is given twice", "remove one")
+            if key in spelling:
+                found[spelling[key]] = entry
+            elif get_close_matches(key, spelling, cutoff=0.75):
+                raise entry.error("is not a known key", suggest(written, spelling.values()))
+            else:
+                warn(f'{self.file}:{entry.line}: "{written}" is not a known key and is ignored')
+        return {key: entry for key, entry in found.items() if not entry.is_empty}
+
+    def items(self) -> list[Self]:
+        """The members of a list; anything else is a list of one."""
+        if isinstance(self.node, yaml.SequenceNode):
+            return [type(self)(self.name, node, self.file) for node in self.node.value]
+        return [self]
+
+    def text(self) -> str:
+        if not self.is_text:
+            raise self.error("is a list or a mapping", "give a single value")
+        return str(self.node.value).strip()
+
+    def path(self) -> Path:
+        """Relative to the file's folder. Windows' backslashes are understood."""
+        text = self.text()
+        if "\0" in text or len(text) > 1000 or any(len(p.encode()) > 255 for p in text.split("/")):
+            raise self.error("is not a file name", "give a path from the folder of this file")
+        text = re.sub(r"^~(?=/)", lambda _: str(Path.home()), text.replace("\\", "/"))
+        return self.file.parent / text
+
+    def number(self) -> float:
+        try:
+            value = float(self.text())
+        except InputError:
+            raise
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(
+                f'holds "{self.text()[:40]}", not a finite number',
+                "write numbers with a decimal point, and commas between them",
+            )
+        return value
+
+    def positive(self) -> float:
+        if not 1e-12 <= (value := self.number()) <= 1e12:
+            raise self.error(f"is {value:g}", "give a positive number, from 1e-12 to 1e12")
+        return value
+
+    def integer(self) -> int:
+        if (value := self.number()) % 1 or abs(value) > 1e15:
+            raise self.error(f"is {value:g}", "give a whole number of at most 15 digits")
+        return int(value)
+
+    def array(self) -> np.ndarray:
+        """Nested lists of numbers, or a matrix in OpenCV's form, whose numbers are under `data`."""
+        if self.is_mapping and "data" in self.entries():
+            return self.entries()["data"].array()
+        if not isinstance(self.node, yaml.SequenceNode):
+            return np.array(self.number())
+        rows = [item.array() for item in self.items()]
+        if len({row.shape for row in rows}) > 1:
+            raise self.error("has rows of different lengths", "give the whole matrix, row by row")
+        return np.array(rows)
+
+
+def read_small_text(path: Path) -> str:
+    with reading(path):
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError("is larger than 1 MB", "leave only the cameras' settings in it", path)
+    return read_text(path)
+
+
+def read_settings(path: Path) -> Setting:
+    text = re.sub(r"^%YAML[: ].*", "", read_small_text(path))  # OpenCV's first line is not YAML
+    try:
+        _limit_expansion(yaml.parse(text, _LOADER), path)
+        root = yaml.compose(text, _LOADER)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"is not valid YAML ({getattr(error, 'problem', None) or 'a forbidden character'})",
+            "indent with spaces, not tabs; close every bracket; and quote names with : or #",
+            path,
+            mark.line + 1 if mark else None,
+        ) from None
+    if root is None:
+        raise InputError("is empty", "describe the cameras in it", path)
+    return Setting("the file", root, path)
+
+
+def _limit_expansion(events: Iterable[yaml.Event], path: Path) -> None:
+    """Measure the size and depth that the document would have with its aliases written out."""
+    size = 0
+    anchored: dict[str | None, tuple[int, int]] = {}  # size and depth
+    opened: list[tuple[str | None, int]] = []  # anchor, and the size before it
+    below = [0]  # the depth found so far under each open collection
+    for event in events:
+        depth = 0
+        if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise InputError("has an alias inside itself", "write the value out", path)
+            added, depth = anchored.get(event.anchor, (0, 0))
+            size += added
+        elif isinstance(event, yaml.ScalarEvent):
+            size += len(event.value) + 1
+            anchored[event.anchor] = (len(event.value) + 1, 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            below.append(0)
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            depth = below.pop() + 1
+            anchored[anchor] = (size - before, depth)
+        below[-1] = max(below[-1], depth)
+        if size > LARGEST_FILE:
+            raise InputError("has aliases that expand past 1 MB", "write the values out", path)
+        if len(opened) + depth > _DEEPEST:
+            raise InputError(f"is nested over {_DEEPEST} deep", "flatten it", path)

@@ -1,0 +1,136 @@
+"""WILDTRACK (Chavdarova et al. 2018), with its own boxes or with a detector's.
+
+Its own boxes were projected from ground positions, so they flatter any geometric method.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from sgccca.io.download import fetch
+from sgccca.io.opencv import projection_matrix, read_storage
+from sgccca.io.text import laid_out_as, read_json
+from sgccca.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
+from sgccca.rig import Camera, Rig
+
+_LICENCE = (
+    "non-commercial research only (CC BY-NC 4.0). WILDTRACK: Chavdarova et al. 2018, as "
+    "redistributed by crowdbotp/OpenTraj. Detector boxes: CAMMA-public/Self-MVA "
+    "(CC BY-NC-SA 4.0) and chengche6230/ReST."
+)
+_CAMERAS = ["CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3"]
+_DETECTIONS = ["detections_train.json", "MVDeTr_test.json"]
+_FRAMES = 400
+_FILE_STEP = 5  # frame n is in the files numbered 5n
+_CENTIMETRES = 100
+_GRID_COLUMNS, _GRID_STEP, _GRID_CORNER = 480, 0.025, (-3.0, -9.0)  # metres
+_LEAST_OVERLAP = 0.5
+
+
+def wildtrack(root: Path) -> Recording:
+    """The published boxes of all 400 frames."""
+    base = fetch(Path(root), "Wildtrack", _LICENCE)
+    rig = Rig.from_cameras([_camera(base, index) for index in range(len(_CAMERAS))], _CENTIMETRES)
+    rows = [row for frame in range(_FRAMES) for row in _annotations(base, frame)]
+    table = pd.DataFrame(rows, columns=["frame", "camera", *BOX_COLUMNS, "id"])
+    return Recording(
+        rig,
+        table.drop(columns="id"),
+        identity=torch.tensor(table["id"].to_numpy()),
+        name="WILDTRACK",
+        footage={
+            name: Footage({n: folder / f"{n * _FILE_STEP:08d}.png" for n in range(_FRAMES)})
+            for name in rig.names
+            if (folder := base / "Image_subsets" / name).is_dir()
+        },
+    )
+
+
+def wildtrack_detections(root: Path) -> Recording:
+    """Frames 0 to 287 and 360 to 399.
+
+    A box takes the identity of the true box that it matches one-to-one at IoU ≥ 0.5, else is false.
+    """
+    truth = wildtrack(root)
+    assert truth.identity is not None
+    folder = Path(root) / "Wildtrack" / "detections"
+    table = pd.concat([_detections(folder / name) for name in _DETECTIONS], ignore_index=True)
+    found = replace(truth, table=table, identity=None, name="WILDTRACK detections")
+    identity = np.full(len(found), FALSE_DETECTION)
+    box, true_box, true_identity = found.box.numpy(), truth.box.numpy(), truth.identity.numpy()
+    true_views = truth.table.groupby(["frame", "camera"]).indices
+    for view, rows in table.groupby(["frame", "camera"]).indices.items():
+        true_rows = true_views.get(view, np.arange(0))
+        overlap = _iou(box[rows], true_box[true_rows])
+        own, true = linear_sum_assignment(overlap * (overlap >= _LEAST_OVERLAP), maximize=True)
+        close = overlap[own, true] >= _LEAST_OVERLAP
+        identity[rows[own[close]]] = true_identity[true_rows[true[close]]]
+    return replace(found, identity=torch.from_numpy(identity))
+
+
+def true_positions(root: Path, recording: Recording) -> Tensor:
+    """[rows, 2] metres: where each box's person stood; NaN for a false detection.
+
+    `recording` comes from either reader above, whole or in part.
+    """
+    assert recording.identity is not None
+    cells = {}
+    for frame in recording.frames:
+        path = _annotation_file(Path(root) / "Wildtrack", frame)
+        with laid_out_as("WILDTRACK's annotations", path):
+            cells |= {(frame, p["personID"]): int(p["positionID"]) for p in read_json(path)}
+    people = zip(recording.table["frame"], recording.identity.tolist(), strict=True)
+    row, column = np.divmod([cells.get(person, np.nan) for person in people], _GRID_COLUMNS)
+    return torch.from_numpy(np.column_stack([column, row]) * _GRID_STEP + _GRID_CORNER)
+
+
+def _camera(base: Path, index: int) -> Camera:
+    inner = base / "calibrations" / "intrinsic_zero" / f"intr_{_CAMERAS[index]}.xml"
+    outer = base / "calibrations" / "extrinsic" / f"extr_{_CAMERAS[index]}.xml"
+    with laid_out_as("OpenCV's camera_matrix", inner):
+        intrinsics = read_storage(inner)["K"].reshape(3, 3)
+    with laid_out_as("OpenCV's rvec and tvec", outer):
+        pose = read_storage(outer)
+        projection = projection_matrix(intrinsics, pose["R"], pose["tvec"])
+        return Camera(f"C{index + 1}", (1920, 1080), projection=projection, intrinsics=intrinsics)
+
+
+def _annotation_file(base: Path, frame: int) -> Path:
+    return base / "annotations_positions" / f"{frame * _FILE_STEP:08d}.json"
+
+
+def _annotations(base: Path, frame: int) -> list[tuple[float, ...]]:
+    """Rows of frame, camera, x, y, w, h, id."""
+    rows: list[tuple[float, ...]] = []
+    with laid_out_as("WILDTRACK's annotations", path := _annotation_file(base, frame)):
+        for person in read_json(path):
+            for view in person["views"]:
+                x, y, x2, y2 = (float(view[key]) for key in ("xmin", "ymin", "xmax", "ymax"))
+                if (x, y, x2, y2) != (-1, -1, -1, -1):
+                    camera, identity = int(view["viewNum"]), int(person["personID"])
+                    rows.append((frame, camera, x, y, x2 - x, y2 - y, identity))
+    return rows
+
+
+def _detections(path: Path) -> pd.DataFrame:
+    with laid_out_as("{frame: [[x, y, w, h, id, camera], ...]}", path):
+        rows = [
+            (int(frame), int(camera), float(x), float(y), float(w), float(h))
+            for frame, boxes in read_json(path).items()
+            for x, y, w, h, _, camera in boxes
+        ]
+    return pd.DataFrame(rows, columns=["frame", "camera", *BOX_COLUMNS])
+
+
+def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[A, B] intersection over union of xyxy boxes."""
+    a, b = first[:, None], second[None]
+    shared = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    both = shared.clip(min=0).prod(-1)
+    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
+    return both / np.maximum(areas - both, 1e-12)
