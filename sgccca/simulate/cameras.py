@@ -1,0 +1,96 @@
+"""Pinhole cameras around and above the people, and what their owner believes about them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from sgccca.rig import Camera, Rig
+from sgccca.simulate.conditions import Conditions
+
+_SIZES = np.array([(360, 288), (640, 480), (1280, 720), (1920, 1080)])
+
+
+@dataclass(frozen=True)
+class Cameras:
+    size: np.ndarray  # [C, 2] pixels
+    intrinsics: np.ndarray  # [C, 3, 3]
+    rotation: np.ndarray  # [C, 3, 3] world -> camera
+    centre: np.ndarray  # [C, 3] metres
+    target: np.ndarray  # [C, 2] the middle of the ground that it covers
+    barrel: np.ndarray  # [C] distortion, which no calibration reports
+    radius: float  # metres of ground that each covers
+
+    @property
+    def projection(self) -> np.ndarray:
+        return _projection(self.intrinsics, self.rotation, self.centre)
+
+
+def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
+    """All look at the middle of a small area; over a large one they spread out."""
+    count, half = conditions.cameras, np.sqrt(conditions.area) / 2
+    radius = min(half, conditions.reach)
+    order = np.arange(count)
+    lattice = np.column_stack([(order + 0.5) / count, (order * 0.618034 + rng.random()) % 1])
+    target = (2 * lattice - 1) * (half - radius) + rng.normal(0, 0.15 * radius, (count, 2))
+
+    turn = (rng.permutation(count) + rng.uniform(-0.35, 0.35, count)) / count
+    bearing = 2 * np.pi * (conditions.arc * turn + rng.random())
+    distance = radius * conditions.setback * rng.uniform(0.8, 1.2, count)
+    height = (conditions.camera_height * np.exp(rng.uniform(-0.25, 0.25, count))).clip(1.4)
+    outward = np.column_stack([np.cos(bearing), np.sin(bearing)])
+    centre = np.column_stack([target + distance[:, None] * outward, height])
+
+    pitch = np.arctan2(height - 0.9, distance) + rng.uniform(-0.03, 0.15, count)
+    forward = np.column_stack([-outward * np.cos(pitch)[:, None], -np.sin(pitch)])
+    right = np.column_stack([-outward[:, 1], outward[:, 0], np.zeros(count)])
+    roll = Rotation.from_rotvec(rng.standard_t(4, (count, 1)).clip(-8, 8) * [0, 0, 0.025])
+    rotation = roll.as_matrix() @ np.stack([right, np.cross(forward, right), forward], 1)
+
+    size = np.tile(_SIZES[rng.integers(len(_SIZES))], (count, 1))
+    focal = size[:, 0] * conditions.zoom * np.exp(rng.uniform(-0.15, 0.15, count))
+    focal *= max(1, conditions.setback / 2)  # a distant camera gets a longer lens
+    flaw = conditions.lens_error
+    intrinsics = np.tile(np.eye(3), (count, 1, 1))
+    intrinsics[:, 0, 0], intrinsics[:, 1, 1] = focal, focal * np.exp(rng.normal(0, 0.7 * flaw))
+    intrinsics[:, :2, 2] = size * rng.normal(0.5, 0.4 * flaw, (count, 2))
+    return Cameras(size, intrinsics, rotation, centre, target, flaw * rng.random(count), radius)
+
+
+def true_rig(cameras: Cameras) -> Rig:
+    return _rig(cameras, "projection", cameras.projection)
+
+
+def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> Rig:
+    """The rig with errors: in the cameras' poses and, for homographies, a warp of the ground."""
+    count = len(cameras.size)
+    error = conditions.calibration_error * rng.uniform(0.4, 1.4, (count, 1))
+    distance = np.linalg.norm(cameras.centre[:, :2] - cameras.target, axis=1, keepdims=True)
+    turn = rng.normal(0, 0.3, (count, 3)) * error / distance
+    turn[:, [0, 2]] *= (cameras.centre[:, 2:] / distance).clip(max=1)  # tilt acts through a lever
+    centre = cameras.centre + rng.normal(size=(count, 3)) * error * [0.4, 0.4, 0.05]
+    rotation = Rotation.from_rotvec(turn).as_matrix() @ cameras.rotation
+    projection = _projection(cameras.intrinsics, rotation, centre)
+    if conditions.projection:
+        return _rig(cameras, "projection", projection)
+
+    from_patch = np.tile(np.diag([cameras.radius, cameras.radius, 1]), (count, 1, 1))
+    from_patch[:, :2, 2] = cameras.target
+    strength = (error / cameras.radius)[..., None] * np.array([[0.5], [0.5], [0.2]])
+    warp = from_patch @ (np.eye(3) + strength * rng.normal(size=(count, 3, 3)))
+    homography = warp @ np.linalg.inv(projection[..., [0, 1, 3]] @ from_patch)
+    return _rig(cameras, "homography", homography)
+
+
+def _projection(intrinsics: np.ndarray, rotation: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return intrinsics @ np.concatenate([rotation, -rotation @ centre[..., None]], -1)
+
+
+def _rig(cameras: Cameras, kind: str, matrices: np.ndarray) -> Rig:
+    return Rig.from_cameras(
+        [
+            Camera(f"c{index}", tuple(size), **{kind: matrix})
+            for index, (size, matrix) in enumerate(zip(cameras.size, matrices, strict=True))
+        ]
+    )

@@ -1,0 +1,114 @@
+"""What a simulated recording is like, and the ranges that it is drawn from."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from sgccca.errors import InputError, require_choice
+
+_SHARES = ("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The defaults are a mild rig: four cameras around a small square, as in the EPFL sets."""
+
+    cameras: int = 4
+    people: int = 7  # present at once, on average
+    area: float = 50.0  # square metres in which they walk
+    fps: float = 5.0
+    stay: float = 60.0  # seconds that a person stays, on average
+    together: float = 0.3  # share of people who walk beside another
+    stooping: float = 0.0  # share of people who sit or bend
+
+    camera_height: float = 2.8  # metres; each camera's is within about a third of it
+    reach: float = 12.0  # metres: the largest radius that one camera is set up to cover
+    setback: float = 1.7  # a camera's distance from its target, in such radii
+    zoom: float = 0.9  # focal length in picture widths
+    arc: float = 1.0  # share of the full circle on which the cameras stand
+    lens_error: float = 0.0  # unreported barrel distortion, off-centre axis and oblong pixels
+    calibration_error: float = 0.05  # metres on the ground, roughly
+    projection: bool = False  # whether the rig has full calibration, or homographies only
+
+    noise: float = 0.02  # of each box edge, as a share of the box's height
+    missed: float = 0.03  # share of boxes dropped at random
+    false: float = 0.0  # false boxes per true box
+    occlusion: float = 0.0  # chance that someone who is covered by a nearer person is missed
+    hidden_feet: float = 0.0  # share of boxes that end above the feet
+    clipped: bool = True  # whether boxes end at the picture's border
+
+    appearance: float | None = None  # quality of features, from 0 (useless) to 1; None for none
+    feature_length: int = 32
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is None:
+                continue
+            if field.name in _SHARES and not 0 <= value <= 1:
+                raise InputError(f"{field.name} is {value}", "give a share from 0 to 1")
+            if field.name in _POSITIVE and not value > 0:
+                raise InputError(f"{field.name} is {value}", "give a positive number")
+            if not value >= 0:
+                raise InputError(f"{field.name} is {value}", "give a number of at least 0")
+
+
+_POSITIVE = (
+    *("cameras", "people", "area", "fps", "stay"),
+    *("camera_height", "reach", "setback", "zoom", "feature_length"),
+)
+
+
+def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
+    """A preset's conditions with the overrides. A crowd gets room unless `area` is given too."""
+    require_choice("preset", preset, ("mild", "broad"))
+    for name in overrides:
+        require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
+    drawn = _broad(rng) if preset == "broad" else Conditions()
+    room = max(drawn.area, _ROOM_PER_PERSON * overrides.get("people", 0))
+    return replace(drawn, **{"area": room} | overrides)
+
+
+_ROOM_PER_PERSON = 6.0  # square metres
+
+
+def _broad(rng: Generator) -> Conditions:
+    """Anything from an operating room to a car park."""
+
+    def spread(low: float, high: float) -> float:
+        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    def sometimes(chance: float, low: float, high: float) -> float:
+        return rng.uniform(low, high) * (rng.random() < chance)
+
+    furnished = rng.random() < 0.15  # a room in which desks or shelves hide most legs
+    projection = rng.random() < (0.85 if furnished else 0.3)
+    radius = spread(1.2, 4) if furnished else spread(2, 16)
+    area = 4 * radius**2
+    low = rng.random() < 0.45
+    poor = not projection and rng.random() < 0.3
+    return Conditions(
+        cameras=round(spread(2, 7) if rng.random() < 0.88 else spread(7, 16)),
+        people=round(np.clip(spread(3, 12 + 3 * radius), 2, 0.6 * area)),
+        area=area,
+        together=rng.uniform(0, 0.6),
+        stooping=rng.uniform(0, 0.5) if furnished else sometimes(0.25, 0, 0.2),
+        camera_height=spread(1.8, 3) if low or furnished else spread(2.5, 4 + 0.8 * radius),
+        reach=spread(6, 20),
+        setback=spread(1, 2.2) if rng.random() < 0.85 else spread(2, 4),
+        zoom=spread(0.55, 1.4),
+        arc=1.0 if rng.random() < 0.7 else rng.uniform(0.3, 1),
+        lens_error=sometimes(0.7, 0, 0.03 if projection else 0.12),
+        calibration_error=spread(0.3, 1.6) * min(1, radius / 6)
+        if poor
+        else spread(0.02, 0.2 if projection else 0.4),
+        projection=projection,
+        noise=spread(0.006, 0.06),
+        missed=sometimes(0.6, 0, 0.3),
+        false=sometimes(0.45, 0, 0.15),
+        occlusion=sometimes(0.5, 0.3, 1),
+        hidden_feet=rng.uniform(0.4, 1) if furnished else sometimes(0.3, 0, 0.15),
+        clipped=rng.random() < 0.8,
+    )

@@ -1,0 +1,127 @@
+"""The boxes and appearance features that an imperfect detector gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from sgccca.simulate.cameras import Cameras
+from sgccca.simulate.conditions import Conditions
+from sgccca.simulate.walking import People
+
+NOBODY = -1
+_SMALLEST = 0.03  # of the picture's height: smaller people go undetected
+_RANGE = 2.5  # covered radii from a camera's target, beyond which walls and trees hide people
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """One camera's boxes."""
+
+    frame: np.ndarray
+    person: np.ndarray  # row of `People`; NOBODY for a false box
+    box: np.ndarray  # [rows, 4] xyxy pixels
+
+
+def detect(
+    rng: Generator, people: People, cameras: Cameras, index: int, conditions: Conditions
+) -> Sightings:
+    size = cameras.size[index]
+    near = np.linalg.norm(people.position - cameras.target[index], axis=1)
+    person = np.flatnonzero(near < _RANGE * cameras.radius + 2)
+    ghost = person[rng.random(len(person)) < conditions.false]
+    real = np.arange(len(person) + len(ghost)) < len(person)
+    person = np.concatenate([person, ghost])
+
+    # A false box is a second one on somebody, or shows a person-like thing elsewhere.
+    stray = rng.choice([0.25, 0.6 * cameras.radius], (len(person), 1), p=[0.3, 0.7])
+    position = people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~real[:, None]
+    hidden = rng.random(len(person)) < np.where(real, conditions.hidden_feet, 0.3)
+    lowest = hidden * rng.uniform(0.1, 0.75, len(person))
+    box, depth = _outline(rng, people, person, position, lowest, cameras, index)
+
+    inside = _area(box.clip(0, np.tile(size, 2))) / _area(box)
+    seen = (depth > 0.5) & (box[:, 3] - box[:, 1] > _SMALLEST * size[1])
+    seen &= inside > rng.uniform(0.1, 0.45)
+    person, real, box, depth = person[seen], real[seen], box[seen], depth[seen]
+
+    frame = people.frame[person]
+    lost = np.full(len(box), conditions.missed)
+    if conditions.occlusion:
+        covered = _covered(frame, box, np.where(real, depth, np.inf))
+        lost = np.maximum(lost, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
+    box = _shaken(rng, box, conditions.noise)
+    visible = box.clip(0, np.tile(size, 2))
+    kept = (rng.random(len(box)) >= lost) & (visible[:, 2:] - visible[:, :2] >= 2).all(1)
+    box = visible if conditions.clipped else box
+    return Sightings(frame[kept], np.where(real, person, NOBODY)[kept], box[kept])
+
+
+def describe(
+    rng: Generator, identity: np.ndarray, camera: np.ndarray, quality: float, length: int
+) -> np.ndarray:
+    """[rows, length] unit features: the person's look, the camera's tint, noise and an offset."""
+    look = rng.normal(size=(identity.max(initial=0) + 1, length))[identity]
+    look[identity == NOBODY] = rng.normal(size=((identity == NOBODY).sum(), length))
+    tint = rng.normal(size=(camera.max(initial=0) + 1, length))[camera]
+    noise = 0.5 * tint + rng.normal(size=look.shape) * rng.uniform(0.5, 1.3, (len(look), 1))
+    features = quality * look + (1 - quality) * noise + 0.5 * rng.normal(size=length)
+    return (features / np.linalg.norm(features, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _outline(
+    rng: Generator,
+    people: People,
+    person: np.ndarray,
+    position: np.ndarray,
+    lowest: np.ndarray,
+    cameras: Cameras,
+    index: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The box around three level discs (feet, shoulders, crown), and the nearest one's depth."""
+    rows = len(person)
+    level = np.stack([lowest, np.full(rows, 0.8), np.ones(rows)])  # [3, rows] of the height
+    radius = people.girth[person] * np.array([[0.6], [1.0], [0.2]]) * rng.uniform(0.85, 1.3)
+    radius[:2] *= np.exp(rng.normal(0, 0.12, (2, rows)))  # strides, arms and turning
+    flat = position + level[..., None] ** 2 * people.lean[person]
+    offset = np.dstack([flat, level * people.height[person]]) - cameras.centre[index]
+    local = offset @ cameras.rotation[index].T
+    depth = local[..., 2:].clip(0.1)
+    point = local[..., :2] / depth
+
+    steepness = np.abs(offset[..., 2]) / np.linalg.norm(offset, axis=-1)
+    extent = np.dstack([radius, radius * steepness]) / depth
+    corners = np.stack([(point - extent).min(0), (point + extent).max(0)], 1)  # [rows, 2, 2]
+    corners /= np.sqrt(1 + 2 * cameras.barrel[index] * (corners**2).mean(1).sum(1))[:, None, None]
+    intrinsics = cameras.intrinsics[index]
+    pixels = corners * intrinsics.diagonal()[:2] + intrinsics[:2, 2]
+    return pixels.reshape(-1, 4), local[..., 2].min(0)
+
+
+def _area(box: np.ndarray) -> np.ndarray:
+    return (box[:, 2] - box[:, 0]).clip(0) * (box[:, 3] - box[:, 1]).clip(0)
+
+
+def _covered(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The largest share of each box that one nearer box of its frame covers."""
+    order = np.lexsort([depth, frame])
+    rank = np.arange(len(order)) - np.searchsorted(frame[order], frame[order])
+    back = np.repeat(np.arange(len(order)), rank)
+    front = back - 1 - (np.arange(len(back)) - np.repeat(rank.cumsum() - rank, rank))
+    back, front = order[back], order[front]
+    low, high = np.maximum(box[back, :2], box[front, :2]), np.minimum(box[back, 2:], box[front, 2:])
+    covered = np.zeros(len(box))
+    np.maximum.at(covered, back, _area(np.hstack([low, high])))
+    return covered / _area(box)
+
+
+def _shaken(rng: Generator, box: np.ndarray, noise: float) -> np.ndarray:
+    """Noise on each edge and on the whole box, a few outliers, and the camera's own bias."""
+    rows = len(box)
+    edges = rng.normal(size=(rows, 4)) * np.tile([rng.uniform(0.5, 1), 1], 2)
+    shift = np.tile(rng.normal(size=(rows, 2)), 2) * rng.uniform(0, 0.8)
+    outlier = np.where(rng.random((rows, 1)) < 0.06, 2.5, 1)
+    error = (edges + shift) * outlier + rng.normal(0, 0.4, 4)
+    shaken = box + 0.8 * noise * error * (box[:, 3:] - box[:, 1:2])
+    shaken[:, 2:] = np.maximum(shaken[:, 2:], shaken[:, :2] + 0.3 * (box[:, 2:] - box[:, :2]))
+    return shaken

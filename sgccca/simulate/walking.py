@@ -1,0 +1,83 @@
+"""People who come, wander, pause, keep each other company, and go."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import KDTree
+
+from sgccca.simulate.conditions import Conditions
+
+_PRESENT = 0.85  # share of the time for which a walker is in the scene
+_ELBOW_ROOM = 0.5  # metres
+_WAVES = 3
+
+
+@dataclass(frozen=True)
+class People:
+    """One row per person and frame, by frame."""
+
+    frame: np.ndarray
+    identity: np.ndarray  # from 0; someone who returns is a new person
+    position: np.ndarray  # [rows, 2] metres
+    height: np.ndarray  # metres to the top of the head, as they stand or sit
+    girth: np.ndarray  # metres from the body's axis to its outline
+    lean: np.ndarray  # [rows, 2] metres from the feet to below the head
+
+
+def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
+    walkers = max(round(conditions.people / _PRESENT), 1)
+    time = np.arange(frames)[:, None] / conditions.fps
+    cycle = conditions.stay / _PRESENT * rng.uniform(0.6, 1.4, walkers)
+    visit, progress = np.divmod(time / cycle + rng.random(walkers), 1)
+    frame, walker = np.nonzero(progress < _PRESENT)
+    visits, identity = np.unique(visit[frame, walker] * walkers + walker, return_inverse=True)
+
+    count = len(visits)
+    stature = rng.normal(1.71, 0.09, count).clip(1.4, 2.05)
+    stature *= np.where(rng.random(count) < 0.02, rng.uniform(0.65, 0.9, count), 1)  # children
+    stoop = (rng.random(count) < conditions.stooping) * rng.random(count)
+    lean = rng.normal(size=(count, 2)) * (0.03 + 0.2 * stoop[:, None])
+    return People(
+        frame,
+        identity,
+        _keep_apart(_paths(rng, conditions, time, walkers)[frame, walker], frame),
+        height=(stature * (1 - 0.3 * stoop))[identity],
+        girth=rng.uniform(0.21, 0.32, count)[identity],
+        lean=lean[identity],
+    )
+
+
+def _paths(rng: Generator, conditions: Conditions, time: np.ndarray, walkers: int) -> np.ndarray:
+    """[frames, walkers, 2]: a drift and slow waves, reflected at the edges of the area."""
+    half = np.sqrt(conditions.area) / 2 * rng.uniform(0.8, 1.25) ** np.array([1, -1])
+    rhythm = rng.uniform(0.15, 0.5, walkers)
+    clock = time + np.sin(rhythm * time + rng.uniform(0, 7, walkers)) / rhythm  # stops now and then
+    clock = (clock * rng.uniform(0.3, 1, walkers))[..., None]
+
+    path = rng.uniform(-1, 1, (walkers, 2)) * half + rng.normal(0, 0.4, (walkers, 2)) * clock
+    for _ in range(_WAVES):
+        rate = rng.uniform(0.1, 0.6, (walkers, 2))
+        path += 0.35 / rate * np.sin(rate * clock + rng.uniform(0, 7, (walkers, 2)))
+    path = half * np.arcsin(0.99 * np.sin(path / half * np.pi / 2)) * 2 / np.pi
+
+    follows = rng.random(walkers) < conditions.together
+    follows[0] = False
+    leader = rng.choice(np.flatnonzero(~follows), follows.sum())
+    bearing = rng.uniform(0, 7, len(leader)) + rng.normal(0, 0.05, len(leader)) * time
+    beside = np.stack([np.cos(bearing), np.sin(bearing)], -1)
+    path[:, follows] = path[:, leader] + beside * rng.uniform(0.5, 1.2, (len(leader), 1))
+    return path
+
+
+def _keep_apart(position: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """Let people whose paths cross step around each other."""
+    apart_in_time = np.column_stack([position, 10.0 * frame])
+    first, second = KDTree(apart_in_time).query_pairs(2 * _ELBOW_ROOM, output_type="ndarray").T
+    for _ in range(3):
+        gap = position[first] - position[second]
+        distance = np.linalg.norm(gap, axis=1, keepdims=True) + 1e-9
+        push = gap / distance * (_ELBOW_ROOM - distance).clip(0) / 2
+        np.add.at(position, first, push)
+        np.add.at(position, second, -push)
+    return position
