@@ -1,0 +1,1 @@
+"""Any method's answers as files: pair scores, and tables of clusters."""

@@ -1,0 +1,76 @@
+"""Writes pair scores in the format that `sgccca score` and `sgccca stress` read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from sgccca.data import Association, Batch
+from sgccca.io.tables import table_writer
+
+
+class WritePairs(Protocol):
+    def __call__(
+        self, batch: Batch, association: Association, identity: Tensor | None = None
+    ) -> None: ...
+
+
+@contextmanager
+def pair_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[WritePairs]:
+    """Yield a function that appends a batch's listed pairs, to be called at least once.
+
+    `row_a` and `row_b` are the batch's `row`. Without an `identity` [N] the ids stay empty.
+    """
+    with table_writer(path, inputs) as write_rows:
+
+        def write(batch: Batch, association: Association, identity: Tensor | None = None) -> None:
+            first, second = association.pairs
+            a, b = _boxes(batch, identity, first), _boxes(batch, identity, second)
+            write_rows(
+                pa.table(
+                    {"frame": a["frame"]}
+                    | {"camera_a": a["camera"], "id_a": a["id"]}
+                    | {"camera_b": b["camera"], "id_b": b["id"]}
+                    | {"score": _array(association.affinity.double())}  # reads back exactly
+                    | {"row_a": _array(batch.row[first]), "row_b": _array(batch.row[second])}
+                )
+            )
+
+        yield write
+
+
+def save_split(
+    pairs: Path, detections: Path, results: Sequence[tuple[Batch, Association, Tensor]]
+) -> None:
+    """Write a split's pair scores, and its boxes with their identities and clusters.
+
+    A recording whose frames would run into the previous one's has them shifted past it.
+    """
+    rows, shift, last_frame = 0, 0, None
+    with pair_writer(pairs) as write_pairs, table_writer(detections) as write_boxes:
+        for batch, association, identity in results:
+            if last_frame is not None and int(batch.frame[0]) + shift <= last_frame:
+                shift = last_frame + 1 - int(batch.frame[0])
+            every_box = torch.arange(len(batch), device=batch.row.device)
+            renumbered = replace(batch, frame=batch.frame + shift, row=rows + every_box)
+            write_pairs(renumbered, association, identity)
+            boxes = _boxes(renumbered, identity, every_box)
+            write_boxes(pa.table(boxes | {"cluster": _array(association.cluster)}))
+            rows, last_frame = rows + len(batch), int(renumbered.frame[-1])
+
+
+def _boxes(batch: Batch, identity: Tensor | None, index: Tensor) -> dict[str, Any]:
+    return {
+        "frame": _array(batch.frame[batch.scene[index]]),
+        "camera": pa.array(batch.rig.names, pa.string()).take(_array(batch.camera[index])),
+        "id": pa.nulls(len(index), pa.int64()) if identity is None else _array(identity[index]),
+    }
+
+
+def _array(values: Tensor) -> Any:
+    return pa.array(values.detach().cpu().numpy())

@@ -1,0 +1,85 @@
+"""Precision, recall, ACC and IPAA of one-to-one matches ("Ranking vs. Assignment", Eq. 6 to 11).
+
+Counts are summed over all matrices and then divided. A view without boxes makes no matrix.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sgccca.metrics.scores import PairMetric, PairScores, Ratios, pooled, ratio
+from sgccca.metrics.truth import Truth
+
+_STEPS = 100
+
+
+class AssignmentMetrics(PairMetric):
+    """At `threshold`; if that is None, at the best one for the very data that it scores.
+
+    The keys that begin with `cluster_` judge the method's own clusters, and need no threshold.
+    """
+
+    def __init__(self, threshold: float | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.threshold = threshold
+
+    def compute(self) -> dict[str, Tensor]:
+        scores = self.scores()
+        threshold = best_threshold(scores) if self.threshold is None else self.threshold
+        chosen = {"threshold": torch.tensor(threshold, dtype=torch.float64)}
+        return pooled(assignment_ratios(scores, threshold)) | chosen
+
+
+def assignment_ratios(scores: PairScores, threshold: float) -> Ratios:
+    truth = scores.truth
+    ratios = match_ratios(truth, scores.pairs[:, scores.matched(threshold)])
+    if scores.cluster is not None:
+        of_clusters = match_ratios(truth, truth.pairs_within(scores.cluster))
+        ratios |= {f"cluster_{key}": parts for key, parts in of_clusters.items()}
+    return ratios
+
+
+def best_threshold(scores: PairScores) -> float:
+    """The threshold with the highest ACC, the lowest on ties.
+
+    The grid runs from 0 to 1 by 0.01, with 100 more steps on a side where scores lie beyond.
+    """
+    truth, assigned = scores.truth, scores.assigned
+    score = scores.score[assigned]
+    grid = unit = torch.arange(_STEPS + 1, dtype=torch.float64) / _STEPS
+    if (score < 0).any():
+        grid = torch.cat([score.min() * unit[1:].flip(0), grid])
+    if (score > 1).any():
+        grid = torch.cat([grid, 1 + (score.max() - 1) * unit[1:]])
+
+    # A match adds 1 to C + T if it is correct, and takes 1 for each end that should stay alone.
+    alone = ~truth.has_partner(truth.lines(scores.pairs[:, assigned]))
+    gain = scores.positive[assigned].long() - alone.sum(0)
+    survives = torch.bucketize(score, grid, right=True) - 1  # the highest threshold that it meets
+    gained = gain.new_zeros(len(grid)).index_add_(0, survives, gain).flip(0).cumsum(0).flip(0)
+    return float(grid[gained.argmax()])
+
+
+def match_ratios(truth: Truth, matches: Tensor) -> Ratios:
+    """The family for `matches` [2, K]. If a box has two in one matrix, neither is correct."""
+    lines, matrices = truth.lines(matches), truth.matrices(matches)
+    claims = torch.bincount(lines.flatten())[lines]
+    same = truth.person[matches[0]] == truth.person[matches[1]]
+
+    def per_matrix(values: Tensor) -> Tensor:
+        return torch.bincount(matrices.matrix, values.double(), len(matrices)).round()
+
+    predicted = per_matrix(torch.ones_like(same))
+    correct = per_matrix(same & (claims == 1).all(0))
+    people = matrices.height + matrices.width - truth.shared
+    wrongly_taken = per_matrix((~truth.has_partner(lines) / claims.double()).sum(0))
+    right = correct + (people - truth.shared) - wrongly_taken
+
+    scene, one = truth.matrix_scene, torch.ones_like(people)
+    return {
+        "precision": ratio(truth, scene, correct, predicted),
+        "recall": ratio(truth, scene, correct, truth.shared),
+        "acc": ratio(truth, scene, right, people),
+        **{f"ipaa{x}": ratio(truth, scene, 100 * right >= x * people, one) for x in (80, 90, 100)},
+    }

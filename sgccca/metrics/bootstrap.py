@@ -1,0 +1,113 @@
+"""Confidence intervals that respect time: whole blocks of neighbouring scenes are resampled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from scipy.special import ndtr, stdtrit
+from torch import Tensor
+
+from sgccca.errors import InputError, require_between
+from sgccca.metrics.evaluation import Evaluation
+from sgccca.metrics.names import LOWER_IS_BETTER
+from sgccca.metrics.ranking import counts_above, ranking_from_counts, true_scores
+from sgccca.segments import segment_sum
+
+CONFIDENCE = 0.95
+_RESAMPLES = 2000
+_MOST_BLOCKS = 20
+_FEWEST_BLOCKS = 3
+_LEVELS = 400  # of the precision-recall curve, at equal steps of recall
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A split's metrics, and the sums that each of its G blocks adds to them."""
+
+    data: str  # the fingerprint of the scenes and their labels
+    values: dict[str, float | None]
+    sums: dict[str, Tensor]  # [G, 2] numerator and denominator
+    above: Tensor | None  # [G, K + 1, 2] as `counts_above` gives them
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, count: int | None = None) -> Self:
+        """By default, the root of the number of scenes makes as many blocks, up to 20."""
+        scenes = evaluation.truth.num_scenes
+        count = max(min(round(scenes**0.5), _MOST_BLOCKS), 1) if count is None else count
+        require_between("the number of blocks", count, 1, 1000)
+        count = min(count, max(scenes, 1))
+        block = torch.arange(scenes) * count // max(scenes, 1)
+        sums = {key: segment_sum(parts, block, count) for key, parts in evaluation.ratios.items()}
+        above = None
+        if evaluation.scores is not None and len(true := true_scores(evaluation.scores)):
+            levels = true[torch.arange(_LEVELS) * len(true) // _LEVELS].unique_consecutive()
+            above = counts_above(evaluation.scores, levels, block)
+        return cls(evaluation.truth.fingerprint, evaluation.values, sums, above)
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        sums = {k: torch.tensor(v, dtype=torch.float64) for k, v in content["sums"].items()}
+        above = None if content["above"] is None else torch.tensor(content["above"])
+        return cls(content["data"], content["values"], sums, above)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "data": self.data,
+            "values": self.values,
+            "sums": {key: sums.tolist() for key, sums in self.sums.items()},
+            "above": None if self.above is None else self.above.tolist(),
+        }
+
+    def __len__(self) -> int:
+        return len(self.sums["acc"])
+
+    @cached_property
+    def resampled(self) -> dict[str, Tensor]:
+        """[R] each defined metric on the resamples, which are the same for any G blocks."""
+        generator = torch.Generator().manual_seed(0)
+        drawn = torch.randint(len(self), (_RESAMPLES, len(self)), generator=generator)
+        weight = torch.zeros(drawn.shape).scatter_add_(1, drawn, torch.ones(drawn.shape)).double()
+        found = {key: torch.div(*(weight @ sums).T) for key, sums in self.sums.items()}
+        if self.above is not None:
+            coarse = ranking_from_counts(self.above.sum(0))
+            draws = ranking_from_counts(torch.tensordot(weight, self.above.double(), 1))
+            for key, draw in draws.items():  # shifted by what the coarse curve misses
+                found[key] = (draw + (self.values[key] or 0) - coarse[key]).clamp(0, 1)
+        return {k: found[k] for k, value in self.values.items() if k in found and value is not None}
+
+    def intervals(self) -> dict[str, list[float] | None]:
+        """[low, high] for each defined metric; None if there are too few blocks."""
+        return {key: _interval(draws, len(self)) for key, draws in self.resampled.items()}
+
+
+def paired_difference(first: Blocks, second: Blocks) -> dict[str, dict[str, Any]]:
+    """Second minus first, per metric, with an interval from the same resamples of both.
+
+    The `verdict` is "better" or "worse" if the interval leaves out 0, else "unclear".
+    """
+    if first.data != second.data or len(first) != len(second):
+        raise InputError(
+            "the runs were not tested on the same scenes, labels and blocks",
+            "compare runs of one setup and protocol",
+        )
+    differences = {}
+    for key, draws in first.resampled.items():
+        before, after = first.values[key], second.values.get(key)
+        if before is None or after is None:
+            continue
+        interval = _interval(second.resampled[key] - draws, len(first))
+        verdict = "unclear"
+        if interval and (interval[0] > 0 or interval[1] < 0):
+            verdict = "better" if (interval[0] > 0) != (key in LOWER_IS_BETTER) else "worse"
+        differences[key] = {"difference": after - before, "interval": interval, "verdict": verdict}
+    return differences
+
+
+def _interval(draws: Tensor, blocks: int) -> list[float] | None:
+    """Percentiles, moved outwards as Student's t would have them, since blocks are few."""
+    if blocks < _FEWEST_BLOCKS or draws.isnan().all():
+        return None
+    reach = (blocks / (blocks - 1)) ** 0.5 * stdtrit(blocks - 1, (1 + CONFIDENCE) / 2)
+    tail = float(ndtr(-reach))
+    return draws.nanquantile(draws.new_tensor([tail, 1 - tail])).tolist()

@@ -1,0 +1,78 @@
+"""The global family: whether matches and groups hold together across all cameras of a scene.
+
+Section 7 of "Ranking vs. Assignment" calls for such metrics; docs/metrics.md defines these.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from sgccca.graphs import connected_components
+from sgccca.metrics.assignment import best_threshold
+from sgccca.metrics.scores import PairMetric, PairScores, Ratios, pooled, ratio
+from sgccca.metrics.truth import Truth
+
+
+class GlobalMetrics(PairMetric):
+    """Takes its `threshold` as `AssignmentMetrics` does."""
+
+    def __init__(self, threshold: float | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.threshold = threshold
+
+    def compute(self) -> dict[str, Tensor]:
+        scores = self.scores()
+        threshold = best_threshold(scores) if self.threshold is None else self.threshold
+        return pooled(global_ratios(scores, threshold)[0])
+
+
+def global_ratios(scores: PairScores, threshold: float) -> tuple[Ratios, Tensor]:
+    """The family, and the groups [N] judged: the method's own, else the matches' components."""
+    truth, matches = scores.truth, scores.pairs[:, scores.matched(threshold)]
+    components = connected_components(matches, len(truth))
+    groups = components if scores.cluster is None else scores.cluster
+    ratios = {
+        "cycle_consistency": closed_paths(truth, matches),
+        "conflict_rate": conflicts(truth, components),
+        **group_ratios(truth, groups),
+    }
+    if scores.cluster is not None:
+        ratios["cluster_conflict_rate"] = conflicts(truth, groups)
+    return ratios, groups
+
+
+def closed_paths(truth: Truth, matches: Tensor) -> Tensor:
+    """Of the paths a–b–c through three cameras, those whose ends are matched too."""
+    boxes = len(truth)
+    forward = csr_array((np.ones(matches.shape[1]), tuple(matches.numpy())), shape=(boxes, boxes))
+    triangles = torch.from_numpy((forward @ forward).multiply(forward).sum(1)).view(boxes)
+
+    # Any two of a box's matches make a path through it, unless they lie in one camera.
+    ends, lines = matches.flatten(), truth.lines(matches).flatten()
+    onward = torch.bincount(ends)[ends] - torch.bincount(lines)[lines]
+    return ratio(
+        truth, truth.scene, 3 * triangles, torch.bincount(ends, onward.double(), boxes) / 2
+    )
+
+
+def conflicts(truth: Truth, group: Tensor) -> Tensor:
+    """Of the groups of several boxes, those that hold two boxes of one camera."""
+    size = torch.bincount(group, minlength=len(truth))
+    repeats = torch.bincount(group[truth.repeats_a_view(group)], minlength=len(truth))
+    return ratio(truth, truth.scene, repeats > 0, size > 1)
+
+
+def group_ratios(truth: Truth, group: Tensor) -> Ratios:
+    """`group` [N] names each group by its first box, so an exact one bears its person's name."""
+    boxes, person = len(truth), truth.person
+    size, true_size = (torch.bincount(label, minlength=boxes) for label in (group, person))
+    common = torch.bincount(group[group == person], minlength=boxes)
+    exact = (size > 0) & (common == size) & (common == true_size)
+    whole = truth.per_scene(group != person, truth.scene) == 0
+    return {
+        "group_f1": ratio(truth, truth.scene, 2 * exact, (size > 0).long() + (true_size > 0)),
+        "scene_accuracy": torch.stack([whole, torch.ones_like(whole)], 1).double(),
+    }

@@ -1,0 +1,103 @@
+"""Every family at once, for a method's pair scores or for its clusters alone."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from sgccca.errors import InputError, warn
+from sgccca.metrics.assignment import assignment_ratios, best_threshold, match_ratios
+from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
+from sgccca.metrics.consistency import closed_paths, conflicts, global_ratios, group_ratios
+from sgccca.metrics.names import plain, warn_undefined
+from sgccca.metrics.ranking import ranking_metrics
+from sgccca.metrics.scores import PairScores, Ratios, pooled
+from sgccca.metrics.truth import Truth
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The metrics of a split, with each scene's part in them."""
+
+    truth: Truth
+    ratios: Ratios
+    scores: PairScores | None = None  # these two are absent if there are only clusters
+    threshold: float | None = None
+
+    @cached_property
+    def values(self) -> dict[str, float | None]:
+        if self.scores is None or self.threshold is None:
+            return plain(pooled(self.ratios))
+        ranking = ranking_metrics(self.scores)
+        return plain({**ranking, **pooled(self.ratios), "threshold": self.threshold})
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What the metrics rest on. Two cameras of which one sees nobody make no matrix."""
+        truth, matrices = self.truth, self.truth.true_matrices
+        camera_pairs = int((truth.cameras * (truth.cameras - 1) // 2).sum())
+        return {
+            "scenes": truth.num_scenes,
+            "boxes": len(truth),
+            "matrices": len(matrices),
+            "empty_matrices": camera_pairs - len(matrices),
+            "pairs": int((matrices.height * matrices.width).sum()),
+            "true_pairs": truth.true_pairs.shape[1],
+        }
+
+
+def score(scores: PairScores, threshold: float | None = None) -> dict[str, float | None]:
+    """Every metric that applies to `pair_scores`; None, with a warning, where one is undefined.
+
+    Without a `threshold` the best one for these very scores is used, which is test-to-test.
+    """
+    warn_if_distances(scores)
+    values = evaluate(scores, threshold).values
+    warn_undefined(values, scores.name)
+    return values
+
+
+def evaluate(scores: PairScores, threshold: float | None = None) -> Evaluation:
+    if threshold is None:
+        threshold = best_threshold(scores)
+    elif not math.isfinite(threshold):
+        raise InputError(f"the threshold is {threshold}", "give a finite number")
+    ratios = assignment_ratios(scores, threshold)
+    if scores.whole_scenes:
+        across_cameras, groups = global_ratios(scores, threshold)
+        ratios |= _clustering_ratios(scores.truth, groups) | across_cameras
+    return Evaluation(scores.truth, ratios, scores, threshold)
+
+
+def evaluate_clusters(truth: Truth, cluster: Tensor) -> Evaluation:
+    """For groups [N] without scores. Any two boxes of one group and two cameras are a match."""
+    groups = truth.groups(cluster)
+    matches = truth.pairs_within(groups)
+    ratios = match_ratios(truth, matches) | _clustering_ratios(truth, groups)
+    ratios["cycle_consistency"] = closed_paths(truth, matches)
+    ratios["conflict_rate"] = conflicts(truth, groups)
+    return Evaluation(truth, ratios | group_ratios(truth, groups))
+
+
+def warn_if_distances(scores: PairScores) -> None:
+    """Warn if true pairs score lower than false ones, by more than chance would have them."""
+    true, false = scores.score[scores.positive], scores.score[~scores.positive]
+    if len(true) == 0 or len(false) == 0:
+        return
+    variance = sum(side.var(correction=0) / len(side) for side in (true, false))
+    if false.mean() - true.mean() > 2 * variance**0.5 + 1e-12:
+        warn(
+            f"{scores.name}: the scores look like distances, as true pairs average "
+            f"{true.mean():.3g} and false pairs {false.mean():.3g}; a higher score must mean "
+            "more alike, as in 1 - distance / largest distance"
+        )
+
+
+def _clustering_ratios(truth: Truth, groups: Tensor) -> Ratios:
+    columns = clustering_scores(truth.scene, truth.identity, groups, truth.num_scenes).T
+    return {
+        key: torch.stack([column, torch.ones_like(column)], 1)
+        for key, column in zip(CLUSTERING_KEYS, columns, strict=True)
+    }

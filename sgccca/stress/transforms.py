@@ -1,0 +1,40 @@
+"""The score transforms: dustbin Sinkhorn, and the simple baselines of Appendix F.
+
+Each reshapes the listed scores among themselves. An unlisted pair stays unlisted.
+"""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from sgccca.matching import Matrices
+from sgccca.segments import segment_max, segment_softmax
+from sgccca.sinkhorn import DustbinSinkhorn
+from sgccca.stress.settings import Settings
+
+# From τ and γ to the transformed scores [E].
+Transform = Callable[[Tensor | float, Tensor | float], Tensor]
+
+_EPSILON = 1e-8
+
+
+def prepare(matrices: Matrices, score: Tensor, settings: Settings) -> Transform:
+    """The transform of these fixed scores, with the work that needs no parameter done once."""
+    if settings.transform == "sinkhorn":
+        sinkhorn = DustbinSinkhorn(matrices, settings.dustbin)
+        ceiling = 1.0 if settings.dustbin else float("inf")  # only rounding takes a plan above 1
+        return lambda tau, gamma: sinkhorn(score, tau, gamma, settings.iterations).clamp(
+            max=ceiling
+        )
+
+    row, column = matrices.lines()
+    rows, columns = int(matrices.height.sum()), int(matrices.width.sum())
+    if settings.transform == "row_minmax":  # Eq. 83
+        low, high = -segment_max(-score, row, rows)[row], segment_max(score, row, rows)[row]
+        return lambda tau, gamma: (score - low) / (high - low + _EPSILON)
+    if settings.transform == "row_softmax":  # Eq. 82
+        return lambda tau, gamma: segment_softmax(score / tau, row, rows)
+    return lambda tau, gamma: (  # Eq. 84
+        (segment_softmax(score / tau, row, rows) + segment_softmax(score / tau, column, columns))
+        / 2
+    )

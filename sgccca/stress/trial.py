@@ -1,0 +1,138 @@
+"""The stress test's two protocols, and the data behind the paper's figures."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sgccca.errors import warn
+from sgccca.metrics.assignment import best_threshold
+from sgccca.metrics.bootstrap import Blocks, paired_difference
+from sgccca.metrics.evaluation import Evaluation, evaluate, warn_if_distances
+from sgccca.metrics.names import PAPER_COLUMNS, warn_undefined
+from sgccca.metrics.ranking import true_scores
+from sgccca.metrics.scores import PairScores
+from sgccca.stress.fit import fit
+from sgccca.stress.settings import ABLATIONS, TAUS, Settings
+from sgccca.stress.transforms import Transform, prepare
+
+_BINS = 40
+
+
+def stress_test(
+    test: PairScores,
+    val: PairScores | None = None,
+    *,
+    sweep: bool = False,
+    ablations: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Every metric on `test`, `raw` and `transformed`, with the fitted `tau` and `gamma`.
+
+    τ, γ and both thresholds are chosen on `val` (val-to-test), or without it on `test` itself.
+    docs/stress.md lists the `settings`.
+    """
+    chosen = Settings(**settings)
+    for scores in [test] if val is None else [val, test]:
+        warn_if_distances(scores)
+        if ((scores.score < -1.001) | (scores.score > 1.001)).any():
+            warn(
+                f"{scores.name}: the scores run from {scores.score.min():.3g} to "
+                f"{scores.score.max():.3g}, but the fit starts from a temperature and a dustbin "
+                "score that suit scores from 0 to 1; rescale them, or set tau and gamma"
+            )
+    trial = Trial.fitted(test, val, chosen)
+    result = trial.summary()
+    warn_undefined(result["raw"], test.name)
+    only_after = {k: v for k, v in result["transformed"].items() if result["raw"][k] is not None}
+    warn_undefined(only_after, f"{test.name}, transformed")
+    if sweep:
+        result["sweep"] = trial.sweep()
+    if ablations:
+        result["ablations"] = trial.ablations(chosen)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One transform of a test split. The method's own clusters play no part in it."""
+
+    test: PairScores
+    val: PairScores | None  # where thresholds are chosen; None is test-to-test
+    settings: Settings
+
+    @classmethod
+    def fitted(cls, test: PairScores, val: PairScores | None, settings: Settings) -> Self:
+        return cls(replace(test, cluster=None), val, fit(test if val is None else val, settings))
+
+    @cached_property
+    def raw(self) -> Evaluation:
+        return evaluate(self.test, None if self.val is None else best_threshold(self.val))
+
+    @cached_property
+    def transformed(self) -> Evaluation:
+        return self._at(self.settings.tau)
+
+    def summary(self, blocks: int | None = None) -> dict[str, Any]:
+        before, after = Blocks.of(self.raw, blocks), Blocks.of(self.transformed, blocks)
+        return {
+            "protocol": "test_to_test" if self.val is None else "val_to_test",
+            "transform": self.settings.transform,
+            **self._parameters(),
+            "raw": self.raw.values,
+            "transformed": self.transformed.values,
+            "change": paired_difference(before, after),
+        }
+
+    def sweep(self, pairs: int | None = None) -> dict[str, Any]:
+        """Fig. 5: metrics against τ at the fitted γ, on scenes that list about so many `pairs`."""
+        test, val = (
+            split and replace(split.thinned(pairs), whole_scenes=False)
+            for split in (self.test, self.val)
+        )
+        assert test is not None
+        sample = replace(self, test=test, val=val)
+        points = [sample._at(tau).values for tau in TAUS]
+        return {
+            "scenes": test.truth.num_scenes,
+            "tau": list(TAUS),
+            "raw": {key: sample.raw.values[key] for key in PAPER_COLUMNS},
+            "transformed": {key: [point[key] for point in points] for key in PAPER_COLUMNS},
+        }
+
+    def ablations(self, start: Settings) -> dict[str, dict[str, Any]]:
+        """Tables 2 to 4, 6 and 7: each variant is fitted afresh from the `start` settings."""
+        trials = {n: self.fitted(self.test, self.val, start.ablation(n)) for n in ABLATIONS}
+        return {name: t._parameters() | t.transformed.values for name, t in trials.items()}
+
+    def histograms(self) -> dict[str, dict[str, list[float]]]:
+        """Fig. 4: how many true and false pairs have each score, before and after."""
+        stages = {"raw": self.raw.scores, "transformed": self.transformed.scores}
+        return {stage: _histogram(scores) for stage, scores in stages.items() if scores}
+
+    def _parameters(self) -> dict[str, float | None]:
+        values = {"tau": self.settings.tau, "gamma": self.settings.gamma}
+        return {k: value if k in self.settings.parameters else None for k, value in values.items()}
+
+    def _at(self, tau: float) -> Evaluation:
+        test, *val = (
+            split.rescored(transform(tau, self.settings.gamma))
+            for split, transform in self._transforms
+        )
+        return evaluate(test, best_threshold(val[0]) if val else None)
+
+    @cached_property
+    def _transforms(self) -> list[tuple[PairScores, Transform]]:
+        splits = [self.test] if self.val is None else [self.test, self.val]
+        return [(split, prepare(split.matrices, split.score, self.settings)) for split in splits]
+
+
+def _histogram(scores: PairScores) -> dict[str, list[float]]:
+    listed, false = scores.score.numpy(), scores.score[~scores.positive].numpy()
+    span = listed.min(initial=0), listed.max(initial=1)
+    true_counts, edges = np.histogram(true_scores(scores).numpy(), _BINS, span)
+    pairs = int((scores.matrices.height * scores.matrices.width).sum())
+    unlisted = (pairs - true_counts.sum() - len(false)) * np.histogram([0], _BINS, span)[0]
+    false_counts = np.histogram(false, _BINS, span)[0] + unlisted
+    return {"edges": edges.tolist(), "true": true_counts.tolist(), "false": false_counts.tolist()}
