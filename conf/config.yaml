@@ -12,6 +12,8 @@ defaults:
 seed: 0
 protocol: held_out # for S1 to S3; "paper" selects the model on the test environment
 encoder: null # onnx:FILE, resnet50_fc256:FILE, hf:MODEL, or a _target_ that builds a module
+pair_protocol: val_to_test # or test_to_test: thresholds and the stress test see the test labels
+save_scores: false # also write each split's pair scores and boxes, for sgccca score and stress
 checkpoint: null # evaluate tests it; train starts from its weights
 output_dir: outputs/${now:%Y%m%d-%H%M%S-%f} # name a killed run's folder to resume it
 

@@ -6,18 +6,41 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from torchmetrics import Metric
 
+from sgccca.errors import require_choice
+from sgccca.metrics.names import plain, warn_undefined
+
 from ..module import AssociationModule, Evaluated
+from .protocol import PROTOCOLS, protocol_in_effect
 
 
 class MetricsLogger(Callback):
-    """Logs `FAMILY/SPLIT_KEY`, such as `clustering/val_ari`, and fills the run's report."""
+    """Logs `FAMILY/SPLIT_KEY`, such as `clustering/val_ari`, and fills the run's report.
 
-    def __init__(self, families: Mapping[str, Metric]) -> None:
-        self.families = families
+    Families that have a `threshold` share it. Unless one of them was given it, they choose it on
+    validation and keep the last choice for the test; under test-to-test they choose again there.
+    """
+
+    def __init__(self, families: Mapping[str, Metric], protocol: str = "val_to_test") -> None:
+        require_choice("pair_protocol", protocol, PROTOCOLS)
+        self.families = {name: metric for name, metric in families.items() if metric is not None}
+        self.protocol = protocol
+        self._thresholded = [m for m in self.families.values() if hasattr(m, "threshold")]
+        given: list[Any] = [m.threshold for m in self._thresholded if m.threshold is not None]
+        self._given: float | None = given[0] if given else None
 
     def on_validation_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
-        for metric in self.families.values():
-            metric.to(module.device).reset()
+        self._begin(module, self._given)
+
+    def on_test_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        assert isinstance(module, AssociationModule)
+        protocol = protocol_in_effect(self.protocol, trainer)
+        threshold = module.report["val"].get("threshold")
+        if self._given is not None:
+            protocol, threshold = "given", self._given
+        elif protocol == "test_to_test" or threshold is None:
+            protocol, threshold = "test_to_test", None
+        module.report["pair_protocol"] = protocol
+        self._begin(module, threshold)
 
     def on_validation_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
@@ -30,10 +53,18 @@ class MetricsLogger(Callback):
         assert isinstance(module, AssociationModule)
         split = "test" if trainer.testing else "val"
         for family, metric in self.families.items():
-            for key, value in metric.compute().items():
-                module.log(f"{family}/{split}_{key}", value)
-                module.report[split][key] = None if value.isnan() else value.item()
+            values = metric.compute()
+            module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})
+            module.report[split] |= plain(values)
+            metric.reset()
+        if trainer.state.fn != "fit" and trainer.is_global_zero:
+            warn_undefined(module.report[split], "test" if trainer.testing else "validation")
 
-    on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
+
+    def _begin(self, module: LightningModule, threshold: float | None) -> None:
+        for metric in self.families.values():
+            metric.to(module.device).reset()
+        for metric in self._thresholded:
+            metric.threshold = threshold  # type: ignore[assignment]

@@ -1,13 +1,11 @@
-"""The table that ends a run."""
+"""The tables that end a run."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
+from sgccca.cli.metric_table import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
+from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
 from sgccca.quoted import quoted_clustering
 
 QUOTED_NOTE = "Quoted figures are the SGC-CCA paper's, made with ReID features of the pictures."
@@ -15,32 +13,25 @@ QUOTED_NOTE = "Quoted figures are the SGC-CCA paper's, made with ReID features o
 
 def print_run(report: Mapping[str, Any], folder: Path) -> None:
     run = report["run"]
-    columns = {
-        "validation": report["val"],
-        "test": report["test"],
-        "paper (quoted)": quoted_clustering(run["method"], run["setup"]),
-    }
-    columns = {title: values for title, values in columns.items() if values}
-    table = Table("metric", *(Column(title, justify="right") for title in columns), box=box.SIMPLE)
-    for key in report["test"]:
-        table.add_row(key, *(_cell(values, key) for values in columns.values()))
-
-    console = Console(markup=False, highlight=False, soft_wrap=True)
-    console.print(
+    quoted = quoted_clustering(run["method"], run["setup"])
+    intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
+    columns = {"validation": report["val"], "test": report["test"], "95% interval": intervals}
+    lines = [
         f"\n{run['method']} on {run['setup']}: {run['features']} features, protocol "
-        f"{run['protocol']}, seed {run['seed']}, {run['frames']['test']:,} test frames",
-        style="bold",
-    )
-    console.print(table)
-    if "paper (quoted)" in columns:
-        console.print(QUOTED_NOTE)
-    console.print(f"Results are in {folder}")
-
-
-def _cell(values: Mapping[str, Any], key: str) -> str:
-    if key not in values:
-        return ""
-    value = values[key]
-    return (
-        f"{value:.4f}" if isinstance(value, float) else "undefined" if value is None else str(value)
-    )
+        f"{run['protocol']}, seed {run['seed']}, {run['frames']['test']:,} test frames\n",
+        metric_table(columns | {"paper (quoted)": quoted}),
+        "",
+    ]
+    if quoted:
+        lines.append(QUOTED_NOTE)
+    if "threshold" in report["test"]:
+        lines.append(f"The threshold was {PROTOCOL_NOTES[report['pair_protocol']]}.")
+    if stress := report.get("stress"):
+        shown = dict.fromkeys([*PAPER_COLUMNS, *HEADLINES.values()])
+        stages = {s: {key: stress[s][key] for key in shown} for s in ("raw", "transformed")}
+        table = metric_table(stages | change_columns(stress["change"]))
+        note = (
+            "Here ari and group_f1 judge the components of the matches, not the method's clusters."
+        )
+        lines += ["", stress_heading(stress), "", table, "", note]
+    print("\n".join([*lines, f"Results are in {folder}"]))

@@ -15,8 +15,9 @@ from sgccca.metrics.ranking import counts_above, ranking_from_counts, true_score
 from sgccca.segments import segment_sum
 
 CONFIDENCE = 0.95
+MOST_BLOCKS = 1000
 _RESAMPLES = 2000
-_MOST_BLOCKS = 20
+_USUAL_BLOCKS = 20
 _FEWEST_BLOCKS = 3
 _LEVELS = 400  # of the precision-recall curve, at equal steps of recall
 
@@ -34,8 +35,8 @@ class Blocks:
     def of(cls, evaluation: Evaluation, count: int | None = None) -> Self:
         """By default, the root of the number of scenes makes as many blocks, up to 20."""
         scenes = evaluation.truth.num_scenes
-        count = max(min(round(scenes**0.5), _MOST_BLOCKS), 1) if count is None else count
-        require_between("the number of blocks", count, 1, 1000)
+        count = max(min(round(scenes**0.5), _USUAL_BLOCKS), 1) if count is None else count
+        require_between("the number of blocks", count, 1, MOST_BLOCKS)
         count = min(count, max(scenes, 1))
         block = torch.arange(scenes) * count // max(scenes, 1)
         sums = {key: segment_sum(parts, block, count) for key, parts in evaluation.ratios.items()}

@@ -35,7 +35,7 @@ def global_ratios(scores: PairScores, threshold: float) -> tuple[Ratios, Tensor]
     components = connected_components(matches, len(truth))
     groups = components if scores.cluster is None else scores.cluster
     ratios = {
-        "cycle_consistency": closed_paths(truth, matches),
+        "cycle_consistency": _closed_paths(truth, matches),
         "conflict_rate": conflicts(truth, components),
         **group_ratios(truth, groups),
     }
@@ -44,18 +44,19 @@ def global_ratios(scores: PairScores, threshold: float) -> tuple[Ratios, Tensor]
     return ratios, groups
 
 
-def closed_paths(truth: Truth, matches: Tensor) -> Tensor:
+def _closed_paths(truth: Truth, matches: Tensor) -> Tensor:
     """Of the paths a–b–c through three cameras, those whose ends are matched too."""
     boxes = len(truth)
     forward = csr_array((np.ones(matches.shape[1]), tuple(matches.numpy())), shape=(boxes, boxes))
     triangles = torch.from_numpy((forward @ forward).multiply(forward).sum(1)).view(boxes)
+    return ratio(truth, truth.scene, 3 * triangles, paths_through(truth, matches))
 
-    # Any two of a box's matches make a path through it, unless they lie in one camera.
+
+def paths_through(truth: Truth, matches: Tensor) -> Tensor:
+    """[N] any two of a box's matches make a path through it, unless they lie in one camera."""
     ends, lines = matches.flatten(), truth.lines(matches).flatten()
     onward = torch.bincount(ends)[ends] - torch.bincount(lines)[lines]
-    return ratio(
-        truth, truth.scene, 3 * triangles, torch.bincount(ends, onward.double(), boxes) / 2
-    )
+    return torch.bincount(ends, onward.double(), len(truth)) / 2
 
 
 def conflicts(truth: Truth, group: Tensor) -> Tensor:

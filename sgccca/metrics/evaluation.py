@@ -10,10 +10,10 @@ from torch import Tensor
 from sgccca.errors import InputError, warn
 from sgccca.metrics.assignment import assignment_ratios, best_threshold, match_ratios
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
-from sgccca.metrics.consistency import closed_paths, conflicts, global_ratios, group_ratios
+from sgccca.metrics.consistency import conflicts, global_ratios, group_ratios, paths_through
 from sgccca.metrics.names import plain, warn_undefined
 from sgccca.metrics.ranking import ranking_metrics
-from sgccca.metrics.scores import PairScores, Ratios, pooled
+from sgccca.metrics.scores import PairScores, Ratios, pooled, ratio
 from sgccca.metrics.truth import Truth
 
 
@@ -76,7 +76,8 @@ def evaluate_clusters(truth: Truth, cluster: Tensor) -> Evaluation:
     groups = truth.groups(cluster)
     matches = truth.pairs_within(groups)
     ratios = match_ratios(truth, matches) | _clustering_ratios(truth, groups)
-    ratios["cycle_consistency"] = closed_paths(truth, matches)
+    paths = paths_through(truth, matches)
+    ratios["cycle_consistency"] = ratio(truth, truth.scene, paths, paths)  # a group closes them all
     ratios["conflict_rate"] = conflicts(truth, groups)
     return Evaluation(truth, ratios | group_ratios(truth, groups))
 

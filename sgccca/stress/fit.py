@@ -18,6 +18,7 @@ _COMPARISONS = 1_000_000
 _TILE = 20
 
 
+@torch.inference_mode(False)
 def fit(scores: PairScores, settings: Settings) -> Settings:
     """The settings, with the fitted `tau` and `gamma`."""
     if not settings.free:
@@ -29,7 +30,7 @@ def fit(scores: PairScores, settings: Settings) -> Settings:
             "it needs scored pairs that show one person, and scored pairs that show two",
             scores.name,
         )
-    transform = prepare(scores.matrices, scores.score, settings)
+    transform = prepare(scores.matrices, scores.score.clone(), settings)
     return (_search_grid if settings.grid else descend)(scores, transform, settings)
 
 

@@ -107,7 +107,7 @@ class Trial:
         return {name: t._parameters() | t.transformed.values for name, t in trials.items()}
 
     def histograms(self) -> dict[str, dict[str, list[float]]]:
-        """Fig. 4: how many true and false pairs have each score, before and after."""
+        """Fig. 4: the shares of the true and of the false pairs by score, before and after."""
         stages = {"raw": self.raw.scores, "transformed": self.transformed.scores}
         return {stage: _histogram(scores) for stage, scores in stages.items() if scores}
 
@@ -135,4 +135,7 @@ def _histogram(scores: PairScores) -> dict[str, list[float]]:
     pairs = int((scores.matrices.height * scores.matrices.width).sum())
     unlisted = (pairs - true_counts.sum() - len(false)) * np.histogram([0], _BINS, span)[0]
     false_counts = np.histogram(false, _BINS, span)[0] + unlisted
-    return {"edges": edges.tolist(), "true": true_counts.tolist(), "false": false_counts.tolist()}
+    counts = {"true": true_counts, "false": false_counts}
+    return {"edges": edges.tolist()} | {
+        k: (n / max(n.sum(), 1)).tolist() for k, n in counts.items()
+    }
