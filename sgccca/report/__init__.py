@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: they open from a file, and load nothing else."""

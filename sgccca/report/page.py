@@ -1,0 +1,24 @@
+"""The shell of every page."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from sgccca.files import write_text
+from sgccca.io.tables import protect_inputs
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_page(output: Path, template: str, inputs: Iterable[Path], **context: Any) -> None:
+    """Fill a template that extends `page.html`. Every value is escaped, so text stays text."""
+    protect_inputs(output, inputs)
+    write_text(output, _TEMPLATES.get_template(template).render(context))
