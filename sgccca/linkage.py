@@ -19,6 +19,13 @@ def agglomerate(
     """
     nodes = len(batch)
     parent = torch.arange(nodes, device=pairs.device)
+    if unlisted <= 0:
+        parent, disputed = _settle_cliques(pairs[:, gain > 0], parent)
+        if not disputed.any():
+            return parent
+        first, second = disputed[pairs]
+        open_pairs = (first & second).nonzero().squeeze(1)
+        pairs, gain = pairs[:, open_pairs], gain[open_pairs]
     size, cameras = torch.ones_like(parent), camera_sets(batch)
     surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
     while True:
@@ -37,6 +44,21 @@ def agglomerate(
         key, pair = (ends.amin(0) * nodes + ends.amax(0)).unique(return_inverse=True)
         pairs = torch.stack([key // nodes, key % nodes])
         surplus = segment_sum(surplus[allowed], pair, len(key))
+
+
+def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
+    """Join the boxes that all want each other and nobody else, as any order of merging would.
+
+    Returns [N] each box's parent, and [N] whether its cluster is still to be decided.
+    """
+    ends, partners = positive.flatten(), positive.flip(0).flatten()
+    lowest = node.scatter_reduce(0, ends, partners, "amin")
+    size = torch.bincount(lowest, minlength=len(node))[lowest]
+    own, other = lowest[ends], lowest[partners]
+    faults = (torch.bincount(ends, minlength=len(node)) + 1 != size).long()
+    faults = segment_sum(faults, lowest, len(node)).index_add_(0, own, (own != other).long())
+    disputed = faults[lowest] > 0
+    return torch.where(disputed, node, lowest), disputed
 
 
 def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from sgccca.errors import InputError, require_choice
 
+_BORDERS = ("cut", "loose", "whole")
 _SHARES = ("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance")
 
 
@@ -37,15 +38,16 @@ class Conditions:
     false: float = 0.0  # false boxes per true box
     occlusion: float = 0.0  # chance that someone who is covered by a nearer person is missed
     hidden_feet: float = 0.0  # share of boxes that end above the feet
-    clipped: bool = True  # whether boxes end at the picture's border
+    border: str = "cut"  # boxes end at the picture's border; "loose": near it; "whole": beyond it
 
     appearance: float | None = None  # quality of features, from 0 (useless) to 1; None for none
     feature_length: int = 32
 
     def __post_init__(self) -> None:
+        require_choice("border", self.border, _BORDERS)
         for field in fields(self):
             value = getattr(self, field.name)
-            if value is None:
+            if value is None or field.name == "border":
                 continue
             if field.name in _SHARES and not 0 <= value <= 1:
                 raise InputError(f"{field.name} is {value}", "give a share from 0 to 1")
@@ -110,5 +112,5 @@ def _broad(rng: Generator) -> Conditions:
         false=sometimes(0.45, 0, 0.15),
         occlusion=sometimes(0.5, 0.3, 1),
         hidden_feet=rng.uniform(0.4, 1) if furnished else sometimes(0.3, 0, 0.15),
-        clipped=rng.random() < 0.8,
+        border=str(rng.choice(_BORDERS, p=[0.55, 0.3, 0.15])),
     )

@@ -50,10 +50,12 @@ def detect(
     if conditions.occlusion:
         covered = _covered(frame, box, np.where(real, depth, np.inf))
         lost = np.maximum(lost, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
+    if conditions.border == "loose":
+        box = box.clip(0, np.tile(size, 2))
     box = _shaken(rng, box, conditions.noise)
     visible = box.clip(0, np.tile(size, 2))
     kept = (rng.random(len(box)) >= lost) & (visible[:, 2:] - visible[:, :2] >= 2).all(1)
-    box = visible if conditions.clipped else box
+    box = visible if conditions.border == "cut" else box
     return Sightings(frame[kept], np.where(real, person, NOBODY)[kept], box[kept])
 
 
@@ -81,7 +83,7 @@ def _outline(
     """The box around three level discs (feet, shoulders, crown), and the nearest one's depth."""
     rows = len(person)
     level = np.stack([lowest, np.full(rows, 0.8), np.ones(rows)])  # [3, rows] of the height
-    radius = people.girth[person] * np.array([[0.6], [1.0], [0.2]]) * rng.uniform(0.85, 1.3)
+    radius = people.girth[person] * np.array([[0.5], [1.0], [0.2]]) * rng.uniform(0.92, 1.08)
     radius[:2] *= np.exp(rng.normal(0, 0.12, (2, rows)))  # strides, arms and turning
     flat = position + level[..., None] ** 2 * people.lean[person]
     offset = np.dstack([flat, level * people.height[person]]) - cameras.centre[index]

@@ -21,7 +21,7 @@ class People:
     identity: np.ndarray  # from 0; someone who returns is a new person
     position: np.ndarray  # [rows, 2] metres
     height: np.ndarray  # metres to the top of the head, as they stand or sit
-    girth: np.ndarray  # metres from the body's axis to its outline
+    girth: np.ndarray  # metres from the body's axis to the side of its box
     lean: np.ndarray  # [rows, 2] metres from the feet to below the head
 
 
@@ -43,7 +43,7 @@ def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
         identity,
         _keep_apart(_paths(rng, conditions, time, walkers)[frame, walker], frame),
         height=(stature * (1 - 0.3 * stoop))[identity],
-        girth=rng.uniform(0.21, 0.32, count)[identity],
+        girth=(rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38))[identity],
         lean=lean[identity],
     )
 

@@ -1,0 +1,147 @@
+"""RayLink as a `Method`: rays, plausible pairs, rounds of messages, and one box per camera."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sgccca.data import Association, Batch, Graph
+from sgccca.errors import InputError
+from sgccca.files import atomic
+from sgccca.graphs import same_person
+from sgccca.linkage import agglomerate
+from sgccca.methods.base import Method
+from sgccca.methods.raylink.confidence import Confidence, exactly_right
+from sgccca.methods.raylink.examples import LabelledScenes
+from sgccca.methods.raylink.network import CHUNK, ROUNDS, Network, RayGraph, join
+from sgccca.methods.raylink.pairs import describe_ends, plausible_pairs, rows
+from sgccca.methods.raylink.rays import Rays, cast_rays, locate
+from sgccca.recording import Recording
+from sgccca.segments import segment_sum
+
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
+_FORMAT = {"format": "raylink 1"}
+_PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
+
+
+class RayLink(Method):
+    """Association from viewing rays, with weights that were learned on simulated rigs.
+
+    Args:
+        shipped_weights: Start from the shipped weights, and not from random ones.
+        appearance: Fuse appearance features in, where a recording has them.
+        rounds: How many of the rounds of messages to run.
+    """
+
+    name = "raylink"
+    needs = frozenset({"homography", "identity"})
+    ships_weights = True
+
+    def __init__(
+        self, shipped_weights: bool = True, appearance: bool = True, rounds: int = ROUNDS
+    ) -> None:
+        super().__init__()
+        if rounds not in range(ROUNDS + 1):
+            raise InputError(f"RayLink cannot run {rounds} rounds", f"give 0 to {ROUNDS}")
+        self.appearance, self.rounds = appearance, rounds
+        self.network, self.confidence = Network(), Confidence()
+        if shipped_weights:
+            self._load(WEIGHTS)
+
+    @classmethod
+    def pretrained(cls, weights: Path | str = WEIGHTS) -> Self:
+        """The shipped model, or one that `save` wrote. Every tensor must fit."""
+        model = cls(shipped_weights=False)
+        model._load(Path(weights))
+        return model.eval()
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as draft:
+            draft.write_bytes(save(self.state_dict(), _FORMAT))
+
+    def _load(self, path: Path) -> None:
+        fix = "give a file that this version's RayLink.save wrote"
+        try:
+            with safe_open(path, "pt") as stored:
+                if stored.metadata() != _FORMAT:
+                    raise InputError("these are not RayLink's weights", fix, path)
+                names = stored.keys()
+                self.load_state_dict({name: stored.get_tensor(name) for name in names})
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"the weights cannot be loaded ({error})", fix, path) from error
+
+    def features(self, recording: Recording) -> str:
+        fused = self.appearance and recording.embedding is not None
+        return f"boxes + {recording.encoder}" if fused else "boxes"
+
+    def connect(self, batch: Batch) -> RayGraph:
+        rays = cast_rays(batch)
+        pairs = plausible_pairs(batch, rays)
+        ends = join([describe_ends(rays, part) for part in pairs.split(2 * CHUNK, 1)])
+        similarity = None
+        if self.appearance and batch.embedding is not None:
+            similarity = _similarity(batch.embedding, pairs)
+        return RayGraph(batch, pairs, ends.transpose(0, 1), rays=rays, similarity=similarity)
+
+    def forward(self, graph: Graph) -> Association:
+        assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
+        logit = self.network(graph, self.rounds).last
+        cluster, confidence = self._decode(graph, logit.detach())
+        position = _positions(graph.rays, cluster)
+        return Association(graph.edges, logit.sigmoid(), cluster, confidence.sigmoid(), position)
+
+    def examples(self, training: Sequence[Recording]) -> LabelledScenes:
+        return LabelledScenes(training)
+
+    def loss(self, examples: tuple[Batch, Tensor]) -> dict[str, Tensor]:
+        """Cross-entropy of the pairs before and after each round, and of the confidences."""
+        batch, identity = examples
+        graph = self.connect(batch)
+        logits = self.network(graph, self.rounds)
+        truth = same_person(identity, graph.edges).float()
+
+        # A crowd counts for more than a small scene, but not by the square of its size.
+        box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
+        box_weight = box_weight / box_weight.sum()
+        weight = (box_weight / _views(batch).sqrt())[graph.edges[0]]
+        terms = {"first": 0.3 * _cross_entropy(logits.first, truth, weight)}
+        truth, weight = truth[logits.contested], weight[logits.contested]
+        for number, logit in enumerate(logits.rounds, 1):
+            share = 1.0 if number == self.rounds else 0.3
+            terms[f"round{number}"] = share * _cross_entropy(logit, truth, weight)
+
+        cluster, confidence = self._decode(graph, logits.last.detach())
+        right = exactly_right(batch, cluster, identity).float()
+        return terms | {"confidence": 0.1 * _cross_entropy(confidence, right, box_weight)}
+
+    def _decode(self, graph: RayGraph, logit: Tensor) -> tuple[Tensor, Tensor]:
+        """[N] groups, merged by their summed logits, and [N] the logit that each is right."""
+        cluster = agglomerate(graph.nodes, graph.edges, logit, average=False, unlisted=_PRUNED)
+        return cluster, self.confidence(graph.nodes, graph.edges, logit, cluster)
+
+
+def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logit, truth, weight, reduction="sum")
+
+
+def _views(batch: Batch) -> Tensor:
+    """[N] how many cameras have a box in each box's scene."""
+    return batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
+
+
+def _similarity(embedding: Tensor, pairs: Tensor) -> Tensor:
+    """[E] cosines, a few pairs at a time so that no [E, D] tensor is ever held."""
+    parts = pairs.split(2**17 // embedding.shape[1] + 1, 1)
+    return torch.cat([torch.linalg.vecdot(*rows(embedding, part)) for part in parts])
+
+
+def _positions(rays: Rays, cluster: Tensor) -> Tensor:
+    """[N, 2] where each group's rays meet, in the rig's metres; NaN without a usable ray."""
+    point = locate(segment_sum(rays.information, cluster, len(cluster)))[cluster]
+    position = torch.view_as_real(rays.origin + point * rays.unit)
+    return position.where(rays.usable[:, None], torch.nan)
