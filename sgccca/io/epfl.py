@@ -10,7 +10,8 @@ from sgccca.errors import InputError
 from sgccca.io.download import fetch
 from sgccca.io.text import read_matrix
 from sgccca.io.tracks import read_tracks
-from sgccca.recording import Recording
+from sgccca.pictures.images import image_files
+from sgccca.recording import Footage, Recording
 from sgccca.rig import Camera, Rig
 
 IMAGE_SIZE = (360, 288)
@@ -29,10 +30,11 @@ class _Environment:
     units_per_metre: float
     last_identity: float = float("inf")
     last_frame: float = float("inf")
+    published_as: str = ""  # the videos' name at EPFL, where it is not `sequence`
 
 
 def laboratory(root: Path) -> Recording:
-    return _read(root, _Environment("EPFL-Laboratory", "laboratory6", 44.23))
+    return _read(root, _Environment("EPFL-Laboratory", "laboratory6", 44.23, published_as="6p"))
 
 
 def terrace(root: Path) -> Recording:
@@ -59,6 +61,11 @@ def _read(root: Path, environment: _Environment) -> Recording:
         boxes.drop(columns="id"),
         identity=torch.tensor(boxes["id"].to_numpy()),
         name=environment.folder,
+        footage={
+            camera.name: Footage(source)
+            for camera, folder in zip(cameras, folders, strict=True)
+            if (source := _find_pictures(folder, environment))
+        },
     ).with_shared_people()
     if len(recording) == 0:
         raise InputError(
@@ -83,3 +90,19 @@ def _read_camera(folder: Path) -> Camera:
         return Camera(folder.name.rpartition("-")[2], IMAGE_SIZE, homography)
     except InputError as error:
         raise error.at(file, 1) from None
+
+
+def _find_pictures(folder: Path, environment: _Environment) -> Path | None:
+    """The camera's img1/, else its video: in its folder, in the set's, or in the data root."""
+    if image_files(folder / "img1"):
+        return folder / "img1"
+    published = folder.name.replace(
+        environment.sequence, environment.published_as or environment.sequence
+    )
+    videos = (
+        place / f"{name}{suffix}"
+        for place in (folder, folder.parent, folder.parent.parent)
+        for name in (folder.name, published)
+        for suffix in (".avi", ".mp4")
+    )
+    return next((video for video in videos if video.is_file()), None)
