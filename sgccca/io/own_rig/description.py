@@ -41,7 +41,7 @@ class Description:
 
     @property
     def name(self) -> str:
-        return self.file.resolve().parent.name
+        return self.file.resolve().parent.name if self.file.suffix else self.file.name
 
     @property
     def inputs(self) -> list[Path]:

@@ -54,6 +54,11 @@ class Detections:
                 yield table, pd.DataFrame({"frame": frame, "camera": camera, **box})
 
     @cached_property
+    def description(self) -> Description:
+        """The rig, without its pictures if frames are matched by time and so do not number them."""
+        return replace(self._description, videos={}, images={}) if self.clock else self._description
+
+    @cached_property
     def heads(self) -> list[Table]:
         """Each source's columns, without rows."""
         return [next(iter(read())).take(np.arange(0)) for read, _ in self._sources]

@@ -33,9 +33,7 @@ def read_rig(
     chunks = list(detections.parsed())
     table = pd.concat([_with_score(*chunk) for chunk in chunks], ignore_index=True)
     refuse_crowds(*np.unique(table["frame"], return_counts=True), description.name)
-    recording = to_recording(description, table)
-    if detections.clock:  # instants are not picture numbers
-        recording = replace(recording, footage={})
+    recording = to_recording(detections.description, table)
     if embeddings and description.embeddings:
         recording = replace(
             recording, embedding=read_embeddings(description.embeddings, len(table))
@@ -50,7 +48,7 @@ def to_recording(
     """Parsed boxes under the described cameras. Without `rig`, they fix its unit and origin."""
     sources = {**description.images, **description.videos}
     recording = Recording(
-        rig or Rig.from_cameras(description.cameras),
+        Rig.from_cameras(description.cameras) if rig is None else rig,
         table,
         name=description.name,
         encoder=description.embeddings.stem if description.embeddings else "appearance",
@@ -60,7 +58,7 @@ def to_recording(
             if camera.name in sources
         },
     )
-    if rig:
+    if rig is not None:
         return recording
     sample = recording.at_frames(sample_frames(recording.frames, len(recording)))
     return replace(recording, rig=fit_ground_frame(sample, description.units_per_metre).rig)

@@ -1,0 +1,42 @@
+"""The pair scores that `associate` writes beside its table, with ids where the input has them."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from sgccca.data import Association, Batch
+from sgccca.io.own_rig.boxes import number_identities, read_identities
+from sgccca.io.scores.writer import WritePairs
+from sgccca.io.tables import Table
+from sgccca.recording import Recording
+from sgccca.scenes import to_batch
+
+
+class PairFile:
+    def __init__(self, write: WritePairs) -> None:
+        self._write = write
+        self._ids: dict[str, int] = {}
+        self._identities = np.arange(0)
+
+    def register_ids(self, table: Table) -> list[int]:
+        """A number for each row's id, to be handed back to `write`."""
+        return [self._ids.setdefault(name, len(self._ids)) for name in read_identities(table)]
+
+    def begin(self, recording: Recording) -> None:
+        """Write the header, once all ids are registered."""
+        self._identities = number_identities(np.array(list(self._ids), dtype=object))
+        none = torch.arange(0)
+        self._write(to_batch(recording.take(none)), Association(none.view(2, 0), none, none))
+
+    def write(
+        self, batch: Batch, association: Association, records: np.ndarray, wanted: np.ndarray
+    ) -> None:
+        """The pairs of the `wanted` scenes. `records` has each box's `row` and `id`."""
+        kept = torch.from_numpy(wanted)[batch.scene[association.pairs[0]]]
+        pairs, affinity = association.pairs[:, kept], association.affinity[kept]
+        self._write(
+            replace(batch, row=torch.tensor(records["row"].tolist())),
+            Association(pairs, affinity, association.cluster),
+            torch.from_numpy(self._identities[records["id"]]) if any(self._ids) else None,
+        )

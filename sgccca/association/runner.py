@@ -1,0 +1,157 @@
+"""Runs any method on a user's boxes, and puts its answer in the user's terms."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sgccca.checkpoint import load_method
+from sgccca.data import Association, Batch
+from sgccca.errors import InputError, warn
+from sgccca.io.own_rig import Description
+from sgccca.methods import Method, method_class
+from sgccca.recording import Recording
+from sgccca.scenes import PAIRS_PER_BATCH, split_batch, to_batch
+from sgccca.segments import segment_sum, starts
+
+ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
+_DEFAULT_METHOD = "raylink"
+_PAIRS_WITH_CROPS = 4_000  # a few hundred crops
+
+
+class Runner:
+    """A method that is ready to run: as given, by its name, or from a checkpoint."""
+
+    def __init__(
+        self,
+        method: str | Method | None = None,
+        checkpoint: Path | str | None = None,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        self.inputs = [] if checkpoint is None else [Path(checkpoint)]
+        self._device = _usable(device)
+        self.method = _chosen(method, checkpoint).to(self._device).eval()
+
+    def require_calibration(self, description: Description) -> None:
+        lacking = [
+            f'"{camera.name}"'
+            for camera in description.cameras
+            if camera.homography is None and camera.projection is None
+        ]
+        if lacking and "homography" in self.method.needs:
+            raise InputError(
+                f"there is no calibration for camera {', '.join(lacking)}",
+                "recover it from the boxes with `sgccca calibrate RIG -o NEW_RIG`, adding --points "
+                "if you know points on the ground; or give a homography, or K, R and t",
+                description.file,
+            )
+
+    def check(self, recording: Recording) -> None:
+        """Stop if the method lacks an input, and warn of a rig that looks faulty."""
+        self.method.check_inputs(recording)
+        self.check_rig(recording)
+
+    def check_rig(self, recording: Recording) -> None:
+        pass
+
+    def require_features(self, batch: Batch) -> None:
+        """The same for a live instant, which has no pictures."""
+        name, needs, size = self.method.name, self.method.needs, self.method.embedding_size
+        if "crops" in needs:
+            raise InputError(f"method {name} needs pictures", "use it on a rig with footage")
+        if "projection" in needs and not batch.rig.has_projection.all():
+            raise InputError(f"method {name} needs a full calibration", "give K, R and t")
+        found = None if batch.embedding is None else batch.embedding.shape[1]
+        if "embedding" in needs and (found is None or size not in (None, found)):
+            fix = f"give each camera's embeddings as [boxes, {size or 'values'}]"
+            raise InputError(f"method {name} needs the boxes' appearance features", fix)
+
+    def batches(self, recording: Recording) -> Iterator[Batch]:
+        if len(recording):
+            pairs = _PAIRS_WITH_CROPS if "crops" in self.method.needs else PAIRS_PER_BATCH
+            yield from split_batch(to_batch(recording), pairs)
+
+    @torch.inference_mode()
+    def infer(self, batch: Batch, recording: Recording | None = None) -> Association:
+        """`recording` is the batch's source, for a method that looks at pictures."""
+        if "crops" in self.method.needs and recording is not None:
+            from sgccca.pictures import load_crops  # the video decoder is slow to import
+
+            batch = replace(batch, crops=load_crops(recording, batch.row, self.method.crop_size))
+        if self._device.type == "cpu":
+            return self.method(self.method.connect(batch))
+        return self.method(self.method.connect(batch.to(self._device))).to("cpu")
+
+    def associate(self, recording: Recording) -> np.ndarray:
+        """[rows] `ANSWER` records."""
+        found = np.empty(len(recording), ANSWER)
+        for batch in self.batches(recording):
+            found[batch.row.numpy()] = answers(batch, self.infer(batch, recording))
+        return found
+
+
+def answers(batch: Batch, association: Association) -> np.ndarray:
+    """[N] `ANSWER` records. Clusters count from 0 in each scene, and NaN stands for unknown."""
+    found = np.empty(len(batch), ANSWER)
+    found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
+    confidence = association.confidence
+    found["confidence"] = np.nan if confidence is None else confidence.double().numpy().round(4)
+    position = association.position
+    if position is None:
+        position = _mean_foot_points(batch, association.cluster)
+    ground = position.double().numpy() + batch.rig.origin[0].numpy()
+    found["ground_x"], found["ground_y"] = ground.round(3).T + 0.0  # adding 0 turns -0 into 0
+    return found
+
+
+def warn_off_ground(lost: int, boxes: int) -> None:
+    if lost:
+        warn(
+            f"{lost:,} of {boxes:,} boxes end at or above the horizon, so their feet meet no "
+            "ground; if they are many, run sgccca check"
+        )
+
+
+def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Method:
+    if checkpoint is not None:
+        stored = load_method(checkpoint)
+        if method not in (None, stored.name):
+            cause = f"holds method {stored.name}, not {getattr(method, 'name', method)}"
+            raise InputError(cause, "give the checkpoint alone", checkpoint)
+        return stored
+    if isinstance(method, Method):
+        return method
+    built = method_class(method or _DEFAULT_METHOD)()
+    if built.trainable and not built.ships_weights:
+        raise InputError(
+            f"method {built.name} has no weights yet",
+            f"run sgccca train method={built.name}, and give its best.ckpt as the checkpoint",
+        )
+    return built
+
+
+def _usable(device: torch.device | str) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError, ImportError):  # the kind depends on torch's build
+        raise InputError(f'device "{device}" is not available', "use cpu, or cuda:N") from None
+
+
+def _numbered_per_scene(batch: Batch, cluster: np.ndarray) -> np.ndarray:
+    """In the order of each cluster's first box, whatever else is in the batch."""
+    _, first, member = np.unique(cluster, return_index=True, return_inverse=True)
+    opens = np.zeros(len(cluster), dtype=np.int64)
+    opens[first] = 1
+    rank = opens.cumsum()
+    return rank[first[member]] - rank[starts(batch.scene_sizes)[batch.scene].numpy()]
+
+
+def _mean_foot_points(batch: Batch, cluster: Tensor) -> Tensor:
+    if batch.ground is None:
+        return torch.full((len(batch), 2), torch.nan)
+    located = batch.located[:, None]
+    total = segment_sum(batch.ground.where(located, 0.0), cluster, len(batch))
+    return (total / segment_sum(located.float(), cluster, len(batch)))[cluster]

@@ -1,0 +1,66 @@
+"""Say which of a rig's boxes show the same person.
+
+Writes every input row, in order, with cluster (equal within one instant = the same person),
+confidence, and ground_x and ground_y in metres. Needs no labels and no pictures.
+"""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from sgccca.cli.output import Outcome
+from sgccca.errors import warn
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("rig", type=Path, help="a folder with rig.yaml")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a CSV or Parquet file")
+    parser.add_argument("--method", help="raylink, unless a checkpoint is given")
+    parser.add_argument("--checkpoint", type=Path, help="a best.ckpt that sgccca train wrote")
+    parser.add_argument("--pairs", type=Path, help="also write pair scores, for score and stress")
+    parser.add_argument(
+        "--frames",
+        type=_frames,
+        default=(None, None),
+        metavar="FIRST:STOP",
+        help="only from the rig's frame FIRST to the one before STOP; either may be left out",
+    )
+    parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
+
+
+def run(arguments: Namespace) -> Outcome:
+    from sgccca.association.files import associate_files
+    from sgccca.association.runner import Runner
+    from sgccca.io.own_rig import Detections, read_description
+
+    description = read_description(arguments.rig)
+    runner = Runner(arguments.method, arguments.checkpoint, arguments.device)
+    output, pairs = arguments.output, arguments.pairs
+    summary = associate_files(Detections(description), runner, output, pairs, arguments.frames)
+    if summary.boxes == 0:
+        warn(f"there are no boxes in the frames asked for; {output} has only its header")
+
+    lines = [
+        f"{runner.method.name} put {summary.boxes:,} boxes of {summary.frames:,} frames into "
+        f"{summary.clusters:,} clusters; {summary.matched_boxes:,} boxes have a match."
+    ]
+    if summary.units_per_metre and not description.units_per_metre:
+        lines.append(
+            f"From the people's heights, a metre is {summary.units_per_metre:.4g} ground units; "
+            "if you know better, set units_per_metre in rig.yaml."
+        )
+    if summary.time_tolerance:
+        lines.append(f"Times were matched within {summary.time_tolerance:.3g} s.")
+    lines.append(f"Wrote {output}" + (f" and {pairs}" if pairs else ""))
+    written = {"output": str(output), "pairs": pairs and str(pairs), "method": runner.method.name}
+    return Outcome(written | asdict(summary), "\n".join(lines))
+
+
+def _frames(text: str) -> tuple[int | None, int | None]:
+    if not (found := re.fullmatch(r"(-?\d{1,18})?:(-?\d{1,18})?", text)):
+        raise ArgumentTypeError("write FIRST:STOP, as in 0:1000, 1000: or :1000")
+    first, stop = (None if part is None else int(part) for part in found.groups())
+    if first is not None and stop is not None and stop <= first:
+        raise ArgumentTypeError("STOP is the frame after the last, so it must exceed FIRST")
+    return first, stop
