@@ -12,11 +12,11 @@ def stress_charts(summary: dict[str, Any], figures: dict[str, Any]) -> dict[str,
     import wandb  # slow, and not needed if logging is disabled
 
     change, sweep = summary["change"], figures["sweep"]
-    rows = [
-        [FAMILY_OF[key], LABELS[key], summary["raw"][key], summary["transformed"][key]]
-        + [found["difference"], *(found["interval"] or [None, None]), found["verdict"]]
-        for key, found in change.items()
-    ]
+    rows = []
+    for key, found in change.items():
+        values = summary["raw"][key], summary["transformed"][key], found["difference"]
+        low, high = found["interval"] or (None, None)
+        rows.append([FAMILY_OF[key], LABELS[key], *values, low, high, found["verdict"]])
     columns = ["family", "metric", "raw", "transformed", "change", "low", "high", "verdict"]
     bars = [[LABELS[key], change[key]["difference"]] for key in PAPER_COLUMNS if key in change]
     charts = {

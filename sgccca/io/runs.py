@@ -39,6 +39,12 @@ class Run:
             figures = _read(folder / _FIGURES)
         return cls(folder, metrics, blocks, figures)
 
+    def require_blocks(self) -> Blocks:
+        if self.blocks is None:
+            fix = "evaluate the run again with callbacks.intervals on, as it is by default"
+            raise InputError(f"has no {_BLOCKS} to resample", fix, self.folder)
+        return self.blocks
+
     @property
     def files(self) -> list[Path]:
         return [self.folder / name for name in (_METRICS, _BLOCKS, _FIGURES)]
@@ -68,7 +74,7 @@ def write_figures(folder: Path, figures: dict[str, Any]) -> None:
 
 
 @contextmanager
-def intact(path: Path) -> Iterator[None]:
+def intact(path: Path | str) -> Iterator[None]:
     """Blame the file for what goes wrong while its content is taken apart."""
     try:
         yield

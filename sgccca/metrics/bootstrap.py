@@ -1,5 +1,6 @@
 """Confidence intervals that respect time: whole blocks of neighbouring scenes are resampled."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -63,6 +64,9 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.sums["acc"])
 
+    def pairs_with(self, other: Self) -> bool:
+        return self.data == other.data and len(self) == len(other)
+
     @cached_property
     def resampled(self) -> dict[str, Tensor]:
         """[R] each defined metric on the resamples, which are the same for any G blocks."""
@@ -82,12 +86,14 @@ class Blocks:
         return {key: _interval(draws, len(self)) for key, draws in self.resampled.items()}
 
 
-def paired_difference(first: Blocks, second: Blocks) -> dict[str, dict[str, Any]]:
+def paired_difference(
+    first: Blocks, second: Blocks, keys: Collection[str] | None = None
+) -> dict[str, dict[str, Any]]:
     """Second minus first, per metric, with an interval from the same resamples of both.
 
     The `verdict` is "better" or "worse" if the interval leaves out 0, else "unclear".
     """
-    if first.data != second.data or len(first) != len(second):
+    if not first.pairs_with(second):
         raise InputError(
             "the runs were not tested on the same scenes, labels and blocks",
             "compare runs of one setup and protocol",
@@ -95,7 +101,7 @@ def paired_difference(first: Blocks, second: Blocks) -> dict[str, dict[str, Any]
     differences = {}
     for key, draws in first.resampled.items():
         before, after = first.values[key], second.values.get(key)
-        if before is None or after is None:
+        if before is None or after is None or (keys is not None and key not in keys):
             continue
         interval = _interval(second.resampled[key] - draws, len(first))
         verdict = "unclear"

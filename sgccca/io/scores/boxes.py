@@ -1,0 +1,117 @@
+"""The labelled boxes that a table names, checked and put in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sgccca.errors import InputError
+from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
+from sgccca.io.own_rig.description import MOST_CAMERAS
+from sgccca.io.tables import Table, read_table
+from sgccca.metrics.truth import Truth
+
+_PLACE = ("x", "y", "w", "h")
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """One box for each row of `table`, which places the faults."""
+
+    table: Table
+    frame: np.ndarray
+    camera: np.ndarray  # names
+    identity: np.ndarray  # names; empty for a false detection
+
+    @classmethod
+    def read(cls, path: Path, more: Sequence[str] = ()) -> Self:
+        """A table of boxes. Where `sgccca associate` added an `instant`, that is the frame."""
+        table = read_table(path, ["camera", "id", *more], ["frame", "instant", *_PLACE])
+        require_rows(table)
+        frame = table.integers("instant" if "instant" in table else "frame")
+        return cls(table, frame, camera_names(table, "camera"), read_identities(table))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: np.ndarray) -> Self:
+        columns = self.frame[rows], self.camera[rows], self.identity[rows]
+        return type(self)(self.table.take(rows), *columns)
+
+    def places(self) -> list[np.ndarray]:
+        """x, y, w and h, if the table has them. Ties are settled in this order, as in a run."""
+        known = all(name in self.table for name in _PLACE)
+        return [self.table.numbers(name, empty=0) for name in _PLACE] if known else []
+
+    def truth(
+        self, cameras: Sequence[str], keys: Sequence[np.ndarray] = ()
+    ) -> tuple[Truth, Tensor]:
+        """The boxes sorted by frame, camera and `keys`, and the index [rows] that each gets."""
+        if len(cameras) > MOST_CAMERAS:
+            cause = f"names {len(cameras):,} cameras, and the limit is {MOST_CAMERAS}"
+            raise InputError(cause, "check that the columns are headed rightly", self.table.path)
+        frames, scene, sizes = np.unique(self.frame, return_inverse=True, return_counts=True)
+        refuse_crowds(frames, sizes, self.table.path)
+        camera, identity = (
+            pd.Index(cameras).get_indexer(self.camera),
+            number_identities(self.identity),
+        )
+        twice = repeated(scene, camera, identity) & (self.identity != "")
+        if twice.any():
+            row = int(twice.argmax())
+            raise self.table.error(
+                row,
+                f'identity "{self.identity[row]}" is twice in one view: camera '
+                f'"{self.camera[row]}" in frame {self.frame[row]}',
+                "give each person one box per camera, and leave the id of the others empty",
+            )
+        order = np.lexsort([*keys[::-1], camera, scene])
+        columns = frames, np.full(len(frames), len(cameras)), scene[order], camera[order]
+        truth = Truth(*map(torch.tensor, (*columns, identity[order])))
+        return truth, torch.from_numpy(order.argsort())
+
+
+def read_clusters(path: Path) -> tuple[Truth, Tensor]:
+    """A table of frame, camera, id and cluster. A box whose cluster is empty or -1 is alone."""
+    boxes = Boxes.read(path, ["cluster"])
+    label = identities_in(boxes.table, "cluster")
+    cluster = np.where(label == "", -1 - np.arange(len(boxes)), pd.factorize(label)[0])
+    truth, index = boxes.truth(sorted(set(boxes.camera)))
+    return truth, torch.tensor(cluster)[index.argsort()]
+
+
+def identities_in(table: Table, column: str) -> np.ndarray:
+    """Any column, read as the `id` of a rig's detections is."""
+    renamed = table.cells.select([]).append_column("id", table.column(column))
+    return read_identities(replace(table, cells=renamed))
+
+
+def camera_names(table: Table, column: str) -> np.ndarray:
+    names = table.text(column)
+    table.refuse(names == "", f"{column} is empty", "name the camera, or remove the row")
+    return names
+
+
+def require_rows(table: Table) -> None:
+    if len(table) == 0:
+        raise InputError("has no rows", "give at least one frame", table.path)
+
+
+def numbered(*columns: np.ndarray) -> np.ndarray:
+    """[rows] numbers the distinct rows in order of appearance."""
+    return (
+        pd.DataFrame(dict(enumerate(columns)))
+        .groupby([*range(len(columns))], sort=False)
+        .ngroup()
+        .to_numpy(copy=True)
+    )
+
+
+def repeated(*columns: np.ndarray) -> np.ndarray:
+    """[rows] whether an earlier row is the same."""
+    return pd.DataFrame(dict(enumerate(columns))).duplicated().to_numpy()

@@ -1,0 +1,80 @@
+"""Pair scores from Python: lists of NumPy or torch matrices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from sgccca.errors import InputError, warn
+from sgccca.io.scores.pairs import whole_matrices
+from sgccca.io.tables import Table
+from sgccca.matching import Matrices
+from sgccca.metrics.scores import PairScores
+
+
+def pair_scores(
+    matrices: Sequence[ArrayLike | Tensor],
+    row_ids: Sequence[ArrayLike | Tensor],
+    column_ids: Sequence[ArrayLike | Tensor],
+    views: Sequence[tuple[int, str | int, str | int]] | None = None,
+) -> PairScores:
+    """Score matrices in time order, ready for `score` and `stress_test`.
+
+    Each matrix [n, m] comes with the identities of its rows [n] and columns [m]: numbers or names,
+    with -1 or None for a false detection. `views` gives its (frame, row camera, column camera);
+    the clustering and global metrics need that. An error names the matrix, counted from 0.
+    """
+    lengths = {len(given) for given in (matrices, row_ids, column_ids, views) if given is not None}
+    if len(lengths) > 1:
+        cause = f"the lists differ in length ({' and '.join(map(str, sorted(lengths)))})"
+        raise InputError(cause, "give the ids, and any views, of every matrix")
+    rows, columns = (
+        [_array(ids, object).ravel() for ids in side] for side in (row_ids, column_ids)
+    )
+    values = [_checked(matrices[k], len(rows[k]), len(columns[k]), k) for k in range(len(rows))]
+    if (empty := sum(matrix.size == 0 for matrix in values)) == len(values):
+        raise InputError("there is no score", "give at least one matrix with a row and a column")
+    if empty:
+        warn(f"{empty:,} of {len(values):,} matrices have no rows or no columns, and are skipped")
+
+    layout = Matrices.full(*(torch.tensor([len(ids) for ids in side]) for side in (rows, columns)))
+    matrix, (row, column) = layout.matrix.numpy(), layout.lines()
+    places = [(index, "a", "b") for index in range(len(values))] if views is None else views
+    frame, camera_a, camera_b = (_text(part).take(matrix) for part in zip(*places, strict=True))
+    cells = {
+        "frame": frame,
+        "camera_a": camera_a,
+        "camera_b": camera_b,
+        "id_a": _text(np.concatenate(rows)).take(row.numpy()),
+        "id_b": _text(np.concatenate(columns)).take(column.numpy()),
+        "row_a": layout.row.numpy(),
+        "row_b": layout.column.numpy(),
+        "score": np.concatenate([entries.ravel() for entries in values]),
+    }
+    return whole_matrices(Table("matrices", pa.table(cells), matrix), views is not None)
+
+
+def _checked(matrix: ArrayLike | Tensor, rows: int, columns: int, index: int) -> np.ndarray:
+    try:
+        values = _array(matrix, float)
+    except (TypeError, ValueError):
+        raise InputError("is not all numbers", "give a matrix", "matrices", index) from None
+    if values.shape != (rows, columns) and (values.size or rows * columns):
+        cause = f"has shape {values.shape}, but {rows} row ids and {columns} column ids"
+        raise InputError(cause, "give one id for each row and column", "matrices", index)
+    return values
+
+
+def _array(values: ArrayLike | Tensor, kind: type) -> np.ndarray:
+    if isinstance(values, Tensor):
+        values = (values.double() if values.is_floating_point() else values).numpy(force=True)
+    return np.asarray(values, dtype=kind)
+
+
+def _text(values: Sequence[Any] | np.ndarray) -> pa.Array:
+    plain = (value.item() if isinstance(value, Tensor) else value for value in values)
+    return pa.array(["" if value is None else str(value) for value in plain], pa.string())

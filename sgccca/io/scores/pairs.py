@@ -1,0 +1,201 @@
+"""Reads any method's pair scores: frame, camera_a, id_a, camera_b, id_b, score."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sgccca.errors import InputError, suggest, warn
+from sgccca.io.scores.boxes import (
+    Boxes,
+    camera_names,
+    identities_in,
+    numbered,
+    repeated,
+    require_rows,
+)
+from sgccca.io.tables import Table, read_table
+from sgccca.metrics.scores import PairScores
+from sgccca.metrics.truth import Truth
+
+PAIR_COLUMNS = ("frame", "camera_a", "id_a", "camera_b", "id_b", "score")
+_ROWS = ("row_a", "row_b")
+
+
+def read_pair_scores(
+    path: Path, detections: Path | None = None, own_frames: bool = False
+) -> PairScores:
+    """`detections` lists every box; with `own_frames`, only the frames that `path` names count."""
+    table = read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
+    if detections is None:
+        return whole_matrices(table)
+    ends, boxes = _Ends.of(table), Boxes.read(detections)
+    box = _look_up(ends, boxes)
+    named = np.isin(boxes.frame, ends.frame)
+    if own_frames:
+        boxes, box = boxes.take(named), named.cumsum()[box] - 1
+    elif len(unnamed := np.unique(boxes.frame[~named])) > len(np.unique(boxes.frame)) / 2:
+        warn(f"{path} has no pair in {len(unnamed):,} frames of {detections}; they all score 0")
+    truth, index = boxes.truth(ends.ordered_cameras(boxes.camera), boxes.places())
+    return _joined(ends, truth, index[box])
+
+
+def whole_matrices(table: Table, whole_scenes: bool = True) -> PairScores:
+    """Pair scores that name all their boxes themselves, since no matrix lacks an entry."""
+    require_rows(table)
+    ends = _Ends.of(table)
+    if ends.row is not None and (ends.identity == "").all():
+        fix = "fill in id_a and id_b, or add --detections with a table that has an id column"
+        raise InputError("gives no identities to score against", fix, table.path)
+    scores = _among_own_boxes(ends)
+    missing = int((_listed(scores) == 0).sum())
+    if missing and whole_scenes:
+        warn(
+            f"{table.path} lacks {missing:,} of its frames' {len(scores.matrices):,} matrices. The "
+            "others are scored, without the metrics that span all cameras; if absent pairs mean "
+            "a score of 0, add --detections"
+        )
+    if missing or not whole_scenes:
+        apart = _among_own_boxes(ends.one_matrix_a_frame())
+        truth = replace(apart.truth, cameras=torch.full_like(apart.truth.frame, 2))
+        return replace(apart, truth=truth, whole_scenes=False)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Ends:
+    """[2E] the first box of every pair, then the second."""
+
+    table: Table
+    frame: np.ndarray
+    camera: np.ndarray  # into `cameras`
+    cameras: list[str]
+    identity: np.ndarray  # names; empty for a false detection
+    row: np.ndarray | None
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        has_rows = any(name in table for name in _ROWS)
+        table.require(*(_ROWS if has_rows else PAIR_COLUMNS))
+        first, second = (camera_names(table, f"camera_{side}") for side in "ab")
+        table.refuse(first == second, "both boxes are of one camera", "pair two cameras' boxes")
+        camera, cameras = pd.factorize(np.concatenate([first, second]))
+        identity = np.full(2 * len(table), "", dtype=object)
+        if "id_a" in table or "id_b" in table:
+            identity = np.concatenate([identities_in(table, f"id_{side}") for side in "ab"])
+        row = np.concatenate([table.integers(name) for name in _ROWS]) if has_rows else None
+        return cls(table, np.tile(table.integers("frame"), 2), camera, list(cameras), identity, row)
+
+    def error(self, end: np.integer | int, cause: str, fix: str) -> InputError:
+        return self.table.error(int(end) % len(self.table), cause, fix)
+
+    def view(self, end: np.integer | int) -> str:
+        return f'camera "{self.cameras[self.camera[end]]}" in frame {self.frame[end]}'
+
+    def ordered_cameras(self, others: Sequence[str] | np.ndarray = ()) -> list[str]:
+        """Every camera_a before its camera_b if that can be, so that no matrix is transposed."""
+        names = sorted({*self.cameras, *others})
+        order = TopologicalSorter({name: () for name in names})
+        first, second = self.camera.reshape(2, -1)
+        for code in np.unique(first * len(self.cameras) + second):
+            before, after = divmod(int(code), len(self.cameras))
+            order.add(self.cameras[after], self.cameras[before])
+        with suppress(CycleError):
+            return list(order.static_order())
+        return names
+
+    def one_matrix_a_frame(self) -> Self:
+        sides = self.camera.reshape(2, -1)
+        matrix = numbered(self.frame[: len(self.table)], sides.min(0), sides.max(0))
+        in_time_order = self.frame[np.unique(matrix, return_index=True)[1]].argsort(kind="stable")
+        return replace(self, frame=np.tile(in_time_order.argsort()[matrix], 2))
+
+
+def _among_own_boxes(ends: _Ends) -> PairScores:
+    """A view's boxes go by their row, or without rows in the order in which they first appear."""
+    identity = pd.factorize(ends.identity)[0]
+    box = numbered(ends.frame, ends.camera, identity if ends.row is None else ends.row)
+    first = np.unique(box, return_index=True)[1]
+    if (differs := identity != identity[first][box]).any():
+        end = differs.argmax()
+        cause = f'a box of {ends.view(end)} has id "{ends.identity[end]}" here and another before'
+        raise ends.error(end, cause, "give each box one id, and each box of a view its own row")
+    names = np.array(ends.cameras, dtype=object)[ends.camera[first]]
+    lines = ends.table.take(first % len(ends.table))
+    boxes = Boxes(lines, ends.frame[first], names, ends.identity[first])
+    truth, index = boxes.truth(
+        ends.ordered_cameras(), [] if ends.row is None else [ends.row[first]]
+    )
+    scores = _joined(ends, truth, index[box])
+    _require_whole(ends, scores)
+    return scores
+
+
+def _look_up(ends: _Ends, boxes: Boxes) -> np.ndarray:
+    """[2E] the row of `boxes` that each end means: by its row if that fits, else by its id."""
+    listing = boxes.table.path
+    camera, cameras = pd.factorize(boxes.camera)
+    wanted = pd.Index(cameras).get_indexer(pd.Index(ends.cameras))[ends.camera]
+    if (wanted < 0).any():
+        name = ends.cameras[ends.camera[wanted.argmin()]]
+        cause = f'camera "{name}" is not in {listing}'
+        raise ends.error(wanted.argmin(), cause, suggest(name, cameras[:20]))
+    unnamed = ends.identity == ""
+    if ends.row is not None:
+        row = ends.row.clip(0, len(boxes) - 1)
+        wrong = (row != ends.row) | (boxes.frame[row] != ends.frame) | (camera[row] != wanted)
+        wrong |= ~unnamed & (boxes.identity[row] != ends.identity)
+        if not wrong.any():
+            return row
+        if unnamed.any():
+            end = wrong.argmax()
+            cause = f"row {ends.row[end]} of {listing} is not this box of {ends.view(end)}"
+            raise ends.error(end, cause, "count its rows from 0, without the header")
+    elif unnamed.any():
+        cause = f"a box of {ends.view(unnamed.argmax())} has no id to find it by"
+        raise ends.error(unnamed.argmax(), cause, f"add row_a and row_b: its rows in {listing}")
+
+    sides = (boxes.frame, ends.frame), (camera, wanted), (boxes.identity, ends.identity)
+    listed, sought = np.split(numbered(*map(np.concatenate, sides)), [len(boxes)])
+    if (absent := sought > listed.max()).any():
+        end = absent.argmax()
+        cause = f'id "{ends.identity[end]}" of {ends.view(end)} is not in {listing}'
+        raise ends.error(end, cause, "list every box there")
+    return np.unique(listed, return_index=True)[1][sought]
+
+
+def _joined(ends: _Ends, truth: Truth, box: Tensor) -> PairScores:
+    pairs = box.view(2, -1).sort(0).values
+    ends.table.refuse(
+        repeated(*pairs.numpy()),
+        "this pair already has a score: it is listed twice, or an identity is twice in one view",
+        "list each pair once, in either order; add row_a and row_b to tell false detections apart",
+    )
+    score = ends.table.numbers("score", empty=np.nan)
+    ends.table.refuse(np.isnan(score), "the score is NaN or empty", "give every pair a number")
+    return PairScores(truth, pairs, torch.from_numpy(score), name=str(ends.table.path))
+
+
+def _listed(scores: PairScores) -> Tensor:
+    return torch.bincount(scores.matrices.matrix, minlength=len(scores.matrices))
+
+
+def _require_whole(ends: _Ends, scores: PairScores) -> None:
+    matrices, listed = scores.matrices, _listed(scores)
+    if (short := (listed < matrices.height * matrices.width)[matrices.matrix]).any():
+        pair = int(short.nonzero()[0])
+        matrix = matrices.matrix[pair]
+        raise ends.error(
+            pair,
+            f'the matrix of camera "{ends.cameras[ends.camera[pair]]}" and '
+            f"{ends.view(pair + len(ends.table))} is incomplete: it has {listed[matrix]} of its "
+            f"{matrices.height[matrix]}×{matrices.width[matrix]} entries",
+            "list every pair, or add --detections with every box, so that absent pairs score 0",
+        )
