@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -21,7 +21,8 @@ from sgccca.association.pairs import PairFile
 from sgccca.association.rows import OutputRows
 from sgccca.association.runner import ANSWER, Runner, answers, warn_off_ground
 from sgccca.association.spill import RecordFile, Spill, Window
-from sgccca.data import Batch
+from sgccca.association.workers import in_parallel
+from sgccca.data import Association, Batch
 from sgccca.errors import InputError
 from sgccca.io.own_rig import Detections, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
@@ -86,6 +87,15 @@ def associate_files(
     return job.summary
 
 
+@dataclass(frozen=True, eq=False)
+class _Task:
+    window: Window
+    records: np.ndarray  # the window's
+    recording: Recording  # made from them
+    batch: Batch
+    wanted: np.ndarray  # [B]
+
+
 @dataclass(frozen=True)
 class _Job:
     detections: Detections
@@ -123,10 +133,15 @@ class _Job:
 
     def associate(self, rig: Rig) -> None:
         total = int(self._wanted(self.spill.census()[0]).sum())
+        spread = in_parallel if self.runner.works_in_small_steps else map
         with _progress("associating", "frame", total) as progress:
-            for window in self.spill.windows():
-                if self._wanted(window.frames).any():
-                    self.spill.answer(window, self._answers(window, rig, progress))
+            solved = spread(self._solve, self._tasks(rig))
+            for window, results in groupby(solved, key=lambda result: result[0].window):
+                found = np.zeros((window.stops - window.starts).sum(), ANSWER)
+                for task, association in results:
+                    found[task.batch.row.numpy()] = self._collect(task, association)
+                    progress.update(int(task.wanted.sum()))
+                self.spill.answer(window, found)
         warn_off_ground(self.summary.boxes_off_ground, self.summary.boxes)
 
     def rows(self) -> Iterator[pa.Table]:
@@ -141,26 +156,31 @@ class _Job:
                 yield output_rows(table.take(wanted), found[wanted], frame[wanted])
                 progress.update(len(table))
 
-    def _answers(self, window: Window, rig: Rig, progress: tqdm) -> np.ndarray:
-        records = self.spill.read(window)
-        recording = self._recording(records, rig)
-        found = np.zeros(len(records), ANSWER)
-        # Batches are cut as for the whole file, so that even their rounding errors are the same.
-        for batch in self.runner.batches(recording):
-            if (wanted := self._wanted(batch.frame.numpy())).any():
-                rows, association = batch.row.numpy(), self.runner.infer(batch, recording)
-                found[rows] = answers(batch, association)
-                self.summary.count(batch, association.cluster.numpy(), wanted)
-                if self.pair_file:
-                    self.pair_file.write(batch, association, records[rows], wanted)
-                progress.update(int(wanted.sum()))
-        return found
+    def _tasks(self, rig: Rig) -> Iterator[_Task]:
+        """Batches are cut as for the whole file, so even their rounding errors are the same."""
+        for window in self.spill.windows():
+            if self._wanted(window.frames).any():
+                records = self.spill.read(window)
+                recording = self._recording(records, rig)
+                for batch in self.runner.batches(recording):
+                    if (wanted := self._wanted(batch.frame.numpy())).any():
+                        yield _Task(window, records, recording, batch, wanted)
+
+    def _solve(self, task: _Task) -> tuple[_Task, Association]:
+        return task, self.runner.infer(task.batch, task.recording)
+
+    def _collect(self, task: _Task, association: Association) -> np.ndarray:
+        self.summary.count(task.batch, association.cluster.numpy(), task.wanted)
+        if self.pair_file:
+            records = task.records[task.batch.row.numpy()]
+            self.pair_file.write(task.batch, association, records, task.wanted)
+        return answers(task.batch, association)
 
     def _recording(self, records: np.ndarray, rig: Rig | None = None) -> Recording:
         description = self.detections.description
         table = pd.DataFrame({name: records[name] for name in _COLUMNS})
         recording = to_recording(description, table, rig)
-        if description.embeddings is None or "embedding" not in self.runner.method.needs:
+        if description.embeddings is None:
             return recording
         features = read_embeddings(description.embeddings, len(self.spill), records["row"])
         return replace(recording, embedding=features)

@@ -35,6 +35,11 @@ class Runner:
         self._device = _usable(device)
         self.method = _chosen(method, checkpoint).to(self._device).eval()
 
+    @property
+    def works_in_small_steps(self) -> bool:
+        """Whether whole batches share the cores better than torch shares each operation."""
+        return self._device.type == "cpu" and "crops" not in self.method.needs
+
     def require_calibration(self, description: Description) -> None:
         lacking = [
             f'"{camera.name}"'

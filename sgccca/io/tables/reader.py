@@ -107,7 +107,7 @@ def _find_layout(
     ]
 
     def named(layout: _Layout) -> int:
-        return len(keys & {column_key(heading) for heading in layout.headings})
+        return len(keys & {column_key(h) for h in layout.headings if re.search(r"[A-Za-z]", h)})
 
     def numeric(layout: _Layout) -> int:
         return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in layout.headings)
@@ -149,7 +149,8 @@ def _reader(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterat
 
 def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, int] | None:
     """(cells, their lines, lines read), provided that every line is one full row."""
-    if layout.separator == " " or block.count('"') % 2 or f'{layout.separator} "' in block:
+    odd_quotes = '"' in block and (block.count('"') % 2 or f'{layout.separator} "' in block)
+    if odd_quotes or layout.separator == " ":
         return None
     count = block.count("\n") + (not block.endswith("\n"))
     names = [str(index) for index in range(len(layout.headings))]

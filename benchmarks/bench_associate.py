@@ -1,0 +1,169 @@
+"""`associate` from file to file and one instant at a time, beside a plain SciPy program.
+
+`python -m benchmarks.bench_associate FRAMES` runs the command itself on so many frames.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from benchmarks.timing import Timing, seconds
+from sgccca.association import Associator
+from sgccca.association.files import associate_files
+from sgccca.association.runner import Runner
+from sgccca.files import data_root
+from sgccca.io.epfl import terrace
+from sgccca.io.own_rig import Detections, read_description
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.io.tables import table_writer
+from sgccca.io.wildtrack import wildtrack
+from sgccca.recording import Recording
+from sgccca.simulate import simulate
+
+_BASELINE = "iterated Hungarian, SciPy"
+_GATE, _PASSES = 2.5, 10  # as in the method `iterated_hungarian`
+
+Instant = dict[str, np.ndarray]  # each camera's corners
+
+
+def measure() -> Iterable[Timing]:
+    few = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        plain = seconds(partial(_plain_files, _long_rig(few, 4_000, folder)), 2) / 4_000
+        torch.set_num_threads(2)
+        for method, frames in (("raylink", 4_000), ("raylink", 40_000), ("distance", 40_000)):
+            rig, runner = _long_rig(few, frames, folder), Runner(method)
+            start = time.perf_counter()
+            associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
+            work = f"`associate` with {method}, two threads, {frames:,} frames of {few.name}"
+            yield Timing(work, "frame", (time.perf_counter() - start) / frames, _BASELINE, plain)
+        torch.set_num_threads(1)
+        yield _latency(few, folder)
+        yield _latency(_recording("Wildtrack", wildtrack, cameras=7, people=22), folder)
+
+
+def _recording(folder: str, read: Callable[[Path], Recording], **stand_in: int) -> Recording:
+    if (data_root() / folder).is_dir():
+        return read(data_root())
+    return simulate(0, 400, "mild", **stand_in)
+
+
+def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
+    """The recording over and over, one camera after the other within each repeat."""
+    folder = scratch / f"{recording.name} {frames}"
+    if not folder.exists():
+        write_rig(replace(recording, identity=None), folder)
+        rows = pd.read_csv(folder / "detections.csv")
+        known, rows["frame"] = np.unique(rows["frame"], return_inverse=True)
+        with table_writer(folder / "detections.csv") as write:
+            for first in range(0, frames, len(known)):
+                repeat = rows.assign(frame=rows["frame"] + first)
+                write(repeat[repeat["frame"] < frames])
+    return folder
+
+
+def _latency(recording: Recording, scratch: Path) -> Timing:
+    rig = _long_rig(recording, 1, scratch)
+    associator, homographies = Associator(rig), _homographies(rig)
+    instants = list(_instants(recording))
+
+    def slowest_hundredth(work: Callable[[Instant], object]) -> float:
+        times = []
+        for boxes in instants[:10] + instants:
+            start = time.perf_counter()
+            work(boxes)
+            times.append(time.perf_counter() - start)
+        return float(np.quantile(times[10:], 0.99))
+
+    return Timing(
+        f"One instant of {recording.name} with raylink, 99th percentile",
+        "frame",
+        slowest_hundredth(associator.instant),
+        _BASELINE,
+        slowest_hundredth(lambda boxes: _plain_instant(boxes, homographies)),
+    )
+
+
+def _instants(recording: Recording) -> Iterator[Instant]:
+    frame, camera = recording.table["frame"].to_numpy(), recording.camera.numpy()
+    box, frames = recording.box.numpy(), recording.frames
+    for chosen in frames[:: len(frames) // 1000 + 1]:
+        names = enumerate(recording.rig.names)
+        yield {name: box[(frame == chosen) & (camera == index)] for index, name in names}
+
+
+def _homographies(rig: Path) -> dict[str, np.ndarray]:
+    return {
+        camera.name: np.linalg.inv(np.asarray(camera.projection)[:, [0, 1, 3]])
+        if camera.homography is None
+        else np.asarray(camera.homography)
+        for camera in read_description(rig).cameras
+    }
+
+
+def _plain_files(rig: Path) -> None:
+    rows, homographies = pd.read_csv(rig / "detections.csv"), _homographies(rig)
+    corners = np.column_stack([rows["x"], rows["y"], rows["x"] + rows["w"], rows["y"] + rows["h"]])
+    camera, cluster = rows["camera"].to_numpy(object), np.empty(len(rows), int)
+    for own in rows.groupby("frame").indices.values():
+        views = {name: own[camera[own] == name] for name in homographies}
+        boxes = {name: corners[view] for name, view in views.items()}
+        cluster[np.concatenate(list(views.values()))] = _plain_instant(boxes, homographies)
+    rows.assign(cluster=cluster).to_csv(rig / "plain.csv", index=False)
+
+
+def _plain_instant(boxes: Instant, homographies: dict[str, np.ndarray]) -> np.ndarray:
+    """Match each camera's foot points to the other cameras' cluster centres, until none moves."""
+    feet = [
+        np.column_stack([(box[:, 0] + box[:, 2]) / 2, box[:, 3], np.ones(len(box))])
+        @ homographies[name].T
+        for name, box in boxes.items()
+    ]
+    camera = np.repeat(np.arange(len(feet)), [len(own) for own in feet])
+    ground = np.concatenate(feet)
+    ground, cluster = ground[:, :2] / ground[:, 2:], np.arange(len(ground))
+    for done in range(_PASSES):
+        before = cluster[:, None] == cluster
+        for index in np.unique(camera):
+            own = np.flatnonzero(camera == index)
+            placed = camera != index if done else camera < index
+            names, member = np.unique(cluster[placed], return_inverse=True)
+            belongs = member == np.arange(len(names))[:, None]
+            centres = belongs @ ground[placed] / belongs.sum(1, keepdims=True)
+            gain = (_GATE - cdist(ground[own], centres)).clip(min=0)
+            rows, columns = linear_sum_assignment(gain, maximize=True)
+            near = gain[rows, columns] > 0
+            cluster[own] = cluster.max() + 1 + np.arange(len(own))
+            cluster[own[rows[near]]] = names[columns[near]]
+        if (before == (cluster[:, None] == cluster)).all():
+            break
+    return cluster
+
+
+def _run_command(frames: int) -> None:
+    with TemporaryDirectory() as scratch:
+        recording = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
+        rig = _long_rig(recording, frames, Path(scratch))
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "sgccca", "associate", str(rig), "-o", f"{rig}/out.csv"]
+        subprocess.run(command, check=True)
+        elapsed, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    print(f"{elapsed:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    _run_command(int(sys.argv[1]))
