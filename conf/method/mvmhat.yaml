@@ -8,7 +8,6 @@ method:
   dropout: 0.3 # of the frozen features
   cameras: 4 # in one clip
   decoding: linkage # or paper
-  threshold: 0.15 # the least mean cosine within a group
 
 training:
   batch_size: 8 # clips of two instants
