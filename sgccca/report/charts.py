@@ -1,4 +1,4 @@
-"""The geometry of the stress test's figures. `charts.html` draws it as SVG, in the page's colours."""
+"""The geometry of the stress test's figures. `charts.html` draws it as SVG."""
 
 import math
 from collections.abc import Mapping, Sequence

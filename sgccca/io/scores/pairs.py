@@ -102,7 +102,7 @@ class _Ends:
     def ordered_cameras(self, others: Sequence[str] | np.ndarray = ()) -> list[str]:
         """Every camera_a before its camera_b if that can be, so that no matrix is transposed."""
         names = sorted({*self.cameras, *others})
-        order = TopologicalSorter({name: () for name in names})
+        order = TopologicalSorter(dict.fromkeys(names, ()))
         first, second = self.camera.reshape(2, -1)
         for code in np.unique(first * len(self.cameras) + second):
             before, after = divmod(int(code), len(self.cameras))
