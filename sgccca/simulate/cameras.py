@@ -80,7 +80,9 @@ def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> 
     strength = (error / cameras.radius)[..., None] * np.array([[0.5], [0.5], [0.2]])
     warp = from_patch @ (np.eye(3) + strength * rng.normal(size=(count, 3, 3)))
     homography = warp @ np.linalg.inv(projection[..., [0, 1, 3]] @ from_patch)
-    return _rig(cameras, "homography", homography)
+    axes = Rotation.from_rotvec([0, 0, rng.uniform(0, np.pi)]).as_matrix()
+    stretch = axes @ np.diag(conditions.stretch ** np.array([0.5, -0.5, 0])) @ axes.T
+    return _rig(cameras, "homography", stretch @ homography)
 
 
 def _projection(intrinsics: np.ndarray, rotation: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -31,9 +31,11 @@ class Conditions:
     arc: float = 1.0  # share of the full circle on which the cameras stand
     lens_error: float = 0.0  # unreported barrel distortion, off-centre axis and oblong pixels
     calibration_error: float = 0.05  # metres on the ground, roughly
+    stretch: float = 1.0  # how much longer one direction is than the other, in the homographies
     projection: bool = False  # whether the rig has full calibration, or homographies only
 
     noise: float = 0.02  # of each box edge, as a share of the box's height
+    drift: float = 0.0  # metres by which boxes trail or lead their people, with rare large slips
     missed: float = 0.03  # share of boxes dropped at random
     false: float = 0.0  # false boxes per true box
     occlusion: float = 0.0  # chance that someone who is covered by a nearer person is missed
@@ -59,7 +61,7 @@ class Conditions:
 
 _POSITIVE = (
     *("cameras", "people", "area", "fps", "stay"),
-    *("camera_height", "reach", "setback", "zoom", "feature_length"),
+    *("camera_height", "reach", "setback", "zoom", "stretch", "feature_length"),
 )
 
 
@@ -90,7 +92,7 @@ def _broad(rng: Generator) -> Conditions:
     radius = spread(1.2, 4) if furnished else spread(2, 16)
     area = 4 * radius**2
     low = rng.random() < 0.45
-    poor = not projection and rng.random() < 0.3
+    poor = not projection and rng.random() < 0.33
     return Conditions(
         cameras=round(spread(2, 7) if rng.random() < 0.88 else spread(7, 16)),
         people=round(np.clip(spread(3, 12 + 3 * radius), 2, 0.6 * area)),
@@ -106,9 +108,11 @@ def _broad(rng: Generator) -> Conditions:
         calibration_error=spread(0.3, 1.6) * min(1, radius / 6)
         if poor
         else spread(0.02, 0.2 if projection else 0.4),
+        stretch=1 if projection else 1 + sometimes(0.4 if poor else 0.1, 0, 0.5),
         projection=projection,
         noise=spread(0.006, 0.06),
-        missed=sometimes(0.6, 0, 0.3),
+        drift=sometimes(0.4, 0, 0.05 + 0.015 * min(radius, 10)),
+        missed=sometimes(0.55, 0, 0.3),
         false=sometimes(0.45, 0, 0.15),
         occlusion=sometimes(0.5, 0.3, 1),
         hidden_feet=rng.uniform(0.4, 1) if furnished else sometimes(0.3, 0, 0.15),

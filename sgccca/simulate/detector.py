@@ -36,8 +36,9 @@ def detect(
     # A false box is a second one on somebody, or shows a person-like thing elsewhere.
     stray = rng.choice([0.25, 0.6 * cameras.radius], (len(person), 1), p=[0.3, 0.7])
     position = people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~real[:, None]
+    position += conditions.drift * rng.normal(size=position.shape) * _heavy_tail(rng, len(person))
     hidden = rng.random(len(person)) < np.where(real, conditions.hidden_feet, 0.3)
-    lowest = hidden * rng.uniform(0.1, 0.75, len(person))
+    lowest = hidden * rng.normal(rng.uniform(0.3, 0.55), 0.14, len(person)).clip(0.05, 0.75)
     box, depth = _outline(rng, people, person, position, lowest, cameras, index)
 
     inside = _area(box.clip(0, np.tile(size, 2))) / _area(box)
@@ -98,6 +99,10 @@ def _outline(
     intrinsics = cameras.intrinsics[index]
     pixels = corners * intrinsics.diagonal()[:2] + intrinsics[:2, 2]
     return pixels.reshape(-1, 4), local[..., 2].min(0)
+
+
+def _heavy_tail(rng: Generator, rows: int) -> np.ndarray:
+    return rng.lognormal(-0.2, 0.8, (rows, 1))
 
 
 def _area(box: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from sgccca.data import Batch
-from sgccca.methods.raylink.pairs import gather
+from sgccca.methods.raylink.kernels import gather
 from sgccca.recording import FALSE_DETECTION
 
 

@@ -5,74 +5,80 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.methods.raylink.pairs import gather, rows, squash
+from sgccca.methods.raylink.kernels import gather, others, squash
 from sgccca.methods.raylink.rays import Rays, locate
 
 MESSAGES = 13
 APPEARANCE_MESSAGES = 3
-_FAINT = 0.03  # a pair of lower probability supports no other
-_DENSE_WORK = 4000  # multiplications per pair, up to which a dense product beats a sparse one
+_FAINT = 0.06  # a pair of lower probability supports no other
+_DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
+
+# Each message enters the network as squash(gain × message + bias).
+_GAIN, _BIAS = torch.tensor(
+    [
+        *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to company
+        *[(1, 0)] * 2,  # along the ray, in spreads
+        *[(6, -1.5)] * 2,  # across it
+        *[(4, -0.5), (8, -1), (0.5, -1)],  # the common shift, its scatter and its weight
+    ]
+).T[..., None, None]
 
 
 class Context:
-    """Holds what stays the same from round to round. Tensors are [2, E]: a row for each end."""
+    """Holds what stays the same from round to round. Tensors end in [2, E]: a row for each end."""
 
     def __init__(self, batch: Batch, rays: Rays, pairs: Tensor) -> None:
-        self.batch, self.pairs = batch, pairs
-        self.ends, self.partners = pairs.flatten(), pairs.flip(0)
-        far_slot = gather(batch.slot, self.partners)
-        self.rivalry = (pairs * batch.num_slots + far_slot).flatten()
-        self.matrix = (gather(batch.view, pairs) * batch.num_slots + far_slot).flatten()
-        self.scene = gather(batch.scene, pairs[0])
-
-        self.point, self.spread = gather(rays.point, pairs), gather(rays.spread, pairs)
-        self.back = gather(rays.direction.conj().resolve_conj(), pairs)
-        self.step = self.point.flip(0) - self.point
-        firmness = 1 / (0.5 + self.spread.square().sum(0)).expand(2, -1)
-        sideways = (self.step * self.back).imag.abs().clamp(max=1)
-        self.evidence = firmness * torch.stack(
-            [self.step.real, self.step.imag, sideways, torch.ones_like(sideways)]
+        self.pairs, self.nodes, self.scenes = pairs, len(batch), batch.num_scenes
+        self.partners = pairs.flip(0).flatten()
+        place = torch.arange(self.nodes, device=pairs.device) - rays.first
+        self.width = int(place.max()) + 1 if self.nodes else 0
+        view, slot, place, scene = gather(
+            torch.stack([batch.view, batch.slot, place, batch.scene]), pairs
         )
-        self.box_information = torch.view_as_real(rays.information).flatten(1)
-        self.information = rows(self.box_information, pairs)
-        self.far_information = self.information.flip(0)
+        slots, far_slot = batch.num_slots, slot.flip(0)
+        self.rivalry = far_slot.add(pairs, alpha=slots).flatten(), self.nodes * slots
+        self.matrix = far_slot.add(view, alpha=slots).flatten(), batch.num_views * slots
+        self.cell = place.flip(0).add_(place.add(scene, alpha=self.width), alpha=self.width)
+        self.scene = scene[0]
+        self.dense = self.scenes * self.width**3 <= _DENSE_WORK * (pairs.shape[1] + 100)
 
-        place = torch.arange(len(batch), device=pairs.device)
-        place -= torch.searchsorted(batch.scene, batch.scene)
-        self.width = int(place.max()) + 1 if len(batch) else 0
-        place = gather(place, pairs)
-        self.cell = (self.scene * self.width + place) * self.width + place.flip(0)
+        ends = gather(rays.profile[:5], pairs)
+        self.point, (self.ray_x, self.ray_y, self.spread) = ends[:2], ends[2:]
+        self.step = self.point.flip(1) - self.point
+        east, north = self.step
+        sideways = (north * self.ray_x).addcmul_(east, self.ray_y, value=-1).abs_().clamp_(max=1)
+        firmness = self.spread.square().sum(0).add_(0.5).reciprocal_()
+        self.evidence = firmness * torch.stack([east, north, sideways, torch.ones_like(east)])
+        self.box_information = rays.information
+        self.information = gather(rays.information, pairs)
 
     def messages(self, logit: Tensor) -> Tensor:
-        """[2, E, MESSAGES] from the current logits [E]."""
-        batch = self.batch
+        """[MESSAGES, 2, E] from the current logits [E], before `scale_messages`."""
         logit = logit.clamp(-8, 8).expand(2, -1)
         belief = logit.sigmoid()
 
-        # Rivals: pairs that give the same box another partner in the same camera.
-        claims = torch.stack([belief, logit.exp()])
-        rivals, odds = _others(claims, self.rivalry, len(batch) * batch.num_slots)
-        company = _others(belief[None], self.ends, len(batch))[0] - rivals
-        support = self._triangles(belief[0]).expand(2, -1)
+        # Rivals give the same box another partner in the same camera.
+        rivals, odds = others(torch.stack([belief, logit.exp()]), *self.rivalry)
+        support = self._triangles(belief)
 
-        # Where the partner's whole group stands, this box left out.
-        weight = belief[..., None]
-        offers = (weight * self.far_information).flatten(0, 1)
-        groups = rows(self.box_information.index_add(0, self.ends, offers), self.partners)
-        groups = torch.addcmul(groups, weight, self.information, value=-1)
-        to_group = locate(torch.view_as_complex(groups.unflatten(2, (3, 2)))) - self.point
-        to_group = to_group * self.back
+        # The partner's whole group, this box left out: how many they are, and where they stand.
+        offers = belief * self.information
+        groups = self.box_information.index_add(1, self.partners, offers.flatten(1))
+        group = groups.index_select(1, self.partners).view_as(offers).sub_(offers)
+        company = group[5].flip(0) - rivals
 
         # The shift that the two cameras' other matches agree on, as a poor calibration causes.
-        sums = _others(belief * self.evidence, self.matrix, batch.num_views * batch.num_slots)
-        east, north, scatter = sums[:3] / (sums[3] + 0.7)
-        unshifted = (self.step - torch.complex(east, north)) * self.back
+        sums = others(belief * self.evidence, *self.matrix)
+        weight = sums[3]
+        shift = sums[:3] / (weight + 0.7)
 
-        messages = [logit, logit - odds.log1p(), 3 * rivals, 2 * support, 2 * (company - support)]
-        messages += [to_group.real / self.spread, 6 * to_group.imag.abs(), company]
-        messages += [unshifted.real / self.spread, 6 * unshifted.imag.abs()]
-        messages += [4 * torch.hypot(east, north), 6 * scatter, sums[3]]
-        return squash(torch.stack(messages)).permute(1, 2, 0)
+        east, north = torch.stack([locate(group) - self.point, self.step - shift[:2]], 1)
+        along = (east * self.ray_x).addcmul_(north, self.ray_y).div_(self.spread)
+        across = (north * self.ray_x).addcmul_(east, self.ray_y, value=-1).abs_()
+        shift_x, shift_y, scatter = shift
+        messages = [logit, logit - (odds + 1).log_(), rivals, support, company - support, company]
+        size = (shift_x * shift_x).addcmul_(shift_y, shift_y).sqrt_()
+        return torch.stack([*messages, *along, *across, size, scatter, weight])
 
     def appearance(self, logit: Tensor, similarity: Tensor) -> Tensor:
         """[E, APPEARANCE_MESSAGES] what the features add, as far as this scene bears them out.
@@ -83,7 +89,7 @@ class Context:
         belief = logit.sigmoid()
         moments = torch.stack([torch.ones_like(similarity), similarity, similarity.square()])
         classes = torch.stack([belief, 1 - belief])[:, None] * moments
-        sums = _others(classes.flatten(0, 1), self.scene, self.batch.num_scenes)
+        sums = others(classes.flatten(0, 1), self.scene, self.scenes)
         count, total, squares = sums.unflatten(0, (2, 3)).unbind(1)
         count = count.clamp(min=1e-3)
         mean = total / count
@@ -94,20 +100,18 @@ class Context:
         return squash(torch.stack([separation * score, separation.tanh() * score, separation], 1))
 
     def _triangles(self, belief: Tensor) -> Tensor:
-        """[E] the expected number of boxes that match both ends."""
-        belief = (belief - _FAINT).relu()
-        scenes, width = self.batch.num_scenes, self.width
-        if scenes * width**3 <= _DENSE_WORK * len(belief) or not len(belief):
-            matrix = belief.new_zeros(scenes, width, width).put_(self.cell, belief.expand(2, -1))
-            return torch.bmm(matrix, matrix).take(self.cell[0])
+        """[2, E] the expected number of boxes that match both ends."""
+        belief = (belief - _FAINT).relu_()
+        if self.dense:
+            matrix = belief.new_zeros(self.scenes, self.width, self.width).put_(self.cell, belief)
+            return torch.bmm(matrix, matrix).take(self.cell)
         first, second = self.pairs.cpu().numpy()
-        half = csr_array((belief.cpu().numpy(), (first, second)), shape=(len(self.batch),) * 2)
+        half = csr_array((belief[0].cpu().numpy(), (first, second)), shape=(self.nodes,) * 2)
+        half.eliminate_zeros()
         sparse = half + half.T
-        return belief.new_tensor((sparse @ sparse)[first, second])
+        return belief.new_tensor((sparse @ sparse)[first, second]).expand(2, -1)
 
 
-def _others(values: Tensor, segment: Tensor, size: int) -> Tensor:
-    """For values [K, ...], each one's sum over the other members of its segment."""
-    flat = values.flatten(1)
-    sums = flat.new_zeros(len(flat), size).index_add_(1, segment, flat)
-    return sums.index_select(1, segment).view_as(values) - values
+def scale_messages(messages: Tensor) -> Tensor:
+    device = messages.device
+    return squash(torch.addcmul(_BIAS.to(device), _GAIN.to(device), messages))

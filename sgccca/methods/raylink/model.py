@@ -18,11 +18,12 @@ from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
 from sgccca.methods.raylink.confidence import Confidence, exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
+from sgccca.methods.raylink.features import describe_ends
+from sgccca.methods.raylink.kernels import gather
 from sgccca.methods.raylink.network import CHUNK, ROUNDS, Network, RayGraph, join
-from sgccca.methods.raylink.pairs import describe_ends, plausible_pairs, rows
+from sgccca.methods.raylink.pairs import plausible_pairs
 from sgccca.methods.raylink.rays import Rays, cast_rays, locate
 from sgccca.recording import Recording
-from sgccca.segments import segment_sum
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _FORMAT = {"format": "raylink 1"}
@@ -81,17 +82,18 @@ class RayLink(Method):
 
     def connect(self, batch: Batch) -> RayGraph:
         rays = cast_rays(batch)
-        pairs = plausible_pairs(batch, rays)
-        ends = join([describe_ends(rays, part) for part in pairs.split(2 * CHUNK, 1)])
+        pairs, standing = plausible_pairs(batch, rays)
+        parts = zip(pairs.split(2 * CHUNK, 1), standing.split(2 * CHUNK, 1), strict=True)
+        ends = join([describe_ends(rays, *part) for part in parts], 2)
         similarity = None
         if self.appearance and batch.embedding is not None:
             similarity = _similarity(batch.embedding, pairs)
-        return RayGraph(batch, pairs, ends.transpose(0, 1), rays=rays, similarity=similarity)
+        return RayGraph(batch, pairs, ends.permute(2, 1, 0), rays=rays, similarity=similarity)
 
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
-        logit = self.network(graph, self.rounds).last
-        cluster, confidence = self._decode(graph, logit.detach())
+        logit, _ = self.network(graph, self.rounds)
+        cluster, confidence = self._decode(graph, logit)
         position = _positions(graph.rays, cluster)
         return Association(graph.edges, logit.sigmoid(), cluster, confidence.sigmoid(), position)
 
@@ -102,22 +104,25 @@ class RayLink(Method):
         """Cross-entropy of the pairs before and after each round, and of the confidences."""
         batch, identity = examples
         graph = self.connect(batch)
-        logits = self.network(graph, self.rounds)
+        logit, verdicts = self.network(graph, self.rounds)
         truth = same_person(identity, graph.edges).float()
 
         # A crowd counts for more than a small scene, but not by the square of its size.
         box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
         box_weight = box_weight / box_weight.sum()
         weight = (box_weight / _views(batch).sqrt())[graph.edges[0]]
-        terms = {"first": 0.3 * _cross_entropy(logits.first, truth, weight)}
-        truth, weight = truth[logits.contested], weight[logits.contested]
-        for number, logit in enumerate(logits.rounds, 1):
-            share = 1.0 if number == self.rounds else 0.3
-            terms[f"round{number}"] = share * _cross_entropy(logit, truth, weight)
+        pair_loss = sum(
+            (1.0 if stage == self.rounds else 0.4)
+            * _cross_entropy(verdict.logit, truth[verdict.pairs], weight[verdict.pairs])
+            for stage, verdict in enumerate(verdicts)
+        )
 
-        cluster, confidence = self._decode(graph, logits.last.detach())
+        cluster, confidence = self._decode(graph, logit)
         right = exactly_right(batch, cluster, identity).float()
-        return terms | {"confidence": 0.1 * _cross_entropy(confidence, right, box_weight)}
+        return {
+            "pairs": pair_loss,
+            "confidence": 0.1 * _cross_entropy(confidence, right, box_weight),
+        }
 
     def _decode(self, graph: RayGraph, logit: Tensor) -> tuple[Tensor, Tensor]:
         """[N] groups, merged by their summed logits, and [N] the logit that each is right."""
@@ -137,11 +142,11 @@ def _views(batch: Batch) -> Tensor:
 def _similarity(embedding: Tensor, pairs: Tensor) -> Tensor:
     """[E] cosines, a few pairs at a time so that no [E, D] tensor is ever held."""
     parts = pairs.split(2**17 // embedding.shape[1] + 1, 1)
-    return torch.cat([torch.linalg.vecdot(*rows(embedding, part)) for part in parts])
+    return torch.cat([torch.linalg.vecdot(*embedding[part]) for part in parts])
 
 
 def _positions(rays: Rays, cluster: Tensor) -> Tensor:
     """[N, 2] where each group's rays meet, in the rig's metres; NaN without a usable ray."""
-    point = locate(segment_sum(rays.information, cluster, len(cluster)))[cluster]
-    position = torch.view_as_real(rays.origin + point * rays.unit)
+    groups = torch.zeros_like(rays.information).index_add_(1, cluster, rays.information)
+    position = torch.view_as_real(rays.origin) + (locate(gather(groups, cluster)) * rays.unit).T
     return position.where(rays.usable[:, None], torch.nan)

@@ -1,18 +1,22 @@
 """The learned part: a logit for each pair, revised in rounds."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from sgccca.data import Graph
-from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context
-from sgccca.methods.raylink.pairs import END_FEATURES
+from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, scale_messages
+from sgccca.methods.raylink.features import END_FEATURES
+from sgccca.methods.raylink.kernels import gather
 from sgccca.methods.raylink.rays import Rays
 
 ROUNDS = 3
-HOPELESS = -5.0  # a pair whose first logit is lower takes no part in the rounds
-CHUNK = 4096  # pairs that go through a layer at once, so that they stay in the processor's cache
+_HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
+_SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
+CHUNK = 2048  # pairs that go through a layer at once, so that they stay in the processor's cache
 _STATE = 24
 _HIDDEN = 48
 
@@ -26,70 +30,87 @@ class RayGraph(Graph):
 
 
 @dataclass(frozen=True)
-class Logits:
-    first: Tensor  # [E] from each pair's own geometry
-    contested: Tensor  # [K] the pairs that entered the rounds
-    rounds: list[Tensor]  # [K] each
+class Verdict:
+    """What one stage said: the encoder about every pair, a round about those still in doubt."""
 
-    @property
-    def last(self) -> Tensor:
-        """[E] every pair's final logit."""
-        if not self.rounds:
-            return self.first
-        return self.first.index_copy(0, self.contested, self.rounds[-1])
+    pairs: Tensor  # [K] into the graph's edges
+    logit: Tensor  # [K]
 
 
 class Network(nn.Module):
-    """Each end of a pair has a state, whose first entries add up to the pair's logit."""
+    """Each end of a pair has a state, and the two first entries add up to the pair's logit."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.see = nn.Linear(2 * END_FEATURES, 64)
-        self.think = nn.Linear(64, 32)
+        self.see = _BothEnds(END_FEATURES, 56)
+        self.think = nn.Linear(56, 32)
         self.state = nn.Linear(32, _STATE)
         self.rounds = nn.ModuleList(_Round() for _ in range(ROUNDS))
 
-    def forward(self, graph: RayGraph, rounds: int = ROUNDS) -> Logits:
+    def forward(self, graph: RayGraph, rounds: int = ROUNDS) -> tuple[Tensor, list[Verdict]]:
+        """[E] each pair's last logit, without gradient, and the verdicts that led there."""
         assert graph.edge_features is not None
-        ends = graph.edge_features.transpose(0, 1)
-        state = join([self._encode(part) for part in ends.split(CHUNK, 1)])
-        first = state[..., 0].sum(0)
-        contested = (first > HOPELESS).nonzero().squeeze(1)
-        state, logit = state.index_select(1, contested), first[contested]
+        ends = graph.edge_features.permute(2, 1, 0)
+        state = join([self._encode(part) for part in ends.split(CHUNK, 2)])
+        first = state[..., 0].sum(1)
+        verdicts = [Verdict(torch.arange(len(first), device=first.device), first)]
 
-        context = Context(graph.nodes, graph.rays, graph.edges[:, contested])
-        similarity = None if graph.similarity is None else graph.similarity[contested]
-        logits = []
-        for revise in list(self.rounds)[:rounds]:
-            logit = logit.detach()  # each round has its own loss; messages are plain evidence
-            inputs = [state.split(CHUNK, 1), context.messages(logit).split(CHUNK, 1)]
+        first = first.detach()  # each stage has its own loss, and passes on plain evidence
+        contested = (first > -_HOPELESS).nonzero().squeeze(1)
+        context = Context(graph.nodes, graph.rays, gather(graph.edges, contested))
+        similarity = None if graph.similarity is None else gather(graph.similarity, contested)
+        logit, doubtful = (
+            gather(first, contested),
+            torch.arange(len(contested), device=first.device),
+        )
+        state, latest = state.index_select(0, contested), logit
+        for revise in islice(self.rounds, rounds):
+            still = (latest.abs() < _SETTLED).nonzero().squeeze(1)
+            if not still.numel():
+                break
+            doubtful, state = gather(doubtful, still), state.index_select(0, still)
+            messages = context.messages(logit).flatten(0, 1).index_select(1, doubtful)
+            inputs = [state.split(CHUNK), messages.view(MESSAGES, 2, -1).split(CHUNK, 2)]
             if similarity is not None:
-                inputs.append(context.appearance(logit, similarity).split(CHUNK))
+                inputs.append(context.appearance(logit, similarity)[doubtful].split(CHUNK))
             state = join([revise(*parts) for parts in zip(*inputs, strict=True)])
-            logit = state[..., 0].sum(0)
-            logits.append(logit)
-        return Logits(first, contested, logits)
+            verdicts.append(Verdict(gather(contested, doubtful), state[..., 0].sum(1)))
+            latest = verdicts[-1].logit.detach()
+            logit = logit.index_copy(0, doubtful, latest)
+        return first.index_copy(0, contested, logit), verdicts
 
     def _encode(self, ends: Tensor) -> Tensor:
-        hidden = self.see(torch.cat([ends, ends.flip(0)], 2)).relu_()
-        return self.state(self.think(hidden).relu_())
+        return self.state(self.think(self.see(ends).relu_()).relu_())
 
 
 class _Round(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.listen = nn.Linear(_STATE + 2 * MESSAGES, _HIDDEN)
+        self.listen = _BothEnds(MESSAGES, _HIDDEN)
+        self.recall = nn.Linear(_STATE, _HIDDEN, bias=False)
         self.look = nn.Linear(APPEARANCE_MESSAGES, _HIDDEN, bias=False)
         self.revise = nn.Linear(_HIDDEN, _STATE)
 
     def forward(self, state: Tensor, messages: Tensor, appearance: Tensor | None = None) -> Tensor:
-        messages = messages.contiguous()
-        hidden = self.listen(torch.cat([state, messages, messages.flip(0)], 2))
+        hidden = self.recall(state).add_(self.listen(scale_messages(messages)))
         if appearance is not None:
-            hidden = hidden + self.look(appearance)
-        return state + self.revise(hidden.relu_())
+            hidden = hidden.add_(self.look(appearance)[:, None])
+        return self.revise(hidden.relu_()).add_(state)
 
 
-def join(chunks: list[Tensor]) -> Tensor:
-    """Chunks [2, E, ...] of pairs as one tensor."""
-    return chunks[0] if len(chunks) == 1 else torch.cat(chunks, 1)
+class _BothEnds(nn.Linear):
+    """[F, 2, E] to [E, 2, width]: one layer on (own end, other end), run for each end."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__(2 * features, width)
+
+    def forward(self, ends: Tensor) -> Tensor:
+        # Swapping the weights' halves is far cheaper than swapping those of every pair.
+        weight = self.weight.view(self.out_features, -1, 2)
+        both = torch.cat([weight, weight.flip(2)]).flatten(1)
+        hidden = linear(ends.flatten(0, 1).T, both, torch.cat([self.bias, self.bias]))
+        return hidden.view(-1, 2, self.out_features)
+
+
+def join(chunks: list[Tensor], dim: int = 0) -> Tensor:
+    return chunks[0] if len(chunks) == 1 else torch.cat(chunks, dim)

@@ -1,4 +1,4 @@
-"""Which pairs of boxes could show one person, and what their rays say about it."""
+"""Which pairs of boxes could show one person."""
 
 from itertools import combinations_with_replacement
 
@@ -9,106 +9,69 @@ from torch import Tensor
 
 from sgccca.data import Batch
 from sgccca.graphs import cross_camera_pairs
-from sgccca.methods.raylink.rays import BOX_FEATURES, Rays
+from sgccca.methods.raylink.kernels import gather, others
+from sgccca.methods.raylink.rays import Rays
 
-END_FEATURES = 18 + BOX_FEATURES
 _SLACK = 0.5  # metres by which a poor calibration may move any point
 _GATE = 5.0  # standard deviations
 _DOUBT = 2.0  # the distance that is expected of a match before any has been seen
-_CROWD = 400  # boxes in a scene, from which a tree finds neighbours faster than a list of all pairs
+_CROWD = 400  # boxes in a scene, from which trees find neighbours, and within a shorter radius
 
 
-def plausible_pairs(batch: Batch, rays: Rays) -> Tensor:
-    """[2, E] sorted pairs that lie close, and not far behind their rivals at both ends."""
-    radius = (1.5 + 1.5 * rays.spread).where(rays.usable, -torch.inf)
+def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
+    """[2, E] sorted pairs that lie close, and [7, E] how they stand among their rivals.
+
+    Those rows are the pair's Mahalanobis distance; the least one that each end has in the other's
+    camera; the usual distance and the number of the two cameras' other mutually best pairs; and
+    the step from the first box to the second (east, north) less those pairs' mean step.
+    """
+    radius = (1.5 * rays.spread + 1.5).where(rays.usable, -torch.inf)
     crowded = len(batch) > _CROWD and bool(batch.scene_sizes.max() > _CROWD)
-    pairs = _neighbours(batch, rays.point, radius) if crowded else cross_camera_pairs(batch)
-    x, y, radii = gather(torch.stack([rays.point.real, rays.point.imag, radius]), pairs)
-    east, north = x[1] - x[0], y[1] - y[0]
-    near = (torch.hypot(east, north) < radii[0] + radii[1]).nonzero().squeeze(1)
-    pairs, east, north = pairs[:, near], east[near], north[near]
+    if crowded:
+        radius = radius.where(batch.scene_sizes[batch.scene] <= _CROWD, 0.55 * radius)
+        pairs = _neighbours(batch, rays.point, radius)
+    else:
+        pairs = cross_camera_pairs(batch)
 
-    # The Mahalanobis distance, with each box's covariance long along its ray.
-    axis = rays.spread * rays.direction
-    shape = torch.stack([axis.real.square() + _SLACK**2, axis.imag.square() + _SLACK**2])
-    xx, yy, xy = gather(torch.cat([shape, (axis.real * axis.imag)[None]]), pairs).sum(1)
-    form = east * (yy * east - 2 * xy * north) + xx * north * north
-    distance = (form / (xx * yy - xy * xy)).abs().sqrt()
+    # Each box's covariance is long along its ray.
+    x, y = torch.view_as_real(rays.point).unbind(1)
+    along_x, along_y = torch.view_as_real(rays.spread * rays.direction).unbind(1)
+    shape = [along_x * along_x + _SLACK**2, along_y * along_y + _SLACK**2, along_x * along_y]
+    east, north, limit, xx, yy, xy = torch.stack([x, y, radius, *shape]).index_select(
+        1, pairs[1]
+    ) + torch.stack([-x, -y, radius, *shape]).index_select(1, pairs[0])
+    east2, north2 = east * east, north * north
+    form = torch.addcmul(yy * east2, xx, north2).addcmul_(xy, east * north, value=-2)
+    distance = form.div_(torch.addcmul(xx * yy, xy, xy, value=-1)).abs_().sqrt_()
+    near = (((east2 + north2).sqrt_() < limit) & (distance < _GATE)).nonzero().squeeze(1)
 
-    pairs = pairs[:, _competitive(batch, pairs, distance)]
-    return pairs[:, (pairs[0] * len(batch) + pairs[1]).argsort()] if crowded else pairs
+    pairs, measures = gather(pairs, near), gather(torch.stack([distance, east, north]), near)
+    kept, standing = _standing(batch, pairs, measures)
+    kept = kept.nonzero().squeeze(1)
+    if crowded:
+        kept = kept[(pairs[0] * len(batch) + pairs[1])[kept].argsort()]
+    return gather(pairs, kept), gather(standing, kept)
 
 
-def _competitive(batch: Batch, pairs: Tensor, distance: Tensor) -> Tensor:
-    """[E] whether a pair is near enough, by the standard of its two cameras' best matches."""
-    slots = batch.num_slots
+def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Tensor]:
+    """[E] whether a pair is near enough by the standard of its two cameras, and [7, E] why."""
+    slots, distance = batch.num_slots, measures[0]
     far_slot = gather(batch.slot, pairs).flip(0)
-    rivalry = pairs * slots + far_slot
-    best = distance.new_full((len(batch) * slots,), _GATE)
-    best.scatter_reduce_(0, rivalry.flatten(), distance.repeat(2), "amin")
-    best = gather(best, rivalry)
-    mutual = distance == torch.minimum(best[0], best[1])
+    rivalry = far_slot.add(pairs, alpha=slots).flatten()
+    best = distance.new_empty(len(batch) * slots)
+    best.scatter_reduce_(0, rivalry, torch.cat([distance, distance]), "amin", include_self=False)
+    first, second = gather(best, rivalry).view(2, -1)
+    mutual = distance == torch.minimum(first, second)
 
-    matrix = gather(batch.view, pairs[0]) * slots + far_slot[0]
-    sums = distance.new_zeros(2, batch.num_views * slots)
-    total, count = sums.index_add_(1, matrix, torch.stack([distance * mutual, mutual]))
-    usual = gather((total + _DOUBT) / (count + 1), matrix)
-    limit = torch.minimum(0.4 + 5 * usual, torch.maximum(best[0], best[1]) + 0.6 + 1.4 * usual)
-    return mutual | (distance < limit.clamp(max=_GATE))
-
-
-def describe_ends(rays: Rays, pairs: Tensor) -> Tensor:
-    """[2, E, END_FEATURES] each pair as each of its boxes sees it."""
-    point, direction = gather(rays.point, pairs), gather(rays.direction, pairs)
-    spread = gather(rays.spread, pairs)
-    reach, camera_height, head_slope, foot_slope, width, side = gather(rays.profile, pairs)
-    back = direction.conj().resolve_conj()
-    step, turn = (point.flip(0) - point) * back, direction.flip(0) * back
-    along, across, cosine, sine = step.real, step.imag, turn.real, turn.imag
-
-    # Slide both people along their rays until they meet: once trusting the feet, and once
-    # asking instead that the heads be level, which is the head rays' closest approach.
-    head = torch.addcmul(camera_height, head_slope, reach)
-    stiffness = torch.stack([0.04 / spread.square(), 0.002 / spread]) + 1e-4
-    slope = torch.stack([torch.zeros_like(head_slope), head_slope.clamp(-3, 3)])
-    own = 1 + torch.addcmul(stiffness, slope, slope)
-    shared = torch.addcmul(cosine, slope, slope.flip(1))
-    pull = torch.addcmul(along, slope, head.flip(0) - head)
-    other = own.flip(1)
-    slide = (other * pull + shared * pull.flip(1)) / (own * other - shared * shared)
-
-    met = (reach + slide).clamp(min=0.2)  # [feet or heads, 2, E] range
-    head = torch.addcmul(camera_height, head_slope, met)
-    foot = torch.addcmul(camera_height, foot_slope, met)
-    miss = torch.addcmul(across, slide.flip(1), sine).abs()
-    lengths = [2 * torch.hypot(along, across), along, 4 * across.abs(), 4 * across * side]
-    features = torch.cat(
-        [
-            torch.stack([*lengths, cosine, sine.abs()]),
-            slide / spread,
-            8 * miss,
-            5 * (head - 1.7),
-            10 * (head - head.flip(1)),
-            5 * foot,
-            5 * (width * met - 0.6),
-        ]
-    )
-    return torch.cat([squash(features).permute(1, 2, 0), rows(rays.features, pairs)], 2)
-
-
-def squash(values: Tensor) -> Tensor:
-    """sign(x) log(1 + |x|)"""
-    return values.abs().log1p_().copysign_(values)
-
-
-def gather(values: Tensor, index: Tensor) -> Tensor:
-    """`values[..., index]`, by the faster kernel."""
-    return values.index_select(-1, index.flatten()).view(*values.shape[:-1], *index.shape)
-
-
-def rows(values: Tensor, index: Tensor) -> Tensor:
-    """`values[index]`, by the faster kernel."""
-    return values.index_select(0, index.flatten()).view(*index.shape, *values.shape[1:])
+    matrix = far_slot[0].add(gather(batch.view, pairs[0]), alpha=slots)
+    votes = torch.cat([measures * mutual, mutual[None]])
+    total, east, north, count = others(votes, matrix, batch.num_views * slots)
+    share = (count + 1.5).reciprocal_()
+    usual = (total + 1.5 * _DOUBT) * share
+    limit = torch.minimum(4.5 * usual, torch.maximum(first, second).add_(usual, alpha=1.4))
+    offset = torch.addcmul(measures[1:], torch.stack([east, north]), share, value=-1)
+    standing = torch.stack([distance, first, second, usual, count, *offset])
+    return mutual | (distance < limit + 0.5), standing
 
 
 def _neighbours(batch: Batch, point: Tensor, radius: Tensor) -> Tensor:

@@ -17,12 +17,12 @@ from sgccca.recording import Recording
 from sgccca.scenes import split_batch
 from sgccca.simulate import simulate
 
-STEPS = 20_000
-RIGS = 6000
+STEPS = 14_000
+RIGS = 4500
 _FRAMES = 16  # of each rig
 _SCENES_PER_STEP = 24
 _CHECKS = 10
-_RATE = 0.01
+_RATE = 0.007
 
 
 def simulated_rigs(split: str, count: int, seed: int = 0) -> list[Recording]:

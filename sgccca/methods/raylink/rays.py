@@ -31,9 +31,9 @@ class Rays(Packed):
     point: Tensor  # complex: the best guess of where the person stands
     direction: Tensor  # complex, unit length: away from the camera
     spread: Tensor  # metres by which `point` may be off along the ray
-    profile: Tensor  # [6, N] range of `point`, camera height, head and foot slope, width, side cut
-    features: Tensor  # [N, BOX_FEATURES]
-    information: Tensor  # [N, 3] complex; sums of rows are what `locate` takes
+    profile: Tensor  # [15 + BOX_FEATURES, N] all that `describe_ends` reads, to gather at once
+    information: Tensor  # [6, N] inverse covariance (xx, yy, xy), times `point` (x, y), and 1
+    first: Tensor  # the first box of its scene
     origin: Tensor  # complex128: the scene's zero, in the rig's metres
     unit: Tensor  # the scene's metre, in the rig's
 
@@ -79,42 +79,45 @@ def cast_rays(batch: Batch) -> Rays:
     reach = torch.minimum(reach / unit, foot_range)
     spread = 0.15 + reach * (0.08 / camera_height + 0.1 * cut_bottom) + 0.7 * (foot_range - reach)
 
-    origin = centre[torch.searchsorted(batch.scene, batch.scene)]
+    first = torch.searchsorted(batch.scene, batch.scene)
+    origin = centre[first]
     point = (centre - origin).to(direction.dtype) / unit + reach * direction
+    x, y, ray_x, ray_y = point.real, point.imag, direction.real, direction.imag
     side = cut_left - cut_right
-    sizes = [reach / 8, camera_height / 3, 3 * height * reach, 8 * width * reach, spread]
-    sizes += [tall / size[:, 3] * 4, (foot_range / reach).square()]
-    flags = torch.stack([margin[:, 1], margin[:, 3], side.abs(), exact], 1).clamp(-1.5, 1.5)
+    sizes = [reach, camera_height, height * reach, width * reach, spread, tall / size[:, 3]]
+    sizes = torch.stack([*sizes, foot_range / reach]).log() * _GAIN + _BIAS
+    flags = torch.stack([margin[:, 1], margin[:, 3], side.abs(), exact]).clamp(-1.5, 1.5)
+    profile = [x, y, ray_x, ray_y, spread, reach, camera_height, head_slope, foot_slope, width]
+    profile += [side * handedness, 1.0001 + 0.04 / spread.square(), 1.0001 + 0.002 / spread]
+    profile += [torch.zeros_like(x), head_slope.clamp(-3, 3)]
+
+    along, across = spread.clamp(max=5).pow(-2), (0.12 + 0.1 * side.abs()).pow(-2)
+    excess = along - across
+    xx, yy, xy = across + excess * ray_x**2, across + excess * ray_y**2, excess * ray_x * ray_y
     return Rays(
         usable=located | (exact > 0),
         point=point,
         direction=direction,
         spread=spread,
-        profile=torch.stack(
-            [reach, camera_height, head_slope, foot_slope, width, side * handedness]
-        ),
-        features=torch.cat([torch.stack(sizes, 1).log() - sizes[0].new_tensor(_USUAL), flags], 1),
-        information=_information(point, direction, spread, 0.12 + 0.1 * side.abs()),
+        profile=torch.cat([torch.stack(profile), sizes, flags]),
+        information=torch.stack([xx, yy, xy, xx * x + xy * y, xy * x + yy * y, torch.ones_like(x)]),
+        first=first,
         origin=origin,
         unit=unit,
     )
 
 
-_USUAL = (0.0, 0.0, 1.5, 1.6, -0.7, 0.0, 0.0)
+_GAIN, _BIAS = torch.tensor([(1, -2), (1, -1), (3, -1.4), (3, 1.4), (1, 0.5), (1, 1.4), (3, 0)]).T[
+    ..., None
+]
 
 
 def locate(information: Tensor) -> Tensor:
-    """The least-squares point of boxes whose rows of `Rays.information` were summed."""
-    even, skew, pull = information.unbind(-1)
-    determinant = (even * even - skew * skew.conj()).real
-    return (even * pull - skew * pull.conj()) * determinant.clamp(min=1e-6).reciprocal()
-
-
-def _information(point: Tensor, direction: Tensor, along: Tensor, across: Tensor) -> Tensor:
-    """A Gaussian's inverse covariance, as the map z -> even z + skew conj(z), and its `point`."""
-    along, across = along.clamp(max=5).pow(-2), across.pow(-2)
-    even, skew = along + across, (along - across) * direction * direction
-    return torch.stack([even, skew, even * point + skew * point.conj()], 1)
+    """[2, ...] the least-squares point of boxes whose `Rays.information` was summed."""
+    xx, yy, xy, x, y, _ = information
+    determinant = (xx * yy).addcmul_(xy, xy, value=-1).clamp_(min=1e-6)
+    east, north = (yy * x).addcmul_(xy, y, value=-1), (xx * y).addcmul_(xy, x, value=-1)
+    return torch.stack([east, north]).div_(determinant)
 
 
 def _scene_unit(batch: Batch, stature: Tensor, trust: Tensor) -> Tensor:
@@ -146,8 +149,8 @@ def _cameras(rig: Rig) -> tuple[Tensor, Tensor]:
     projection = projection / projection[:, 2:, :3].norm(dim=2, keepdim=True)
     x, y, z = camera_centre(projection).unbind(1)
     to_ray = torch.linalg.inv_ex(projection[..., :3]).inverse
-    scalars = [z.abs(), to_ray[..., 0].norm(dim=1), to_ray.det().sign(), rig.has_projection]
     to_ray[:, 2] *= z.sign()[:, None]  # a world whose z points down is as good
+    scalars = [z.abs(), to_ray[..., 0].norm(dim=1), to_ray.det().sign(), rig.has_projection]
     border = torch.nn.functional.pad(rig.size, (2, 0))
     optics = torch.cat([to_ray.flatten(1), border, projection[..., 2], torch.stack(scalars, 1)], 1)
     return torch.complex(x, y), optics.float()
