@@ -13,6 +13,7 @@ from sgccca.io.text import read_json
 from sgccca.metrics.bootstrap import Blocks
 
 _FORMAT = 1
+_FAULTS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
 _METRICS, _BLOCKS, _FIGURES = "metrics.json", "blocks.json", "stress.json"
 
 
@@ -35,6 +36,7 @@ class Run:
         if "intervals" in metrics and (folder / _BLOCKS).exists():
             with intact(folder / _BLOCKS):
                 blocks = Blocks.from_json(_read(folder / _BLOCKS))
+                blocks.intervals()  # fails here, and not later, if the sums do not fit together
         if "stress" in metrics and (folder / _FIGURES).exists():
             figures = _read(folder / _FIGURES)
         return cls(folder, metrics, blocks, figures)
@@ -74,13 +76,13 @@ def write_figures(folder: Path, figures: dict[str, Any]) -> None:
 
 
 @contextmanager
-def intact(path: Path | str) -> Iterator[None]:
+def intact(path: Path | str, *faults: type[Exception]) -> Iterator[None]:
     """Blame the file for what goes wrong while its content is taken apart."""
     try:
         yield
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+    except (*_FAULTS, *faults) as error:
         cause = f"is not as a run wrote it ({type(error).__name__}: {error})"
         raise InputError(cause, "restore it, or evaluate the run again", path) from error
 

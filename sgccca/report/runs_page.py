@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jinja2 import UndefinedError
+
 from sgccca.io.runs import Run, find_runs, intact
 from sgccca.metrics import names
 from sgccca.report.charts import histogram_chart, sweep_chart
@@ -21,7 +23,7 @@ def write_runs_report(paths: Sequence[Path], output: Path) -> dict[str, Any]:
     for run in runs:
         test_sets.setdefault(_test_set(run), []).append(run)
 
-    with intact(paths[0] if len(paths) == 1 else "one of the runs"):
+    with intact(paths[0] if len(paths) == 1 else "one of the runs", UndefinedError):
         boards = [Leaderboard(group) for _, group in sorted(test_sets.items())]
         write_page(
             output,

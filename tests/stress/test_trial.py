@@ -133,6 +133,7 @@ def test_scores_that_are_all_equal_fit_to_finite_values():
     assert np.isfinite([fitted.tau, fitted.gamma]).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*undefined")
 def test_what_cannot_be_fitted_is_named():
     scores = scenes(0)
     strangers = replace(scores.truth, identity=torch.arange(len(scores.truth)))

@@ -1,0 +1,74 @@
+"""The W&B workspace: the metric families side by side, across methods and setups."""
+
+import wandb_workspaces.reports.v2 as panels
+import wandb_workspaces.workspaces as workspaces
+
+from sgccca.metrics.names import FAMILIES, FAMILY_OF, HEADLINES, LABELS, PAPER_COLUMNS
+
+_LINES = "wandb/lineseries/v0", {name: name for name in ("step", "lineKey", "lineVal")}
+_BARS = "wandb/bar/v0", {name: name for name in ("label", "value")}
+
+
+def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
+    """Runs are grouped by setup and method, so each bar is a mean over seeds."""
+    headlines = list(HEADLINES.values())
+    sections = {
+        "The families side by side": [_bars(key) for key in headlines],
+        "Do they agree?": [
+            panels.ScatterPlot(
+                title=f"{LABELS[key]} against ACC",
+                x=panels.SummaryMetric(_logged("acc")),
+                y=panels.SummaryMetric(_logged(key)),
+            )
+            for key in headlines
+            if key != "acc"
+        ],
+        "Stress test: raw and transformed": [
+            *(_bars(key, "_raw", "_transformed") for key in PAPER_COLUMNS),
+            _chart("change", _BARS, title="Change per metric"),
+            _chart("scores_raw", _LINES, title="Raw scores", xname="score"),
+            _chart("scores_transformed", _LINES, title="Transformed scores", xname="score"),
+            _chart("sweep", _LINES, title="Metrics against the temperature", xname="log10 tau"),
+            panels.WeavePanelSummaryTable(table_name="stress/table"),
+        ],
+        **{family.title(): [_bars(key) for key in keys] for family, keys in FAMILIES.items()},
+        "Validation during training": [
+            panels.LinePlot(title=LABELS[key], x="epoch", y=[_logged(key, "val")])
+            for key in headlines
+        ],
+    }
+    return workspaces.Workspace(
+        entity=entity,
+        project=project,
+        name=name,
+        sections=[
+            workspaces.Section(
+                name=title,
+                panels=content,
+                is_open=title.lower() not in FAMILIES,
+                layout_settings=workspaces.SectionLayoutSettings(columns=4, rows=3),
+            )
+            for title, content in sections.items()
+        ],
+        runset_settings=workspaces.RunsetSettings(
+            groupby=[workspaces.Config("run.setup"), workspaces.Config("run.method")],
+            pinned_columns=[f"summary:{_logged(key)}" for key in headlines],
+        ),
+    )
+
+
+def _logged(key: str, split: str = "test") -> str:
+    return f"{FAMILY_OF[key]}/{split}_{key}"
+
+
+def _bars(key: str, *stages: str) -> panels.BarPlot:
+    metrics = [_logged(key) + stage for stage in stages or [""]]
+    return panels.BarPlot(title=LABELS[key], metrics=list(metrics))
+
+
+def _chart(name: str, kind: tuple[str, dict[str, str]], **strings: str) -> panels.CustomChart:
+    """A chart that the stress callback logged; W&B keeps its data under NAME_table."""
+    query = {"summaryTable": {"tableKey": f"stress/{name}_table"}}
+    return panels.CustomChart(
+        query=query, chart_name=kind[0], chart_fields=kind[1], chart_strings=strings
+    )

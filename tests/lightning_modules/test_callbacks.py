@@ -1,0 +1,130 @@
+"""What a real run measures, saves and logs."""
+
+import json
+import struct
+
+import pytest
+from wandb.proto.wandb_internal_pb2 import Record
+
+from sgccca.cli import main
+from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
+
+SMALL = [
+    "method=distance",
+    "setup.recordings.rigs={train:1,val:2,test:2}",
+    "setup.recordings.frames=10",
+    "callbacks.stress.steps=5",
+]
+
+
+def evaluated(folder, *words):
+    assert main(["evaluate", f"output_dir={folder}", "logger.mode=disabled", *words]) == 0
+    return json.loads((folder / "metrics.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    with pytest.MonkeyPatch.context() as patch:
+        for kind in ("DATA", "CACHE", "CONFIG"):
+            patch.setenv(f"WANDB_{kind}_DIR", str(tmp_path_factory.mktemp("wandb")))
+        return folder, evaluated(folder, *SMALL, "save_scores=true", "logger.mode=offline")
+
+
+def offline_history(folder):
+    """Everything logged, from the run's file: LevelDB log records in blocks of 32 KiB."""
+    content = next(folder.glob("wandb/offline-run-*/*.wandb")).read_bytes()
+    place, record, logged = 7, b"", {}
+    while place + 7 <= len(content):
+        if 0 < (left := -place % 32768) < 7:
+            place += left
+            continue
+        _, size, kind = struct.unpack_from("<IHB", content, place)
+        record, place = record + content[place + 7 : place + 7 + size], place + 7 + size
+        if kind in (1, 4):  # a whole record, or its last part
+            for item in Record.FromString(record).history.item:
+                logged[item.key or ".".join(item.nested_key)] = json.loads(item.value_json)
+            record = b""
+    return logged
+
+
+def test_every_family_is_reported_with_the_validation_threshold(run):
+    report = run[1]
+    assert set(report["val"]) == set(report["test"]) == set(FAMILY_OF)
+    assert report["pair_protocol"] == report["stress"]["protocol"] == "val_to_test"
+    assert report["test"]["threshold"] == report["val"]["threshold"]
+    assert report["counts"]["scenes"] == 20
+    for key, (low, high) in report["intervals"].items():
+        assert low - 1e-9 <= report["test"][key] <= high + 1e-9
+    for key in (*PAPER_COLUMNS, "cycle_consistency", "conflict_rate"):
+        assert report["stress"]["raw"][key] == report["test"][key]
+
+
+def test_saved_scores_give_the_run_s_figures_again(run, sgccca):
+    folder, report = run
+    words = ["--test", folder / "test_pairs.csv", "--detections", folder / "test_detections.csv"]
+    words += ["--val", folder / "val_pairs.csv", "--val-detections", folder / "val_detections.csv"]
+    again = json.loads(sgccca("stress", *words, "--steps", 5, "--json")[1])
+    for key in ("tau", "gamma", "raw", "transformed"):
+        assert again[key] == pytest.approx(report["stress"][key], abs=1e-6)
+    clusters = json.loads(sgccca("score", folder / "test_detections.csv", "--json")[1])
+    assert clusters["acc"] == report["test"]["cluster_acc"]
+    assert clusters["ari"] == pytest.approx(report["test"]["ari"])
+
+
+def test_the_offline_wandb_run_holds_the_metrics_and_the_figures(run):
+    folder, report = run
+    logged = offline_history(folder)
+    for key, family in FAMILY_OF.items():
+        for split in ("val", "test"):
+            assert logged[f"{family}/{split}_{key}"] == pytest.approx(report[split][key], abs=1e-6)
+    assert logged["ranking/test_ap_transformed"] == report["stress"]["transformed"]["ap"]
+
+    def rows(name):
+        file = next(folder.glob(f"wandb/offline-run-*/files/{logged[f'stress/{name}.path']}"))
+        return json.loads(file.read_text())["data"]
+
+    raw, transformed = (report["stress"][stage]["ap"] for stage in ("raw", "transformed"))
+    assert rows("table")[0][:4] == ["ranking", "AP", raw, transformed]
+    assert rows("change_table")[0] == ["AP", transformed - raw]
+    assert len(rows("sweep_table")) == 15 * len(PAPER_COLUMNS)
+    for stage in ("raw", "transformed"):
+        assert sum(row[2] for row in rows(f"scores_{stage}_table")) == pytest.approx(2)
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic V1 style")
+def test_the_workspace_shows_only_what_runs_log(run):
+    pytest.importorskip("wandb_workspaces")
+    from sgccca.cli.wandb_workspace import workspace
+
+    logged = {name.partition(".")[0] for name in offline_history(run[0])}
+    spec = workspace("team", "sgccca", "view")._to_model().spec.model_dump_json(by_alias=True)
+    words = {word.removeprefix("summary:") for word in spec.split('"')}
+    shown = {word for word in words if word.partition("/")[0] in {*FAMILY_OF.values(), "stress"}}
+    assert len(shown) > len(FAMILY_OF)
+    assert shown <= logged
+
+
+def test_test_to_test_chooses_on_the_test_and_says_so(run, tmp_path, capsys):
+    report = evaluated(tmp_path, *SMALL, "pair_protocol=test_to_test")
+    assert "(test-to-test)" in capsys.readouterr().out
+    assert report["pair_protocol"] == report["stress"]["protocol"] == "test_to_test"
+    assert report["test"]["acc"] >= run[1]["test"]["acc"]
+    assert report["stress"]["gamma"] != run[1]["stress"]["gamma"]
+
+
+def test_a_given_threshold_and_no_stress_test(tmp_path):
+    words = "+metrics.assignment.threshold=0.9", "callbacks.stress=null"
+    report = evaluated(tmp_path, *SMALL, *words)
+    assert (report["pair_protocol"], report["test"]["threshold"]) == ("given", 0.9)
+    assert "stress" not in report
+    assert not (tmp_path / "test_pairs.csv").exists()
+
+
+def test_the_paper_s_finding_on_real_features(real_data, tmp_path):
+    if not (real_data / "Terrace-3fps").is_dir():
+        pytest.skip("Terrace-3fps is absent, and has no public address")
+    words = "setup=terrace_video", "method=appearance", "callbacks.stress.sweep_pairs=1000"
+    change = evaluated(tmp_path, *words, f"data.root={real_data}")["stress"]["change"]
+    assert change["ap"]["difference"] >= 0.07
+    assert abs(change["acc"]["difference"]) < 0.04

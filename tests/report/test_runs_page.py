@@ -1,0 +1,114 @@
+"""`report` and `compare` on run folders."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+
+from sgccca.files import write_json
+from sgccca.io.runs import write_blocks, write_figures
+from sgccca.metrics.bootstrap import Blocks
+from sgccca.metrics.evaluation import evaluate
+from sgccca.stress.settings import Settings
+from sgccca.stress.trial import Trial
+from tests.metrics.made import scenes
+
+MARKUP = "<img src=x onerror=alert(1)></script>"
+
+
+def write_run(folder, scores, method, setup="sim", stress=True):
+    blocks = Blocks.of(evaluate(scores))
+    report = {
+        "format": 1,
+        "run": {"method": method, "setup": setup, "protocol": "held_out", "features": "boxes"},
+        "val": blocks.values,
+        "test": blocks.values,
+        "intervals": blocks.intervals(),
+    }
+    report["run"] |= {"seed": 0, "frames": {"test": scores.truth.num_scenes}}
+    write_blocks(folder, blocks)
+    if stress:
+        trial = Trial(scores, None, Settings())
+        report["stress"] = trial.summary()
+        write_figures(folder, {"histograms": trial.histograms(), "sweep": trial.sweep(500)})
+    write_json(folder / "metrics.json", report)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """`ranker` has the better pair scores, `grouper` the better clusters."""
+    root, weak = tmp_path_factory.mktemp("runs"), scenes(0, frames=50, signal=0.1)
+    alone = torch.arange(len(weak.truth))
+    write_run(root / "ranker", replace(scenes(0, frames=50, signal=0.4), cluster=alone), "ranker")
+    write_run(root / "grouper", replace(weak, cluster=weak.truth.person), "grouper")
+    write_run(root / "other", scenes(1, frames=2), MARKUP, setup=f"z{MARKUP}", stress=False)
+    return root
+
+
+def test_the_page_marks_where_families_disagree(runs, sgccca, tmp_path, page_in_browser):
+    status, output, _ = sgccca("report", runs, runs / "ranker", "-o", tmp_path / "r.html", "--json")
+    summary = json.loads(output)
+    assert (status, len(summary["runs"])) == (0, 3)
+    assert [(d["ahead_on"], d["beyond_chance"]) for d in summary["disagreements"]] == [
+        (["acc", "ari"], True)
+    ]
+
+    page = page_in_browser(tmp_path / "r.html")
+    board = page.locator(".leaderboard").first
+    assert board.locator("a").all_inner_texts() == ["ranker", "grouper"]
+    assert board.locator(".disputed").count() == 4
+    board.get_by_role("button", name="ARI").click()
+    assert board.locator("a").all_inner_texts() == ["grouper", "ranker"]
+
+    assert page.locator("svg:visible").count() == 3
+    board.get_by_role("link", name="grouper").click()
+    assert page.locator("svg:visible").count() == 6
+    assert page.locator("h2").all_inner_texts() == ["sim", f"z{MARKUP}"]
+    assert page.locator("img").count() == 0
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_runs_of_one_method_are_told_apart(runs, sgccca, tmp_path):
+    for name in ("first", "second"):
+        shutil.copytree(runs / "ranker", tmp_path / name)
+    (tmp_path / "second" / "stress.json").unlink()
+    assert sgccca("report", tmp_path, "-o", tmp_path / "r.html")[0] == 0
+    page = (tmp_path / "r.html").read_text()
+    assert all(text in page for text in ("ranker · first", "ranker · second", "Yes: AP"))
+
+
+def test_compare(runs, sgccca):
+    change = json.loads(sgccca("compare", runs / "ranker", runs / "grouper", "--json")[1])["change"]
+    assert (change["ap"]["verdict"], change["ari"]["verdict"]) == ("worse", "better")
+    assert "unclear" in sgccca("compare", runs / "ranker", runs / "ranker" / "metrics.json")[1]
+    status, _, errors = sgccca("compare", runs / "ranker", runs / "other")
+    assert status == 2
+    assert "not tested on the same scenes" in errors
+
+
+@pytest.mark.parametrize(
+    ("file", "spoil", "message"),
+    [
+        ("metrics.json", lambda text: text[:50], "not valid JSON"),
+        ("metrics.json", lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        ("metrics.json", lambda text: '{"format": 1}', "is not as a run wrote it"),
+        ("blocks.json", lambda text: text.replace("sums", "some"), "blocks.json: is not as"),
+        ("blocks.json", lambda text: text.replace('"acc":[[', '"acc":[[1,2],['), "blocks.json: is"),
+        ("stress.json", lambda text: '{"format": 1}', "is not as a run wrote it"),
+    ],
+)
+def test_a_damaged_run_is_named(runs, sgccca, tmp_path, file, spoil, message):
+    damaged = shutil.copytree(runs / "ranker", tmp_path / "run") / file
+    damaged.write_text(spoil(damaged.read_text()))
+    status, _, errors = sgccca("report", damaged.parent, "-o", tmp_path / "r.html")
+    assert status == 2
+    assert message in errors
+    assert not (tmp_path / "r.html").exists()
+
+
+def test_no_run_and_no_input_overwritten(runs, sgccca, tmp_path):
+    assert "has no metrics.json" in sgccca("report", tmp_path, "-o", tmp_path / "r.html")[2]
+    assert "is an input" in sgccca("report", runs, "-o", runs / "other" / "metrics.json")[2]
