@@ -13,6 +13,7 @@ import torch
 from sgccca.association.instant import as_array, instant_batch
 from sgccca.association.rows import added_columns, make_way
 from sgccca.association.runner import ANSWER, Runner, answers
+from sgccca.check import warn_of_faults
 from sgccca.errors import InputError
 from sgccca.io.own_rig import Description, Detections, read_description, read_rig, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
@@ -113,7 +114,7 @@ class Associator:
         table["frame"] = np.repeat(np.arange(len(batches)), [len(batch) for batch in batches])
         table["camera"] = torch.cat([batch.camera for batch in batches]).numpy()
         recording = to_recording(self._description, table)
-        self._runner.check_rig(recording)
+        warn_of_faults(recording)
         self._live_rig = recording.rig
 
     def _recording(self, table: pd.DataFrame) -> tuple[Recording, Detections]:

@@ -6,7 +6,7 @@ the input is read again and written out with the answers.
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 from pathlib import Path
@@ -133,9 +133,11 @@ class _Job:
 
     def associate(self, rig: Rig) -> None:
         total = int(self._wanted(self.spill.census()[0]).sum())
-        spread = in_parallel if self.runner.works_in_small_steps else map
-        with _progress("associating", "frame", total) as progress:
-            solved = spread(self._solve, self._tasks(rig))
+        if self.runner.works_in_small_steps:
+            solved = in_parallel(self._solve, self._tasks(rig))
+        else:
+            solved = (self._solve(task) for task in self._tasks(rig))
+        with _progress("associating", "frame", total) as progress, closing(solved):
             for window, results in groupby(solved, key=lambda result: result[0].window):
                 found = np.zeros((window.stops - window.starts).sum(), ANSWER)
                 for task, association in results:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sgccca.check import warn_of_faults
 from sgccca.checkpoint import load_method
 from sgccca.data import Association, Batch
 from sgccca.errors import InputError, warn
@@ -57,10 +58,7 @@ class Runner:
     def check(self, recording: Recording) -> None:
         """Stop if the method lacks an input, and warn of a rig that looks faulty."""
         self.method.check_inputs(recording)
-        self.check_rig(recording)
-
-    def check_rig(self, recording: Recording) -> None:
-        pass
+        warn_of_faults(recording)
 
     def require_features(self, batch: Batch) -> None:
         """The same for a live instant, which has no pictures."""

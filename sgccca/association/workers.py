@@ -1,7 +1,7 @@
 """Spreads batches over the processor's cores."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -13,7 +13,9 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Task], Result], tasks: Iterable[Task]
+) -> Generator[Result, None, None]:
     """`map`, with torch's threads taking a task each and only a few tasks drawn ahead.
 
     The methods' operations are too small for torch to split well, and results that come from one

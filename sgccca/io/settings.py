@@ -146,7 +146,8 @@ def read_small_text(path: Path) -> str:
 
 
 def read_settings(path: Path) -> Setting:
-    text = re.sub(r"^%YAML[: ].*", "", read_small_text(path))  # OpenCV's first line is not YAML
+    # OpenCV's first line is not YAML; nor are the fences and spaces that a web page lends a copy.
+    text = re.sub(r"(?m)^(%YAML[: ]|```).*", "", read_small_text(path)).replace("\u00a0", " ")
     try:
         _limit_expansion(yaml.parse(text, _LOADER), path)
         root = yaml.compose(text, _LOADER)

@@ -79,7 +79,7 @@ def true_positions(root: Path, recording: Recording) -> Tensor:
     `recording` comes from either reader above, whole or in part.
     """
     assert recording.identity is not None
-    cells = {}
+    cells: dict[tuple[int, int], int] = {}
     for frame in recording.frames:
         path = _annotation_file(Path(root) / "Wildtrack", frame)
         with laid_out_as("WILDTRACK's annotations", path):

@@ -10,6 +10,7 @@ import yaml
 from sklearn.metrics import adjusted_rand_score
 
 from sgccca.association import spill
+from sgccca.checkpoint import Header, write_checkpoint
 from sgccca.errors import InputWarning
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import reader
@@ -142,6 +143,25 @@ def test_a_detectors_confidence_is_kept(associate, rig):
     pd.read_csv(path := rig / "detections.csv").assign(Confidence=7).to_csv(path, index=False)
     with pytest.warns(InputWarning, match="comes out as input_Confidence"):
         assert (associate(rig)["input_Confidence"] == 7).all()
+
+
+def test_an_inverted_homography_is_warned_of(associate, rig):
+    def invert(description):
+        camera = description["cameras"]["c2"]
+        camera["homography"] = np.linalg.inv(camera["homography"]).tolist()
+
+    edit(rig, invert)
+    with pytest.warns(InputWarning) as caught:
+        associate(rig)
+    assert any('"c2"' in str(warning.message) for warning in caught)
+
+
+def test_a_checkpoint_brings_its_method_and_settings(associate, rig, tmp_path):
+    checkpoint = {"state_dict": {}}
+    Header("distance", {"limit": 1e-9}, {}, {}).stamp(checkpoint)
+    write_checkpoint(tmp_path / "best.ckpt", checkpoint)
+    rows = associate(rig, "--checkpoint", tmp_path / "best.ckpt")
+    assert not rows.duplicated(["frame", "cluster"]).any()
 
 
 def test_a_table_without_rows_gives_a_header(associate, rig, tmp_path):

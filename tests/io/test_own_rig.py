@@ -105,6 +105,27 @@ def test_names_stay_text(tmp_path):
     assert recording.camera.tolist() == [5, 4, 3, 2, 1, 0]
 
 
+def test_a_name_may_change_its_case_but_a_number_not_its_zeros(tmp_path):
+    description = ONE_CAMERA + "  01: {size: [9, 9]}\n"
+    assert read_rig(rig(tmp_path, description, BOXES + "0,A,1,1,1,1")).camera.tolist() == [0, 0]
+    with pytest.raises(InputError, match='csv:4: cameras "01" and "1" could both'):
+        read_rig(rig(tmp_path, description, BOXES + "0,01,1,1,1,1\n0,1,1,1,1,1"))
+
+
+def test_frames_win_over_times_but_a_drift_between_them_is_noticed(tmp_path):
+    rows = "".join(f"{k},{k / 30},a,1,1,1,1\n{k},{k / 10},b,1,1,1,1\n" for k in range(9))
+    description, boxes = ONE_CAMERA + "  b: {size: [9, 9]}\n", "frame,time,camera,x,y,w,h\n" + rows
+    with pytest.warns(InputWarning, match="time_tolerance"):
+        assert read_rig(rig(tmp_path, description, boxes)).table["frame"].tolist()[:4] == [
+            0,
+            0,
+            1,
+            1,
+        ]
+    by_time = read_rig(rig(tmp_path, description + "time_tolerance: 0.01", boxes))
+    assert by_time.table["frame"].tolist()[:4] == [0, 0, 1, 3]
+
+
 def test_mot_files_count_from_one_and_offsets_reach_the_footage(tmp_path):
     description = """
 cameras:
@@ -193,7 +214,7 @@ def test_a_faulty_description_is_explained(tmp_path, description, message):
     ("rows", "message"),
     [
         ("0,b,1,1,1,1\n", 'csv:3: camera "b" is not in rig.yaml'),
-        ("0,A,1,1,1,1\n", 'csv:3: cameras "a" and "A" could both'),
+        ("Total,,1,1,1,1\n", "csv:3: camera is empty"),
         ("0.5,a,1,1,1,1\n", 'csv:3: frame is "0.5"'),
         ("0,a,1,1,-1,1\n", "csv:3: .*negative width"),
         ("0,a,1e30,1,1,1\n", "csv:3: .*millions"),
@@ -235,3 +256,13 @@ def test_a_written_rig_reads_the_same_after_both_have_moved(tmp_path):
     assert torch.equal(first.rig.projection, second.rig.projection)
     assert torch.equal(first.rig.distortion, second.rig.distortion)
     assert second.footage["a"].source.resolve() == moved / "old" / "a.mp4"
+    (moved / "old" / "detections.csv").unlink()
+    assert read_rig(moved / "new").table.equals(first.table)
+
+
+def test_writing_a_rig_spares_other_detections_in_its_folder(tmp_path):
+    (new := tmp_path / "new").mkdir()
+    (new / "detections.csv").write_text("someone's work")
+    write_description(read_description(rig(tmp_path)), new)
+    assert (new / "detections.csv").read_text() == "someone's work"
+    assert len(read_rig(new)) == 1

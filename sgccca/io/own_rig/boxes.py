@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -91,20 +92,28 @@ class CameraNames:
         return np.array(found, dtype=np.int64)[index]
 
     def _find(self, written: str) -> int:
-        loosely = _plain_name(written).casefold()
+        if not written:
+            raise InputError("camera is empty", "name one; or remove the row, if it is no box")
         alike = [name for name in self._names if name == written] or [
-            name for name in self._names if _plain_name(name).casefold() == loosely
+            name
+            for name in self._names
+            if _plain_name(_folded(name)) == _plain_name(_folded(written))
         ]
         if len(alike) != 1:
             fix = f"add it there or correct the row; {suggest(written, self._names)}"
             raise InputError(f'camera "{written[:40]}" is not in rig.yaml', fix)
         camera = self._names.index(alike[0])
-        if (earlier := self._spelling.setdefault(camera, written)) != written:
+        earlier = self._spelling.setdefault(camera, written)
+        if _folded(earlier) != _folded(written):
             raise InputError(
                 f'cameras "{earlier}" and "{written}" could both be "{alike[0]}" of rig.yaml',
                 "spell each camera in one way, as it is there",
             )
         return camera
+
+
+def _folded(name: str) -> str:
+    return normalize("NFKC", name).casefold()
 
 
 def _plain_name(name: str) -> str:

@@ -69,7 +69,8 @@ def _size(setting: Setting) -> tuple[float, float]:
 
 def _quantities(options: dict[str, Setting]) -> dict[str, np.ndarray]:
     """What the files under `calibration` hold, and over that the camera's own keys."""
-    stored, own = {}, {}
+    stored: dict[str, np.ndarray] = {}
+    own: dict[str, np.ndarray] = {}
     for setting in options["calibration"].items() if "calibration" in options else []:
         if not (found := opencv.read_storage(setting.path())):
             raise setting.error(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.tables import Table
 
 _SHARE_OF_INTERVAL = 0.55  # just over half, so that a camera in antiphase still finds a partner
@@ -70,6 +70,22 @@ def read_seconds(table: Table) -> np.ndarray:
     fix = "write seconds, or a time such as 2025-06-30T14:03:07.120"
     table.refuse(np.isnan(seconds), "time is neither a number nor an ISO 8601 time", fix)
     return seconds
+
+
+def warn_if_frames_drift(table: Table, frame: np.ndarray, camera: np.ndarray) -> None:
+    """Notice cameras whose equal frame numbers have times that lie several frames apart."""
+    try:
+        rows = pd.DataFrame({"frame": frame, "camera": camera, "time": read_seconds(table)})
+    except InputError:  # the column is only carried through
+        return
+    pictures = rows.groupby(["camera", "frame"])["time"].first()
+    interval = pictures.groupby("camera").diff().median()
+    spread = pictures.groupby("frame").agg(["min", "max", "size"]).query("size > 1")
+    if (gap := (spread["max"] - spread["min"]).median()) > 2 * interval > 0:
+        warn(
+            f"{table.path}: boxes are matched by frame, but the times within one frame differ by "
+            f"{gap:.3g}; to match by time, set time_tolerance in rig.yaml"
+        )
 
 
 def _nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,19 +1,12 @@
 """`rig.yaml`: a rig as its owner describes it, in the owner's ground frame and unit."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import yaml
 
 from sgccca.errors import InputError
-from sgccca.files import write_text
 from sgccca.io.own_rig.calibration import CAMERA_KEYS, calibration_files, read_camera
 from sgccca.io.settings import Setting, read_settings
-from sgccca.io.tables import protect_inputs
 from sgccca.io.text import reading
 from sgccca.rig import Camera
 
@@ -91,34 +84,6 @@ def read_description(path: Path | str) -> Description:
     )
 
 
-def write_description(description: Description, folder: Path) -> Path:
-    """Write a new rig, whose calibration is inline and whose paths lead to the same files."""
-    target = folder / RIG_FILE
-    protect_inputs(target, description.inputs)
-    files = {
-        "detections": description.mot_files,
-        "video": description.videos,
-        "images": description.images,
-    }
-    cameras = {
-        camera.name: _camera_entry(camera)
-        | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
-        for camera in description.cameras
-    }
-    content = {
-        "format": FORMAT,
-        "cameras": cameras,
-        "detections": description.table and _reach(description.table, folder),
-        "embeddings": description.embeddings and _reach(description.embeddings, folder),
-        "units_per_metre": description.units_per_metre and float(description.units_per_metre),
-        "time_tolerance": description.time_tolerance,
-    }
-    given = {key: value for key, value in content.items() if value is not None}
-    style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
-    write_text(target, yaml.safe_dump(given, sort_keys=False, **style))
-    return target
-
-
 def _rig_file(path: Path) -> Path:
     with reading(path):
         if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
@@ -135,23 +100,3 @@ def _table(setting: Setting | None, folder: Path) -> Path:
         return setting.path()
     usual = [folder / name for name in _DEFAULT_TABLES]
     return next((path for path in usual if path.exists()), usual[0])
-
-
-def _camera_entry(camera: Camera) -> dict[str, Any]:
-    values = {
-        "size": [int(side) if side % 1 == 0 else side for side in camera.size],
-        "homography": camera.homography,
-        "projection": camera.projection,
-        "K": camera.intrinsics,
-        "distortion": camera.distortion,
-        "frame_offset": camera.frame_offset or None,
-    }
-    return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
-
-
-def _reach(path: Path, folder: Path) -> str:
-    """The way from `folder` to `path`: relative where the two are near enough to move together."""
-    path, folder = path.resolve(), folder.resolve()
-    if path.is_relative_to(folder.parent.parent) and len(folder.parts) > 3:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

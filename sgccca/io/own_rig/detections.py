@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sgccca.errors import InputError
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes
-from sgccca.io.own_rig.clock import Clock, read_seconds
+from sgccca.io.own_rig.clock import Clock, read_seconds, warn_if_frames_drift
 from sgccca.io.own_rig.description import Description
 from sgccca.io.tables import Table, read_chunks
 from sgccca.recording import BOX_COLUMNS
@@ -44,12 +44,14 @@ class Detections:
     def parsed(self) -> Iterator[tuple[Table, pd.DataFrame]]:
         """The same chunks, each with its frame (on the rig's clock), camera, x, y, w and h."""
         for read, first in self._sources:
-            for table in read():
+            for number, table in enumerate(read()):
                 camera = self._names.indices(table)
                 if self.clock:
                     frame = self.clock.instants(read_seconds(table), camera)
                 else:
                     frame = table.integers("frame") - first - self._offsets[camera]
+                    if number == 0 and "time" in table and not self._offsets.any():
+                        warn_if_frames_drift(table, frame, camera)
                 box = dict(zip(BOX_COLUMNS, read_boxes(table).T, strict=True))
                 yield table, pd.DataFrame({"frame": frame, "camera": camera, **box})
 

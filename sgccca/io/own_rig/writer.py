@@ -1,15 +1,61 @@
-"""A `Recording` as a rig's folder."""
+"""Writes a rig's folder, from a description or from a `Recording`."""
 
+import filecmp
+import os
+import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 from torch import Tensor
 
 from sgccca.errors import InputError
-from sgccca.io.own_rig.description import RIG_FILE, Description, write_description
-from sgccca.io.tables import write_table
+from sgccca.files import atomic, write_text
+from sgccca.io.own_rig.description import FORMAT, RIG_FILE, Description
+from sgccca.io.tables import protect_inputs, write_table
+from sgccca.io.text import reading
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.rig import Camera, Rig
+
+_LARGEST_COPY = 1 << 28  # bytes
+
+
+def write_description(description: Description, folder: Path) -> Path:
+    """Write a complete rig: the calibration inline, and copies of the boxes and the features.
+
+    Footage stays where it is, as does a file that is large or whose name is taken in `folder`.
+    `rig.yaml` comes last, so a folder that has it is whole.
+    """
+    target = folder / RIG_FILE
+    protect_inputs(target, description.inputs)
+    table, embeddings = description.table, description.embeddings
+    mot_files = {
+        name: _copied(path, folder / f"detections_{number}{path.suffix}")
+        for number, (name, path) in enumerate(description.mot_files.items())
+    }
+    files = {
+        "detections": mot_files,
+        "video": description.videos,
+        "images": description.images,
+    }
+    cameras = {
+        camera.name: _camera_entry(camera)
+        | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
+        for camera in description.cameras
+    }
+    content = {
+        "format": FORMAT,
+        "cameras": cameras,
+        "detections": table and _reach(_copied(table, folder / table.name), folder),
+        "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
+        "units_per_metre": description.units_per_metre and float(description.units_per_metre),
+        "time_tolerance": description.time_tolerance,
+    }
+    given = {key: value for key, value in content.items() if value is not None}
+    style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
+    write_text(target, yaml.safe_dump(given, sort_keys=False, **style))
+    return target
 
 
 def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> None:
@@ -43,3 +89,35 @@ def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:
         intrinsics=known(rig.intrinsics) if bent else None,
         distortion=known(rig.distortion) if bent else None,
     )
+
+
+def _camera_entry(camera: Camera) -> dict[str, Any]:
+    values = {
+        "size": [int(side) if side % 1 == 0 else side for side in camera.size],
+        "homography": camera.homography,
+        "projection": camera.projection,
+        "K": camera.intrinsics,
+        "distortion": camera.distortion,
+        "frame_offset": camera.frame_offset or None,
+    }
+    return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
+
+
+def _reach(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`: relative where the two are near enough to move together."""
+    path, folder = path.resolve(), folder.resolve()
+    if path.is_relative_to(folder.parent.parent) and len(folder.parts) > 3:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _copied(source: Path, target: Path) -> Path:
+    """Where the new rig finds `source`."""
+    with reading(source):
+        if not source.is_file() or source.stat().st_size > _LARGEST_COPY:
+            return source
+        if target.exists():
+            return target if filecmp.cmp(source, target, shallow=False) else source
+    with atomic(target) as draft:
+        shutil.copyfile(source, draft)
+    return target

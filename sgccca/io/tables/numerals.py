@@ -35,8 +35,8 @@ def parse_numbers(text: pa.Array, numerals: Numerals) -> np.ndarray:
     if numerals.trusts_points:
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64()).to_numpy(False).copy()
-    text = pc.replace_substring(pc.utf8_trim_whitespace(text), "−", "-")
-    text = _ungrouped(text, "[ '\u2019\u00a0\u202f]")
+    text = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")), "−", "-")
+    text = _ungrouped(text, "[ '\u2019]")
     if numerals.comma and not numerals.point:
         text = _ungrouped(text, r"\.")
     elif numerals.point and not numerals.comma:

@@ -191,7 +191,7 @@ def _parse_carefully(
                 path,
                 done + line,
             ) from None
-        if source[line - 1].startswith("#") and len(row) != width:
+        if source[line - 1].startswith(("#", "```")) and len(row) != width:
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +75,8 @@ class Table:
         """A column of names: ([rows] indices, the distinct names in order of appearance)."""
         text = pc.fill_null(self._as_text(name), "").dictionary_encode()
         # The writer puts an apostrophe before what a spreadsheet would run as a formula.
-        names = [re.sub(r"^'(?=[-=+@])", "", word.strip()) for word in text.dictionary.to_pylist()]
+        words = pc.utf8_trim_whitespace(text.dictionary).to_pylist()
+        names = [normalize("NFC", re.sub(r"^'(?=[-=+@])", "", word)) for word in words]
         distinct = {word: index for index, word in enumerate(dict.fromkeys(names))}
         merged = np.array([distinct[word] for word in names], dtype=np.int64)
         return merged[text.indices.to_numpy()], list(distinct)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow.parquet
 from sgccca.errors import InputError
 from sgccca.files import atomic
 
-Rows = pa.Table | pd.DataFrame | Mapping[str, Any]
+Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
 _OPEN_FILES = Path("/proc/self/fd")
 
 
