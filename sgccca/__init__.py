@@ -5,25 +5,47 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sgccca.data import Association, Batch, Graph
-    from sgccca.errors import InputError
-    from sgccca.methods import Method
-    from sgccca.recording import Recording
-    from sgccca.rig import Camera, Rig
+    from sgccca.association import Associator as Associator
+    from sgccca.association import Matches as Matches
+    from sgccca.checkpoint import load_method as load_method
+    from sgccca.data import Association as Association
+    from sgccca.data import Batch as Batch
+    from sgccca.data import Graph as Graph
+    from sgccca.errors import InputError as InputError
+    from sgccca.errors import InputWarning as InputWarning
+    from sgccca.io.own_rig import read_rig as read_rig
+    from sgccca.io.scores.matrices import pair_scores as pair_scores
+    from sgccca.methods import Method as Method
+    from sgccca.metrics.evaluation import score as score
+    from sgccca.pictures import read_pictures as read_pictures
+    from sgccca.recording import Recording as Recording
+    from sgccca.reid import Encoder as Encoder
+    from sgccca.reid import embed as embed
+    from sgccca.reid import load_encoder as load_encoder
+    from sgccca.rig import Camera as Camera
+    from sgccca.rig import Rig as Rig
+    from sgccca.scenes import to_batch as to_batch
+    from sgccca.stress.trial import stress_test as stress_test
 
-__all__ = ["Association", "Batch", "Camera", "Graph", "InputError", "Method", "Recording", "Rig"]
-
-# Imported on first use, so that `sgccca --help` does not wait for torch.
-_HOMES = {
-    "Association": "data",
-    "Batch": "data",
-    "Camera": "rig",
-    "Graph": "data",
-    "InputError": "errors",
-    "Method": "methods",
-    "Recording": "recording",
-    "Rig": "rig",
+# The public API. Each name is imported on first use, so that `sgccca --help` is instant.
+_PUBLIC = {
+    "association": ["Associator", "Matches"],
+    "checkpoint": ["load_method"],
+    "data": ["Association", "Batch", "Graph"],
+    "errors": ["InputError", "InputWarning"],
+    "io.own_rig": ["read_rig"],
+    "io.scores.matrices": ["pair_scores"],
+    "methods": ["Method"],
+    "metrics.evaluation": ["score"],
+    "pictures": ["read_pictures"],
+    "recording": ["Recording"],
+    "reid": ["Encoder", "embed", "load_encoder"],
+    "rig": ["Camera", "Rig"],
+    "scenes": ["to_batch"],
+    "stress.trial": ["stress_test"],
 }
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_HOMES)
 
 # In a checkout, conf/, datamodules/ and lightning_modules/ lie beside this package, not in it.
 if not (Path(__file__).parent / "conf").is_dir():

@@ -6,6 +6,7 @@ Shapes: B scenes, N boxes, E pairs. A scene is one instant of one rig.
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -121,8 +122,31 @@ class Graph(Packed):
     """The pairs that a method will look at. It depends on no weight and no label."""
 
     nodes: Batch
-    edges: Tensor  # [2, E] source and target, within one scene
+    edges: Tensor  # [2, E] source and target, scene by scene
     edge_features: Tensor | None = None  # [E, ...] whatever the method measured while connecting
+
+    @classmethod
+    def concatenate(cls, graphs: Sequence[Self]) -> Self:
+        first_box = accumulate((len(graph.nodes) for graph in graphs), initial=0)
+        features = [graph.edge_features for graph in graphs if graph.edge_features is not None]
+        return cls(
+            Batch.concatenate([graph.nodes for graph in graphs]),
+            torch.cat([g.edges + first for g, first in zip(graphs, first_box, strict=False)], 1),
+            torch.cat(features) if features else None,
+        )
+
+    @cached_property
+    def edge_counts(self) -> Tensor:
+        """[B] edges in each scene."""
+        return torch.bincount(self.nodes.scene[self.edges[0]], minlength=self.nodes.num_scenes)
+
+    def take_scenes(self, scenes: Tensor) -> Self:
+        """The given scenes, in the given order; they may repeat."""
+        nodes = self.nodes.take_scenes(scenes)
+        owner, edge = ranges(starts(self.edge_counts)[scenes], self.edge_counts[scenes])
+        shift = starts(nodes.scene_sizes) - starts(self.nodes.scene_sizes)[scenes]
+        features = None if self.edge_features is None else self.edge_features[edge]
+        return type(self)(nodes, self.edges[:, edge] + shift[owner], features)
 
     def to_dgl(self) -> "DGLGraph":
         """A batched DGL graph, one component graph per scene, with the boxes' fields as `ndata`."""

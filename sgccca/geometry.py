@@ -40,6 +40,13 @@ def camera_centre(projection: Tensor) -> Tensor:
     return -(inverse @ projection[..., 3:]).squeeze(-1)
 
 
+def fundamental(source: Tensor, target: Tensor) -> Tensor:
+    """[..., 3, 3] from a pixel of one camera to its epipolar line in another, by projections."""
+    epipole = target @ homogeneous(camera_centre(source)).unsqueeze(-1)
+    transfer = target[..., :3] @ torch.linalg.inv_ex(source[..., :3]).inverse
+    return torch.linalg.cross(epipole.expand_as(transfer), transfer, dim=-2)
+
+
 def distort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
     """Where a lens shows the pixels of an ideal pinhole camera."""
     ideal, _ = transform(torch.linalg.inv(intrinsics), pixels)
@@ -49,13 +56,16 @@ def distort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
 def undistort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
     """The inverse of `distort`. A pixel beyond the lens model's reach comes back unchanged."""
     seen, _ = transform(torch.linalg.inv(intrinsics), pixels)
-    nudge = 1e-6 * torch.eye(2, dtype=seen.dtype, device=seen.device)
+    nudges = seen.new_tensor([[0, 0], [1e-6, 0], [0, 1e-6]]).view(3, *[1] * (seen.dim() - 1), 2)
     ideal = seen
     for _ in range(_NEWTON_STEPS):
-        bent = _bend(ideal, coefficients)
-        slope = torch.stack([(_bend(ideal + d, coefficients) - bent) / 1e-6 for d in nudge], -1)
-        ideal = ideal - torch.linalg.solve_ex(slope, bent - seen).result
-    solved = (_bend(ideal, coefficients) - seen).norm(dim=-1, keepdim=True) < 1e-4
+        bent = _bend(ideal + nudges, coefficients)
+        error = bent[0] - seen
+        if not (error.abs() > 1e-13).any():
+            break
+        slope = ((bent[1:] - bent[0]) / 1e-6).movedim(0, -1)
+        ideal = ideal - torch.linalg.solve_ex(slope, error).result
+    solved = error.norm(dim=-1, keepdim=True) < 1e-4
     same_side = (ideal * seen).sum(-1, keepdim=True) >= 0  # strong lenses fold back on themselves
     return torch.where(solved & same_side, transform(intrinsics, ideal)[0], pixels)
 

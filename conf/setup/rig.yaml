@@ -3,7 +3,8 @@ name: rig
 recordings:
   rig:
     _target_: sgccca.io.own_rig.read_rig
-    path: ${data.rig}
+    rig: ${data.rig}
+    labelled: true
 split:
   _target_: sgccca.datamodules.in_time_order
   train: 0.7

@@ -82,7 +82,11 @@ def _build_module(config: DictConfig, splits: Splits, train: bool) -> Associatio
     if method.trainable and not (train or stored or method.ships_weights):
         fix = "add checkpoint=DIR/best.ckpt, or train it first"
         raise InputError(f"method {method.name} has no weights to evaluate", fix)
-    for recording in [*(splits.train if train else []), *splits.val, *splits.test]:
+    recordings = [*(splits.train if train else []), *splits.val, *splits.test]
+    if "one_rig" in method.needs and len({id(recording.rig) for recording in recordings}) > 1:
+        cause = f"method {method.name} learns one rig, and setup {config.setup.name} has several"
+        raise InputError(cause, "use wildtrack, mvor, terrace_video or your own rig")
+    for recording in recordings:
         method.check_inputs(recording)
 
     run: dict[str, Any] = {

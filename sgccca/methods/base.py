@@ -29,7 +29,8 @@ class Method(nn.Module):
 
     name: ClassVar[str]  # stable: checkpoints store it, and its module and YAML are called so
 
-    # From "homography", "projection", "embedding", "crops", and "identity" (for training).
+    # From "homography", "projection", "embedding", "crops"; and for training "identity" and
+    # "one_rig" (what it learns holds only for the cameras that it was trained on).
     needs: frozenset[str] = frozenset()
     embedding_size: int | None = None  # the length of features that its weights take, if any
     crop_size: tuple[int, int] = (256, 128)  # height and width of `Batch.crops`
@@ -61,7 +62,7 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
-        """Set the buffers that are chosen on validation (graphs, identities), after any training."""
+        """Set the buffers that are chosen on validation (graph, identities), after training."""
 
     @property
     def trainable(self) -> bool:

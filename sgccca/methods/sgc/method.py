@@ -1,8 +1,6 @@
 """SGC-CCA as a `Method`: cluster a scene's affinity graph, level by level."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,8 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from sgccca.data import Association, Batch, Graph
 from sgccca.errors import require_between
 from sgccca.graphs import roots, undirected
-from sgccca.layers.fourier import FourierFeatures
-from sgccca.methods.base import Method
+from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
 from sgccca.methods.sgc.pool import GraphPool, ground_truth_levels
@@ -20,11 +17,8 @@ from sgccca.recording import Recording
 from sgccca.scenes import labelled_batches
 from sgccca.segments import segment_max, segment_sum
 
-_POSITION_SIZE = 256
-_POSITION_SCALE = 1.5  # metres
 
-
-class SGC(Method):
+class SGC(NodeFeatureMethod):
     """The defaults are the paper's. Without `embedding_size`, nodes get a position embedding.
 
     A pair's affinity is the mean probability of its first-level edges.
@@ -45,17 +39,14 @@ class SGC(Method):
         undo_overmerge: bool = True,
         backend: str = "torch",
     ) -> None:
-        super().__init__()
+        super().__init__(embedding_size)
         require_between("method.width", width, 1)
         require_between("method.steps", steps, 0)
         require_between("method.levels", levels, 1)
         require_between("method.threshold", threshold, 0.0, 1.0)
-        self.embedding_size = embedding_size
-        self.needs = frozenset({"homography", "identity", *["embedding"] * bool(embedding_size)})
         self.levels, self.threshold, self.undo_overmerge = levels, threshold, undo_overmerge
-        self.position_embedding = FourierFeatures(_POSITION_SIZE, _POSITION_SCALE)
         self.network = LinkNetwork(
-            2 * (embedding_size or _POSITION_SIZE),
+            2 * self.feature_size,
             width=width,
             steps=steps,
             layer=layer,
@@ -64,18 +55,8 @@ class SGC(Method):
             backend=backend,
         )
 
-    @classmethod
-    def settings_for(cls, recording: Recording) -> dict[str, Any]:
-        return {"embedding_size": recording.embedding_size}
-
-    def features(self, recording: Recording) -> str:
-        return recording.encoder if self.embedding_size else "position"
-
     def connect(self, batch: Batch) -> Graph:
-        assert batch.ground is not None
-        if not self.embedding_size:
-            batch = replace(batch, embedding=self.position_embedding(batch.ground.nan_to_num()))
-        return affinity_graph(batch)
+        return affinity_graph(self.with_features(batch))
 
     def forward(self, graph: Graph) -> Association:
         level = Level.first(graph)

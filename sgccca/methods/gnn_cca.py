@@ -1,0 +1,125 @@
+"""GNN-CCA (Luna et al. 2022): classify every cross-camera pair, then prune and split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, linear
+
+from sgccca import graphs
+from sgccca.data import Association, Batch, Graph, Packed
+from sgccca.errors import require_between
+from sgccca.methods.node_features import NodeFeatureMethod
+from sgccca.pruning import prune, split
+from sgccca.recording import Recording
+from sgccca.scenes import labelled_batches
+from sgccca.segments import segment_mean, segment_sum
+
+_NODE_WIDTH = 32
+_EDGE_WIDTH = 6
+_SUPERVISED_STEPS = 3
+
+
+class GnnCca(NodeFeatureMethod):
+    """One embedding serves both nodes and edges. A pair's affinity is its two edges' mean."""
+
+    name = "gnn_cca"
+
+    def __init__(self, embedding_size: int | None = None, steps: int = 4) -> None:
+        super().__init__(embedding_size)
+        require_between("method.steps", steps, 1)
+        self.steps = steps
+        self.encode_node = nn.Sequential(
+            nn.Linear(self.feature_size, 128), nn.ReLU(), nn.Linear(128, _NODE_WIDTH), nn.ReLU()
+        )
+        self.encode_edge = nn.Sequential(nn.Linear(4, _EDGE_WIDTH), nn.ReLU())
+        self.update_edge = nn.Linear(2 * _NODE_WIDTH + _EDGE_WIDTH, _EDGE_WIDTH)
+        self.update_node = nn.Linear(_NODE_WIDTH + _EDGE_WIDTH, _NODE_WIDTH)
+        self.classify = nn.Sequential(nn.Linear(_EDGE_WIDTH, 4), nn.ReLU(), nn.Linear(4, 1))
+        self._start_from_distance()
+
+    @torch.no_grad()
+    def _start_from_distance(self) -> None:
+        """Begin as "nearer is likelier", with quiet messages.
+
+        From torch's default weights the summed messages explode, and the first steps leave the
+        narrow ReLU layers dead: the model then links nothing, for good.
+        """
+        self.update_edge.weight.zero_()[:, -_EDGE_WIDTH:].fill_diagonal_(1)
+        self.update_edge.bias.zero_()
+        for parameter in self.update_node.parameters():
+            parameter.mul_(0.1)
+        self.encode_edge.get_parameter("0.weight").abs_()
+        self.encode_edge.get_parameter("0.bias").zero_()
+        self.classify.get_parameter("0.weight").abs_()
+        self.classify.get_parameter("2.weight").abs_().neg_()
+
+    def connect(self, batch: Batch) -> Graph:
+        batch = self.with_features(batch)
+        assert batch.ground is not None
+        pairs = graphs.cross_camera_pairs(batch, batch.located)
+        offset = batch.ground[pairs[0]] - batch.ground[pairs[1]]
+        apart = graphs.feature_distances(batch, pairs)
+        measures = [offset.norm(dim=1), offset.abs().sum(1), apart, 1 - apart.square() / 2]
+        return Graph(batch, pairs, torch.stack(measures, 1))
+
+    def forward(self, graph: Graph) -> Association:
+        batch, pairs = graph.nodes, graph.edges
+        probability = self._logits(graph)[-1].float().sigmoid()
+        weaker = probability.amin(0)
+        kept = split(batch, pairs, weaker, prune(batch, pairs, weaker, weaker >= 0.5))
+        cluster = graphs.connected_components(pairs[:, kept], len(batch))
+        return Association(pairs, probability.mean(0), cluster)
+
+    def _logits(self, graph: Graph) -> Tensor:
+        """[steps, 2, E] for both directions of every pair."""
+        assert graph.edge_features is not None
+        source, target = torch.cat([graph.edges, graph.edges.flip(0)], 1)
+        node = self.encode_node(graph.nodes.embedding)
+        edge = self.encode_edge(graph.edge_features).repeat(2, 1)
+        # Each Linear acts on [node, ..., edge]; its node columns are applied once per node.
+        from_source, from_target, from_edge = self.update_edge.weight.split(_NODE_WIDTH, 1)
+        from_itself, from_message = self.update_node.weight.split(_NODE_WIDTH, 1)
+        states = []
+        for step in range(1, self.steps + 1):
+            ends = linear(node, from_source, self.update_edge.bias).index_select(0, source)
+            ends = ends + linear(node, from_target).index_select(0, target)
+            edge = torch.addmm(ends, edge, from_edge.T).relu()
+            states.append(edge)
+            if step < self.steps:
+                own = linear(node, from_itself, self.update_node.bias).index_select(0, source)
+                node = segment_sum(torch.addmm(own, edge, from_message.T).relu(), source, len(node))
+        return self.classify(torch.stack(states)).view(self.steps, 2, graph.edges.shape[1])
+
+    def examples(self, training: Sequence[Recording]) -> "_LabelledScenes":
+        batches, identities = zip(*labelled_batches(training), strict=True)
+        return _LabelledScenes.of([self.connect(b) for b in batches], torch.cat(identities))
+
+    def loss(self, examples: tuple[Graph, Tensor]) -> dict[str, Tensor]:
+        graph, truth = examples
+        logits = self._logits(graph)[-_SUPERVISED_STEPS:]
+        mean = binary_cross_entropy_with_logits(logits, truth.expand_as(logits))
+        return {"edges": len(logits) * mean}
+
+
+@dataclass(frozen=True, eq=False)
+class _LabelledScenes(Packed):
+    graph: Graph
+    identity: Tensor  # [N]
+    scenes: Tensor  # those that have a pair
+
+    @classmethod
+    def of(cls, parts: Sequence[Graph], identity: Tensor) -> Self:
+        graph = Graph.concatenate(parts)
+        return cls(graph, identity, graph.edge_counts.nonzero().squeeze(1))
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def collate(self, indices: Sequence[int]) -> tuple[Graph, Tensor]:
+        scenes = self.scenes[list(indices)]
+        graph = self.graph.take_scenes(scenes)
+        identity = self.identity[self.graph.nodes.boxes_of(scenes)]
+        return graph, graphs.same_person(identity, graph.edges).float()
