@@ -3,12 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from sgccca.errors import InputError
+from sgccca.io.text import reading
 
 
 def file_digest(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror})", "check the path", path) from error
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -47,7 +47,8 @@ class Encoder(nn.Module):
         self.register_buffer("std", torch.tensor(list(std)).float().view(-1, 1, 1))
 
     def forward(self, crops: Tensor) -> Tensor:
-        output = self.network(((crops / 255 - self.mean) / self.std).contiguous())
+        pixels = crops.contiguous().to(self.mean.dtype, copy=True)  # reordering bytes is cheaper
+        output = self.network(pixels.sub_(255 * self.mean).div_(255 * self.std))
         if (
             not isinstance(output, Tensor)
             or output.dim() not in (2, 4)
