@@ -13,6 +13,7 @@ from sgccca.rig import Rig
 from sgccca.upright import BORDER, full_projection
 
 PERSON_HEIGHT = 1.7  # metres
+_DEPTH = 0.08  # of the height: from the toes, where a box ends, to the back of the head
 _FRAMES = 1000
 _ENOUGH = 10  # boxes for a median
 
@@ -51,7 +52,8 @@ def _median_height(rig: Rig, box: Tensor, camera: Tensor) -> float:
     to_ray = torch.linalg.inv_ex(projection[..., :3]).inverse
     ray = (to_ray[camera] @ homogeneous(top)[..., None]).squeeze(2)
     distance = (rig.to_ground(foot, camera) - centre[:, :2]).norm(dim=1)
-    height = centre[:, 2] + distance * ray[:, 2] / ray[:, :2].norm(dim=1)
+    slope = centre[:, 2].sign() * ray[:, 2] / ray[:, :2].norm(dim=1)
+    height = (centre[:, 2].abs() + distance * slope) / (1 + _DEPTH * slope.abs())
 
     place = box / rig.size[camera].repeat(1, 2)
     whole = ((place > BORDER) & (place < 1 - BORDER)).all(1)

@@ -1,6 +1,8 @@
 """What a simulated recording is like, and the ranges that it is drawn from."""
 
 from dataclasses import dataclass, fields, replace
+from math import isfinite
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,9 @@ from sgccca.errors import InputError, require_choice
 
 _BORDERS = ("cut", "loose", "whole")
 _SHARES = ("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance")
+_POSITIVE = {"cameras", "people", "area", "fps", "stay", "camera_height", "reach", "setback"}
+_POSITIVE |= {"zoom", "stretch", "feature_length"}
+_ROOM_PER_PERSON = 6.0  # square metres
 
 
 @dataclass(frozen=True)
@@ -49,20 +54,18 @@ class Conditions:
         require_choice("border", self.border, _BORDERS)
         for field in fields(self):
             value = getattr(self, field.name)
-            if value is None or field.name == "border":
+            if field.name == "border" or (field.name == "appearance" and value is None):
                 continue
+            if not isinstance(value, Real) or not isfinite(value):
+                raise InputError(f"{field.name} is {value!r}", "give a finite number")
+            if field.type is int and not isinstance(value, Integral):
+                raise InputError(f"{field.name} is {value}", "give a whole number")
             if field.name in _SHARES and not 0 <= value <= 1:
                 raise InputError(f"{field.name} is {value}", "give a share from 0 to 1")
-            if field.name in _POSITIVE and not value > 0:
+            if field.name in _POSITIVE and value <= 0:
                 raise InputError(f"{field.name} is {value}", "give a positive number")
-            if not value >= 0:
+            if value < 0:
                 raise InputError(f"{field.name} is {value}", "give a number of at least 0")
-
-
-_POSITIVE = (
-    *("cameras", "people", "area", "fps", "stay"),
-    *("camera_height", "reach", "setback", "zoom", "stretch", "feature_length"),
-)
 
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
@@ -71,11 +74,10 @@ def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> C
     for name in overrides:
         require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
     drawn = _broad(rng) if preset == "broad" else Conditions()
-    room = max(drawn.area, _ROOM_PER_PERSON * overrides.get("people", 0))
-    return replace(drawn, **{"area": room} | overrides)
-
-
-_ROOM_PER_PERSON = 6.0  # square metres
+    chosen = replace(drawn, **overrides)
+    if "people" in overrides and "area" not in overrides:
+        return replace(chosen, area=max(chosen.area, _ROOM_PER_PERSON * chosen.people))
+    return chosen
 
 
 def _broad(rng: Generator) -> Conditions:

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.methods.raylink.kernels import gather, others, squash
+from sgccca.methods.raylink.kernels import gains, gather, others, squash
 from sgccca.methods.raylink.rays import Rays, locate
 
 MESSAGES = 13
@@ -14,14 +14,15 @@ _FAINT = 0.06  # a pair of lower probability supports no other
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 
 # Each message enters the network as squash(gain × message + bias).
-_GAIN, _BIAS = torch.tensor(
+_scaled = gains(
     [
         *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to company
         *[(1, 0)] * 2,  # along the ray, in spreads
         *[(6, -1.5)] * 2,  # across it
         *[(4, -0.5), (8, -1), (0.5, -1)],  # the common shift, its scatter and its weight
-    ]
-).T[..., None, None]
+    ],
+    dims=3,
+)
 
 
 class Context:
@@ -32,9 +33,10 @@ class Context:
         self.partners = pairs.flip(0).flatten()
         place = torch.arange(self.nodes, device=pairs.device) - rays.first
         self.width = int(place.max()) + 1 if self.nodes else 0
-        view, slot, place, scene = gather(
-            torch.stack([batch.view, batch.slot, place, batch.scene]), pairs
-        )
+        numbers = torch.stack([batch.view, batch.slot, place, batch.scene])
+        view, slot, place, scene = gather(numbers, pairs).unbind()
+
+        # Each end's segment and their number: one box and another camera, or two cameras.
         slots, far_slot = batch.num_slots, slot.flip(0)
         self.rivalry = far_slot.add(pairs, alpha=slots).flatten(), self.nodes * slots
         self.matrix = far_slot.add(view, alpha=slots).flatten(), batch.num_views * slots
@@ -42,10 +44,10 @@ class Context:
         self.scene = scene[0]
         self.dense = self.scenes * self.width**3 <= _DENSE_WORK * (pairs.shape[1] + 100)
 
-        ends = gather(rays.profile[:5], pairs)
-        self.point, (self.ray_x, self.ray_y, self.spread) = ends[:2], ends[2:]
+        line = gather(rays.line, pairs)
+        self.point, (self.ray_x, self.ray_y, self.spread) = line[:2], line[2:].unbind()
         self.step = self.point.flip(1) - self.point
-        east, north = self.step
+        east, north = self.step.unbind()
         sideways = (north * self.ray_x).addcmul_(east, self.ray_y, value=-1).abs_().clamp_(max=1)
         firmness = self.spread.square().sum(0).add_(0.5).reciprocal_()
         self.evidence = firmness * torch.stack([east, north, sideways, torch.ones_like(east)])
@@ -58,7 +60,7 @@ class Context:
         belief = logit.sigmoid()
 
         # Rivals give the same box another partner in the same camera.
-        rivals, odds = others(torch.stack([belief, logit.exp()]), *self.rivalry)
+        rivals, odds = others(torch.stack([belief, logit.exp()]), *self.rivalry).unbind()
         support = self._triangles(belief)
 
         # The partner's whole group, this box left out: how many they are, and where they stand.
@@ -72,13 +74,14 @@ class Context:
         weight = sums[3]
         shift = sums[:3] / (weight + 0.7)
 
-        east, north = torch.stack([locate(group) - self.point, self.step - shift[:2]], 1)
+        steps = [locate(group) - self.point, self.step - shift[:2]]
+        east, north = torch.stack(steps, 1).unbind()
         along = (east * self.ray_x).addcmul_(north, self.ray_y).div_(self.spread)
         across = (north * self.ray_x).addcmul_(east, self.ray_y, value=-1).abs_()
-        shift_x, shift_y, scatter = shift
+        shift_x, shift_y, scatter = shift.unbind()
         messages = [logit, logit - (odds + 1).log_(), rivals, support, company - support, company]
         size = (shift_x * shift_x).addcmul_(shift_y, shift_y).sqrt_()
-        return torch.stack([*messages, *along, *across, size, scatter, weight])
+        return torch.stack([*messages, *along.unbind(), *across.unbind(), size, scatter, weight])
 
     def appearance(self, logit: Tensor, similarity: Tensor) -> Tensor:
         """[E, APPEARANCE_MESSAGES] what the features add, as far as this scene bears them out.
@@ -103,7 +106,8 @@ class Context:
         """[2, E] the expected number of boxes that match both ends."""
         belief = (belief - _FAINT).relu_()
         if self.dense:
-            matrix = belief.new_zeros(self.scenes, self.width, self.width).put_(self.cell, belief)
+            matrix = belief.new_zeros(self.scenes, self.width, self.width)
+            matrix.view(-1).index_copy_(0, self.cell.flatten(), belief.flatten())
             return torch.bmm(matrix, matrix).take(self.cell)
         first, second = self.pairs.cpu().numpy()
         half = csr_array((belief[0].cpu().numpy(), (first, second)), shape=(self.nodes,) * 2)
@@ -113,5 +117,4 @@ class Context:
 
 
 def scale_messages(messages: Tensor) -> Tensor:
-    device = messages.device
-    return squash(torch.addcmul(_BIAS.to(device), _GAIN.to(device), messages))
+    return squash(_scaled(messages))

@@ -1,12 +1,16 @@
 """Small tensor operations, in the forms that torch runs fastest."""
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
     """`values[..., index]`"""
-    picked = values.index_select(-1, index.flatten())
-    return picked if index.dim() == 1 else picked.view(*values.shape[:-1], *index.shape)
+    if index.dim() == 1:
+        return values.index_select(-1, index)
+    return values.index_select(-1, index.flatten()).view(*values.shape[:-1], *index.shape)
 
 
 def others(values: Tensor, segment: Tensor, size: int) -> Tensor:
@@ -19,3 +23,20 @@ def others(values: Tensor, segment: Tensor, size: int) -> Tensor:
 def squash(values: Tensor) -> Tensor:
     """x near zero and its signed root far from it, in place."""
     return values.mul_(values.abs().add_(1).rsqrt_())
+
+
+def in_chunks(
+    work: Callable[..., Tensor], *inputs: tuple[Tensor, int], size: int = 2048, dim: int = 0
+) -> Tensor:
+    """`work` on (tensor, dimension of its pairs) inputs, few enough at a time to stay in cache."""
+    tensor, along = inputs[0]
+    if tensor.shape[along] <= size:
+        return work(*(tensor for tensor, _ in inputs))
+    parts = zip(*(tensor.split(size, along) for tensor, along in inputs), strict=True)
+    return torch.cat([work(*part) for part in parts], dim)
+
+
+def gains(table: list[tuple[float, float]], dims: int) -> Callable[[Tensor], Tensor]:
+    """The function that turns row k of [K, ...] into `gain × row + bias` of `table[k]`."""
+    gain, bias = torch.tensor(table).T.reshape(2, -1, *[1] * (dims - 1))
+    return lambda rows: torch.addcmul(bias.to(rows.device), gain.to(rows.device), rows)

@@ -18,10 +18,9 @@ from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
 from sgccca.methods.raylink.confidence import Confidence, exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.features import describe_ends
+from sgccca.methods.raylink.graph import RayGraph, ray_graph
 from sgccca.methods.raylink.kernels import gather
-from sgccca.methods.raylink.network import CHUNK, ROUNDS, Network, RayGraph, join
-from sgccca.methods.raylink.pairs import plausible_pairs
+from sgccca.methods.raylink.network import ROUNDS, Network
 from sgccca.methods.raylink.rays import Rays, cast_rays, locate
 from sgccca.recording import Recording
 
@@ -81,14 +80,7 @@ class RayLink(Method):
         return f"boxes + {recording.encoder}" if fused else "boxes"
 
     def connect(self, batch: Batch) -> RayGraph:
-        rays = cast_rays(batch)
-        pairs, standing = plausible_pairs(batch, rays)
-        parts = zip(pairs.split(2 * CHUNK, 1), standing.split(2 * CHUNK, 1), strict=True)
-        ends = join([describe_ends(rays, *part) for part in parts], 2)
-        similarity = None
-        if self.appearance and batch.embedding is not None:
-            similarity = _similarity(batch.embedding, pairs)
-        return RayGraph(batch, pairs, ends.permute(2, 1, 0), rays=rays, similarity=similarity)
+        return ray_graph(batch, cast_rays(batch), batch.embedding if self.appearance else None)
 
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
@@ -111,16 +103,16 @@ class RayLink(Method):
         box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
         box_weight = box_weight / box_weight.sum()
         weight = (box_weight / _views(batch).sqrt())[graph.edges[0]]
-        pair_loss = sum(
+        stages = [
             (1.0 if stage == self.rounds else 0.4)
             * _cross_entropy(verdict.logit, truth[verdict.pairs], weight[verdict.pairs])
             for stage, verdict in enumerate(verdicts)
-        )
+        ]
 
         cluster, confidence = self._decode(graph, logit)
         right = exactly_right(batch, cluster, identity).float()
         return {
-            "pairs": pair_loss,
+            "pairs": torch.stack(stages).sum(),
             "confidence": 0.1 * _cross_entropy(confidence, right, box_weight),
         }
 
@@ -139,14 +131,8 @@ def _views(batch: Batch) -> Tensor:
     return batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
 
 
-def _similarity(embedding: Tensor, pairs: Tensor) -> Tensor:
-    """[E] cosines, a few pairs at a time so that no [E, D] tensor is ever held."""
-    parts = pairs.split(2**17 // embedding.shape[1] + 1, 1)
-    return torch.cat([torch.linalg.vecdot(*embedding[part]) for part in parts])
-
-
 def _positions(rays: Rays, cluster: Tensor) -> Tensor:
     """[N, 2] where each group's rays meet, in the rig's metres; NaN without a usable ray."""
     groups = torch.zeros_like(rays.information).index_add_(1, cluster, rays.information)
-    position = torch.view_as_real(rays.origin) + (locate(gather(groups, cluster)) * rays.unit).T
+    position = rays.origin + (locate(gather(groups, cluster)) * rays.unit).T
     return position.where(rays.usable[:, None], torch.nan)

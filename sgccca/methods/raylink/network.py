@@ -7,26 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from sgccca.data import Graph
 from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, scale_messages
 from sgccca.methods.raylink.features import END_FEATURES
-from sgccca.methods.raylink.kernels import gather
-from sgccca.methods.raylink.rays import Rays
+from sgccca.methods.raylink.graph import RayGraph
+from sgccca.methods.raylink.kernels import gather, in_chunks
 
 ROUNDS = 3
 _HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 _SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
-CHUNK = 2048  # pairs that go through a layer at once, so that they stay in the processor's cache
 _STATE = 24
 _HIDDEN = 48
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RayGraph(Graph):
-    """Its `edge_features` are [E, 2, END_FEATURES]."""
-
-    rays: Rays
-    similarity: Tensor | None  # [E] cosine of the appearance features
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ class Network(nn.Module):
         """[E] each pair's last logit, without gradient, and the verdicts that led there."""
         assert graph.edge_features is not None
         ends = graph.edge_features.permute(2, 1, 0)
-        state = join([self._encode(part) for part in ends.split(CHUNK, 2)])
+        state = in_chunks(self._encode, (ends, 2))
         first = state[..., 0].sum(1)
         verdicts = [Verdict(torch.arange(len(first), device=first.device), first)]
 
@@ -59,21 +49,19 @@ class Network(nn.Module):
         contested = (first > -_HOPELESS).nonzero().squeeze(1)
         context = Context(graph.nodes, graph.rays, gather(graph.edges, contested))
         similarity = None if graph.similarity is None else gather(graph.similarity, contested)
-        logit, doubtful = (
-            gather(first, contested),
-            torch.arange(len(contested), device=first.device),
-        )
-        state, latest = state.index_select(0, contested), logit
+        logit = latest = gather(first, contested)
+        state = state.index_select(0, contested)
+        doubtful = torch.arange(len(contested), device=first.device)
         for revise in islice(self.rounds, rounds):
             still = (latest.abs() < _SETTLED).nonzero().squeeze(1)
             if not still.numel():
                 break
             doubtful, state = gather(doubtful, still), state.index_select(0, still)
-            messages = context.messages(logit).flatten(0, 1).index_select(1, doubtful)
-            inputs = [state.split(CHUNK), messages.view(MESSAGES, 2, -1).split(CHUNK, 2)]
+            messages = gather(context.messages(logit), doubtful)
+            inputs = [(state, 0), (messages, 2)]
             if similarity is not None:
-                inputs.append(context.appearance(logit, similarity)[doubtful].split(CHUNK))
-            state = join([revise(*parts) for parts in zip(*inputs, strict=True)])
+                inputs.append((context.appearance(logit, similarity)[doubtful], 0))
+            state = in_chunks(revise, *inputs)
             verdicts.append(Verdict(gather(contested, doubtful), state[..., 0].sum(1)))
             latest = verdicts[-1].logit.detach()
             logit = logit.index_copy(0, doubtful, latest)
@@ -110,7 +98,3 @@ class _BothEnds(nn.Linear):
         both = torch.cat([weight, weight.flip(2)]).flatten(1)
         hidden = linear(ends.flatten(0, 1).T, both, torch.cat([self.bias, self.bias]))
         return hidden.view(-1, 2, self.out_features)
-
-
-def join(chunks: list[Tensor], dim: int = 0) -> Tensor:
-    return chunks[0] if len(chunks) == 1 else torch.cat(chunks, dim)

@@ -25,21 +25,21 @@ def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
     camera; the usual distance and the number of the two cameras' other mutually best pairs; and
     the step from the first box to the second (east, north) less those pairs' mean step.
     """
-    radius = (1.5 * rays.spread + 1.5).where(rays.usable, -torch.inf)
+    x, y, ray_x, ray_y, spread = rays.line.unbind()
+    radius = (1.5 * spread + 1.5).where(rays.usable, -torch.inf)
     crowded = len(batch) > _CROWD and bool(batch.scene_sizes.max() > _CROWD)
     if crowded:
         radius = radius.where(batch.scene_sizes[batch.scene] <= _CROWD, 0.55 * radius)
-        pairs = _neighbours(batch, rays.point, radius)
+        pairs = _neighbours(batch, rays.line[:2], radius)
     else:
         pairs = cross_camera_pairs(batch)
 
     # Each box's covariance is long along its ray.
-    x, y = torch.view_as_real(rays.point).unbind(1)
-    along_x, along_y = torch.view_as_real(rays.spread * rays.direction).unbind(1)
+    along_x, along_y = spread * ray_x, spread * ray_y
     shape = [along_x * along_x + _SLACK**2, along_y * along_y + _SLACK**2, along_x * along_y]
-    east, north, limit, xx, yy, xy = torch.stack([x, y, radius, *shape]).index_select(
-        1, pairs[1]
-    ) + torch.stack([-x, -y, radius, *shape]).index_select(1, pairs[0])
+    sums = gather(torch.stack([x, y, radius, *shape]), pairs[1])
+    sums += gather(torch.stack([-x, -y, radius, *shape]), pairs[0])
+    east, north, limit, xx, yy, xy = sums.unbind()
     east2, north2 = east * east, north * north
     form = torch.addcmul(yy * east2, xx, north2).addcmul_(xy, east * north, value=-2)
     distance = form.div_(torch.addcmul(xx * yy, xy, xy, value=-1)).abs_().sqrt_()
@@ -60,17 +60,17 @@ def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Te
     rivalry = far_slot.add(pairs, alpha=slots).flatten()
     best = distance.new_empty(len(batch) * slots)
     best.scatter_reduce_(0, rivalry, torch.cat([distance, distance]), "amin", include_self=False)
-    first, second = gather(best, rivalry).view(2, -1)
+    first, second = gather(best, rivalry).view_as(pairs).unbind()
     mutual = distance == torch.minimum(first, second)
 
     matrix = far_slot[0].add(gather(batch.view, pairs[0]), alpha=slots)
     votes = torch.cat([measures * mutual, mutual[None]])
-    total, east, north, count = others(votes, matrix, batch.num_views * slots)
+    total, east, north, count = others(votes, matrix, batch.num_views * slots).unbind()
     share = (count + 1.5).reciprocal_()
     usual = (total + 1.5 * _DOUBT) * share
     limit = torch.minimum(4.5 * usual, torch.maximum(first, second).add_(usual, alpha=1.4))
     offset = torch.addcmul(measures[1:], torch.stack([east, north]), share, value=-1)
-    standing = torch.stack([distance, first, second, usual, count, *offset])
+    standing = torch.stack([distance, first, second, usual, count, *offset.unbind()])
     return mutual | (distance < limit + 0.5), standing
 
 
@@ -79,7 +79,7 @@ def _neighbours(batch: Batch, point: Tensor, radius: Tensor) -> Tensor:
     boxes = (radius > 0).nonzero().squeeze(1).cpu().numpy()
     radii = radius.cpu().numpy()[boxes].astype(float) * 1.001
     apart = batch.scene.cpu().numpy()[boxes] * 3 * radii.max(initial=0)
-    place = np.column_stack([torch.view_as_real(point).cpu().numpy()[boxes], apart])
+    place = np.column_stack([point.T.cpu().numpy()[boxes], apart])
 
     # One tree per size of disc, so that a few long rays do not widen every search.
     size = np.floor(np.log(radii) / np.log(1.3))

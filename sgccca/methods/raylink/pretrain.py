@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sgccca.methods.base import Method
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.model import WEIGHTS, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
@@ -74,7 +75,7 @@ def pretrain(
 
 
 @torch.no_grad()
-def mean_ari(model: RayLink, examples: LabelledScenes) -> float:
+def mean_ari(model: Method, examples: LabelledScenes) -> float:
     metric, done = ClusteringMetrics(), 0
     for batch in split_batch(examples.scenes):
         metric.update(batch, model(model.connect(batch)), examples.identity[done:][: len(batch)])

@@ -1,0 +1,227 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from sgccca.checkpoint import load_method
+from sgccca.errors import InputError
+from sgccca.geometry import foot_points
+from sgccca.graphs import cross_camera_pairs, same_person
+from sgccca.io import epfl
+from sgccca.methods import method_class
+from sgccca.methods.iterated_hungarian import IteratedHungarian
+from sgccca.methods.raylink import RayLink, pretrain
+from sgccca.methods.raylink.confidence import exactly_right
+from sgccca.methods.raylink.examples import LabelledScenes
+from sgccca.methods.raylink.model import WEIGHTS
+from sgccca.rig import Camera, Rig
+from sgccca.scenes import to_batch
+from sgccca.simulate import simulate, simulate_with_truth, spoil
+
+MODEL = RayLink.pretrained()
+
+
+def ari(method, *recordings):
+    return pretrain.mean_ari(method, LabelledScenes(recordings))
+
+
+def rigs(count=5, **conditions):
+    return [simulate(seed, 12, fps=0.1, **conditions) for seed in range(count)]
+
+
+@torch.inference_mode()
+def run(recording):
+    batch = to_batch(recording)
+    return batch, MODEL(MODEL.connect(batch))
+
+
+@pytest.mark.parametrize(
+    ("conditions", "least"),
+    [
+        ({"noise": 0.04, "missed": 0.2, "false": 0.1}, 0.82),
+        ({"calibration_error": 0.9}, 0.7),
+        ({"hidden_feet": 1, "projection": True, "area": 20, "people": 5}, 0.85),
+    ],
+    ids=["detector", "poor calibration", "hidden feet"],
+)
+def test_it_beats_iterated_hungarian_on_hard_rigs(conditions, least):
+    recordings = rigs(**conditions)
+    assert ari(MODEL, *recordings) > max(least, ari(IteratedHungarian(), *recordings) + 0.05)
+
+
+@pytest.mark.parametrize(
+    ("read", "clean", "noisy"),
+    [(epfl.laboratory, 0.98, 0.92), (epfl.terrace, 0.99, 0.945), (epfl.basketball, 0.96, 0.86)],
+)
+def test_the_shipped_weights_on_real_cameras(real_data, read, clean, noisy):
+    recording = read(real_data)
+    recording = recording.at_frames(recording.frames[::4])
+    assert ari(MODEL, recording) >= clean
+    assert ari(MODEL, spoil(recording)) >= noisy
+
+
+def test_good_features_help_and_useless_ones_do_no_harm():
+    hard = {"noise": 0.05, "people": 12, "missed": 0.2}
+    boxes_only = ari(RayLink(appearance=False), *rigs(appearance=0.6, **hard))
+    assert boxes_only == ari(MODEL, *rigs(**hard))
+    assert ari(MODEL, *rigs(appearance=0.6, **hard)) > boxes_only + 0.05
+    assert ari(MODEL, *rigs(appearance=0, **hard)) > boxes_only - 0.003
+    constant = [replace(r, embedding=torch.ones(len(r), 8)) for r in rigs(**hard)]
+    assert ari(MODEL, *constant) == boxes_only
+
+
+def test_confidence_is_calibrated_on_unseen_rigs():
+    examples = LabelledScenes(pretrain.simulated_rigs("test", 25))
+    with torch.inference_mode():
+        found = MODEL(MODEL.connect(examples.scenes))
+    right = exactly_right(examples.scenes, found.cluster, examples.identity).float()
+    for band in found.confidence.argsort().chunk(4):
+        assert (right - found.confidence)[band].mean().abs() < 0.08
+
+
+def test_exactly_right_means_nobody_foreign_and_nobody_missing():
+    batch = to_batch(simulate(0, 1)).take_boxes(torch.arange(9))
+    identity = torch.tensor([5, 5, 6, 6, 6, 7, -1, -1, -1])
+    cluster = torch.tensor([0, 0, 2, 2, 4, 5, 5, 7, 8])
+    assert exactly_right(batch, cluster, identity).tolist() == [1, 1, 0, 0, 0, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_positions_from_all_views_beat_foot_points(hidden):
+    truth = simulate_with_truth(0, 20, fps=0.1, hidden_feet=hidden, projection=True)
+    batch, found = run(truth.recording)
+    fused, single = (
+        (points - truth.position[batch.row]).norm(dim=1).nanmedian()
+        for points in (found.position, batch.ground)
+    )
+    assert fused < min(0.6 * single, 0.25)
+
+
+def test_head_rays_match_boxes_that_end_above_the_horizon():
+    recording = simulate(0, 10, fps=0.1, camera_height=1.4, projection=True, people=3, noise=0.005)
+    heads = replace(recording, table=recording.table.assign(h=recording.table["h"] * 0.18))
+    batch, found = run(heads)
+    lost = ~batch.located
+    assert lost.sum() > 10
+    assert found.position[lost].isfinite().all()
+    assert lost[found.pairs].any()
+
+    flat = replace(heads.rig, projection=heads.rig.projection * torch.nan)
+    batch, found = run(replace(heads, rig=flat))
+    assert not lost[found.pairs].any()
+    assert found.position[lost].isnan().all()
+
+
+def test_pairs_follow_the_people_and_keep_nearly_all_true_ones():
+    per_box = []
+    for cameras, people in ((16, 250), (48, 750)):
+        recording = simulate(0, 1, cameras=cameras, people=people, reach=8)
+        batch = to_batch(recording)
+        edges, identity = MODEL.connect(batch).edges, recording.identity[batch.row]
+        views = identity.unique(return_counts=True)[1]
+        assert same_person(identity, edges).sum() > 0.995 * (views * (views - 1) // 2).sum()
+        per_box.append(edges.shape[1] / len(batch))
+    assert per_box[1] < 1.5 * per_box[0] < 50
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_group_has_two_boxes_of_one_camera_or_of_two_scenes(seed):
+    batch, found = run(simulate(seed, 4, "broad", false=0.5, noise=0.08))
+    assert torch.stack([found.cluster, batch.camera]).unique(dim=1).shape[1] == len(batch)
+    assert torch.equal(batch.scene[found.cluster], batch.scene)
+    listed, allowed = (p[0] * len(batch) + p[1] for p in (found.pairs, cross_camera_pairs(batch)))
+    assert torch.isin(listed, allowed).all()
+    assert (listed.diff() > 0).all()
+
+
+@pytest.mark.parametrize("boxes", [0, 1, 3])
+def test_empty_and_one_camera_scenes(boxes):
+    recording = simulate(0, 1, appearance=0.5).take(np.arange(boxes))
+    _, found = run(recording)
+    assert found.cluster.tolist() == list(range(boxes))
+    assert found.confidence.isfinite().all()
+    if boxes:
+        sum(RayLink().loss(LabelledScenes([recording]).collate([0])).values()).backward()
+
+
+@pytest.mark.parametrize(
+    "box", [(5, 200, 0, 0), (0, 0, 1e4, 1e4), (-1e6, 1e6, 9, 9), (100, -500, 20, 50)], ids=str
+)
+def test_an_absurd_box_leaves_the_others_alone(box):
+    recording = simulate(1, 1, noise=0.005, missed=0)
+    spoilt = recording.take([*range(len(recording)), 0])
+    spoilt.table.loc[len(recording), list("xywh")] = box
+    spoilt.identity[-1] = -1
+    _, found = run(spoilt)
+    assert found.affinity.isfinite().all()
+    assert found.confidence.isfinite().all()
+    assert ari(MODEL, spoilt) > 0.85
+
+
+def test_boxes_of_an_uncalibrated_camera_stay_alone_and_disturb_nobody():
+    recording = simulate(2, 5, fps=0.1)
+    homography = recording.rig.homography.clone()
+    homography[0] = torch.nan
+    batch, found = run(replace(recording, rig=replace(recording.rig, homography=homography)))
+    _, without = run(recording.take(recording.camera != 0))
+    assert not (batch.camera[found.pairs] == 0).any()
+    torch.testing.assert_close(found.affinity, without.affinity, rtol=0, atol=0.01)
+
+
+def test_a_plan_view_without_perspective_is_matched_by_position():
+    recording = simulate(3, 10, fps=0.1, cameras=1, people=4, border="whole", together=0)
+    ground = recording.rig.to_ground(foot_points(recording.box), recording.camera).numpy()
+    x, y = np.tile(ground * 50 + 400, (2, 1)).T
+    twice = recording.take(np.tile(np.arange(len(recording)), 2))
+    table = twice.table.assign(x=x - 15, y=y - 85, w=30, h=85)
+    table["camera"] = np.repeat([0, 1], len(recording))
+    rig = Rig.from_cameras([Camera(name, (800, 800), np.eye(3)) for name in "ab"], 50)
+    assert ari(MODEL, replace(twice, rig=rig, table=table)) > 0.9
+
+
+def test_the_default_model_is_the_shipped_one_and_is_small():
+    assert WEIGHTS.stat().st_size < 1e6
+    torch.testing.assert_close(method_class("raylink")().state_dict(), load_file(WEIGHTS))
+
+
+def test_weights_load_strictly(tmp_path):
+    path, weights = tmp_path / "weights.safetensors", load_file(WEIGHTS)
+    with pytest.raises(InputError, match="cannot be loaded"):
+        RayLink.pretrained(path)
+    path.write_bytes(WEIGHTS.read_bytes()[:999])
+    with pytest.raises(InputError, match="cannot be loaded"):
+        RayLink.pretrained(path)
+    save_file(weights, path)
+    with pytest.raises(InputError, match="not RayLink's"):
+        RayLink.pretrained(path)
+    weights.popitem()
+    save_file(weights, path, {"format": "raylink 1"})
+    with pytest.raises(InputError, match="Missing key"):
+        RayLink.pretrained(path)
+
+
+def test_the_pretraining_command_is_seeded(tmp_path):
+    def train(seed):
+        path = tmp_path / "weights.safetensors"
+        pretrain.main(["-o", str(path), "--steps", "2", "--rigs", "2", "--seed", str(seed)])
+        return RayLink.pretrained(path).network.see.weight
+
+    assert torch.equal(train(0), train(0))
+    assert not torch.equal(train(0), train(1))
+
+
+def test_pretraining_learns_from_random_weights():
+    torch.manual_seed(0)
+    training, validation = LabelledScenes(rigs(people=3)), LabelledScenes(rigs(1, people=3))
+    model = pretrain.pretrain(RayLink(shipped_weights=False), training, validation, steps=120)
+    assert ari(model, simulate(99, 20, fps=0.1, people=3)) > 0.85
+
+
+def test_fine_tuning_starts_from_the_shipped_weights(sgccca, tmp_path):
+    quick = ["trainer.max_epochs=1", "+trainer.limit_train_batches=4", "logger.mode=disabled"]
+    status, _, error = sgccca("train", "method=raylink", f"output_dir={tmp_path}", *quick)
+    assert status == 0, error
+    tuned = load_method(tmp_path / "best.ckpt").network.see.weight
+    assert 0 < (tuned - MODEL.network.see.weight).abs().max() < 0.02
