@@ -1,0 +1,175 @@
+"""A rig from unlabelled boxes: recovered, extended or refined."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from sgccca.calibrate.diagnosis import Problem, doubt
+from sgccca.calibrate.frames import (
+    align,
+    shifted,
+    stated_camera,
+    stated_ground,
+    to_camera,
+    users_frame,
+)
+from sgccca.calibrate.joining import Group
+from sgccca.calibrate.locate import locate
+from sgccca.calibrate.misfit import clearly_better
+from sgccca.calibrate.recover import Recovery, recover
+from sgccca.calibrate.result import Calibration, Verdict
+from sgccca.errors import require_between, warn
+from sgccca.recording import Recording
+from sgccca.rig import Camera, Rig
+
+MAX_OFFSET = 50  # frames
+_TRIFLE = 3  # frames: in fast video, too small an offset to renumber frames for
+_APART = 30.0  # metres between groups, so that no method matches across them
+_DISPUTED = 0.5  # metres by which anchors may miss each other's people
+
+
+def calibrate(
+    recording: Recording,
+    *,
+    refine: bool = False,
+    max_offset: int = MAX_OFFSET,
+    seed: int = 0,
+    progress: bool = False,
+) -> Calibration:
+    """Recover the cameras that have no calibration from the people who walk past them.
+
+    Calibrated cameras fix the ground frame and stay as they are. With `refine` they are replaced
+    too, within that frame, if that clearly fits better. Offsets of up to `max_offset` frames
+    between two cameras are found. Identities are never read.
+    """
+    require_between("max_offset", max_offset, 0, 10_000)
+    require_between("seed", seed, 0)
+    recording = replace(recording, identity=None, embedding=None)
+    rig, given = recording.rig, recording.rig.has_homography.numpy()
+    found = recover(recording, max_offset, np.random.default_rng(seed), progress)
+    own = Rig.from_cameras([to_camera(rig, found.pinholes, c, np.eye(4)) for c in range(len(rig))])
+
+    frames, problems = {}, dict(found.problems)  # by camera; each frame leads to the rig's metres
+    for camera, agreement in found.agreements.items():
+        if weak := doubt(agreement, found.pinholes.noise[camera]):
+            problems[camera] = weak
+    for group, matches in found.matches.items():
+        anchors = [camera for camera in group if given[camera]]
+        redo = refine and _improves(recording, found, own, matches)
+        if anchors and (anchored := _anchor(recording, found, own, matches, redo)):
+            frame, error = anchored
+            frames |= {camera: frame for camera in group if redo or not given[camera]}
+            if error > _DISPUTED and not refine:
+                problems |= dict.fromkeys(anchors, Problem.DISPUTED)
+    adrift = [g for g in found.matches if any(not given[c] and c not in frames for c in g)]
+    taken = stated_ground(recording, found.sightings.row[:: len(found.sightings.row) // 5000 + 1])
+    for group, frame in zip(adrift, _side_by_side(found, adrift, taken), strict=True):
+        frames |= {camera: frame for camera in group if not given[camera]}
+        if given.any():
+            problems |= {camera: Problem.ADRIFT for camera in group if not given[camera]}
+    if not refine and len(frames) == (~given).sum():  # the anchors' troubles did no harm
+        problems = {c: p for c, p in problems.items() if not given[c] or p is Problem.DISPUTED}
+
+    outer = users_frame(rig) if given.any() else np.eye(4)
+    offsets = rig.frame_offset.numpy() + _lags(found, given & (not refine)) * (max_offset > 0)
+    cameras, verdicts = [], []
+    for index in range(len(rig)):
+        camera = stated_camera(rig, index)
+        if index in frames:
+            camera = to_camera(rig, found.pinholes, index, outer @ frames[index])
+        cameras.append(replace(camera, frame_offset=int(offsets[index])))
+        verdicts.append(
+            _verdict(found, index, camera.name, given[index], index in frames, problems)
+        )
+    groups = tuple(tuple(rig.names[camera] for camera in group) for group in found.matches)
+    return Calibration(tuple(cameras), tuple(verdicts), groups)
+
+
+def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
+    """A complete rig in metres from the boxes alone, for cameras that are in step.
+
+    A camera that fails is warned of and gets ground of its own, so that its boxes stay alone.
+    """
+    rig = recording.rig
+    bare = [
+        Camera(name, tuple(size)) for name, size in zip(rig.names, rig.size.tolist(), strict=True)
+    ]
+    recording = replace(recording, rig=Rig.from_cameras(bare))
+    calibration = calibrate(recording, max_offset=0, seed=seed)
+    for message in calibration.messages:
+        warn(f"{recording.name}: {message}")
+    cameras = [
+        replace(camera, homography=_own_ground(camera, index))
+        if verdict.status == "failed"
+        else camera
+        for index, (camera, verdict) in enumerate(
+            zip(calibration.cameras, calibration.verdicts, strict=True)
+        )
+    ]
+    return replace(Rig.from_cameras(cameras), frame_offset=rig.frame_offset)
+
+
+def _own_ground(camera: Camera, index: int) -> np.ndarray:
+    """The picture as a plan 10 m across, on the side that groups are never laid out to."""
+    scale = 10 / max(camera.size)
+    return np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
+
+
+def _improves(recording: Recording, found: Recovery, own: Rig, matches: np.ndarray) -> bool:
+    matches = matches[recording.rig.has_homography.numpy()[found.sightings.camera[matches]].all(1)]
+    if len(matches) == 0:
+        return False
+    footed = locate(found.sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2) > 0.5
+    return clearly_better(own, recording.take(found.sightings.row[matches.ravel()]), footed.all(1))
+
+
+def _anchor(
+    recording: Recording, found: Recovery, own: Rig, matches: np.ndarray, redo: bool
+) -> tuple[np.ndarray, float] | None:
+    """The group's frame, fitted where the calibrated cameras meet the ones to be written."""
+    given = recording.rig.has_homography.numpy()[found.sightings.camera[matches]]
+    meeting = given & ~given[:, ::-1]
+    boxes = matches[meeting if meeting.sum() > 100 and not redo else given]
+    rows = found.sightings.row[boxes]
+    ours, theirs = stated_ground(recording, rows, own), stated_ground(recording, rows)
+    known = np.isfinite(ours) & np.isfinite(theirs)
+    if known.sum() < 10:
+        return None
+    return align(ours[known], theirs[known], found.sightings.camera[boxes][known])
+
+
+def _side_by_side(found: Recovery, groups: list[Group], taken: np.ndarray) -> list[np.ndarray]:
+    """Frames that lay the groups out in a row, beyond the ground that is `taken`."""
+    taken, frames = taken[np.isfinite(taken)], []
+    edge = np.quantile(taken.real, 0.99) + _APART if len(taken) else None
+    for group in groups:
+        ground = locate(found.sightings, found.pinholes, found.matches[group].ravel()).ground
+        east = -np.median(ground.real) if edge is None else edge - ground.real.min()
+        frames.append(shifted(complex(east, -np.median(ground.imag))))
+        edge = east + ground.real.max() + _APART
+    return frames
+
+
+def _lags(found: Recovery, fixed: np.ndarray) -> np.ndarray:
+    """[C] frames to add to the offsets. A group's clock is that of its fixed, or most, cameras."""
+    start = found.pinholes.shift * found.sightings.step + found.sightings.phase
+    lags = np.zeros(len(fixed), int)
+    for group in found.matches:
+        voters = [camera for camera in group if fixed[camera]] or group
+        lags[list(group)] = start[list(group)] - Counter(start[list(voters)]).most_common()[0][0]
+    trifle = min(found.beat * found.sightings.step * 2 // 5, _TRIFLE)
+    return np.where(fixed | (abs(lags) <= trifle), 0, lags)
+
+
+def _verdict(
+    found: Recovery, index: int, name: str, given: bool, fitted: bool, problems: dict[int, Problem]
+) -> Verdict:
+    agreement = found.agreements.get(index)
+    return Verdict(
+        name,
+        ("refined" if fitted else "kept") if given else ("recovered" if fitted else "failed"),
+        round(agreement.quality, 3) if agreement else None,
+        round(agreement.visits) if agreement else None,
+        problems.get(index),
+    )

@@ -1,0 +1,110 @@
+"""Why a camera could not be calibrated, or should not be trusted, and what to record instead."""
+
+from enum import Enum
+
+import numpy as np
+
+from sgccca.calibrate.adjust import NOISIEST
+from sgccca.calibrate.agreement import OTHER_TIMES, Agreement
+from sgccca.calibrate.pinholes import body_size
+from sgccca.calibrate.sightings import Sightings, simultaneous
+
+_LEAST_BOXES = 60
+_LEAST_STRIDES = 64
+_SURE_VISITS, _SURE_QUALITY = 40, 0.35
+_POINTS = "or give ground points with --points"
+
+
+class Problem(Enum):
+    """A cause and a fix. The name, in lower case, is the code that `--json` gives."""
+
+    FEW_PEOPLE = (
+        "saw too few people",
+        "record two minutes or more in which several people walk all over the shared ground",
+    )
+    NO_MOVEMENT = (
+        "saw people who hardly move",
+        "record two minutes or more in which several people walk all over the shared ground",
+    )
+    SINGLE_LINE = (
+        "saw people only along a single line, which leaves the ground beside it unknown",
+        "record people who cross the shared ground in several directions",
+    )
+    TOP_DOWN = (
+        "seems to look straight down, so that its boxes do not show people's height",
+        f"tilt the camera until people appear upright, {_POINTS}",
+    )
+    ALONE = (
+        "has no usable camera to compare with",
+        f"record with two or more cameras that see the same ground, {_POINTS}",
+    )
+    NO_SHARED_GROUND = (
+        "shares no ground with another camera, as far as its boxes show",
+        "record more people where its view overlaps another's, raise --max-offset if the "
+        f"cameras did not start together, {_POINTS}",
+    )
+    WEAK = (
+        "is only weakly confirmed by the other cameras, and may be inaccurate",
+        "record for longer, with fewer people at once and their feet in view",
+    )
+    ADRIFT = (
+        "shares no ground with a calibrated camera, so its positions are not in your ground frame",
+        f"record people where its view meets a calibrated camera's, {_POINTS}",
+    )
+    DISPUTED = (
+        "has a calibration that the boxes contradict",
+        "run again with --refine",
+    )
+
+
+def unusable(sightings: Sightings, camera: int) -> Problem | None:
+    """What rules the camera out before any fit."""
+    boxes = sightings.of(camera)
+    if len(boxes) < _LEAST_BOXES:
+        return Problem.FEW_PEOPLE
+    whole = boxes[~sightings.cut[:, boxes].any(0)]
+    if len(whole) >= _LEAST_BOXES and _looks_down(sightings.edges[:, whole]):
+        return Problem.TOP_DOWN
+    return None
+
+
+def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> Problem:
+    """The likeliest reason that a usable camera joined no other."""
+    instant, box = sightings.at(camera, sightings.spread_ticks(2000, 0.5))
+    if len(box) < _LEAST_BOXES:
+        return Problem.FEW_PEOPLE
+    edges = sightings.edges[:, box]
+    head, size = edges[0] + 1j * edges[1], body_size(edges)
+    if _share_still(instant, head, size) > 0.75:
+        return Problem.NO_MOVEMENT
+    if on_a_line:
+        return Problem.SINGLE_LINE
+    strides = np.column_stack([edges[0] / size * 2.5, np.log(size) * 8, instant * 4 / instant[-1]])
+    if len(np.unique(strides.astype(int), axis=0)) < _LEAST_STRIDES:
+        return Problem.FEW_PEOPLE
+    return Problem.NO_SHARED_GROUND
+
+
+def doubt(agreement: Agreement, noise: float) -> Problem | None:
+    sure = agreement.visits >= _SURE_VISITS and agreement.quality >= _SURE_QUALITY
+    return None if sure and noise < NOISIEST else Problem.WEAK
+
+
+def _looks_down(edges: np.ndarray) -> bool:
+    """From above, boxes are as wide as they are tall, and no larger low in the picture."""
+    _, top, bottom, width = edges
+    if np.median((bottom - top) / width) > 1.35:
+        return False
+    row, size = (top + bottom) / 2, np.log(np.minimum(width, bottom - top))
+    growth = np.cov(row, size)[0, 1] / (row.var() + 1e-6)  # per picture side
+    return bool(abs(growth) < 0.3)
+
+
+def _share_still(instant: np.ndarray, head: np.ndarray, size: np.ndarray) -> float:
+    """Of the boxes, those that have one in the same place at a quite different time."""
+    instants, still = instant[-1] + 1, np.zeros(len(head), bool)
+    for share in OTHER_TIMES:
+        i, j = simultaneous((instant + round(share * instants)) % instants, instant)
+        near = abs(head[i] - head[j]) < 0.12 * size[i]
+        still[i[near & (abs(np.log(size[i] / size[j])) < 0.12)]] = True
+    return float(still.mean())

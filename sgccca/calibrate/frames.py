@@ -1,0 +1,102 @@
+"""Fitted cameras as matrices, and their groups' ground frames brought into the user's.
+
+Ground points are complex numbers, and a frame is a 4 × 4 matrix from old coordinates to new.
+"""
+
+import numpy as np
+import torch
+
+from sgccca.calibrate import pinholes as model
+from sgccca.calibrate.pinholes import Pinholes, states_lens
+from sgccca.geometry import foot_points
+from sgccca.recording import Recording
+from sgccca.rig import Camera, Rig
+
+_CLEARLY_SKEWED = 0.4  # share of its error that a similarity must lose to an affine map
+
+
+def to_camera(rig: Rig, pinholes: Pinholes, index: int, frame: np.ndarray) -> Camera:
+    """The fitted camera, in the given frame. A stated lens is kept as it was stated."""
+    values, size = pinholes.values[index], rig.size[index].numpy()
+    rotation, centre = model.pose(values, pinholes.pivot[index])
+    focal = np.exp(values[model.FOCAL]) * size.max()
+    intrinsics = np.diag([focal, focal * np.exp(values[model.ASPECT]), 1])
+    intrinsics[:2, 2] = size / 2 + size.max() * values[[model.AXIS_U, model.AXIS_V]]
+    projection = intrinsics @ np.column_stack([rotation, -rotation @ centre]) @ np.linalg.inv(frame)
+    distortion = values[model.BARREL] * np.array([0.5, 0, 0, 0, 0, 1.5, 0, 0])
+    if states_lens(rig)[index]:
+        intrinsics, distortion = rig.intrinsics[index].numpy(), rig.distortion[index].numpy()
+    return Camera(
+        rig.names[index],
+        (size[0], size[1]),
+        projection=projection,
+        intrinsics=intrinsics,
+        distortion=distortion if distortion.any() else None,
+    )
+
+
+def stated_camera(rig: Rig, index: int) -> Camera:
+    """The rig's own camera, back in the user's frame."""
+    frame, has_lens = users_frame(rig), states_lens(rig)[index]
+    homography = frame[np.ix_([0, 1, 3], [0, 1, 3])] @ rig.homography[index].numpy()
+    projection = rig.projection[index].numpy() @ np.linalg.inv(frame)
+    width, height = rig.size[index].tolist()
+    return Camera(
+        rig.names[index],
+        (width, height),
+        homography if rig.has_homography[index] else None,
+        projection if rig.has_projection[index] else None,
+        rig.intrinsics[index].numpy() if has_lens else None,
+        rig.distortion[index].numpy() if rig.distortion[index].any() else None,
+    )
+
+
+def users_frame(rig: Rig) -> np.ndarray:
+    """From the rig's metres to the coordinates that its calibration was given in."""
+    frame = shifted(complex(*rig.origin[0].tolist()))
+    frame[:3] *= float(rig.units_per_metre[0])
+    return frame
+
+
+def shifted(step: complex) -> np.ndarray:
+    return _frame(1, 0, step)
+
+
+def stated_ground(recording: Recording, rows: np.ndarray, rig: Rig | None = None) -> np.ndarray:
+    """Where a rig, by default the recording's, puts these rows' foot points; NaN if nowhere."""
+    boxes = recording.take(rows)
+    ground = (rig or recording.rig).to_ground(foot_points(boxes.box), boxes.camera)
+    return torch.view_as_complex(ground.contiguous()).numpy()
+
+
+def align(own: np.ndarray, stated: np.ndarray, camera: np.ndarray) -> tuple[np.ndarray, float]:
+    """The frame that takes `own` points nearest to `stated` ones, and the median error in metres.
+
+    It is a similarity, mirrored if need be, unless the stated ground is clearly skewed. Starting
+    from each camera's points in turn keeps one very wrong camera from dragging it.
+    """
+    terms = np.column_stack([own, own.conj(), np.ones_like(own)])
+    starts = [np.ones(len(own)), *(camera == index for index in np.unique(camera))]
+
+    def fit(columns: list[int], weight: np.ndarray) -> tuple[float, np.ndarray]:
+        terms_used, found = terms[:, columns], np.zeros(3, complex)
+        for _ in range(5):
+            root = np.sqrt(weight.astype(float))
+            found[columns] = np.linalg.lstsq(terms_used * root[:, None], stated * root, None)[0]
+            error = abs(terms @ found - stated)
+            weight = 1 / (1 + (error / (3 * np.median(error) + 1e-9)) ** 2) ** 2
+        area = abs(abs(found[0]) ** 2 - abs(found[1]) ** 2)
+        return float(np.median(error) / np.sqrt(area + 1e-18)), found
+
+    similar = (fit(columns, weight) for columns in ([0, 2], [1, 2]) for weight in starts)
+    error, found = min(similar, key=lambda result: result[0])
+    if (affine := fit([0, 1, 2], starts[0]))[0] < _CLEARLY_SKEWED * error and error > 0.2:
+        error, found = affine
+    return _frame(*found), error
+
+
+def _frame(turn: complex, stretch: complex, step: complex) -> np.ndarray:
+    """Of z -> turn z + stretch conj(z) + step. Heights scale as lengths do on average."""
+    columns = np.array([turn + stretch, 1j * (turn - stretch), 0, step])
+    rise = np.sqrt(abs(abs(turn) ** 2 - abs(stretch) ** 2))
+    return np.array([columns.real, columns.imag, [0, 0, rise, 0], [0, 0, 0, 1]])

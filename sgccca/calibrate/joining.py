@@ -1,0 +1,146 @@
+"""Cameras join into groups along their strongest overlaps, and are then refined together."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import combinations, product
+
+import numpy as np
+from numpy.random import Generator
+
+from sgccca.calibrate.adjust import adjust
+from sgccca.calibrate.agreement import Agreement, agreement
+from sgccca.calibrate.consensus import rigid_motion
+from sgccca.calibrate.hunches import Hunch
+from sgccca.calibrate.locate import locate, locate_at, match
+from sgccca.calibrate.pinholes import Pinholes
+from sgccca.calibrate.sightings import Sightings, rank_within
+from sgccca.calibrate.timing import synchronise
+
+Group = tuple[int, ...]
+
+_BOXES_TO_FIT, _BOXES_TO_JUDGE = 1500, 2500  # a camera, in the sampled instants
+_MATCHES_TO_JOIN, _MATCHES_TO_POLISH = 150, 500  # a camera
+_LEAST_MATCHES = 24
+_TRIES = 3  # to join the same two groups
+_ROUNDS = 4  # of matching and fitting, for as long as a weak link keeps gaining
+_STRONG = 100  # visits, from which a link needs no further rounds
+_BEATS_PER_PERIOD = 20
+_NO_MATCHES = np.empty((0, 2), int)
+
+
+class Joiner:
+    """Holds the cameras found so far. Each group has a ground frame and a clock of its own."""
+
+    def __init__(
+        self, sightings: Sightings, pinholes: Pinholes, beat: int, reach: int, rng: Generator
+    ) -> None:
+        """`reach` is the largest offset between two cameras, in ticks."""
+        self.sightings, self.pinholes = sightings, pinholes
+        self.on_a_line: set[int] = set()  # cameras refused a link for this reason alone
+        self._beat, self._reach, self._rng = beat, reach, rng
+        phase = rng.random()
+        self._ticks = sightings.spread_ticks(_BOXES_TO_FIT, phase)
+        self._other_ticks = sightings.spread_ticks(_BOXES_TO_JUDGE, (phase + 0.5) % 1)
+        self._periods = int(np.clip(sightings.ticks / beat / _BEATS_PER_PERIOD, 4, 60))
+        self._group: dict[int, Group] = {camera: (camera,) for camera in range(sightings.cameras)}
+        self._matches: dict[Group, np.ndarray] = {}
+
+    @property
+    def groups(self) -> list[Group]:
+        """Those of two cameras or more."""
+        return sorted({group for group in self._group.values() if len(group) > 1})
+
+    def follow(self, hunches: Iterable[Hunch]) -> None:
+        tries: Counter[frozenset[Group]] = Counter()
+        for hunch in hunches:
+            sides = frozenset(self._group[camera] for camera in hunch.cameras)
+            tries[sides] += 1
+            if len(sides) == 2 and tries[sides] <= _TRIES:
+                self._try(hunch)
+
+    def _try(self, hunch: Hunch) -> None:
+        """Join the hunch's two groups if, placed by it, they confirm each other's people."""
+        fixed, moving = (self._group[camera] for camera in hunch.cameras)
+        small, large = sorted((fixed, moving), key=len)
+        sightings, pinholes = self.sightings, self.pinholes
+        target, source = (locate(sightings, pinholes, boxes).ground for boxes in hunch.boxes.T)
+        ticks = hunch.lag + pinholes.shift[hunch.cameras[0]] - pinholes.shift[hunch.cameras[1]]
+        pinholes = pinholes.moved(list(moving), *rigid_motion(source, target), ticks)
+
+        within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
+        pinholes = adjust(sightings, pinholes, np.concatenate([within, hunch.boxes]), 6)
+        found = Agreement(0, 0, 0)
+        for done in range(_ROUNDS):
+            count = 2 * _MATCHES_TO_JOIN * len(small)
+            between = self._sample(pinholes, product(fixed, moving), count, 1.2 if done else 1.5)
+            if len(between) < _LEAST_MATCHES:
+                return
+            pinholes = adjust(sightings, pinholes, np.concatenate([within, between]), 3)
+            before, found = found, self._agreement(pinholes, small, large)
+            if not 1.1 * before.visits + 3 < found.visits < _STRONG:
+                break
+        noise = adjust(sightings, pinholes, between, 1).noise  # of this link, not of the groups
+        if not found.convincing(noise[sightings.camera[between]].mean()):
+            return
+        if not found.broad:
+            self.on_a_line.update(hunch.cameras)
+            return
+        group = tuple(sorted(fixed + moving))
+        self.pinholes = pinholes
+        self._group |= dict.fromkeys(group, group)
+        matches = self._rng.permutation(np.concatenate([within, between]))
+        self._matches[group] = matches[: _MATCHES_TO_JOIN * len(group)]
+
+    def polish(self, group: Group) -> None:
+        """Fit the group's cameras, and their offsets, to matches between every two of them."""
+        unsettled = self._reach > 0
+        for share, slack in ((0.3, 1.5), (0.3, 1.2), (0.3, 1.1), (1, 1.0)):
+            count = round(share * _MATCHES_TO_POLISH * len(group))
+            matches = self._sample(self.pinholes, combinations(group, 2), count, slack)
+            self.pinholes = adjust(self.sightings, self.pinholes, matches, 2)
+            if unsettled and share < 1:
+                before = self.pinholes
+                self.pinholes = synchronise(
+                    self.sightings, before, group, self._ticks, self._beat, self._reach
+                )
+                unsettled = bool((self.pinholes.shift != before.shift).any())
+
+    def judge(self, camera: int) -> Agreement:
+        """How well the rest of its group confirms the camera's boxes."""
+        others = tuple(other for other in self._group[camera] if other != camera)
+        return self._agreement(self.pinholes, (camera,), others)
+
+    def fresh_matches(self, group: Group) -> np.ndarray:
+        """[M, 2] from another sample of instants than the one that the cameras were fitted to."""
+        count = _MATCHES_TO_POLISH * len(group)
+        return self._sample(self.pinholes, combinations(group, 2), count, 1.2, self._other_ticks)
+
+    def _agreement(self, pinholes: Pinholes, own: Group, others: Group) -> Agreement:
+        ticks = self._other_ticks
+        mine, theirs = (
+            [locate_at(self.sightings, pinholes, camera, ticks) for camera in side]
+            for side in (own, others)
+        )
+        return agreement(mine, theirs, len(ticks), self._periods)
+
+    def _sample(
+        self,
+        pinholes: Pinholes,
+        cameras: Iterable[tuple[int, int]],
+        count: int,
+        slack: float,
+        ticks: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """[count, 2] matched boxes, in which no busy square metre outweighs the others."""
+        pairs, ticks = list(cameras), self._ticks if ticks is None else ticks
+        view = {c: locate_at(self.sightings, pinholes, c, ticks) for c in np.unique(pairs)}
+        boxes, ranks = [], []
+        for a, b in pairs:
+            i, j, _ = match(view[a], view[b], slack)
+            order = self._rng.permutation(len(i))
+            i, j = i[order], j[order]
+            boxes.append(np.column_stack([view[a].box[i], view[b].box[j]]))
+            spot = view[a].ground[i].round()
+            _, place, crowd = np.unique(spot, return_inverse=True, return_counts=True)
+            ranks.append((rank_within(place) + self._rng.random(len(i))) / np.sqrt(crowd[place]))
+        return np.concatenate(boxes)[np.argsort(np.concatenate(ranks))[:count]]

@@ -1,0 +1,39 @@
+"""Each camera's tilt, roll and height on its own, from how its boxes grow down the picture."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from sgccca.calibrate.adjust import adjust
+from sgccca.calibrate.pinholes import Pinholes, body_size
+from sgccca.calibrate.sightings import Sightings, rank_within
+
+_BOXES = 400
+
+
+def level(sightings: Sightings, pinholes: Pinholes, cameras: list[int], rng: Generator) -> Pinholes:
+    samples = [_spread_boxes(sightings, camera, rng) for camera in cameras]
+    # The slimmest boxes go first. Others may lack the legs, and would pass for short people.
+    slim = np.concatenate([_slimmest(sightings, boxes) for boxes in samples])
+    for steps in (3, 2):
+        pinholes = adjust(sightings, pinholes, slim[:, None], steps)
+    pinholes = replace(pinholes, hidden=pinholes.hidden.clip(0.5))
+    for steps in (1, 1, 2):
+        pinholes = adjust(sightings, pinholes, np.concatenate(samples)[:, None], steps)
+    return pinholes
+
+
+def _spread_boxes(sightings: Sightings, camera: int, rng: Generator) -> np.ndarray:
+    """From all over the picture, however long someone stood in one place."""
+    boxes = rng.permutation(sightings.of(camera))[: 20 * _BOXES]
+    edges = sightings.edges[:, boxes]
+    spot = (4 * (edges[0] + 1j * edges[2]) / np.median(body_size(edges))).round()
+    rank = rank_within(np.unique(spot, return_inverse=True)[1])
+    return boxes[np.argsort(rank, kind="stable")[:_BOXES]]
+
+
+def _slimmest(sightings: Sightings, boxes: np.ndarray) -> np.ndarray:
+    _, top, bottom, width = sightings.edges[:, boxes]
+    slimness = (bottom - top) / width / (1 + 2 * sightings.cut[:, boxes].any(0))
+    return boxes[np.argsort(-slimness)[: len(boxes) // 4]]

@@ -1,0 +1,51 @@
+"""Whether one calibration is clearly better than another, on boxes that show the same people."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sgccca.geometry import camera_centre, foot_points, homogeneous, jacobian, transform
+from sgccca.recording import Recording
+from sgccca.rig import Rig
+
+_ENOUGH = 30  # pairs for a median
+_CLEARLY = 0.7
+_HARDLY = 1.1
+
+
+def clearly_better(new: Rig, pairs: Recording, footed: np.ndarray) -> bool:
+    """Whether `new` beats the recording's own rig. Rows 2k and 2k + 1 show one person.
+
+    Feet count where both boxes reach them (`footed`), and heads where both rigs have projections.
+    """
+    headed = pairs.rig.has_projection[pairs.camera].view(-1, 2).all(1).numpy()
+    ratios = [
+        np.median(gaps(new, pairs)[kept]) / (np.median(gaps(pairs.rig, pairs)[kept]) + 1e-12)
+        for gaps, kept in ((_foot_gaps, footed), (_head_gaps, headed))
+        if kept.sum() >= _ENOUGH
+    ]
+    return bool(ratios and min(ratios) < _CLEARLY and max(ratios) < _HARDLY)
+
+
+def _foot_gaps(rig: Rig, pairs: Recording) -> np.ndarray:
+    """In box heights: the Mahalanobis distance on the ground, which no unit or warp changes."""
+    box, homography = pairs.box, rig.homography[pairs.camera]
+    pixels = rig.undistort(foot_points(box), pairs.camera)
+    first, second = _ends(transform(homography, pixels)[0])
+    spread = jacobian(homography, pixels) * (box[:, 3] - box[:, 1])[:, None, None]
+    covariance = torch.add(*_ends(spread @ spread.mT))
+    scaled = torch.linalg.solve_ex(covariance, first - second).result
+    return (scaled * (first - second)).sum(1).sqrt().nan_to_num(1e9).numpy()
+
+
+def _head_gaps(rig: Rig, pairs: Recording) -> np.ndarray:
+    """How far the rays through two heads pass each other, over the cameras' distance apart."""
+    box, projection = pairs.box, rig.projection[pairs.camera]
+    pixels = rig.undistort(torch.stack([foot_points(box)[:, 0], box[:, 1]], 1), pairs.camera)
+    ray = torch.linalg.solve_ex(projection[..., :3], homogeneous(pixels)).result
+    across, baseline = torch.linalg.cross(*_ends(ray)), torch.sub(*_ends(camera_centre(projection)))
+    return torch.cosine_similarity(across, baseline, eps=1e-100).abs().nan_to_num(1e9).numpy()
+
+
+def _ends(values: Tensor) -> tuple[Tensor, Tensor]:
+    return values[0::2], values[1::2]

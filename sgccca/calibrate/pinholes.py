@@ -1,0 +1,144 @@
+"""The cameras being estimated, and the box that each would draw around an upright person.
+
+A camera is described from a pivot among its people: where the pivot shows in the picture, and at
+what scale. A change of focal length then moves the camera so that the people keep their size,
+which keeps the fit well conditioned up to the longest lens.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sgccca.calibrate.sightings import Sightings
+from sgccca.rig import Rig
+from sgccca.scale import PERSON_HEIGHT
+
+# SCALE (metres per picture side), FOCAL, ASPECT (of a pixel) and GIRTH are logarithms.
+PIVOT_U, PIVOT_V, SCALE, YAW, TILT, ROLL, FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL, GIRTH = range(12)
+PARAMETERS = 12
+FOOT_RADIUS = 0.12  # metres by which a box's lower edge lies nearer than the body's axis
+HEIGHT_SPREAD = 0.11  # metres
+WIDTH_SPREAD = 0.22  # of the logarithm
+
+_USUAL = np.array([0, 0, 0, 0, 0.35, 0, np.log(0.9), 0, 0, 0, 0.02, np.log(0.6)])
+_LEEWAY = np.array([np.inf] * 4 + [0.35, 0.06, 0.5, 0.04, 0.025, 0.025, 0.06, 0.15])
+_LENS = [FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL]
+_STATED_LEEWAY = [0.01, 0.002, 0.002, 0.002, 1e-6]
+_LEAST_BARREL, _WIDEST = -0.04, 9.0  # the lens model is monotonic up to this squared radius
+_NEAREST = 0.2  # metres of depth
+
+
+@dataclass(frozen=True, eq=False)
+class Pinholes:
+    values: np.ndarray  # [C, 12]
+    usual: np.ndarray  # [C, 12] the prior's mean
+    leeway: np.ndarray  # [C, 12] and its standard deviation
+    pivot: np.ndarray  # [C, 2] metres; at half a person's height
+    noise: np.ndarray  # [C] of a box's edges, as a share of the person's height
+    hidden: np.ndarray  # [C] share of boxes that end above the feet
+    shift: np.ndarray  # [C] the camera's tick at its group's tick 0
+
+    @classmethod
+    def guess(cls, rig: Rig, sightings: Sightings) -> Self:
+        """Ordinary cameras, each aimed at its own boxes. A stated camera matrix is believed."""
+        count = len(rig)
+        usual, leeway = np.tile(_USUAL, (count, 1)), np.tile(_LEEWAY, (count, 1))
+        for camera in np.flatnonzero(states_lens(rig)):
+            lens, size = rig.intrinsics[camera].numpy(), rig.size[camera].numpy()
+            across, down = abs(lens.diagonal()[:2]) / size.max()
+            axis = (lens[:2, 2] - size / 2) / size.max()
+            usual[camera, _LENS] = np.log(across), np.log(down / across), *axis, 0
+            leeway[camera, _LENS] = _STATED_LEEWAY
+        values = usual.copy()
+        for camera in range(count):
+            if len(boxes := sightings.of(camera)):
+                edges = sightings.edges[:, boxes]
+                size = body_size(edges)
+                pivot = np.median([edges[0], edges[1] + size / 2, np.log(PERSON_HEIGHT / size)], 1)
+                values[camera, [PIVOT_U, PIVOT_V, SCALE]] = pivot
+        noise, hidden = np.full(count, 0.04), np.full(count, 0.2)
+        return cls(values, usual, leeway, np.zeros((count, 2)), noise, hidden, np.zeros(count, int))
+
+    def moved(self, cameras: list[int], turn: float, step: np.ndarray, ticks: int = 0) -> Self:
+        """These cameras turned about the origin, then moved by `step` and shifted in time."""
+        values, pivot, shift = self.values.copy(), self.pivot.copy(), self.shift.copy()
+        cos, sin = np.cos(turn), np.sin(turn)
+        values[cameras, YAW] += turn
+        pivot[cameras] = pivot[cameras] @ np.array([[cos, sin], [-sin, cos]]) + step
+        shift[cameras] += ticks
+        return replace(self, values=values, pivot=pivot, shift=shift)
+
+
+def states_lens(rig: Rig) -> np.ndarray:
+    """[C] whether the rig gives the camera's matrix."""
+    return (rig.intrinsics.numpy() != np.eye(3)).any((1, 2))
+
+
+def bounded(values: np.ndarray) -> np.ndarray:
+    """The nearest values [C, 12] that make sense as cameras."""
+    values = values.copy()
+    for index, low, high in ((TILT, -0.4, 1.55), (FOCAL, -1.8, 2.8), (BARREL, _LEAST_BARREL, 0.8)):
+        values[:, index] = values[:, index].clip(low, high)
+    return values
+
+
+def body_size(edges: np.ndarray) -> np.ndarray:
+    """How tall the whole person would be in the picture, even if the box lacks the legs."""
+    return np.maximum(edges[2] - edges[1], 2.2 * edges[3])
+
+
+def pose(values: np.ndarray, pivot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For values [12, ...] and pivots [2, ...]: world-to-camera [3, 3, ...] and centre [3, ...]."""
+    cos_yaw, cos_tilt, cos_roll = np.cos(values[YAW : ROLL + 1])
+    sin_yaw, sin_tilt, sin_roll = np.sin(values[YAW : ROLL + 1])
+    right = np.array([cos_yaw, sin_yaw, 0 * cos_yaw])
+    ahead = np.array([-sin_yaw * cos_tilt, cos_yaw * cos_tilt, -sin_tilt])
+    down = np.array([sin_yaw * sin_tilt, -cos_yaw * sin_tilt, -cos_tilt])
+    right, down = cos_roll * right + sin_roll * down, cos_roll * down - sin_roll * right
+    to_pivot = values[PIVOT_U] * right + values[PIVOT_V] * down + np.exp(values[FOCAL]) * ahead
+    centre = -np.exp(values[SCALE]) * to_pivot
+    centre[:2] += pivot
+    centre[2] += PERSON_HEIGHT / 2
+    return np.array([right, down, ahead]), centre
+
+
+def bend(barrel: np.ndarray, radius2: np.ndarray) -> np.ndarray:
+    """The lens's shrinkage: OpenCV's rational model with k1 = barrel / 2 and k4 = 3 k1."""
+    bent = barrel * np.minimum(radius2, _WIDEST) / 2
+    return (1 + bent) / (1 + 3 * bent)
+
+
+def box_width(values: np.ndarray, rotation: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """In metres at the person. Away from the picture's middle, a body leans and its box widens."""
+    lean = 0.8 * PERSON_HEIGHT * abs(rotation[0, 2] - across * rotation[2, 2])
+    return np.exp(values[GIRTH]) + lean**2 / (lean + 0.15)
+
+
+def draw_boxes(
+    values: np.ndarray, pivot: np.ndarray, camera: np.ndarray, person: np.ndarray, row: np.ndarray
+) -> np.ndarray:
+    """[4, S, N] middle column, top, bottom and log width, for S variants of cameras or people.
+
+    `values` is [12, S, C] and `person` (x, y, height) is [3, S, N]; either S may be 1. The middle
+    column is where the body's axis crosses the box's middle `row` [N].
+    """
+    rotation, centre = pose(values, pivot.T[:, None])
+    lens = np.exp([values[FOCAL], values[FOCAL] + values[ASPECT]])
+    rotation, centre, values, lens = (
+        part.take(camera, -1) for part in (rotation, centre, values, lens)
+    )
+    east, north = person[0] - centre[0], person[1] - centre[1]
+    outward = rotation[:, 0] * east + rotation[:, 1] * north
+    nearer = 1 - FOOT_RADIUS / np.sqrt(east**2 + north**2 + FOOT_RADIUS**2)
+    foot = outward * nearer - rotation[:, 2] * centre[2]
+    head = outward + rotation[:, 2] * (person[2] - centre[2])
+
+    depth = np.maximum([foot[2], head[2]], _NEAREST)
+    across, down = np.array([foot[0], head[0]]) / depth, np.array([foot[1], head[1]]) / depth
+    shrink = bend(values[BARREL], across**2 + down**2)
+    u = across * shrink * lens[0] + values[AXIS_U]
+    v = down * shrink * lens[1] + values[AXIS_V]
+    share = ((row - v[1]) / np.maximum(v[0] - v[1], 1e-4)).clip(0, 1)
+    width = box_width(values, rotation, across[1]) * lens[0] * shrink[1] * 2 / (depth[0] + depth[1])
+    return np.array([u[1] + share * (u[0] - u[1]), v[1], v[0], np.log(width)])
