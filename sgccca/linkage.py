@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.graphs import camera_sets, overlap, roots
+from sgccca.graphs import camera_sets, connected_components, overlap, roots
 from sgccca.segments import segment_argmax, segment_sum
 
 
@@ -20,11 +20,13 @@ def agglomerate(
     nodes = len(batch)
     parent = torch.arange(nodes, device=pairs.device)
     if unlisted <= 0:
-        parent, disputed = _settle_cliques(pairs[:, gain > 0], parent)
+        positive = pairs[:, gain > 0]
+        parent, disputed = _settle_cliques(positive, parent)
         if not disputed.any():
             return parent
-        first, second = disputed[pairs]
-        open_pairs = (first & second).nonzero().squeeze(1)
+        # No cluster reaches beyond what positive pairs connect, so other pairs are irrelevant.
+        first, second = connected_components(positive, nodes)[pairs]
+        open_pairs = (disputed[pairs[0]] & (first == second)).nonzero().squeeze(1)
         pairs, gain = pairs[:, open_pairs], gain[open_pairs]
     size, cameras = torch.ones_like(parent), camera_sets(batch)
     surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
