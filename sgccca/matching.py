@@ -38,9 +38,10 @@ class Matrices:
         first_box = starts(size)
         views = view_pairs(scene[first_box])
         first_matrix = starts(torch.bincount(views[0], minlength=len(size)))
-        upper, side = view[pairs]
-        matrix = first_matrix[upper] + side - upper - 1
-        row, column = pairs[0] - first_box[upper], pairs[1] - first_box[side]
+        before_first = (first_matrix[view] - view - 1).index_select(0, pairs[0])
+        matrix = before_first.add_(view.index_select(0, pairs[1]))
+        place = torch.arange(len(view), device=view.device) - first_box[view]
+        row, column = (place.index_select(0, boxes) for boxes in pairs)
         return cls(size[views[0]], size[views[1]], matrix, row, column)
 
     def __len__(self) -> int:
@@ -83,7 +84,8 @@ def hungarian(matrices: Matrices, score: Tensor) -> Tensor:
     used = torch.bincount(matrices.matrix, minlength=len(matrices)) > 0
     height, width = matrices.height * used, matrices.width * used
     first = starts(height * width)
-    place = first[matrices.matrix] + matrices.row * width[matrices.matrix] + matrices.column
+    place = width.index_select(0, matrices.matrix).mul_(matrices.row).add_(matrices.column)
+    place += first.index_select(0, matrices.matrix)
     cost = np.zeros(int((height * width).sum()))
     cost[place.cpu().numpy()] = -score.detach().double().cpu().numpy()
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sgccca.errors import InputError
 from sgccca.metrics.assignment import best_threshold
@@ -66,8 +67,7 @@ class Objective:
     def _rank(self, transformed: Tensor) -> Tensor:
         """Eq. 28."""
         margin = (transformed / self._settings.eta).float()
-        true, false = margin[self._true], margin[self._false]
-        return softplus(false[:, None, :] - true[:, :, None]).mean().double()
+        return _RankLoss.apply(margin.take(self._true), margin.take(self._false)).double()
 
     def _drift(self, transformed: Tensor) -> Tensor:
         """Eq. 29, with logits standardised over the split."""
@@ -76,20 +76,48 @@ class Objective:
         return binary_cross_entropy_with_logits(centred / (deviation + 1e-6), self._matched)
 
 
+class _RankLoss(torch.autograd.Function):
+    """The mean softplus of false [Q, T] minus true [P, T] within each tile.
+
+    Its slopes are summed a slice at a time, so the million differences are never stored.
+    """
+
+    @staticmethod
+    def forward(context: Any, true: Tensor, false: Tensor) -> Tensor:
+        total, by_true, by_false = true.new_zeros(()), torch.zeros_like(true), []
+        for part in false.chunk(_TILE):
+            shortfall = (part - true[:, None]).clamp_(min=-50)  # keeps the slope above 0
+            slope = shortfall.sigmoid()
+            by_true -= slope.sum(1)
+            by_false.append(slope.sum(0))
+            total += shortfall.sub_(slope.log_()).sum()  # softplus(x) = x - log sigmoid(x)
+        count = len(true) * false.numel()
+        context.slopes = by_true / count, torch.cat(by_false) / count
+        return total / count
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        return tuple(gradients[0] * slope for slope in context.slopes)
+
+
 def _comparisons(positive: Tensor) -> tuple[Tensor, Tensor]:
-    """Tiles of true [T, P] and false [T, Q] pairs; the rank loss compares all within a tile.
+    """Tiles of true [P, T] and false [Q, T] pairs; the rank loss compares all within a tile.
 
     One tile holds everything, up to a million comparisons. Beyond that, a million are drawn once,
     with a fixed seed, as small tiles: far fewer scores are then gathered than compared.
     """
     true, false = positive.nonzero().squeeze(1), (~positive).nonzero().squeeze(1)
     if len(true) * len(false) <= _COMPARISONS:
-        return true[None], false[None]
+        return true[:, None], false[:, None]
     generator = torch.Generator().manual_seed(0)
 
     def tiles(pairs: Tensor) -> Tensor:
         shuffled = pairs[torch.randperm(len(pairs), generator=generator)]
-        return shuffled[torch.arange(_COMPARISONS // _TILE) % len(pairs)].view(-1, _TILE)
+        return (
+            shuffled[torch.arange(_COMPARISONS // _TILE) % len(pairs)]
+            .view(-1, _TILE)
+            .T.contiguous()
+        )
 
     return tiles(true), tiles(false)
 

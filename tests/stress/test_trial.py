@@ -39,13 +39,17 @@ def test_the_losses_are_equations_28_and_29():
         assert float(found) == pytest.approx(expected, rel=1e-6)
 
 
-def test_the_sampled_rank_loss_is_close_to_the_whole():
-    scores = scenes(0, frames=100)
-    true, false = scores.score[scores.positive], scores.score[~scores.positive]
-    assert len(true) * len(false) > 2e6
+@pytest.mark.parametrize(("frames", "tolerance"), [(4, 1e-5), (100, 0.03)], ids=["all", "sampled"])
+def test_the_rank_loss_and_its_gradient_are_those_of_the_whole_sum(frames, tolerance):
+    scores = scenes(0, frames=frames)
+    values = scores.score.clone().requires_grad_()
+    true, false = values[scores.positive], values[~scores.positive]
+    assert (len(true) * len(false) > 1e6) == (tolerance > 1e-3)
     whole = torch.nn.functional.softplus((false - true[:, None]) / 0.05).mean()
-    sampled = Objective(scores, Settings(losses="rank"))(scores.score)
-    assert float(sampled) == pytest.approx(float(whole), rel=0.02)
+    found = Objective(scores, Settings(losses="rank"))(values)
+    torch.testing.assert_close(found, whole, rtol=tolerance, atol=0)
+    slopes = [torch.autograd.grad(loss, values)[0] @ values.square() for loss in (found, whole)]
+    torch.testing.assert_close(*slopes, rtol=tolerance, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,57 @@
+"""The stress test's fit on the validation split of terrace_video, beside a loop over matrices."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from benchmarks.scored import answers, real_or_simulated, updated
+from benchmarks.timing import Timing, seconds
+from sgccca.io.terrace_video import terrace_video
+from sgccca.methods.appearance import Appearance
+from sgccca.metrics.ranking import RankingMetrics
+from sgccca.metrics.scores import PairScores
+from sgccca.stress.fit import descend, fit
+from sgccca.stress.settings import Settings
+from sgccca.stress.transforms import Transform
+
+_VALIDATION = slice(288, 346)
+_LOOPED_STEPS = 2  # all 50 would take minutes, and every step costs the same
+
+
+def measure() -> Iterator[Timing]:
+    recording = real_or_simulated(terrace_video, frames=577, appearance=0.5)
+    validation = recording.at_frames(recording.frames[_VALIDATION])
+    scores = updated(RankingMetrics(), answers(Appearance(), validation)).scores()
+    settings, short = Settings(), Settings(steps=_LOOPED_STEPS)
+
+    batched, looped = fit(scores, short), descend(scores, _one_by_one(scores), short)
+    torch.testing.assert_close([looped.tau, looped.gamma], [batched.tau, batched.gamma])
+    yield Timing(
+        f"Stress test's fit, {len(scores.matrices)} matrices of {recording.name}",
+        "step",
+        seconds(lambda: fit(scores, settings)) / settings.steps,
+        "Algorithm 1 on one matrix at a time",
+        seconds(lambda: descend(scores, _one_by_one(scores), short), 2) / short.steps,
+    )
+
+
+def _one_by_one(scores: PairScores) -> Transform:
+    layout = scores.matrices
+    order = layout.matrix.argsort(stable=True)
+    parts = scores.score[order].split((layout.height * layout.width).tolist())
+    matrices = [part.view(n, -1) for part, n in zip(parts, layout.height.tolist(), strict=True)]
+    restore = order.argsort()
+    return lambda tau, gamma: torch.cat([_algorithm_1(m, tau, gamma) for m in matrices])[restore]
+
+
+def _algorithm_1(matrix: Tensor, tau: Tensor | float, gamma: Tensor | float) -> Tensor:
+    n, m = matrix.shape
+    z = (pad(matrix - gamma, (0, 1, 0, 1)) + gamma) / tau
+    log_mu, log_nu = z.new_tensor([1] * n + [m]).log(), z.new_tensor([1] * m + [n]).log()
+    v = torch.zeros_like(log_nu)
+    for _ in range(Settings.iterations):
+        u = log_mu - (z + v).logsumexp(1)
+        v = log_nu - (z + u[:, None]).logsumexp(0)
+    return (z + u[:, None] + v)[:n, :m].exp().flatten()
