@@ -116,6 +116,14 @@ def test_false_detections_and_boxes_without_a_cluster_stand_alone(saved, result)
     assert found["ari"] == found["acc"] == found["scene_accuracy"] == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*undefined")
+def test_camera_names_as_a_spreadsheet_leaves_them(saved, result):
+    pairs, boxes = saved(WHOLE.replace(",b,", ",01,")), saved(BOXES.replace(",b,", ",1,"), "b.csv")
+    assert result("score", pairs, "--detections", boxes)["acc"] == 1
+    with pytest.warns(InputWarning, match='"DOOR" and "door" are counted as two cameras'):
+        result("score", saved("frame,camera,id,cluster\n0,door,1,0\n0,DOOR,1,0\n"))
+
+
 def test_camera_pairs_that_were_not_evaluated_are_left_out(saved, result):
     scores = scenes(0, cameras=3)
     pairs = tables(scores)[0].query("camera_a == 9")
@@ -140,7 +148,7 @@ def test_camera_pairs_that_were_not_evaluated_are_left_out(saved, result):
         (WITH_ROWS + "0,a,,b,,.9,2,0\n", BOXES, "pairs.csv:2: row 2 of"),
         (HEADER + "0,a,,b,1,.9\n", BOXES, "has no id to find it by"),
         (WHOLE.replace("b,2,0.8", "b,7,0.8"), BOXES, 'pairs.csv:5: id "7" of camera "b"'),
-        (WHOLE.replace(",b,", ",B,"), BOXES, 'did you mean "b"'),
+        (WHOLE.replace(",b,", ",bb,"), BOXES, 'did you mean "b"'),
         (WHOLE, BOXES + "0,b,2\n", 'boxes.csv:6: identity "2" is twice in one view'),
         ("frame,camera,id,cluster\n0,a,1,0\n0,a,1,1\n", None, ':3: identity "1" is twice'),
         (HEADER, None, "has no rows"),

@@ -1,5 +1,7 @@
 """The labelled boxes that a table names, checked and put in order."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
 from sgccca.io.own_rig.description import MOST_CAMERAS
 from sgccca.io.tables import Table, read_table
@@ -55,12 +57,14 @@ class Boxes:
         if len(cameras) > MOST_CAMERAS:
             cause = f"names {len(cameras):,} cameras, and the limit is {MOST_CAMERAS}"
             raise InputError(cause, "check that the columns are headed rightly", self.table.path)
+        spelling: dict[str, str] = {}
+        for name in cameras:
+            if (first := spelling.setdefault(loose_name(name), name)) != name:
+                warn(f'{self.table.path}: "{first}" and "{name}" are counted as two cameras')
         frames, scene, sizes = np.unique(self.frame, return_inverse=True, return_counts=True)
         refuse_crowds(frames, sizes, self.table.path)
-        camera, identity = (
-            pd.Index(cameras).get_indexer(self.camera),
-            number_identities(self.identity),
-        )
+        camera = pd.Index(cameras).get_indexer(pd.Index(self.camera))
+        identity = number_identities(self.identity)
         twice = repeated(scene, camera, identity) & (self.identity != "")
         if twice.any():
             row = int(twice.argmax())
@@ -95,6 +99,12 @@ def camera_names(table: Table, column: str) -> np.ndarray:
     names = table.text(column)
     table.refuse(names == "", f"{column} is empty", "name the camera, or remove the row")
     return names
+
+
+def loose_name(camera: str) -> str:
+    """What is left of a name without case, punctuation at its ends, and padding zeros."""
+    name = unicodedata.normalize("NFKC", camera).casefold()
+    return re.sub(r"^\W*0*(?=.)|\W+$", "", name)
 
 
 def require_rows(table: Table) -> None:

@@ -17,6 +17,7 @@ from sgccca.io.scores.boxes import (
     Boxes,
     camera_names,
     identities_in,
+    loose_name,
     numbered,
     repeated,
     require_rows,
@@ -36,7 +37,8 @@ def read_pair_scores(
     table = read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
     if detections is None:
         return whole_matrices(table)
-    ends, boxes = _Ends.of(table), Boxes.read(detections)
+    boxes = Boxes.read(detections)
+    ends = _Ends.of(table).spelt_as(set(boxes.camera))
     box = _look_up(ends, boxes)
     named = np.isin(boxes.frame, ends.frame)
     if own_frames:
@@ -110,6 +112,14 @@ class _Ends:
         with suppress(CycleError):
             return list(order.static_order())
         return names
+
+    def spelt_as(self, known: set[str]) -> Self:
+        """Camera "01" as the list of boxes has it, such as "1" after a spreadsheet, if clear."""
+        spare = {loose_name(name): name for name in known - set(self.cameras)}
+        if len(spare) < len(known - set(self.cameras)):
+            return self
+        names = [n if n in known else spare.pop(loose_name(n), n) for n in self.cameras]
+        return replace(self, cameras=names)
 
     def one_matrix_a_frame(self) -> Self:
         sides = self.camera.reshape(2, -1)
