@@ -22,22 +22,24 @@ class FinalScores(Callback):
     ) -> None:
         raise NotImplementedError
 
-    def on_validation_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._seen["test" if trainer.testing else "validate"].reset()
 
     def on_validation_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         assert isinstance(outputs, Evaluated)
         if trainer.state.fn != "fit" and trainer.is_global_zero:
             seen = self._seen["test" if trainer.testing else "validate"]
             seen.update(outputs.batch, outputs.association, outputs.identity)
 
-    def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, AssociationModule)
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, AssociationModule)
         test, val = self._seen["test"], self._seen["validate"]
         if test.update_called:
-            self.finish(trainer, module, test.scores(), val.scores() if val.update_called else None)
+            self.finish(
+                trainer, pl_module, test.scores(), val.scores() if val.update_called else None
+            )
 
     on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end

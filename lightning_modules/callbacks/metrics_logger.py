@@ -28,37 +28,37 @@ class MetricsLogger(Callback):
         given: list[Any] = [m.threshold for m in self._thresholded if m.threshold is not None]
         self._given: float | None = given[0] if given else None
 
-    def on_validation_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._begin(module, self._given)
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._begin(pl_module, self._given)
 
-    def on_test_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, AssociationModule)
+    def on_test_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, AssociationModule)
         protocol = protocol_in_effect(self.protocol, trainer)
-        threshold = module.report["val"].get("threshold")
+        threshold = pl_module.report["val"].get("threshold")
         if self._given is not None:
             protocol, threshold = "given", self._given
         elif protocol == "test_to_test" or threshold is None:
             protocol, threshold = "test_to_test", None
-        module.report["pair_protocol"] = protocol
-        self._begin(module, threshold)
+        pl_module.report["pair_protocol"] = protocol
+        self._begin(pl_module, threshold)
 
     def on_validation_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         assert isinstance(outputs, Evaluated)
         for metric in self.families.values():
             metric.update(outputs.batch, outputs.association, outputs.identity)
 
-    def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, AssociationModule)
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, AssociationModule)
         split = "test" if trainer.testing else "val"
         for family, metric in self.families.items():
             values = metric.compute()
-            module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})
-            module.report[split] |= plain(values)
+            pl_module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})
+            pl_module.report[split] |= plain(values)
             metric.reset()
         if trainer.state.fn != "fit" and trainer.is_global_zero:
-            warn_undefined(module.report[split], "test" if trainer.testing else "validation")
+            warn_undefined(pl_module.report[split], "test" if trainer.testing else "validation")
 
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
@@ -67,4 +67,4 @@ class MetricsLogger(Callback):
         for metric in self.families.values():
             metric.to(module.device).reset()
         for metric in self._thresholded:
-            metric.threshold = threshold  # type: ignore[assignment]
+            metric.threshold = threshold

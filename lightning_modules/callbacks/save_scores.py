@@ -20,7 +20,7 @@ class SaveScores(Callback):
         self._results: list[tuple[Batch, Association, Tensor]] = []
 
     def on_validation_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         assert isinstance(outputs, Evaluated)
         if self.enabled and trainer.state.fn != "fit" and trainer.is_global_zero:
@@ -28,7 +28,7 @@ class SaveScores(Callback):
             bare = Batch(batch.rig, batch.frame, batch.row, batch.scene, batch.camera, batch.box)
             self._results.append((bare, outputs.association, outputs.identity))
 
-    def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._results:
             folder, split = run_folder(trainer), "test" if trainer.testing else "val"
             pairs, boxes = folder / f"{split}_pairs.csv", folder / f"{split}_detections.csv"

@@ -12,13 +12,15 @@ def stress_charts(summary: dict[str, Any], figures: dict[str, Any]) -> dict[str,
     import wandb  # slow, and not needed if logging is disabled
 
     change, sweep = summary["change"], figures["sweep"]
-    rows = []
+    rows: list[Any] = []
     for key, found in change.items():
         values = summary["raw"][key], summary["transformed"][key], found["difference"]
         low, high = found["interval"] or (None, None)
         rows.append([FAMILY_OF[key], LABELS[key], *values, low, high, found["verdict"]])
     columns = ["family", "metric", "raw", "transformed", "change", "low", "high", "verdict"]
-    bars = [[LABELS[key], change[key]["difference"]] for key in PAPER_COLUMNS if key in change]
+    bars: list[Any] = [
+        [LABELS[key], change[key]["difference"]] for key in PAPER_COLUMNS if key in change
+    ]
     charts = {
         "stress/table": wandb.Table(list(columns), rows),
         "stress/change": wandb.plot.bar(

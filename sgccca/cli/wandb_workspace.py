@@ -1,5 +1,7 @@
 """The W&B workspace: the metric families side by side, across methods and setups."""
 
+from typing import Any
+
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
@@ -12,7 +14,7 @@ _BARS = "wandb/bar/v0", {name: name for name in ("label", "value")}
 def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
     """Runs are grouped by setup and method, so each bar is a mean over seeds."""
     headlines = list(HEADLINES.values())
-    sections = {
+    sections: dict[str, list[Any]] = {
         "The families side by side": [_bars(key) for key in headlines],
         "Do they agree?": [
             panels.ScatterPlot(

@@ -78,11 +78,12 @@ def write_figures(folder: Path, figures: dict[str, Any]) -> None:
 @contextmanager
 def intact(path: Path | str, *faults: type[Exception]) -> Iterator[None]:
     """Blame the file for what goes wrong while its content is taken apart."""
+    caught = _FAULTS + faults
     try:
         yield
     except InputError:
         raise
-    except (*_FAULTS, *faults) as error:
+    except caught as error:
         cause = f"is not as a run wrote it ({type(error).__name__}: {error})"
         raise InputError(cause, "restore it, or evaluate the run again", path) from error
 
