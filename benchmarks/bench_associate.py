@@ -1,6 +1,6 @@
 """`associate` from file to file and one instant at a time, beside a plain SciPy program.
 
-`python -m benchmarks.bench_associate FRAMES` runs the command itself on so many frames.
+`python -m benchmarks.bench_associate FRAMES [OPTION ...]` runs the command on so many frames.
 """
 
 import resource
@@ -16,8 +16,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import torch
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from benchmarks.timing import Timing, seconds
 from sgccca.association import Associator
@@ -31,9 +29,9 @@ from sgccca.io.tables import table_writer
 from sgccca.io.wildtrack import wildtrack
 from sgccca.recording import Recording
 from sgccca.simulate import simulate
+from tests.reference.iterated_hungarian import clusters
 
 _BASELINE = "iterated Hungarian, SciPy"
-_GATE, _PASSES = 2.5, 10  # as in the method `iterated_hungarian`
 
 Instant = dict[str, np.ndarray]  # each camera's corners
 
@@ -126,7 +124,6 @@ def _plain_files(rig: Path) -> None:
 
 
 def _plain_instant(boxes: Instant, homographies: dict[str, np.ndarray]) -> np.ndarray:
-    """Match each camera's foot points to the other cameras' cluster centres, until none moves."""
     feet = [
         np.column_stack([(box[:, 0] + box[:, 2]) / 2, box[:, 3], np.ones(len(box))])
         @ homographies[name].T
@@ -134,36 +131,23 @@ def _plain_instant(boxes: Instant, homographies: dict[str, np.ndarray]) -> np.nd
     ]
     camera = np.repeat(np.arange(len(feet)), [len(own) for own in feet])
     ground = np.concatenate(feet)
-    ground, cluster = ground[:, :2] / ground[:, 2:], np.arange(len(ground))
-    for done in range(_PASSES):
-        before = cluster[:, None] == cluster
-        for index in np.unique(camera):
-            own = np.flatnonzero(camera == index)
-            placed = camera != index if done else camera < index
-            names, member = np.unique(cluster[placed], return_inverse=True)
-            belongs = member == np.arange(len(names))[:, None]
-            centres = belongs @ ground[placed] / belongs.sum(1, keepdims=True)
-            gain = (_GATE - cdist(ground[own], centres)).clip(min=0)
-            rows, columns = linear_sum_assignment(gain, maximize=True)
-            near = gain[rows, columns] > 0
-            cluster[own] = cluster.max() + 1 + np.arange(len(own))
-            cluster[own[rows[near]]] = names[columns[near]]
-        if (before == (cluster[:, None] == cluster)).all():
-            break
+    cluster = np.empty(len(ground), int)
+    for number, group in enumerate(clusters(ground[:, :2] / ground[:, 2:], camera)):
+        cluster[list(group)] = number
     return cluster
 
 
-def _run_command(frames: int) -> None:
+def _run_command(frames: int, options: list[str]) -> None:
     with TemporaryDirectory() as scratch:
         recording = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
         rig = _long_rig(recording, frames, Path(scratch))
         start = time.perf_counter()
         command = [sys.executable, "-m", "sgccca", "associate", str(rig), "-o", f"{rig}/out.csv"]
-        subprocess.run(command, check=True)
+        subprocess.run([*command, *options], check=True)
         elapsed, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(f"{elapsed:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, {peak:.2f} GB")
 
 
 if __name__ == "__main__":
-    _run_command(int(sys.argv[1]))
+    _run_command(int(sys.argv[1]), sys.argv[2:])

@@ -4,13 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sgccca.data import Association, Batch
+from sgccca.graphs import cross_camera_pairs
 from sgccca.io.own_rig.boxes import number_identities, read_identities
 from sgccca.io.scores.writer import WritePairs
 from sgccca.io.tables import Table
 from sgccca.recording import Recording
 from sgccca.scenes import to_batch
+from sgccca.segments import segment_sum
+
+_MOST_BOXES_FOR_WHOLE_MATRICES = 1_000
 
 
 class PairFile:
@@ -33,10 +38,19 @@ class PairFile:
         self, batch: Batch, association: Association, records: np.ndarray, wanted: np.ndarray
     ) -> None:
         """The pairs of the `wanted` scenes. `records` has each box's `row` and `id`."""
-        kept = torch.from_numpy(wanted)[batch.scene[association.pairs[0]]]
-        pairs, affinity = association.pairs[:, kept], association.affinity[kept]
+        pairs, affinity = _whole_matrices(batch, association)
+        kept = torch.from_numpy(wanted)[batch.scene[pairs[0]]]
         self._write(
             replace(batch, row=torch.tensor(records["row"].tolist())),
-            Association(pairs, affinity, association.cluster),
+            Association(pairs[:, kept], affinity[kept], association.cluster),
             torch.from_numpy(self._identities[records["id"]]) if any(self._ids) else None,
         )
+
+
+def _whole_matrices(batch: Batch, association: Association) -> tuple[Tensor, Tensor]:
+    """Pairs and scores, with a 0 for each pair that the method left out, except in crowds."""
+    small = batch.scene_sizes[batch.scene] <= _MOST_BOXES_FOR_WHOLE_MATRICES
+    first, second = torch.cat([association.pairs, cross_camera_pairs(batch, small)], 1)
+    key, place = (first * len(batch) + second).unique(return_inverse=True)
+    affinity = segment_sum(association.affinity, place[: len(association.affinity)], len(key))
+    return torch.stack([key // len(batch), key % len(batch)]), affinity

@@ -110,15 +110,25 @@ def test_pairs_point_at_their_rows(associate, rig, tmp_path, small_pieces):
         assert (rows.loc[pairs[f"row_{end}"], ["frame", "camera", "id"]] == named).all(axis=None)
 
 
-def test_mot_files_with_an_offset_give_the_same_answers(associate, rig):
+def test_pairs_are_whole_matrices_that_score_takes(associate, sgccca, rig, tmp_path):
+    associate(rig, "--pairs", pairs := tmp_path / "pairs.csv")
+    alone, listed = (
+        json.loads(sgccca("score", pairs, "--json", *more)[1])
+        for more in ([], ["--detections", tmp_path / "out.csv"])
+    )
+    assert alone["ap"] == listed["ap"] > 0.9
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_mot_files_with_any_offsets_give_the_same_answers(associate, rig, step):
     expected = associate(rig).sort_values("camera", kind="stable", ignore_index=True)
 
     def one_file_per_camera(description):
         for late, (name, camera) in enumerate(description["cameras"].items()):
             own = expected[expected["camera"] == name].assign(frame=lambda t: t["frame"] + 1)
-            own["frame"] += late
+            own["frame"] += late * step
             own[["frame", "id", *"xywh"]].to_csv(rig / f"{name}.txt", header=False, index=False)
-            camera |= {"detections": f"{name}.txt", "frame_offset": late}
+            camera |= {"detections": f"{name}.txt", "frame_offset": late * step}
 
     edit(rig, one_file_per_camera)
     rows = associate(rig)

@@ -67,9 +67,8 @@ class Detections:
 
     @property
     def renumbers(self) -> bool:
-        """Whether rows with equal `frame` cells need not be of one instant."""
-        firsts = {first for _, first in self._sources}
-        return bool(self.clock or self._offsets.any() or len(firsts) > 1)
+        """Whether a row's instant may differ from its `frame` cell."""
+        return bool(self.clock or self._offsets.any() or any(first for _, first in self._sources))
 
     @cached_property
     def clock(self) -> Clock | None:
