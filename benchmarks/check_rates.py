@@ -1,0 +1,104 @@
+"""How often `sgccca check` misses a planted fault or blames a sound camera, as Markdown tables.
+
+python -m benchmarks.check_rates [sound] [terrace] [wildtrack] [simulated]
+"""
+
+import argparse
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+from benchmarks import faults
+from sgccca.check import check, warn_of_faults
+from sgccca.files import data_root
+from sgccca.io import epfl, mvor, terrace_video, wildtrack
+from sgccca.recording import Recording
+from sgccca.simulate import simulate
+
+_FIRST_SEED = 1000  # thresholds were set on lower seeds
+_FAULTS = {
+    "Inverted homography": faults.inverted,
+    "Boxes at half the resolution": faults.resized(0.5),
+    "Boxes at 1.5 times the resolution": faults.resized(1.5),
+    "Swapped with the next camera": faults.swapped,
+    "Corners as width and height": faults.corners,
+    "10 frames late": faults.late(10),
+    "40 frames early": faults.late(-40),
+    "No overlap": faults.elsewhere,
+    "Ground shifted by 2 m": faults.reframed(shift=2),
+    "Ground mirrored and turned": faults.reframed(degrees=60, mirror=True),
+}
+_PARTS = ["sound", "terrace", "wildtrack", "simulated"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.check_rates")
+    parser.add_argument("parts", nargs="*", default=_PARTS, help=f"any of {', '.join(_PARTS)}")
+    parts = parser.parse_args().parts
+    if "sound" in parts:
+        print("| Sound recordings | Count | With an alarm | With a warning | Kinds |")
+        print("|---|--:|--:|--:|---|")
+        for name, recordings in _sound():
+            _count_alarms(name, recordings)
+    for name, read in (("terrace", epfl.terrace), ("wildtrack", wildtrack.wildtrack)):
+        if name in parts:
+            recording = read(data_root())
+            _count_misses(name, [(recording, camera) for camera in range(len(recording.rig))])
+    if "simulated" in parts:
+        rigs = [simulate(_FIRST_SEED + seed, 300, "broad") for seed in range(8)]
+        _count_misses("simulated", [(rig, len(rig.rig) - 1) for rig in rigs])
+
+
+def _sound() -> Iterator[tuple[str, list[Recording]]]:
+    readers = (
+        *(epfl.laboratory, epfl.terrace, epfl.basketball, terrace_video.terrace_video),
+        *(wildtrack.wildtrack, wildtrack.wildtrack_detections, mvor.mvor),
+    )
+    real = [read(data_root()) for read in readers]
+    yield "Public sets", real
+    yield "Their first two cameras", [_first_two(recording) for recording in real]
+    for length in (10, 100):
+        middles = [r.at_frames(r.frames[len(r.frames) // 2 :][:length]) for r in real]
+        yield f"{length} frames of each", middles
+    for preset, count in (("mild", 20), ("broad", 40)):
+        seeds = range(_FIRST_SEED, _FIRST_SEED + count)
+        yield f"Simulated, {preset}", [simulate(seed, 300, preset) for seed in seeds]
+
+
+def _first_two(recording: Recording) -> Recording:
+    return recording.take(recording.table["camera"] < 2)
+
+
+def _count_alarms(name: str, recordings: list[Recording]) -> None:
+    kinds = [{problem.kind for problem in check(recording).problems} for recording in recordings]
+    warned = 0
+    for recording in recordings:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            warn_of_faults(recording)
+        warned += bool(caught)
+    alarms = [f"{r.name}: {', '.join(k)}" for r, k in zip(recordings, kinds, strict=True) if k]
+    cells = [name, len(recordings), len(alarms), warned, "; ".join(alarms)]
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def _count_misses(name: str, places: list[tuple[Recording, int]]) -> None:
+    columns = ["Planted", "Missed", "Other cause given", "Sound camera blamed", "Worst lag error"]
+    print(f"\n| Fault in {name} | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    for label, fault in _FAULTS.items():
+        counts: Counter[str] = Counter()
+        for recording, camera in places:
+            planted = fault(recording, camera)
+            found = {problem.camera: problem for problem in check(planted.recording).problems}
+            right = [found[camera] for camera in planted.cameras if camera in found]
+            counts["Planted"] += 1
+            counts["Missed"] += len(right) < len(planted.cameras)
+            counts["Other cause given"] += any(p.kind not in planted.kinds for p in right)
+            counts["Sound camera blamed"] += len(found) > len(right)
+            if planted.lag and right and "frames" in right[0].details:
+                error = abs(right[0].details["frames"] - planted.lag)
+                counts["Worst lag error"] = max(counts["Worst lag error"], error)
+        print(f"| {label} | {' | '.join(str(counts.get(c, '')) for c in columns)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

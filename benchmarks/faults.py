@@ -1,0 +1,98 @@
+"""Faults planted in one camera of a sound recording."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sgccca.recording import BOX_COLUMNS, Recording
+from sgccca.rig import Camera, Rig
+from sgccca.scale import fit_ground_frame
+
+
+@dataclass(frozen=True)
+class Planted:
+    recording: Recording
+    cameras: set[str]  # those to blame
+    kinds: tuple[str, ...]  # the right names for the fault
+    lag: int | None = None
+
+
+Fault = Callable[[Recording, int], Planted]
+
+
+def inverted(recording: Recording, camera: int) -> Planted:
+    changed = _recalibrated(recording, camera, np.linalg.inv)
+    return Planted(changed, {recording.rig.names[camera]}, ("inverted_homography",))
+
+
+def resized(factor: float) -> Fault:
+    def plant(recording: Recording, camera: int) -> Planted:
+        table = recording.table.astype(dict.fromkeys(BOX_COLUMNS, float))
+        table.loc[table["camera"] == camera, BOX_COLUMNS] *= factor
+        changed = replace(recording, table=table)
+        return Planted(changed, {recording.rig.names[camera]}, ("wrong_resolution",))
+
+    return plant
+
+
+def swapped(recording: Recording, camera: int) -> Planted:
+    """With the next camera."""
+    names, other = recording.rig.names, (camera + 1) % len(recording.rig)
+    column = recording.table["camera"].replace({camera: other, other: camera})
+    changed = replace(recording, table=recording.table.assign(camera=column))
+    return Planted(changed, {names[camera], names[other]}, ("swapped_cameras",))
+
+
+def corners(recording: Recording, camera: int) -> Planted:
+    table, own = recording.table, recording.table["camera"] == camera
+    far = {"w": table["w"] + own * table["x"], "h": table["h"] + own * table["y"]}
+    changed = replace(recording, table=table.assign(**{k: v.clip(0) for k, v in far.items()}))
+    return Planted(changed, {recording.rig.names[camera]}, ("corners_as_size",))
+
+
+def late(frames: int) -> Fault:
+    def plant(recording: Recording, camera: int) -> Planted:
+        table = recording.table
+        table = table.assign(frame=table["frame"] + frames * (table["camera"] == camera))
+        changed = replace(recording, table=table)
+        return Planted(changed, {recording.rig.names[camera]}, ("time_offset",), frames)
+
+    return plant
+
+
+def elsewhere(recording: Recording, camera: int) -> Planted:
+    """It watches other ground, with other people on it: its own, played backwards."""
+    table = recording.table
+    backwards = table["frame"].min() + table["frame"].max() - table["frame"]
+    table = table.assign(frame=backwards.where(table["camera"] == camera, table["frame"]))
+    changed = reframed(shift=200)(replace(recording, table=table), camera).recording
+    return Planted(changed, {recording.rig.names[camera]}, ("no_overlap",))
+
+
+def reframed(shift: float = 0, degrees: float = 0, scale: float = 1, mirror: bool = False) -> Fault:
+    """About the middle of the people, with `shift` in metres."""
+
+    def plant(recording: Recording, camera: int) -> Planted:
+        cos, sin = scale * np.cos(np.radians(degrees)), scale * np.sin(np.radians(degrees))
+        matrix = np.array([[cos, -sin, 0.6 * shift], [sin, cos, 0.8 * shift], [0, 0, 1]])
+        matrix = matrix @ np.diag([1, -1 if mirror else 1, 1])
+        centred = fit_ground_frame(recording, float(recording.rig.units_per_metre[0]))
+        changed = _recalibrated(centred, camera, lambda homography: matrix @ homography)
+        return Planted(changed, {recording.rig.names[camera]}, ("ground_frame",))
+
+    return plant
+
+
+def _recalibrated(
+    recording: Recording, camera: int, change: Callable[[np.ndarray], np.ndarray]
+) -> Recording:
+    """With homographies alone, and the unit and origin found anew as for a user's rig."""
+    rig = recording.rig
+    cameras = [
+        Camera(name, tuple(size), change(homography) if index == camera else homography)
+        for index, (name, size, homography) in enumerate(
+            zip(rig.names, rig.size.tolist(), rig.homography.numpy(), strict=True)
+        )
+    ]
+    return fit_ground_frame(replace(recording, rig=Rig.from_cameras(cameras)))

@@ -1,0 +1,26 @@
+"""Find faults in a rig's calibration, boxes and timing, without labels.
+
+Names each faulty camera with the likely cause and the fix, and then exits with status 1.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sgccca.cli.output import Outcome
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("rig", type=Path, metavar="RIG", help="a folder with a rig.yaml")
+
+
+def run(arguments: Namespace) -> Outcome:
+    from sgccca.check import check
+    from sgccca.errors import InputError
+    from sgccca.io.own_rig import Detections, read_description, read_rig
+
+    description = read_description(arguments.rig)
+    recording = read_rig(description, embeddings=False)
+    if not len(recording):
+        raise InputError("has no boxes to check", "add the detections", arguments.rig)
+    findings = check(recording, timed=Detections(description).clock is not None)
+    return Outcome(findings.to_json(), str(findings), status=1 if findings.problems else 0)
