@@ -6,13 +6,10 @@ memory is its own, and one torch thread unless it asks for more.
 
 import argparse
 import multiprocessing
-import resource
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
 from pathlib import Path
 
-from benchmarks.timing import Timing
+from benchmarks.timing import Timing, measure_topic
 
 
 def main() -> None:
@@ -27,20 +24,8 @@ def main() -> None:
     print("|---|---|--:|---|--:|--:|--:|")
     for topic in topics:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            for timing, peak in process.submit(_measure, topic).result():
+            for timing, peak in process.submit(measure_topic, topic).result():
                 print(_row(timing, peak), flush=True)
-
-
-def _measure(topic: str) -> list[tuple[Timing, float]]:
-    """Each timing with the process's peak bytes up to then."""
-    import torch
-
-    torch.set_num_threads(1)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return [
-        (timing, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
-        for timing in import_module(f"benchmarks.bench_{topic}").measure()
-    ]
 
 
 def _row(timing: Timing, peak: float) -> str:

@@ -1,8 +1,11 @@
 """What a benchmark measures with, and what it returns."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,15 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def measure_topic(topic: str) -> list[tuple[Timing, float]]:
+    """Each timing with the process's peak bytes up to then."""
+    import torch
+
+    torch.set_num_threads(1)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return [
+        (timing, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
+        for timing in import_module(f"benchmarks.bench_{topic}").measure()
+    ]

@@ -20,6 +20,7 @@ output_dir: outputs/${now:%Y%m%d-%H%M%S-%f} # name a killed run's folder to resu
 data:
   root: null # else $SGCCCA_DATA, ./data, ../shared/data, or the cache folder
   rig: null # the folder for setup=rig
+  calibration: given # or self: recovered from unlabelled boxes, as by sgccca calibrate
 
 # Each trainable method's file fills these in.
 training:

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from sgccca.checkpoint import read_checkpoint, write_checkpoint
+from sgccca.errors import require_choice
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -22,10 +24,14 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 def checkpoint_callbacks(folder: Path, monitor: str | None, mode: str) -> list[ModelCheckpoint]:
     """Best before last, so that a resumed run never believes in a best that was not written."""
 
-    def saver(name: str, **selection: Any) -> ModelCheckpoint:
-        return ModelCheckpoint(
-            folder, name, save_on_train_epoch_end=True, enable_version_counter=False, **selection
-        )
+    options: dict[str, Any] = {"save_on_train_epoch_end": True, "enable_version_counter": False}
+    require_choice("training.mode", mode, ("max", "min"))
+    best = [_Best(folder, "best", monitor, mode=mode, **options)] if monitor else []
+    return [*best, ModelCheckpoint(folder, "last", **options)]
 
-    best = [saver("best", monitor=monitor, mode=mode)] if monitor else []
-    return [*best, saver("last")]
+
+class _Best(ModelCheckpoint):
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if any("/val_" in name for name in trainer.callback_metrics):  # else none has run yet
+            require_choice("training.monitor", str(self.monitor), trainer.callback_metrics)
+            super().on_train_epoch_end(trainer, module)

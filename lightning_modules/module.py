@@ -14,6 +14,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from sgccca.checkpoint import Header
 from sgccca.data import Association, Batch, Graph
+from sgccca.errors import InputError
 from sgccca.methods import Method
 
 
@@ -69,11 +70,15 @@ class AssociationModule(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         assert self._optimizer is not None
-        optimizer = self._optimizer([p for p in self.parameters() if p.requires_grad])
-        if self._scheduler is None:
-            return optimizer
         steps = int(self.trainer.estimated_stepping_batches)
-        scheduler = self._scheduler(optimizer, total_steps=steps)
+        try:
+            optimizer = self._optimizer([p for p in self.parameters() if p.requires_grad])
+            if self._scheduler is None:
+                return optimizer
+            scheduler = self._scheduler(optimizer, total_steps=steps)
+        except (TypeError, ValueError) as error:
+            fix = "correct training.optimizer or training.scheduler"
+            raise InputError(f"the optimiser cannot be built ({error})", fix) from error
         return {
             "optimizer": optimizer,
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},

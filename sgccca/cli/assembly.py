@@ -10,8 +10,8 @@ from omegaconf import DictConfig, OmegaConf
 from torch import nn
 
 from sgccca.checkpoint import Header, build_method, load_method, read_checkpoint
-from sgccca.datamodules import Splits
-from sgccca.errors import InputError, warn
+from sgccca.datamodules import Splits, with_recovered_rigs
+from sgccca.errors import InputError, require_choice, warn
 from sgccca.methods import Method
 from sgccca.recording import Recording
 from sgccca.reid import embed, load_encoder
@@ -31,6 +31,7 @@ def load_splits(config: DictConfig) -> Splits:
     if config.protocol != "held_out" and "protocol" not in config.setup.split:
         cause = f'setup {config.setup.name} has no protocol "{config.protocol}"'
         raise InputError(cause, "leave protocol out; it is for S1, S2 and S3")
+    require_choice("data.calibration", config.data.calibration, ("given", "self"))
     recordings: dict[str, Recording] = instantiate(config.setup.recordings, _convert_="all")
     for recording in recordings.values():
         if recording.identity is None:
@@ -40,7 +41,8 @@ def load_splits(config: DictConfig) -> Splits:
     if config.encoder is not None:  # before splitting, so that all setups share one cache
         encoder = _encoder(config.encoder)
         recordings = {name: embed(recording, encoder) for name, recording in recordings.items()}
-    return instantiate(config.setup.split, _partial_=True, _convert_="all")(recordings)
+    splits = instantiate(config.setup.split, _partial_=True, _convert_="all")(recordings)
+    return with_recovered_rigs(splits, config.seed) if config.data.calibration == "self" else splits
 
 
 def _encoder(setting: DictConfig | str) -> nn.Module:

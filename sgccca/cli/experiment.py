@@ -94,6 +94,7 @@ def _build_module(config: DictConfig, splits: Splits, train: bool) -> Associatio
         "setup": config.setup.name,
         "protocol": splits.protocol,
         "features": method.features(sample),
+        "calibration": config.data.calibration,
         "seed": config.seed,
         "frames": splits.frame_counts(),
     }
@@ -137,7 +138,7 @@ def _resume_point(folder: Path, header: Header, train: bool) -> Path | None:
         fix = "choose another output_dir, so that its results are kept"
         raise InputError("holds a training run", fix, folder)
     stored, _ = read_checkpoint(last)
-    before, now = (h.settings | h.recipe | h.run for h in (stored, header))
+    before, now = (h.run | h.settings | h.recipe for h in (stored, header))
     for key, value in now.items():
         if before.get(key, value) != value:
             raise InputError(

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
@@ -18,20 +20,30 @@ def launch(command: str, words: Sequence[str]) -> None:
     _check_sweeps(words)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # else Hydra prints errors itself, with a traceback
     as_typed = sys.argv
+    refusals: list[InputError] = []
 
     @hydra.main(config_path="pkg://sgccca.conf", config_name="config", version_base="1.3")
     def job(config: DictConfig) -> None:
         from sgccca.cli.experiment import run_experiment  # slow, and not needed for --help
 
         sys.argv = as_typed  # Lightning starts further processes from it
-        run_experiment(config, train=command == "train")
+        try:
+            with _plain_errors():
+                run_experiment(config, train=command == "train")
+        except InputError as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise  # Hydra then says which job failed
+            refusals.append(error)
 
-    sys.argv = [as_typed[0], *words]  # Hydra reads nothing else
+    # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
+    sys.argv = [as_typed[0], *sorted(words, key=lambda word: word not in ("-m", "--multirun"))]
     try:
         with _plain_errors():
             job()
     finally:
         sys.argv = as_typed
+    if refusals:
+        raise refusals[0]
 
 
 def _check_sweeps(words: Sequence[str]) -> None:
@@ -40,7 +52,7 @@ def _check_sweeps(words: Sequence[str]) -> None:
         return  # the user's own folders add choices
     for word in words:
         group, _, values = word.partition("=")
-        if group in ("setup", "method") and not set(values) & set("('\""):
+        if group in ("setup", "method") and values and not set(values) & set("('\""):
             for value in values.split(","):
                 require_choice(group, value, _choices(group))
 

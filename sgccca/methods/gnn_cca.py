@@ -15,7 +15,7 @@ from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.pruning import prune, split
 from sgccca.recording import Recording
 from sgccca.scenes import labelled_batches
-from sgccca.segments import segment_mean, segment_sum
+from sgccca.segments import segment_sum
 
 _NODE_WIDTH = 32
 _EDGE_WIDTH = 6

@@ -9,7 +9,11 @@ from sgccca.io import epfl
 from sgccca.io.tracks import read_tracks
 from sgccca.scenes import to_batch
 
-VATIC = '0 10 20 40 120 5 0 0 0 "PERSON"\n1 50 20 90 130 5 1 0 1 "PERSON"\n0 11 20 41 121 6 0 1 1 "A B"\n'
+VATIC = """\
+0 10 20 40 120 5 0 0 0 "PERSON"
+1 50 20 90 130 5 1 0 1 "PERSON"
+0 11 20 41 121 6 0 1 1 "A PERSON"
+"""
 MOT = "5,0,10,20,30,100,0,0,0,0\r\n6,0,11,20,30,101,0,0,1,0\r\n"
 
 

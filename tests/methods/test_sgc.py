@@ -26,6 +26,12 @@ def build(seed, **settings):
     return SGC(**{"embedding_size": 8} | settings).double().eval()
 
 
+def choosy(model, graph):
+    """Untrained, it links everything. At this threshold it leaves work for the higher levels."""
+    model.threshold = float(model(graph).affinity.quantile(0.5))
+    return model
+
+
 def gradients(model, loss):
     return torch.autograd.grad(loss, list(model.parameters()))
 
@@ -49,7 +55,7 @@ def test_graphs_equal_the_one_scene_version(cameras):
 def test_clusters_equal_the_one_scene_version(settings, cameras):
     model = build(cameras, **settings)
     graph = model.connect(double_batch(random_recording(cameras, 8, cameras, people=9)))
-    cluster = model(graph).cluster
+    cluster = choosy(model, graph)(graph).cluster
     for index, scene in enumerate(single_scenes(graph.nodes)):
         nodes = reference.first_level(scene)
         expected = reference.clusters(model, nodes, reference.affinity_edges(nodes))
@@ -84,7 +90,9 @@ def test_pool_loss_and_gradients_equal_the_one_scene_version(settings):
 def test_higher_levels_and_the_undo_rule_both_change_clusters():
     graph = build(0).connect(double_batch(random_recording(3, frames=40, cameras=6, people=9)))
     variants = [{"levels": 1}, {}, {"undo_overmerge": False}]
-    one_level, undone, kept = (len(groups(build(0, **v)(graph).cluster)) for v in variants)
+    one_level, undone, kept = (
+        len(groups(choosy(build(0, **v), graph)(graph).cluster)) for v in variants
+    )
     assert one_level > undone > kept
 
 

@@ -1,0 +1,10 @@
+# Enable with .venv/bin/pre-commit install. It runs the versions that CI runs.
+repos:
+  - repo: local
+    hooks:
+      - id: lint
+        name: ruff and mypy
+        entry: make lint
+        language: system
+        types: [python]
+        pass_filenames: false

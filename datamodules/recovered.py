@@ -1,0 +1,26 @@
+"""`data.calibration=self`: any setup, with its published calibration taken away."""
+
+from dataclasses import replace
+
+from sgccca.recording import Recording
+from sgccca.rig import Rig
+
+from .splits import Splits
+
+
+def with_recovered_rigs(splits: Splits, seed: int) -> Splits:
+    """Each rig is recovered from its training frames; if it has none, from its first split's.
+
+    The identities are removed first.
+    """
+    from sgccca.calibrate import self_calibrated
+
+    recovered: dict[Rig, Rig] = {}
+
+    def recalibrated(recording: Recording) -> Recording:
+        if recording.rig not in recovered:
+            recovered[recording.rig] = self_calibrated(replace(recording, identity=None), seed)
+        return replace(recording, rig=recovered[recording.rig])
+
+    train, val, test = (list(map(recalibrated, s)) for s in (splits.train, splits.val, splits.test))
+    return Splits(train, val, test, splits.protocol)

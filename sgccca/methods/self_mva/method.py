@@ -1,0 +1,150 @@
+"""Self-MVA's box encoder and its three losses."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, layer_norm
+
+from sgccca import graphs
+from sgccca.data import Batch, Graph
+from sgccca.errors import InputError, require_between
+from sgccca.layers.fourier import FourierFeatures
+from sgccca.matching import Matrices, hungarian
+from sgccca.methods.scorer import PairScorer
+from sgccca.methods.self_mva.shifts import ShiftedScenes
+from sgccca.recording import Recording
+from sgccca.scenes import to_batch
+from sgccca.segments import segment_mean, starts
+
+_MARGIN = 1.0
+_BLOCKS = 3
+
+
+class SelfMva(PairScorer):
+    """Embeds (box, camera) so that simultaneous views lie closer than views out of step.
+
+    It sees no identity and no calibration, and what it learns holds for one rig only.
+    """
+
+    name = "self_mva"
+
+    def __init__(
+        self,
+        cameras: Sequence[str] = (),
+        embedding_size: int | None = None,
+        width: int = 32,
+        length_scale: float = 0.08,
+        appearance_weight: float = 0.1,
+        least_shift: int = 5,
+        most_shift: int = 19,
+        midpoints: int = 2,
+    ) -> None:
+        super().__init__()
+        require_between("method.width", width, 2)
+        require_between("method.appearance_weight", appearance_weight, 0.0, 1.0)
+        require_between("method.least_shift", least_shift, 1, most_shift)
+        require_between("method.midpoints", midpoints, 0)
+        self.midpoints = midpoints
+        self.cameras, self.shifts = tuple(cameras), (least_shift, most_shift)
+        self.embedding_size = embedding_size if appearance_weight else None
+        self.appearance_weight = appearance_weight if embedding_size else 0.0
+        self.needs = frozenset({"one_rig", *["embedding"] * bool(self.embedding_size)})
+        width -= width % 2  # sines and cosines come in pairs
+        self.corner = FourierFeatures(width, length_scale)
+        self.token = nn.Embedding(len(cameras), width)
+        self.blocks = nn.ModuleList(nn.Linear(3 * width, 3 * width) for _ in range(_BLOCKS))
+        self.redraw = nn.Linear(3 * width, 4 * max(len(cameras), 1))
+
+    @classmethod
+    def settings_for(cls, recording: Recording) -> dict[str, Any]:
+        return {"cameras": list(recording.rig.names), "embedding_size": recording.embedding_size}
+
+    def check_inputs(self, recording: Recording) -> None:
+        super().check_inputs(recording)
+        if recording.rig.names != self.cameras:
+            raise InputError(
+                f"this {self.name} model is for the cameras {list(self.cameras)}",
+                f"train one on these cameras with setup=rig method={self.name}",
+                recording.name,
+            )
+
+    def score(self, graph: Graph) -> Tensor:
+        batch, pairs = graph.nodes, graph.edges
+        code = self._encode(_unit_boxes(batch), batch.camera)
+        return 1 - self._cost(batch, pairs, _distances(batch, code, pairs))
+
+    def examples(self, training: Sequence[Recording]) -> ShiftedScenes:
+        (recording,) = training
+        return ShiftedScenes.of(to_batch(recording), *self.shifts)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Every two cameras of both instants give a triplet, so that each code is used often."""
+        box, camera = _unit_boxes(batch), batch.camera % len(self.cameras)
+        code = self._encode(box, camera)
+        pairs = graphs.cross_camera_pairs(batch)
+        distance = _distances(batch, code, pairs)
+        matrices = Matrices.between_views(batch.scene, batch.view, pairs)
+        matched = hungarian(matrices, -self._cost(batch, pairs, distance.detach()))
+        matches = pairs[:, matched]
+
+        # The box half-way between two people should match too. A few are drawn per matrix.
+        matrix, order = matrices.matrix[matched].sort(stable=True)
+        size = torch.bincount(matrix).repeat_interleave(self.midpoints)
+        first = starts(torch.bincount(matrix)).repeat_interleave(self.midpoints)
+        drawn = first + (torch.rand(2, len(size), device=box.device) * size).long()
+        one, another = matches[:, order[drawn]].unbind(1)
+        midway = self._encode((box[one] + box[another]) / 2, camera[one])
+
+        own = torch.arange(len(batch), device=box.device), camera
+        centre, extent = self.redraw(code).view(len(batch), -1, 4)[own].chunk(2, 1)
+        redrawn = torch.cat([centre - extent.sigmoid() / 2, centre + extent.sigmoid() / 2], 1)
+        return {
+            "synchronisation": _triplet_loss(batch, matches, distance[matched]),
+            "pairwise": _triplet_loss(batch, one, (midway[0] - midway[1]).norm(dim=1)),
+            "reprojection": l1_loss(redrawn, box),
+        }
+
+    def _encode(self, box: Tensor, camera: Tensor) -> Tensor:
+        """[..., 3 · width] from the two corners and the camera's token."""
+        corners = self.corner(box.unflatten(-1, (2, 2)))
+        waves = corners.flatten(-2) * (corners.shape[-1] / 2) ** 0.5  # plain sines and cosines
+        code = torch.cat([waves, self.token(camera)], -1)
+        for block in self.blocks:
+            code = layer_norm(code + block(code), code.shape[-1:]).relu()
+        return code
+
+    def _cost(self, batch: Batch, pairs: Tensor, distance: Tensor) -> Tensor:
+        """[E] geometric and appearance distance, each over its matrix's largest, blended."""
+        cost = graphs.relative_to_matrix(batch, pairs, distance)
+        if not self.appearance_weight:
+            return cost
+        looks = graphs.relative_to_matrix(batch, pairs, graphs.feature_distances(batch, pairs))
+        return torch.lerp(cost, looks, self.appearance_weight)
+
+
+def _distances(batch: Batch, code: Tensor, pairs: Tensor) -> Tensor:
+    squares = code.square().sum(1)[pairs].sum(0)
+    return (squares - 2 * graphs.pair_products(batch, code, pairs)).clamp(min=1e-6).sqrt()
+
+
+def _triplet_loss(batch: Batch, matches: Tensor, distance: Tensor) -> Tensor:
+    """Two views lie as far apart as their matches do on average; in step they should be nearer."""
+    views = len(batch.rig)
+    anchor, other = batch.camera[torch.cat([matches, matches.flip(0)], 1)]
+    cell = (batch.scene[matches[0]].repeat(2) * views + anchor) * views + other
+    cells = batch.num_scenes * views * views
+    apart = segment_mean(distance.repeat(2), cell, cells).view(-1, views, views)
+    seen = torch.bincount(cell, minlength=cells).view(-1, views, views) > 0
+
+    # Rolling by half the doubled rig puts each view's out-of-step twin in its place.
+    shifted = torch.arange(views, device=cell.device) >= views // 2
+    triplets = seen & seen.roll(views // 2, 2) & (shifted[:, None] == shifted)
+    hinge = (apart - apart.roll(views // 2, 2) + _MARGIN).relu()
+    return (hinge * triplets).sum() / triplets.sum().clamp(min=1)
+
+
+def _unit_boxes(batch: Batch) -> Tensor:
+    """[N, 4] in units of the picture's longer side."""
+    return batch.box / batch.rig.size.amax(1).float()[batch.camera, None]

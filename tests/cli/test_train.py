@@ -1,0 +1,151 @@
+"""`train` and `evaluate`, run as users run them."""
+
+import json
+
+import pandas as pd
+import pytest
+import torch
+from omegaconf import OmegaConf
+
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.metrics.clustering import CLUSTERING_KEYS
+from sgccca.simulate import simulate
+from tests.runs import QUICK, SMALL, metrics_of
+
+
+@pytest.fixture
+def train(sgccca, tmp_path):
+    def run(*words, name="run", command="train"):
+        status, out, err = sgccca(command, *SMALL, *words, f"output_dir={tmp_path / name}")
+        assert status == 0, err
+        return tmp_path / name, out
+
+    return run
+
+
+def test_a_run_leaves_its_files_and_prints_its_table(train):
+    folder, out = train("logger.mode=auto", "trainer.enable_progress_bar=true")
+    report = metrics_of(folder)
+    assert report["format"] == 1
+    assert report["run"] == {
+        "method": "sgc",
+        "setup": "sim",
+        "protocol": "held_out",
+        "features": "position",
+        "calibration": "given",
+        "seed": 0,
+        "frames": {"train": 60, "val": 20, "test": 20},
+    }
+    assert all(
+        0.5 < report[split][key] <= 1 for split in ("val", "test") for key in CLUSTERING_KEYS
+    )
+    assert f"{report['test']['ari']:.4f}" in out
+    assert OmegaConf.load(folder / "config.yaml").training.scheduler.max_lr == 0.07
+    for name in ("best.ckpt", "last.ckpt"):
+        assert torch.load(folder / name, weights_only=True)["sgccca"]["format"] == 1
+    assert len(list(folder.glob("wandb/offline-run-*/*.wandb"))) == 1
+
+    log = pd.read_csv(folder / "logs/version_0/metrics.csv")
+    assert log["train/connectivity"].count() == 3
+    by_epoch = log["clustering/val_v_measure"].dropna()[:3]
+    assert report["val"]["v_measure"] == pytest.approx(by_epoch.max())
+
+
+def test_the_seed_decides_the_metrics(train):
+    first, again, other = (
+        metrics_of(train(f"seed={seed}", name=name)[0])["test"]
+        for name, seed in zip("abc", (0, 0, 1), strict=True)
+    )
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    "method",
+    ["sgc method.layer=gat method.width=7", "gnn_cca", "geometry_appearance", "appearance"],
+)
+def test_evaluate_repeats_a_run_from_its_checkpoint_alone(train, method):
+    features = "+setup.recordings.appearance=0.8"
+    trained, _ = train(features, *f"method={method}".split())
+    again, _ = train(features, f"checkpoint={trained}/best.ckpt", name="again", command="evaluate")
+    assert metrics_of(again)["test"] == metrics_of(trained)["test"]
+    assert metrics_of(again)["run"]["features"] == "simulated"
+    assert not (again / "best.ckpt").exists()
+
+
+def test_a_model_trained_on_dgl_runs_without_it(train):
+    pytest.importorskip("dgl", reason="DGL has no wheel for this Python")
+    trained, _ = train("method.backend=dgl")
+    words = [f"checkpoint={trained}/best.ckpt", "method.backend=torch"]
+    again, _ = train(*words, name="again", command="evaluate")
+    assert metrics_of(again)["test"] == pytest.approx(metrics_of(trained)["test"], abs=1e-4)
+
+
+def test_a_sweep_ends_with_one_table(train):
+    folder, out = train("-m", "seed=0,1", "method.levels=1,3", "trainer.max_epochs=1")
+    aris = (
+        pd.Series([metrics_of(job)["test"]["ari"] for job in sorted(folder.glob("[13]-*"))]) * 100
+    )
+    (row,) = (line for line in out.splitlines() if "sgc method.levels=3" in line)
+    assert f"{aris.mean():.1f} ± {aris.std():.1f}" in row
+    assert row in (folder / "summary.md").read_text()
+
+
+def test_a_users_own_labelled_rig(sgccca, tmp_path):
+    write_rig(simulate(0, 60), tmp_path / "rig")
+    words = ["setup=rig", f"data.rig={tmp_path / 'rig'}", "method=self_mva", "trainer.max_epochs=1"]
+    assert sgccca("train", *QUICK, *words, f"output_dir={tmp_path / 'run'}")[0] == 0
+    assert metrics_of(tmp_path / "run")["run"]["frames"] == {"train": 42, "val": 6, "test": 12}
+
+
+def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
+    words = ["setup=S1", f"data.root={real_data}", "trainer.max_epochs=5", f"output_dir={tmp_path}"]
+    status, out, _ = sgccca("train", *QUICK, *words)
+    assert status == 0
+    assert json.loads((tmp_path / "metrics.json").read_text())["test"]["ari"] > 0.78
+    assert "0.8569" in out  # the paper's figure, quoted beside it
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train setup=s1", 'setup "s1" is unknown; did you mean "S1"?'),
+        ("train -m setup=S1,S22", 'did you mean "S2"?'),
+        ("train method=sgcc", 'did you mean "sgc"?'),
+        ("train logger=none", 'logger "none" is unknown'),
+        ("train sead=1", "sead"),
+        ("train setup", "write key=value"),
+        ("train seed=x", "seed is 'x'; give a whole number"),
+        ("train protocol=paper", "it is for S1, S2 and S3"),
+        ("train method.layer=gin", 'method.layer "gin" is unknown'),
+        ("train +method.widht=3", 'did you mean "width"?'),
+        ("train trainer.max_epochs=0", "trainer.max_epochs is 0"),
+        ("train trainer.accelerator=abacus", "the trainer cannot start"),
+        ("train training.optimizer.lr=fast", "training.optimizer"),
+        ("train training.monitor=clustering/ari", 'did you mean "clustering/val_ari"?'),
+        ("train method=appearance", "needs appearance features; pass encoder="),
+        ("train method=self_mva", "learns one rig"),
+        ("evaluate", "has no weights to evaluate; add checkpoint="),
+        ("evaluate checkpoint=nowhere.ckpt", "nowhere.ckpt: cannot be read"),
+        ("evaluate checkpoint=LICENSE", "LICENSE: is damaged, or is not a checkpoint"),
+    ],
+)
+def test_bad_input_gets_one_clear_message(sgccca, tmp_path, words, message):
+    command, *rest = words.split()
+    status, _, err = sgccca(command, *SMALL, *rest, f"output_dir={tmp_path}")
+    assert status == 2
+    assert message in err
+    assert err.startswith("error: ")
+
+
+def test_a_folder_with_another_run_is_never_overwritten(train, sgccca):
+    folder, _ = train()
+    before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    for words, message in [
+        (["train", "seed=1"], "whose seed is 0, not 1"),
+        (["train", "method=distance"], "whose method is sgc, not distance"),
+        (["evaluate", f"checkpoint={folder}/best.ckpt"], "holds a training run"),
+    ]:
+        status, _, err = sgccca(words[0], *SMALL, *words[1:], f"output_dir={folder}")
+        assert status == 2
+        assert message in err
+    assert before == {path: path.read_bytes() for path in before}

@@ -1,0 +1,118 @@
+"""Training under kills, full disks, W&B failures and several processes."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+import wandb
+
+from sgccca.lightning_modules.loggers import wandb_mode
+from tests.runs import SMALL, metrics_of
+
+
+@pytest.fixture
+def command(repository):
+    return [sys.executable, repository / "train.py", *SMALL]
+
+
+def weights(folder, name):
+    return torch.load(folder / name, weights_only=True)["state_dict"]
+
+
+def assert_same_run(first, second):
+    assert metrics_of(first) == metrics_of(second)
+    for name in ("best.ckpt", "last.ckpt"):
+        torch.testing.assert_close(weights(first, name), weights(second, name), rtol=0, atol=0)
+
+
+def test_a_killed_run_resumes_to_the_same_result(sgccca, command, tmp_path):
+    longer, killed = "trainer.max_epochs=30", tmp_path / "killed"
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # as in this process
+    with subprocess.Popen([*command, longer, f"output_dir={killed}"], env=one_thread) as process:
+        while not (killed / "last.ckpt").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        time.sleep(0.1)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert torch.load(killed / "last.ckpt", weights_only=True)["epoch"] < 29
+
+    assert "Resuming" in sgccca("train", *SMALL, longer, f"output_dir={killed}")[2]
+    sgccca("train", *SMALL, longer, f"output_dir={tmp_path / 'whole'}")
+    assert_same_run(killed, tmp_path / "whole")
+
+
+def test_a_disk_that_fills_at_any_write_loses_nothing(sgccca, tmp_path, monkeypatch):
+    write, room = Path.write_bytes, [0]
+
+    def write_until_full(path, content):
+        room[0] -= 1
+        if room[0] == -1:
+            write(path, content[: len(content) // 2])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    room[0] = 1000
+    sgccca("train", *SMALL, f"output_dir={tmp_path / 'whole'}")
+    writes = 1000 - room[0]
+    assert writes >= 5
+    for room[0] in range(writes):  # noqa: B020
+        folder = tmp_path / f"full-at-{room[0]}"
+        status, _, err = sgccca("train", *SMALL, f"output_dir={folder}")
+        assert status == 2
+        assert "ckpt: cannot be written (No space left" in err
+        assert not list(folder.glob(".*"))
+        sgccca("train", *SMALL, f"output_dir={folder}")
+        assert_same_run(folder, tmp_path / "whole")
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log", "wandb.Run.finish"])
+def test_a_wandb_failure_never_ends_a_run(sgccca, tmp_path, monkeypatch, broken):
+    def fail(*_, **__):
+        raise wandb.Error("no service")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(broken, fail)
+        with pytest.warns(UserWarning, match="W&B failed .*no service"):
+            status, _, _ = sgccca("train", *SMALL, "logger.mode=offline", f"output_dir={tmp_path}")
+    wandb.teardown()
+    assert status == 0
+    assert metrics_of(tmp_path)["test"]["ari"] > 0.5
+
+
+def test_wandb_is_online_only_for_a_user_who_is_logged_in(tmp_path, monkeypatch):
+    for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert wandb_mode("auto") == "offline"
+    (tmp_path / "netrc").write_text("machine api.wandb.ai login user password secret\n")
+    assert wandb_mode("auto") == "online"
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert wandb_mode("auto") == "disabled"
+
+
+def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path):
+    two = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
+    subprocess.run([*command, *two, f"output_dir={tmp_path / 'two'}"], check=True, timeout=300)
+    checkpoint = f"checkpoint={tmp_path / 'two/best.ckpt'}"
+    sgccca("evaluate", *SMALL, checkpoint, f"output_dir={tmp_path / 'one'}")
+    both, one = metrics_of(tmp_path / "two"), metrics_of(tmp_path / "one")
+    assert both["counts"] == one["counts"]
+    assert both["test"] == pytest.approx(one["test"])
+    assert one["test"]["ari"] > 0.5
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_sweeps_run_through_parallel_launchers(command, tmp_path, launcher):
+    sweep = ["-m", f"hydra/launcher={launcher}", "method=distance", "method.limit=0.01,1.5"]
+    subprocess.run([*command, *sweep, f"output_dir={tmp_path}"], check=True, timeout=300)
+    strict, usual = (metrics_of(job)["test"]["ari"] for job in sorted(tmp_path.glob("[01]-*")))
+    assert strict < 0.1 < 0.7 < usual
+    assert "method.limit=1.5" in (tmp_path / "summary.md").read_text()
