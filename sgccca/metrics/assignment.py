@@ -14,19 +14,23 @@ from sgccca.metrics.truth import Truth
 _STEPS = 100
 
 
-class AssignmentMetrics(PairMetric):
-    """At `threshold`; if that is None, at the best one for the very data that it scores.
-
-    The keys that begin with `cluster_` judge the method's own clusters, and need no threshold.
-    """
+class MatchMetric(PairMetric):
+    """A family of the matches at `threshold`; if that is None, at the best one for its own data."""
 
     def __init__(self, threshold: float | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.threshold = threshold
 
-    def compute(self) -> dict[str, Tensor]:
+    def scores_and_threshold(self) -> tuple[PairScores, float]:
         scores = self.scores()
-        threshold = best_threshold(scores) if self.threshold is None else self.threshold
+        return scores, best_threshold(scores) if self.threshold is None else self.threshold
+
+
+class AssignmentMetrics(MatchMetric):
+    """The keys that begin with `cluster_` judge the method's own clusters, with no threshold."""
+
+    def compute(self) -> dict[str, Tensor]:
+        scores, threshold = self.scores_and_threshold()
         chosen = {"threshold": torch.tensor(threshold, dtype=torch.float64)}
         return pooled(assignment_ratios(scores, threshold)) | chosen
 

@@ -3,30 +3,20 @@
 Section 7 of "Ranking vs. Assignment" calls for such metrics; docs/metrics.md defines these.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.graphs import connected_components
-from sgccca.metrics.assignment import best_threshold
-from sgccca.metrics.scores import PairMetric, PairScores, Ratios, pooled, ratio
+from sgccca.metrics.assignment import MatchMetric
+from sgccca.metrics.scores import PairScores, Ratios, pooled, ratio
 from sgccca.metrics.truth import Truth
 
 
-class GlobalMetrics(PairMetric):
-    """Takes its `threshold` as `AssignmentMetrics` does."""
-
-    def __init__(self, threshold: float | None = None, **options: Any) -> None:
-        super().__init__(**options)
-        self.threshold = threshold
-
+class GlobalMetrics(MatchMetric):
     def compute(self) -> dict[str, Tensor]:
-        scores = self.scores()
-        threshold = best_threshold(scores) if self.threshold is None else self.threshold
-        return pooled(global_ratios(scores, threshold)[0])
+        return pooled(global_ratios(*self.scores_and_threshold())[0])
 
 
 def global_ratios(scores: PairScores, threshold: float) -> tuple[Ratios, Tensor]:

@@ -137,6 +137,7 @@ def test_camera_pairs_that_were_not_evaluated_are_left_out(saved, result):
     ("text", "boxes", "message"),
     [
         (WHOLE.replace("0.2", "NaN"), None, "pairs.csv:3: the score is NaN"),
+        (WHOLE.replace("0.2", "-1e308"), None, "pairs.csv:3: the score is too large"),
         (WHOLE.replace("0.2", "inf"), None, "pairs.csv:3: score is"),
         (WHOLE.replace("0,a,2", "0,a,1"), None, "pairs.csv:4: this pair already has a score"),
         (WHOLE + "0,b,2,a,2,0.8\n", None, "pairs.csv:6: this pair already has a score"),

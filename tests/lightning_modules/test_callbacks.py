@@ -2,12 +2,16 @@
 
 import json
 import struct
+from types import SimpleNamespace
 
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 from sgccca.cli import main
+from sgccca.datamodules import leave_one_out
+from sgccca.lightning_modules.callbacks.protocol import protocol_in_effect
 from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
+from sgccca.simulate import simulate
 
 SMALL = [
     "method=distance",
@@ -111,6 +115,16 @@ def test_test_to_test_chooses_on_the_test_and_says_so(run, tmp_path, capsys):
     assert report["pair_protocol"] == report["stress"]["protocol"] == "test_to_test"
     assert report["test"]["acc"] >= run[1]["test"]["acc"]
     assert report["stress"]["gamma"] != run[1]["stress"]["gamma"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "expected"), [("paper", "test_to_test"), ("held_out", "val_to_test")]
+)
+def test_validating_on_the_test_split_is_called_test_to_test(protocol, expected):
+    recordings = {name: simulate(0, frames=10) for name in "ab"}
+    splits = leave_one_out(recordings, held_out="a", protocol=protocol)
+    trainer = SimpleNamespace(datamodule=SimpleNamespace(splits=splits))
+    assert protocol_in_effect("val_to_test", trainer) == expected
 
 
 def test_a_given_threshold_and_no_stress_test(tmp_path):

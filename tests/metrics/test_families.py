@@ -96,6 +96,13 @@ def test_the_manual_s_worked_example():
     assert found["scene_accuracy"] == 0
 
 
+def test_the_manual_s_python_example_runs(repository):
+    manual = (repository / "docs" / "metrics.md").read_text(encoding="utf-8")
+    names = {}
+    exec(manual.partition("```python\n")[2].partition("```")[0], names)
+    assert names["metrics"]["ap"] == pytest.approx(7 / 12)
+
+
 def test_scene_accuracy_counts_the_scenes_without_a_fault():
     truth = scenes(0).truth
     cluster = truth.person.clone()

@@ -3,12 +3,13 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
 from sgccca.files import write_json
-from sgccca.io.runs import write_blocks, write_figures
+from sgccca.io.runs import Run, write_blocks, write_figures
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.stress.settings import Settings
@@ -78,6 +79,13 @@ def test_runs_of_one_method_are_told_apart(runs, sgccca, tmp_path):
     assert sgccca("report", tmp_path, "-o", tmp_path / "r.html")[0] == 0
     page = (tmp_path / "r.html").read_text()
     assert all(text in page for text in ("ranker · first", "ranker · second", "Yes: AP"))
+
+
+def test_a_run_stored_in_format_1_still_opens(sgccca, tmp_path):
+    stored = Run.read(Path(__file__).with_name("run_format_1"))
+    assert stored.blocks.intervals()["acc"] == pytest.approx(stored.metrics["intervals"]["acc"])
+    assert sgccca("report", stored.folder, "-o", tmp_path / "r.html")[0] == 0
+    assert (tmp_path / "r.html").read_text().count("<svg") == 3
 
 
 def test_compare(runs, sgccca):

@@ -28,6 +28,7 @@ from sgccca.metrics.truth import Truth
 
 PAIR_COLUMNS = ("frame", "camera_a", "id_a", "camera_b", "id_b", "score")
 _ROWS = ("row_a", "row_b")
+_LARGEST_SCORE = 1e100
 
 
 def read_pair_scores(
@@ -190,6 +191,8 @@ def _joined(ends: _Ends, truth: Truth, box: Tensor) -> PairScores:
     )
     score = ends.table.numbers("score", empty=np.nan)
     ends.table.refuse(np.isnan(score), "the score is NaN or empty", "give every pair a number")
+    huge = abs(score) > _LARGEST_SCORE
+    ends.table.refuse(huge, "the score is too large to compute with", "rescale the scores")
     return PairScores(truth, pairs, torch.from_numpy(score), name=str(ends.table.path))
 
 
