@@ -40,9 +40,9 @@ def measure() -> Iterable[Timing]:
     few = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        plain = seconds(partial(_plain_files, _long_rig(few, 4_000, folder)), 2) / 4_000
+        plain = seconds(partial(_plain_files, _long_rig(few, 3_000, folder)), 2) / 3_000
         torch.set_num_threads(2)
-        for method, frames in (("raylink", 4_000), ("raylink", 40_000), ("distance", 40_000)):
+        for method, frames in (("raylink", 3_000), ("raylink", 30_000), ("distance", 30_000)):
             rig, runner = _long_rig(few, frames, folder), Runner(method)
             start = time.perf_counter()
             associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
