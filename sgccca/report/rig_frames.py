@@ -1,0 +1,100 @@
+"""The frames that a rig's page shows: their boxes, people and pictures."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy.optimize import linear_sum_assignment
+
+from sgccca.errors import InputError, warn
+from sgccca.pictures import read_pictures
+from sgccca.recording import BOX_COLUMNS, Recording
+
+MOST_FRAMES = 1000
+_MOST_BOXES = 60_000
+_MOST_PICTURES = 480
+_PICTURE_SIDE = 480  # pixels
+_DOUBTFUL = 12
+_STRIDE = 2.0  # metres within which a person keeps a colour from one frame to the next
+
+
+def least_confident(table: pd.DataFrame) -> pd.Series:
+    """The lowest mean confidences by frame, far enough apart to be different moments."""
+    confidence = table.groupby("frame")["confidence"].mean()
+    moment = np.arange(len(confidence)) * 5 * _DOUBTFUL // len(confidence)
+    ranked = confidence.to_frame().assign(moment=moment).dropna()
+    ranked = ranked.sort_values("confidence", kind="stable").drop_duplicates("moment")
+    return ranked["confidence"].head(_DOUBTFUL)
+
+
+def frames_to_show(recording: Recording, doubtful: np.ndarray) -> np.ndarray:
+    """All of them; or the most doubtful and an even spread, as many as keep the page small."""
+    frames = recording.frames
+    room = min(MOST_FRAMES, _MOST_BOXES * len(frames) // len(recording))
+    room = max(
+        1, min(room, _MOST_PICTURES // len(recording.footage) if recording.footage else room)
+    )
+    if len(frames) <= room:
+        return frames
+    doubtful = doubtful[: room // 2]
+    spread = np.linspace(0, len(frames) - 1, room - len(doubtful)).round().astype(int)
+    return np.union1d(frames[spread], doubtful)
+
+
+def describe_frames(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each frame's people [name, colour, x, y, confidence] and boxes [person, camera, x, y, w, h]."""
+    people = table.groupby(["frame", "cluster"])[["ground_x", "ground_y", "confidence"]].mean()
+    described: list[dict[str, Any]] = []
+    places, colours = np.empty((0, 2)), np.empty(0, dtype=int)
+    for frame, rows in table.groupby("frame"):
+        own = people.loc[[frame]].droplevel("frame")
+        values = own.to_numpy()
+        places, colours = values[:, :2], _carried_colours(places, colours, values[:, :2])
+        listed = np.where(np.isfinite(values), values.round(2), np.array(None)).tolist()
+        owners = np.column_stack([own.index.get_indexer(pd.Index(rows["cluster"])), rows["camera"]])
+        boxes = rows[BOX_COLUMNS].to_numpy(float).round(1)
+        described.append(
+            {
+                "frame": int(rows["frame"].iloc[0]),
+                "people": [
+                    [str(name), colour, *rest]
+                    for name, colour, rest in zip(own.index, colours.tolist(), listed, strict=True)
+                ],
+                "boxes": [a + b for a, b in zip(owners.tolist(), boxes.tolist(), strict=True)],
+            }
+        )
+    return described
+
+
+def pictures(recording: Recording, camera: str, frames: np.ndarray) -> list[str | None] | None:
+    """Data addresses; None for what the footage lacks, where the page draws an outline."""
+    if (footage := recording.footage.get(camera)) is None:
+        return None
+    begun = footage.first + frames * footage.step >= 0
+    try:
+        found = [_address(picture) for picture in read_pictures(recording, camera, frames[begun])]
+    except InputError as error:
+        warn(f'{error}. The page shows camera "{camera}" without its pictures')
+        return None
+    return [*[None] * int((~begun).sum()), *found]
+
+
+def _address(picture: Image.Image) -> str:
+    picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=65)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+def _carried_colours(before: np.ndarray, colours: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """Clusters are numbered anew in each frame; without this, colours would flicker."""
+    carried = np.full(len(now), -1)
+    if len(before) * len(now) < 1e6:
+        distance = np.fmin(np.linalg.norm(now[:, None] - before, axis=2), _STRIDE)
+        new, old = linear_sum_assignment(distance)
+        near = distance[new, old] < _STRIDE
+        carried[new[near]] = colours[old[near]]
+    carried[carried < 0] = np.setdiff1d(np.arange(len(now)), carried)[: (carried < 0).sum()]
+    return carried
