@@ -1,0 +1,44 @@
+"""The commands and the code in the docs for users' own cameras run as they are written."""
+
+import re
+import shlex
+
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from sgccca.io.own_rig import read_description
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_tutorial_ends_with_people_and_a_page(sgccca, repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks(repository / "docs" / "tutorial.md", "sh")).splitlines():
+        program, *words = shlex.split(line)
+        status, _, errors = sgccca(*words)
+        assert (program, status) == ("sgccca", 0), f"{line}\n{errors}"
+    assert "<html" in (tmp_path / "square.html").read_text(encoding="utf-8")
+    for name in ("people.csv", "recovered.csv"):
+        frames = [rows for _, rows in pd.read_csv(name).groupby("frame")][::10]
+        assert sum(adjusted_rand_score(f["id"], f["cluster"]) for f in frames) > 0.9 * len(frames)
+
+
+def test_the_python_examples_run(sgccca, repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert sgccca("simulate", "-o", "square", "--frames", 20)[0] == 0
+    names = {}
+    exec("".join(blocks(repository / "docs" / "api.md", "python")), names)
+    assert names["people"]["confidence"].between(0, 1).all()
+    assert names["matches"]["c0"].ground.shape == (2, 2)
+
+
+def test_the_example_description_reads(repository, tmp_path):
+    (tmp_path / "rig.yaml").write_text(blocks(repository / "docs" / "rigs.md", "yaml")[0])
+    matrix = "<camera_matrix>900 0 640 0 900 360 0 0 1</camera_matrix>"
+    pose = "<rvec>1.7 0 0</rvec><tvec>0 200 900</tvec>"
+    for kind, content in (("intrinsic", matrix), ("extrinsic", pose)):
+        (tmp_path / f"yard_{kind}.xml").write_text(f"<opencv_storage>{content}</opencv_storage>")
+    cameras = read_description(tmp_path).cameras
+    assert [camera.projection is not None for camera in cameras] == [False, True, True]
