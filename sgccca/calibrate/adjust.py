@@ -20,6 +20,8 @@ _LARGEST_STEP = np.array([0.2, 0.2, 0.3, 0.5, 0.15, 0.1, 0.35, 0.1, 0.05, 0.05, 
 _SETTLED = 0.01  # of the largest step
 NOISIEST = 0.08  # beyond this the model does not describe the boxes
 _NOISE = (0.008, NOISIEST)
+_BEYOND_DOUBT = 0.8
+_COOLING = 0.85  # a step; noise that falls faster locks in whichever matches happen to fit
 _HIDDEN = (0.01, 0.95)
 _SURE_FOOT = 0.035  # or else hidden legs would pass for noisy boxes of short people
 
@@ -29,33 +31,27 @@ def adjust(sightings: Sightings, pinholes: Pinholes, boxes: np.ndarray, steps: i
     boxes = boxes[np.lexsort(sightings.camera[boxes].T)]
     cameras, camera = np.unique(sightings.camera[boxes], return_inverse=True)
     camera = camera.reshape(boxes.shape)
-    problem = _Problem.of(sightings, pinholes, boxes, cameras, camera)
+    alone = locate(sightings, pinholes, boxes.ravel())
+    problem = _Problem.of(sightings, pinholes, boxes, cameras, camera, alone.size)
     values, noise, hidden = (x[cameras] for x in (pinholes.values, pinholes.noise, pinholes.hidden))
     usual, firmness = pinholes.usual[cameras], pinholes.leeway[cameras] ** -2.0
     paired = boxes.shape[1] > 1
 
-    def mean_by_camera(amount: np.ndarray, weight: np.ndarray, before: np.ndarray) -> np.ndarray:
-        total, count = (np.bincount(camera.ravel(), x.ravel()) for x in (amount * weight, weight))
-        return (total + 3 * before) / (count + 3)
-
-    alone = locate(sightings, pinholes, boxes.ravel())
     trust = 1 / (alone.ray**2).sum(0).reshape(boxes.shape)
     person = (alone.head.reshape(3, *boxes.shape) * trust).sum(2) / trust.sum(1)
     footed = alone.footed.reshape(boxes.shape)
-    weight = problem.weights(noise, footed, person, np.zeros((*boxes.shape, 4)))
-    person = problem.settle(values, person, weight)
+    # A foot in doubt must not place its person, or it would go on to confirm itself.
+    sure = footed * (footed > _BEYOND_DOUBT) if paired else footed
+    weight = problem.weights(noise, sure, person, np.zeros((*boxes.shape, 5)))
+    person = problem.settle(values, problem.settle(values, person, weight), weight)
     worth = min(1, _WORTH * len(cameras) / boxes.size)
 
     for _ in range(steps):
         residual, by_person = problem.by_person(values, person)
         if paired:
-            error, freedom = problem.error(residual, footed)
-            ratio = np.sqrt(error / (freedom - 0.6).clip(0.4))[:, None] + 0 * footed
-            typical = np.median(ratio)
-            counted = (freedom > 0.9)[:, None] + 0 * footed
-            noise = mean_by_camera(ratio.clip(max=2 * typical), counted, noise).clip(*_NOISE)
             footed = problem.footed(residual, noise.clip(max=_SURE_FOOT), hidden)
-        hidden = mean_by_camera(1 - footed, ~problem.cut[2], hidden).clip(*_HIDDEN)
+            noise = problem.noise(residual, footed, noise)
+        hidden = problem.hidden(footed, hidden)
         weight = problem.weights(noise, footed, person, residual)
         normal, gradient = problem.reduced(values, person, residual, by_person, weight)
 
@@ -77,13 +73,16 @@ def adjust(sightings: Sightings, pinholes: Pinholes, boxes: np.ndarray, steps: i
 
 @dataclass(frozen=True, eq=False)
 class _Problem:
-    """Residuals are [M, V, 4]: middle column, top and bottom in body heights, then log width."""
+    """Residuals are [M, V, 5]: middle column, top, bottom, log width, and the bottom again as
+    that of a box without legs. All but the width are in body heights.
+    """
 
     camera: np.ndarray  # [M, V] into the cameras being fitted
     pivot: np.ndarray  # [C, 2]
-    seen: np.ndarray  # [4, 1, M × V]
-    unit: np.ndarray  # [4, 1, M × V]
+    seen: np.ndarray  # [5, 1, M × V]
+    unit: np.ndarray  # [5, 1, M × V]
     cut: np.ndarray  # [3, M, V]
+    side: np.ndarray  # [M × V] the border that cuts the box: -1, 0 or 1
     grain: np.ndarray  # [M, V] variance from the size of a pixel
 
     @classmethod
@@ -94,37 +93,56 @@ class _Problem:
         boxes: np.ndarray,
         cameras: np.ndarray,
         camera: np.ndarray,
+        size: np.ndarray,
     ) -> "_Problem":
         edges = sightings.edges[:, None, boxes.ravel()]
-        size = model.body_size(edges)
+        size = np.maximum(size, edges[2] - edges[1])
         return cls(
             camera,
             pinholes.pivot[cameras],
-            np.array([*edges[:3], np.log(edges[3])]),
-            np.array([size, size, size, np.ones_like(size)]),
+            np.array([*edges[:3], np.log(edges[3]), edges[2]]),
+            np.array([size, size, size, np.ones_like(size), size]),
             sightings.cut[:, boxes],
+            sightings.side[boxes.ravel()],
             (0.5 * sightings.pixel[cameras][camera] / size.reshape(boxes.shape)) ** 2,
         )
 
     def _residuals(self, values: np.ndarray, person: np.ndarray) -> np.ndarray:
-        """[M, V, 4, S] for values [12, S, C] and people [3, S, M]."""
+        """[M, V, 5, S] for values [12, S, C] and people [3, S, M]."""
         person = np.repeat(person, self.camera.shape[1], 2)
         row = (self.seen[1, 0] + self.seen[2, 0]) / 2
         drawn = model.draw_boxes(values, self.pivot, self.camera.ravel(), person, row)
+        waist = drawn[2] + (drawn[1] - drawn[2]) * HIDDEN_UP_TO / PERSON_HEIGHT
+        drawn = np.concatenate([drawn, waist[None]])
+        drawn[0] -= self.side * (np.exp(drawn[3]) - np.exp(self.seen[3])).clip(0) / 2
         return (
-            ((self.seen - drawn) / self.unit).transpose(2, 0, 1).reshape(*self.camera.shape, 4, -1)
+            ((self.seen - drawn) / self.unit).transpose(2, 0, 1).reshape(*self.camera.shape, 5, -1)
         )
 
     def by_person(self, values: np.ndarray, person: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals, and how much each person's three numbers reduce them [M, V, 4, 3]."""
+        """The residuals, and how much each person's three numbers reduce them [M, V, 5, 3]."""
         nudged = person[:, None] + _NUDGE * np.eye(3, 4, 1)[..., None]
         residuals = self._residuals(values.T[:, None], nudged)
         return residuals[..., 0], (residuals[..., :1] - residuals[..., 1:]) / _NUDGE
 
-    def error(self, residual: np.ndarray, footed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[M] each person's summed squares over the trusted edges, and its degrees of freedom."""
-        trusted = np.dstack([~self.cut[0], ~self.cut[1], footed])
-        return (trusted * residual[..., :3] ** 2).sum((1, 2)), trusted.sum((1, 2)) - 3
+    def noise(self, residual: np.ndarray, footed: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """[C] from the best-fitting third of the people, so that wrong matches hardly raise it."""
+        trusted = np.dstack([~self.cut[0], ~self.cut[1], footed > _BEYOND_DOUBT])
+        error, freedom = (trusted * residual[..., :3] ** 2).sum((1, 2)), trusted.sum((1, 2)) - 3
+        counted = freedom > 0
+        ratio = error[counted] / (0.45 * (freedom[counted] - 0.6) ** 1.17)  # a bit under χ²'s own
+        noise = before.copy()
+        for camera in range(len(noise)):
+            own = ratio[(self.camera[counted] == camera).any(1)]
+            if len(own) >= 10:
+                noise[camera] = np.sqrt(np.partition(own, rank := int(0.35 * len(own)))[rank])
+        return noise.clip(_COOLING * before).clip(*_NOISE)
+
+    def hidden(self, footed: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """[C] the share of boxes that end above the feet though the picture does not cut them."""
+        camera, inside = self.camera.ravel(), ~self.cut[2].ravel()
+        legless = np.bincount(camera, inside * (1 - footed.ravel()))
+        return ((legless + 3 * before) / (np.bincount(camera, inside) + 3)).clip(*_HIDDEN)
 
     def footed(self, residual: np.ndarray, noise: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """[M, V] the probability that each box ends at the feet."""
@@ -132,22 +150,26 @@ class _Problem:
         spread = PERSON_HEIGHT * np.sqrt(noise[self.camera] ** 2 + self.grain)
         whole = (1 - hidden[self.camera]) * (1 + (above / spread) ** 2 / 6) ** -3.5 / spread
         legless = np.exp(-(((above - HIDDEN_UP_TO) / HIDDEN_SPREAD) ** 2) / 2) / HIDDEN_SPREAD
-        legless *= hidden[self.camera] * (above > 0)
+        legless *= hidden[self.camera] * np.where(above > 0, 1, 0.3)
+        # The box's shape tells too, and does not depend on where the floor is taken to be.
+        slim = np.log((1 - above / PERSON_HEIGHT).clip(0.1)) - residual[..., 3]
+        legless *= np.exp((-(slim + 0.3) * 6).clip(-1.5, 2.5) * ~self.cut[0] * ~self.cut[1])
         return ~self.cut[2] * whole / (whole + legless)
 
     def weights(
         self, noise: np.ndarray, footed: np.ndarray, person: np.ndarray, residual: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Precisions under Student's t: of the residuals [M, V, 4], and of the heights [M]."""
+        """Precisions under Student's t: of the residuals [M, V, 5], and of the heights [M]."""
         variance = noise[self.camera] ** 2 + self.grain
         edge = np.dstack(
-            [1 / (variance + 0.1**2 * self.cut[0]), ~self.cut[1] / variance, footed / variance]
+            [1 / (variance + 0.05**2 * self.cut[0]), ~self.cut[1] / variance, footed / variance]
         )
         belief = 1 / (1 + (edge * residual[..., :3] ** 2).sum((1, 2)) / 8)
         # One person's girth repeats in all their boxes, so a width counts for less than it seems.
         width = 0.4 * ~self.cut[0] / (model.WIDTH_SPREAD**2 + residual[..., 3] ** 2 / 4) + 0.1
         height = 1 / (model.HEIGHT_SPREAD**2 + (person[2] - PERSON_HEIGHT) ** 2 / 4)
-        return np.dstack([edge, width]) * belief[:, None, None], height * belief
+        waist = (1 - footed) * ~self.cut[2] * (PERSON_HEIGHT / HIDDEN_SPREAD) ** 2
+        return np.dstack([edge, width, waist]) * belief[:, None, None], height * belief
 
     def _eliminate(
         self,
@@ -156,7 +178,7 @@ class _Problem:
         by_person: np.ndarray,
         weight: tuple[np.ndarray, np.ndarray],
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Weighted Jacobians [M, 3, 4 V], each person's covariance [M, 3, 3] and step [M, 3, 1]."""
+        """Weighted Jacobians [M, 3, 5 V], each person's covariance [M, 3, 3] and step [M, 3, 1]."""
         people = len(residual)
         slope = by_person.reshape(people, -1, 3)
         weighted = (slope * weight[0].reshape(people, -1, 1)).transpose(0, 2, 1)
@@ -188,10 +210,10 @@ class _Problem:
         people, views = self.camera.shape
         nudged = values.T[:, None] + _NUDGE * np.eye(PARAMETERS)[..., None]
         by_camera = (residual[..., None] - self._residuals(nudged, person[:, None])) / _NUDGE
-        slope = np.zeros((people, views, 4, views, PARAMETERS))
+        slope = np.zeros((people, views, 5, views, PARAMETERS))
         for view in range(views):
             slope[:, view, :, view] = by_camera[:, view]
-        slope = slope.reshape(people, 4 * views, -1)
+        slope = slope.reshape(people, 5 * views, -1)
 
         weighted, covariance, step = self._eliminate(person, residual, by_person, weight)
         by_person, edge = by_person.reshape(people, -1, 3), weight[0].reshape(people, -1, 1)

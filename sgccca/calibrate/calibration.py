@@ -91,29 +91,27 @@ def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
 
     A camera that fails is warned of and gets ground of its own, so that its boxes stay alone.
     """
-    rig = recording.rig
-    bare = [
-        Camera(name, tuple(size)) for name, size in zip(rig.names, rig.size.tolist(), strict=True)
-    ]
-    recording = replace(recording, rig=Rig.from_cameras(bare))
-    calibration = calibrate(recording, max_offset=0, seed=seed)
+    calibration = calibrate(uncalibrated(recording), max_offset=0, seed=seed)
     for message in calibration.messages:
         warn(f"{recording.name}: {message}")
-    cameras = [
-        replace(camera, homography=_own_ground(camera, index))
-        if verdict.status == "failed"
-        else camera
-        for index, (camera, verdict) in enumerate(
-            zip(calibration.cameras, calibration.verdicts, strict=True)
-        )
-    ]
-    return replace(Rig.from_cameras(cameras), frame_offset=rig.frame_offset)
+    return replace(complete_rig(calibration), frame_offset=recording.rig.frame_offset)
 
 
-def _own_ground(camera: Camera, index: int) -> np.ndarray:
-    """The picture as a plan 10 m across, on the side that groups are never laid out to."""
-    scale = 10 / max(camera.size)
-    return np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
+def uncalibrated(recording: Recording) -> Recording:
+    """The same boxes, under cameras of which only the picture sizes are known."""
+    sizes = zip(recording.rig.names, recording.rig.size.tolist(), strict=True)
+    return replace(recording, rig=Rig.from_cameras([Camera(n, (w, h)) for n, (w, h) in sizes]))
+
+
+def complete_rig(calibration: Calibration) -> Rig:
+    """A failed camera gets its picture as a plan 10 m across, where no group is ever laid out."""
+    cameras = list(calibration.cameras)
+    for index, verdict in enumerate(calibration.verdicts):
+        if verdict.status == "failed":
+            scale = 10 / max(cameras[index].size)
+            plan = np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
+            cameras[index] = replace(cameras[index], homography=plan)
+    return Rig.from_cameras(cameras)
 
 
 def _improves(recording: Recording, found: Recovery, own: Rig, matches: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from itertools import combinations, product
 import numpy as np
 from numpy.random import Generator
 
-from sgccca.calibrate.adjust import adjust
+from sgccca.calibrate.adjust import NOISIEST, adjust
 from sgccca.calibrate.agreement import Agreement, agreement
 from sgccca.calibrate.consensus import rigid_motion
 from sgccca.calibrate.hunches import Hunch
@@ -22,8 +22,9 @@ _BOXES_TO_FIT, _BOXES_TO_JUDGE = 1500, 2500  # a camera, in the sampled instants
 _MATCHES_TO_JOIN, _MATCHES_TO_POLISH = 150, 500  # a camera
 _LEAST_MATCHES = 24
 _TRIES = 3  # to join the same two groups
-_ROUNDS = 4  # of matching and fitting, for as long as a weak link keeps gaining
-_STRONG = 100  # visits, from which a link needs no further rounds
+_ROUNDS = 6  # of matching and fitting, for as long as a weak link keeps gaining
+_PROMISING, _STRONG = 35, 100  # visits
+_CALM = 0.055  # noise, above which a link may still hold many wrong matches
 _BEATS_PER_PERIOD = 20
 _NO_MATCHES = np.empty((0, 2), int)
 
@@ -69,18 +70,22 @@ class Joiner:
 
         within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
         pinholes = adjust(sightings, pinholes, np.concatenate([within, hunch.boxes]), 6)
-        found = Agreement(0, 0, 0)
+        found, noise = Agreement(0, 0, 0), np.inf
         for done in range(_ROUNDS):
             count = 2 * _MATCHES_TO_JOIN * len(small)
-            between = self._sample(pinholes, product(fixed, moving), count, 1.2 if done else 1.5)
+            between = self._sample(pinholes, product(fixed, moving), count, 1.0 if done else 1.3)
             if len(between) < _LEAST_MATCHES:
                 return
             pinholes = adjust(sightings, pinholes, np.concatenate([within, between]), 3)
-            before, found = found, self._agreement(pinholes, small, large)
-            if not 1.1 * before.visits + 3 < found.visits < _STRONG:
+            visits_before, noise_before = found.visits, noise
+            found = self._agreement(pinholes, small, large)
+            own = adjust(sightings, pinholes, between, 2)  # the link's noise, not the groups'
+            noise = own.noise[sightings.camera[between]].mean()
+            strong = found.visits > _STRONG and noise < _CALM
+            gaining = found.visits > 1.1 * visits_before + 3 or noise < 0.92 * noise_before
+            if strong or not (gaining or (found.visits > _PROMISING and noise > _CALM)):
                 break
-        noise = adjust(sightings, pinholes, between, 1).noise  # of this link, not of the groups
-        if not found.convincing(noise[sightings.camera[between]].mean()):
+        if not found.convincing(noise):
             return
         if not found.broad:
             self.on_a_line.update(hunch.cameras)
@@ -93,17 +98,24 @@ class Joiner:
 
     def polish(self, group: Group) -> None:
         """Fit the group's cameras, and their offsets, to matches between every two of them."""
-        unsettled = self._reach > 0
-        for share, slack in ((0.3, 1.5), (0.3, 1.2), (0.3, 1.1), (1, 1.0)):
-            count = round(share * _MATCHES_TO_POLISH * len(group))
-            matches = self._sample(self.pinholes, combinations(group, 2), count, slack)
-            self.pinholes = adjust(self.sightings, self.pinholes, matches, 2)
-            if unsettled and share < 1:
-                before = self.pinholes
+        unsettled, cameras = self._reach > 0, list(group)
+        for done in range(2 * _ROUNDS):
+            before = self.pinholes
+            self._refit(group, _MATCHES_TO_JOIN, 1.0 if done else 1.4)
+            if unsettled:
                 self.pinholes = synchronise(
-                    self.sightings, before, group, self._ticks, self._beat, self._reach
+                    self.sightings, self.pinholes, group, self._ticks, self._beat, self._reach
                 )
-                unsettled = bool((self.pinholes.shift != before.shift).any())
+                unsettled = done < _ROUNDS and bool((self.pinholes.shift != before.shift).any())
+            noise = self.pinholes.noise[cameras].mean()
+            if done and not unsettled and 0.96 * before.noise[cameras].mean() < noise < NOISIEST:
+                break
+        self._refit(group, _MATCHES_TO_POLISH, 1.1)
+
+    def _refit(self, group: Group, each: int, slack: float) -> None:
+        matches = self._sample(self.pinholes, combinations(group, 2), each * len(group), slack)
+        if len(matches):
+            self.pinholes = adjust(self.sightings, self.pinholes, matches, 3)
 
     def judge(self, camera: int) -> Agreement:
         """How well the rest of its group confirms the camera's boxes."""

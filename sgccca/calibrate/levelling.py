@@ -6,13 +6,18 @@ import numpy as np
 from numpy.random import Generator
 
 from sgccca.calibrate.adjust import adjust
-from sgccca.calibrate.pinholes import Pinholes, body_size
+from sgccca.calibrate.pinholes import LENS, PARAMETERS, Pinholes, body_size, pose
 from sgccca.calibrate.sightings import Sightings, rank_within
 
 _BOXES = 400
+_LOWEST = 0.6  # metres
 
 
-def level(sightings: Sightings, pinholes: Pinholes, cameras: list[int], rng: Generator) -> Pinholes:
+def level(sightings: Sightings, guess: Pinholes, cameras: list[int], rng: Generator) -> Pinholes:
+    # One view says little about a lens, and that little is biased.
+    pinholes = replace(
+        guess, leeway=guess.leeway * np.where(np.isin(range(PARAMETERS), LENS), 0.02, 1)
+    )
     samples = [_spread_boxes(sightings, camera, rng) for camera in cameras]
     # The slimmest boxes go first. Others may lack the legs, and would pass for short people.
     slim = np.concatenate([_slimmest(sightings, boxes) for boxes in samples])
@@ -21,7 +26,10 @@ def level(sightings: Sightings, pinholes: Pinholes, cameras: list[int], rng: Gen
     pinholes = replace(pinholes, hidden=pinholes.hidden.clip(0.5))
     for steps in (1, 1, 2):
         pinholes = adjust(sightings, pinholes, np.concatenate(samples)[:, None], steps)
-    return pinholes
+    # A few people who sit or bend can suggest a camera at knee height. The guess is then better.
+    sunken = pose(pinholes.values.T, pinholes.pivot.T)[1][2] < _LOWEST
+    values = np.where(sunken[:, None], guess.values, pinholes.values)
+    return replace(pinholes, values=values, leeway=guess.leeway)
 
 
 def _spread_boxes(sightings: Sightings, camera: int, rng: Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.sightings import Sightings, mutual_best, simultaneous
 from sgccca.scale import PERSON_HEIGHT
 
-HIDDEN_UP_TO, HIDDEN_SPREAD = 0.65, 0.35  # metres above the floor at which a legless box ends
+HIDDEN_UP_TO, HIDDEN_SPREAD = 0.7, 0.32  # metres above the floor at which a legless box ends
 _SWAY = 0.04  # metres by which a body is no upright line
 _GATE = 14.0  # squared Mahalanobis distance
 
@@ -23,7 +23,7 @@ class Located:
     head: np.ndarray  # [3, n] metres
     ray: np.ndarray  # [3, n] one standard deviation along the ray
     blur: np.ndarray  # [n] variance in every direction
-    distance: np.ndarray  # [n] metres over the ground from the camera
+    size: np.ndarray  # [n] how tall a whole person there is in the picture
     footed: np.ndarray  # [n] probability that the box ends at the feet
 
     @property
@@ -68,7 +68,9 @@ def locate(
     upright = np.maximum(-row[2], 0.15)
     slope = (row[0] * bearing[0] + row[1] * bearing[1]) / upright  # rise per metre: head, foot
 
-    depth = model.box_width(values, rotation, across) * focal * shrink[0] / width
+    full_width, angle = model.box_width(values, rotation, across), width / focal / shrink[0]
+    depth = full_width / angle
+    depth = np.where(side_cut, np.minimum(depth, PERSON_HEIGHT * focal / (bottom - top)), depth)
     mean = depth * reach
     variance = (mean * np.where(side_cut, 1.0, model.WIDTH_SPREAD)) ** 2
     edge = (PERSON_HEIGHT * pinholes.noise[camera]) ** 2
@@ -92,14 +94,15 @@ def locate(
     variance = footed * whole[1] + (1 - footed) * legless[1] + (0.015 * distance) ** 2
     variance += footed * (1 - footed) * (whole[0] - legless[0]) ** 2
     ray = np.array([*bearing, slope[0]])
-    blur = edge + _SWAY**2 + 0.12**2 * side_cut + 0.2**2 * top_cut
+    beyond = sightings.side[box] * (full_width - angle * distance / reach).clip(0) / 2
+    blur = edge + _SWAY**2 + 0.08**2 * side_cut + 0.2**2 * top_cut
     return Located(
         box,
         np.zeros_like(box) if instant is None else instant,
-        centre + distance * ray,
+        centre + distance * ray + beyond * rotation[0],
         np.sqrt(variance) * ray,
         blur,
-        distance,
+        PERSON_HEIGHT * focal * shrink[0] * upright[0] * reach / distance.clip(1),
         footed,
     )
 

@@ -23,7 +23,7 @@ WIDTH_SPREAD = 0.22  # of the logarithm
 
 _USUAL = np.array([0, 0, 0, 0, 0.35, 0, np.log(0.9), 0, 0, 0, 0.02, np.log(0.6)])
 _LEEWAY = np.array([np.inf] * 4 + [0.35, 0.06, 0.5, 0.04, 0.025, 0.025, 0.06, 0.15])
-_LENS = [FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL]
+LENS = [FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL]
 _STATED_LEEWAY = [0.01, 0.002, 0.002, 0.002, 1e-6]
 _LEAST_BARREL, _WIDEST = -0.04, 9.0  # the lens model is monotonic up to this squared radius
 _NEAREST = 0.2  # metres of depth
@@ -48,8 +48,8 @@ class Pinholes:
             lens, size = rig.intrinsics[camera].numpy(), rig.size[camera].numpy()
             across, down = abs(lens.diagonal()[:2]) / size.max()
             axis = (lens[:2, 2] - size / 2) / size.max()
-            usual[camera, _LENS] = np.log(across), np.log(down / across), *axis, 0
-            leeway[camera, _LENS] = _STATED_LEEWAY
+            usual[camera, LENS] = np.log(across), np.log(down / across), *axis, 0
+            leeway[camera, LENS] = _STATED_LEEWAY
         values = usual.copy()
         for camera in range(count):
             if len(boxes := sightings.of(camera)):
@@ -78,7 +78,12 @@ def states_lens(rig: Rig) -> np.ndarray:
 def bounded(values: np.ndarray) -> np.ndarray:
     """The nearest values [C, 12] that make sense as cameras."""
     values = values.copy()
-    for index, low, high in ((TILT, -0.4, 1.55), (FOCAL, -1.8, 2.8), (BARREL, _LEAST_BARREL, 0.8)):
+    for index, low, high in (
+        (TILT, -0.4, 1.55),
+        (FOCAL, -1.8, 2.8),
+        (BARREL, _LEAST_BARREL, 0.8),
+        (GIRTH, -0.85, -0.15),
+    ):
         values[:, index] = values[:, index].clip(low, high)
     return values
 

@@ -9,7 +9,7 @@ from sgccca.rig import Camera
 
 @dataclass(frozen=True)
 class Verdict:
-    """One camera's outcome. A camera that is "kept" or "failed" has the calibration it came with."""
+    """One camera's outcome. If "kept" or "failed", it has the calibration that it came with."""
 
     name: str
     status: Literal["recovered", "refined", "kept", "failed"]

@@ -27,6 +27,7 @@ class Sightings:
     tick: np.ndarray  # [N]
     edges: np.ndarray  # [4, N] middle column, top, bottom, width
     cut: np.ndarray  # [3, N] whether the picture's side, top or bottom ends the box
+    side: np.ndarray  # [N] -1 if only the left border cuts it, 1 if only the right, else 0
     first: np.ndarray  # [C, ticks + 1] each picture's first box
     pixel: np.ndarray  # [C] the length of one pixel
     step: int
@@ -47,7 +48,7 @@ class Sightings:
             _in_stretches(tick, cameras, pause, rng)
             & (recording.table[["w", "h"]].to_numpy(float) >= 1).all(1)
         )
-        edges, cut = _measure(recording.take(rows))
+        edges, cut, side = _measure(recording.take(rows))
         camera, tick = camera[rows], _without_pauses(tick[rows], pause)
         order = np.lexsort([*edges, tick, camera])  # so that row order changes nothing
         camera, tick = camera[order], tick[order]
@@ -56,8 +57,8 @@ class Sightings:
         pictures = np.arange(cameras)[:, None] * ticks + np.arange(ticks + 1)
         first = np.searchsorted(camera * ticks + tick, pictures)
         pixel = 1 / recording.rig.size.amax(1).numpy()
-        edges, cut = edges[:, order], cut[:, order]
-        return cls(rows[order], camera, tick, edges, cut, first, pixel, step, phase)
+        edges, cut, side = edges[:, order], cut[:, order], side[order]
+        return cls(rows[order], camera, tick, edges, cut, side, first, pixel, step, phase)
 
     @property
     def cameras(self) -> int:
@@ -131,7 +132,7 @@ def _in_stretches(tick: np.ndarray, cameras: int, pause: int, rng: Generator) ->
     return kept[tick]
 
 
-def _measure(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
+def _measure(recording: Recording) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rig, camera, box = recording.rig, recording.camera, recording.box
     size = rig.size[camera]
     # A box that reaches well beyond the border was not cut there.
@@ -145,4 +146,4 @@ def _measure(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
     )
     width = (right[0] - left[0]).clamp(min=1e-5)
     edges = torch.stack([(left[0] + right[0]) / 2, top[1], bottom[1].maximum(top[1] + 1e-5), width])
-    return edges.numpy(), cut.numpy()
+    return edges.numpy(), cut.numpy(), (at_border[2].int() - at_border[0].int()).numpy()

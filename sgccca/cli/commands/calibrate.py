@@ -39,7 +39,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.calibrate.points import fit_points
     from sgccca.io.own_rig import read_description, write_description
     from sgccca.io.own_rig.description import RIG_FILE
     from sgccca.io.tables import protect_inputs
@@ -56,6 +55,8 @@ def run(arguments: Namespace) -> Outcome:
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     lines, failure = [], None
     if arguments.points:
+        from sgccca.calibrate.points import fit_points
+
         fit = fit_points(description.cameras, arguments.points)
         if not any(_calibrated(description)):  # a unit stated for no calibration is not the points'
             description = replace(description, units_per_metre=None)
@@ -144,8 +145,8 @@ def _table(cameras: dict[str, dict[str, Any]]) -> str:
     for name, row in cameras.items():
         quality = "–" if row["quality"] is None else f"{row['quality']:.2f}"
         note = (row["problem"] or "").replace("_", " ")
-        line = f"{row['status']:<9}  {quality:>7}  {row['visits'] or '–':>6}  {row['frame_offset']:>12}"
-        lines.append(f"{name:<{width}}  {line}  {note}".rstrip())
+        figures = f"{quality:>7}  {row['visits'] or '–':>6}  {row['frame_offset']:>12}"
+        lines.append(f"{name:<{width}}  {row['status']:<9}  {figures}  {note}".rstrip())
     return "\n".join(lines)
 
 
