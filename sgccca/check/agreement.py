@@ -6,17 +6,14 @@ for another reason: crowding, favourite places, people who never move.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sgccca.check.views import View
 
 SLACK = 0.3  # person heights by which two sound calibrations may differ
 _PARTNERS = 8
 _SHUFFLES = (0.3, 0.55)  # shares of the recording by which frames are rotated
-_FOOTPRINT = 0.5  # person heights around the places in which a camera has seen somebody
 _MOST_PAIRS = 50_000  # of boxes, for one measurement between two cameras
 
 
@@ -46,7 +43,7 @@ def agreement(
     probe = probe_of(view, partners, boxes)
     excess, possible, shared = np.zeros((3, len(probe)))
     for partner in partners:
-        inside = _in_footprint(probe, partner)
+        inside = partner.covers(probe.ground)
         if inside.any():
             chance = np.mean([nearness(probe, partner, f, slack) for f in shuffled(probe)], 0)
             excess += nearness(probe, partner, probe.frame, slack) - chance
@@ -108,24 +105,4 @@ def independent_boxes(view: View) -> float:
         if nearness(probe, view, later).mean() < 0.5:
             return len(view) / step
         step *= 2
-    return len(view) / len(view.frames)
-
-
-def _in_footprint(probe: View, partner: View) -> np.ndarray:
-    """[N] whether the partner has seen anybody near there, at any time."""
-    located = np.isfinite(probe.ground)
-    inside = np.zeros(len(probe), dtype=bool)
-    reach = _FOOTPRINT * partner.height
-    distance, _ = _footprint(partner).query(_xy(probe.ground[located]), distance_upper_bound=reach)
-    inside[located] = np.isfinite(distance)
-    return inside
-
-
-@lru_cache(maxsize=2 * _PARTNERS)
-def _footprint(view: View) -> KDTree:
-    ground = view.ground[np.isfinite(view.ground)]
-    return KDTree(_xy(ground[:: len(ground) // 2000 + 1]))
-
-
-def _xy(ground: np.ndarray) -> np.ndarray:
-    return np.column_stack([ground.real, ground.imag])
+    return 1.0  # shuffling its frames changes nothing, so chance cannot be measured

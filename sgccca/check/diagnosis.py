@@ -25,6 +25,7 @@ _SCREENING_BOXES = 150
 _FINALISTS = 6
 _SUSPECTS = 4  # examined together
 _ROUNDS = 6
+_LEAST_EVIDENCE = 5  # independent boxes
 _FAIR = 0.3  # the quality to expect of a rig in which no other pair of cameras shows what is usual
 
 
@@ -51,7 +52,7 @@ class Diagnosis:
             self._adopt([mend])
 
     def _repair_suspects(self) -> None:
-        cleared: set[str] = set()
+        cleared = {name for name, count in self._independent.items() if count < _LEAST_EVIDENCE}
         for _ in range(_ROUNDS if self._thorough else 2):
             suspects = [name for name in self._suspects() if name not in cleared][:_SUSPECTS]
             if repair := self._best(list(self._repairs(suspects))):
@@ -61,7 +62,8 @@ class Diagnosis:
 
     def _suspects(self) -> list[str]:
         """The cameras that do worse than the best, the worst first."""
-        bar = max([_FAIR, *(0.7 * p.quality for p in self._pairs.values() if p.significant)])
+        good = [pair.quality for pair in self._pairs.values() if pair.significant] or [0]
+        bar = max(_FAIR, 0.65 * np.quantile(good, 0.8)) * (1 if self._thorough else 0.6)
         doubt = {
             name: standing.quality * standing.significant * (self._samples[name].beyond < 0.05)
             for name, standing in self.standing.items()
@@ -74,7 +76,7 @@ class Diagnosis:
         if suspects and not self.problems and self._usual([]) <= _FAIR:
             groups.append(list(self._views.values()))  # one slip is often made for all cameras
         for group in groups:
-            for slip in slips(group[0].size):
+            for slip in slips(group[0].size, self._thorough):
                 if len(mends := [mend for view in group if (mend := slip(view))]) == len(group):
                     yield mends
         for first, second in combinations((self._views[name] for name in suspects), 2):

@@ -33,15 +33,16 @@ class Mend:
 Slip = Callable[[View], Mend | None]
 
 
-def slips(size: np.ndarray) -> Iterator[Slip]:
+def slips(size: np.ndarray, thorough: bool) -> Iterator[Slip]:
     """What may have gone wrong with a camera of this picture size."""
     yield from (inverted, _transposed, _inverted_pose)
     tried = set()
-    for factors, prior in (
+    kinds = [
         (_ROUND_FACTORS[:, None] * [1, 1], 1.0),
         (_COMMON_SIZES / size, 0.93),
         (_OTHER_FACTORS[:, None] * [1, 1], 0.75),
-    ):
+    ]
+    for factors, prior in kinds if thorough else kinds[:1]:
         for factor in np.concatenate([factors, 1 / factors]):
             key = tuple(np.log(factor).round(3))
             if key not in tried and np.abs(key).max() > np.log(_LEAST_FACTOR):
@@ -119,7 +120,7 @@ def _inverted_pose(view: View) -> Mend | None:
     return Mend(replace(view, projection=projection, homography=homography), problem)
 
 
-def _resized(view: View, factor: np.ndarray, prior: float) -> Mend:
+def _resized(view: View, factor: np.ndarray, prior: float) -> Mend | None:
     """The boxes' pictures are `factor` [2] times the calibration's; `size` is that of either."""
     rows = view.box[:: len(view) // 500 + 1]
     reach = np.quantile(rows[:, :2] + rows[:, 2:], 0.98, axis=0) / 2 / view.size
@@ -128,7 +129,13 @@ def _resized(view: View, factor: np.ndarray, prior: float) -> Mend:
     )
     calibrated = view.size / factor if size_is_of_boxes else view.size
     boxes = calibrated * factor
+    stretched = abs(factor[0] / factor[1] - 1) > 1e-3
+    other = calibrated if size_is_of_boxes else boxes
+    if stretched and not np.isclose(_COMMON_SIZES, other).all(1).any():
+        return None
     about = "about " if prior < 0.9 else ""
+    # Boxes that are cut at their picture's borders give its size away.
+    prior *= 1 + 0.15 * float((abs(view.box[:, 2:].max(0) / boxes - 1) < 0.01).sum())
     problem = Problem(
         view.name,
         "wrong_resolution",

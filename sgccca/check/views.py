@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from sgccca import geometry
 from sgccca.recording import Recording
@@ -18,6 +19,7 @@ from sgccca.upright import BORDER
 _NOISE = 0.03  # of a foot point, as a share of its box's height
 _NOISE_WITHOUT_FEET = 0.3
 _SQUAT = 1.4  # height over width, below which a box probably lacks the legs
+_FOOTPRINT = 0.5  # person heights around the places in which a camera has seen somebody
 _MOST_BOXES = 400_000
 _STRETCHES = 4
 
@@ -98,6 +100,19 @@ class View:
     @cached_property
     def frames(self) -> np.ndarray:
         return np.unique(self.frame)
+
+    def covers(self, ground: np.ndarray) -> np.ndarray:
+        """[N] whether it has seen anybody near each point, at any time."""
+        inside = np.isfinite(ground)
+        points = ground[inside].view(float).reshape(-1, 2)
+        distance, _ = self._footprint.query(points, distance_upper_bound=_FOOTPRINT * self.height)
+        inside[inside] = np.isfinite(distance)
+        return inside
+
+    @cached_property
+    def _footprint(self) -> KDTree:
+        seen = self.ground[np.isfinite(self.ground)]
+        return KDTree(seen[:: len(seen) // 2000 + 1].copy().view(float).reshape(-1, 2))
 
     @cached_property
     def _on_ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -45,7 +45,7 @@ def frames_to_show(recording: Recording, doubtful: np.ndarray) -> np.ndarray:
 
 
 def describe_frames(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each frame's people [name, colour, x, y, confidence] and boxes [person, camera, x, y, w, h]."""
+    """With people as [name, colour, x, y, confidence] and boxes as [person, camera, x, y, w, h]."""
     people = table.groupby(["frame", "cluster"])[["ground_x", "ground_y", "confidence"]].mean()
     described: list[dict[str, Any]] = []
     places, colours = np.empty((0, 2)), np.empty(0, dtype=int)
