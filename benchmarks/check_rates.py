@@ -1,6 +1,6 @@
 """How often `sgccca check` misses a planted fault or blames a sound camera, as Markdown tables.
 
-python -m benchmarks.check_rates [sound] [terrace] [wildtrack] [simulated]
+python -m benchmarks.check_rates [sound] [terrace] [wildtrack] [simulated] [--cameras N]
 """
 
 import argparse
@@ -34,7 +34,9 @@ _PARTS = ["sound", "terrace", "wildtrack", "simulated"]
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.check_rates")
     parser.add_argument("parts", nargs="*", default=_PARTS, help=f"any of {', '.join(_PARTS)}")
-    parts = parser.parse_args().parts
+    parser.add_argument("--cameras", type=int, help="plant each fault in so many; by default all")
+    arguments = parser.parse_args()
+    parts = arguments.parts
     if "sound" in parts:
         print("| Sound recordings | Count | With an alarm | With a warning | Kinds |")
         print("|---|--:|--:|--:|---|")
@@ -43,10 +45,11 @@ def main() -> None:
     for name, read in (("terrace", epfl.terrace), ("wildtrack", wildtrack.wildtrack)):
         if name in parts:
             recording = read(data_root())
-            _count_misses(name, [(recording, camera) for camera in range(len(recording.rig))])
+            places = [(recording, camera) for camera in range(len(recording.rig))]
+            _count_misses(name, places, arguments.cameras)
     if "simulated" in parts:
         rigs = [simulate(_FIRST_SEED + seed, 300, "broad") for seed in range(8)]
-        _count_misses("simulated", [(rig, len(rig.rig) - 1) for rig in rigs])
+        _count_misses("simulated", [(rig, len(rig.rig) - 1) for rig in rigs], arguments.cameras)
 
 
 def _sound() -> Iterator[tuple[str, list[Recording]]]:
@@ -60,7 +63,7 @@ def _sound() -> Iterator[tuple[str, list[Recording]]]:
     for length in (10, 100):
         middles = [r.at_frames(r.frames[len(r.frames) // 2 :][:length]) for r in real]
         yield f"{length} frames of each", middles
-    for preset, count in (("mild", 20), ("broad", 40)):
+    for preset, count in (("mild", 10), ("broad", 30)):
         seeds = range(_FIRST_SEED, _FIRST_SEED + count)
         yield f"Simulated, {preset}", [simulate(seed, 300, preset) for seed in seeds]
 
@@ -81,18 +84,19 @@ def _count_alarms(name: str, recordings: list[Recording]) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def _count_misses(name: str, places: list[tuple[Recording, int]]) -> None:
+def _count_misses(name: str, places: list[tuple[Recording, int]], most: int | None) -> None:
     columns = ["Planted", "Missed", "Other cause given", "Sound camera blamed", "Worst lag error"]
     print(f"\n| Fault in {name} | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-    for label, fault in _FAULTS.items():
+    for number, (label, fault) in enumerate(_FAULTS.items()):
         counts: Counter[str] = Counter()
-        for recording, camera in places:
+        first = number * (most or 0) % len(places)  # so that every camera has its turn
+        for recording, camera in (places[first:] + places[:first])[:most]:
             planted = fault(recording, camera)
             found = {problem.camera: problem for problem in check(planted.recording).problems}
             right = [found[camera] for camera in planted.cameras if camera in found]
             counts["Planted"] += 1
             counts["Missed"] += len(right) < len(planted.cameras)
-            counts["Other cause given"] += any(p.kind not in planted.kinds for p in right)
+            counts["Other cause given"] += any(p.kind != planted.kind for p in right)
             counts["Sound camera blamed"] += len(found) > len(right)
             if planted.lag and right and "frames" in right[0].details:
                 error = abs(right[0].details["frames"] - planted.lag)

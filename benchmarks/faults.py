@@ -14,7 +14,7 @@ from sgccca.scale import fit_ground_frame
 class Planted:
     recording: Recording
     cameras: set[str]  # those to blame
-    kinds: tuple[str, ...]  # the right names for the fault
+    kind: str  # the right name for the fault
     lag: int | None = None
 
 
@@ -23,7 +23,7 @@ Fault = Callable[[Recording, int], Planted]
 
 def inverted(recording: Recording, camera: int) -> Planted:
     changed = _recalibrated(recording, camera, np.linalg.inv)
-    return Planted(changed, {recording.rig.names[camera]}, ("inverted_homography",))
+    return Planted(changed, {recording.rig.names[camera]}, "inverted_homography")
 
 
 def resized(factor: float) -> Fault:
@@ -31,7 +31,7 @@ def resized(factor: float) -> Fault:
         table = recording.table.astype(dict.fromkeys(BOX_COLUMNS, float))
         table.loc[table["camera"] == camera, BOX_COLUMNS] *= factor
         changed = replace(recording, table=table)
-        return Planted(changed, {recording.rig.names[camera]}, ("wrong_resolution",))
+        return Planted(changed, {recording.rig.names[camera]}, "wrong_resolution")
 
     return plant
 
@@ -41,14 +41,14 @@ def swapped(recording: Recording, camera: int) -> Planted:
     names, other = recording.rig.names, (camera + 1) % len(recording.rig)
     column = recording.table["camera"].replace({camera: other, other: camera})
     changed = replace(recording, table=recording.table.assign(camera=column))
-    return Planted(changed, {names[camera], names[other]}, ("swapped_cameras",))
+    return Planted(changed, {names[camera], names[other]}, "swapped_cameras")
 
 
 def corners(recording: Recording, camera: int) -> Planted:
     table, own = recording.table, recording.table["camera"] == camera
     far = {"w": table["w"] + own * table["x"], "h": table["h"] + own * table["y"]}
     changed = replace(recording, table=table.assign(**{k: v.clip(0) for k, v in far.items()}))
-    return Planted(changed, {recording.rig.names[camera]}, ("corners_as_size",))
+    return Planted(changed, {recording.rig.names[camera]}, "corners_as_size")
 
 
 def late(frames: int) -> Fault:
@@ -56,7 +56,7 @@ def late(frames: int) -> Fault:
         table = recording.table
         table = table.assign(frame=table["frame"] + frames * (table["camera"] == camera))
         changed = replace(recording, table=table)
-        return Planted(changed, {recording.rig.names[camera]}, ("time_offset",), frames)
+        return Planted(changed, {recording.rig.names[camera]}, "time_offset", frames)
 
     return plant
 
@@ -67,7 +67,7 @@ def elsewhere(recording: Recording, camera: int) -> Planted:
     backwards = table["frame"].min() + table["frame"].max() - table["frame"]
     table = table.assign(frame=backwards.where(table["camera"] == camera, table["frame"]))
     changed = reframed(shift=200)(replace(recording, table=table), camera).recording
-    return Planted(changed, {recording.rig.names[camera]}, ("no_overlap",))
+    return Planted(changed, {recording.rig.names[camera]}, "no_overlap")
 
 
 def reframed(shift: float = 0, degrees: float = 0, scale: float = 1, mirror: bool = False) -> Fault:
@@ -79,7 +79,7 @@ def reframed(shift: float = 0, degrees: float = 0, scale: float = 1, mirror: boo
         matrix = matrix @ np.diag([1, -1 if mirror else 1, 1])
         centred = fit_ground_frame(recording, float(recording.rig.units_per_metre[0]))
         changed = _recalibrated(centred, camera, lambda homography: matrix @ homography)
-        return Planted(changed, {recording.rig.names[camera]}, ("ground_frame",))
+        return Planted(changed, {recording.rig.names[camera]}, "ground_frame")
 
     return plant
 

@@ -5,7 +5,7 @@ for another reason: crowding, favourite places, people who never move.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -96,13 +96,23 @@ def nearness(probe: View, partner: View, frame: np.ndarray, slack: float = SLACK
 
 
 def independent_boxes(view: View) -> float:
-    """How many boxes are news: somebody who has not moved on is the same evidence again."""
+    """How many boxes are news: somebody who has not moved on is the same evidence again.
+
+    A faulty calibration can hide all movement on the ground; it then shows in the picture.
+    """
+    pause = _pause(view) or _pause(replace(view, homography=np.eye(3)))
+    return len(view) / pause if pause else 1.0  # if nobody moves, chance cannot be measured
+
+
+def _pause(view: View) -> int | None:
+    """The pictures after which people are about as far from where they were as they ever get."""
     probe = probe_of(view, [view], 200)
-    place = np.searchsorted(view.frames, probe.frame)
-    step = 1
-    while step < len(view.frames) / 2:
-        later = view.frames[(place + step) % len(view.frames)]
-        if nearness(probe, view, later).mean() < 0.5:
-            return len(view) / step
-        step *= 2
-    return 1.0  # shuffling its frames changes nothing, so chance cannot be measured
+    place, count = np.searchsorted(view.frames, probe.frame), len(view.frames)
+
+    def unmoved(step: int) -> float:
+        return float(nearness(probe, view, view.frames[(place + step) % count]).mean())
+
+    if count < 3 or (lasting := unmoved(count // 2)) > 0.8 or not len(probe.heights):
+        return None
+    steps = 2 ** np.arange((count // 2).bit_length())
+    return next((int(step) for step in steps if unmoved(step) < max(0.5, lasting + 0.1)), None)

@@ -65,7 +65,7 @@ def inverted(view: View) -> Mend | None:
 def corners(view: View) -> Mend | None:
     """No other camera is needed: a true box is wider than its x only at the picture's left edge."""
     corner, size = view.box[:, :2], view.box[:, 2:] - view.box[:, :2]
-    inward = (corner > 0.25 * size).all(1)  # the boxes that tell the two readings apart
+    inward = (corner > 0.25 * size).any(1)  # the boxes that tell the two readings apart
     if inward.sum() < 3 or (size >= corner).all(1).mean() < 0.98:
         return None
     overflowing = (view.box[:, 2:] > 1.05 * view.size).any(1)
@@ -134,8 +134,8 @@ def _resized(view: View, factor: np.ndarray, prior: float) -> Mend | None:
     if stretched and not np.isclose(_COMMON_SIZES, other).all(1).any():
         return None
     about = "about " if prior < 0.9 else ""
-    # Boxes that are cut at their picture's borders give its size away.
-    prior *= 1 + 0.15 * float((abs(view.box[:, 2:].max(0) / boxes - 1) < 0.01).sum())
+    if not size_is_of_boxes:  # boxes that are cut at their picture's borders give its size away
+        prior *= 1 + 0.15 * float((abs(view.box[:, 2:].max(0) / boxes - 1) < 0.01).sum())
     problem = Problem(
         view.name,
         "wrong_resolution",

@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+from sgccca.geometry import camera_centre, transform
+from sgccca.io.own_rig import read_description, write_description
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.report import rig_frames
+from sgccca.report.rig_map import ground_map
+from sgccca.simulate import simulate, simulate_with_truth
+
+MARKUP = "</script><b>a&b"
+
+
+@pytest.fixture
+def rig(tmp_path):
+    recording = simulate(0, 30, cameras=3)
+    names = (MARKUP, "01", "no")
+    write_rig(replace(recording, rig=replace(recording.rig, names=names)), tmp_path / "rig")
+    return tmp_path / "rig"
+
+
+def test_shows_saved_predictions_frame_by_frame(sgccca, rig, tmp_path, page_in_browser):
+    sgccca("associate", rig, "-o", tmp_path / "out.csv")
+    assert sgccca("report", rig, tmp_path / "out.csv", "-o", tmp_path / "page.html")[0] == 0
+    saved = pd.read_csv(tmp_path / "out.csv")
+    page = page_in_browser(tmp_path / "page.html")
+    assert page.locator("figcaption").all_text_contents() == [MARKUP, "01", "no"]
+    assert page.locator("#sampled, b").count() == 0
+
+    page.locator("#slider").fill("17")
+    rows = saved[saved["frame"] == 17]
+    drawn = page.locator("#cameras .person").evaluate_all(
+        "all => all.map(g => [g.querySelector('text').textContent, g.style.color])"
+    )
+    assert sorted(int(cluster) for cluster, _ in drawn) == sorted(rows["cluster"])
+    people = rows["cluster"].nunique()
+    assert len(set(map(tuple, drawn))) == len({colour for _, colour in drawn}) == people
+    assert page.locator("#map circle").count() == people
+
+    page.locator("#doubtful button").first.click()
+    worst = saved.groupby("frame")["confidence"].mean().idxmin()
+    assert page.locator("#status").text_content().startswith(f"Frame {worst} ")
+
+
+def test_a_long_recording_is_sampled_with_its_pictures(
+    sgccca, rig, tmp_path, page_in_browser, monkeypatch
+):
+    monkeypatch.setattr(rig_frames, "_MOST_PICTURES", 8)
+    description = read_description(rig)
+    (tmp_path / "images").mkdir()
+    for frame in range(30):
+        size = tuple(map(int, description.cameras[1].size))
+        Image.new("L", size, 8 * frame).save(tmp_path / "images" / f"{frame}.jpg")
+    write_description(replace(description, images={"01": tmp_path / "images"}), tmp_path / "filmed")
+    summary = json.loads(
+        sgccca("report", tmp_path / "filmed", "-o", tmp_path / "p.html", "--json")[1]
+    )
+    assert summary["frames_shown"] <= 8
+
+    page = page_in_browser(tmp_path / "p.html")
+    assert f"{summary['frames_shown']} of the 30 frames" in page.locator("#sampled").text_content()
+    page.locator("#doubtful button").first.click()
+    grey = page.locator("image[href]").evaluate(
+        """async (shape) => {
+          await shape.decode();
+          const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+          canvas.drawImage(shape, 0, 0);
+          return canvas.getImageData(0, 0, 1, 1).data[0];
+        }"""
+    )
+    assert grey == pytest.approx(8 * summary["least_confident"][0]["frame"], abs=3)
+
+
+def test_the_map_has_the_true_places_and_fields_of_view():
+    truth = simulate_with_truth(0, 30)
+    drawn = ground_map(truth.rig, truth.position.numpy())["cameras"]
+    places = camera_centre(truth.rig.projection)[:, :2]
+    np.testing.assert_allclose([camera["place"] for camera in drawn], places, atol=0.01)
+    for camera, homography, size in zip(drawn, truth.rig.homography, truth.rig.size, strict=True):
+        corners = transform(homography.inverse(), torch.tensor(camera["view"]))[0] / size
+        assert (corners - 0.5).abs().max() == pytest.approx(0.5, abs=0.01)
+
+
+def test_never_overwrites_the_rig(sgccca, rig):
+    before = (rig / "detections.csv").read_bytes()
+    assert sgccca("report", rig, "-o", rig / "detections.csv")[0] == 2
+    assert (rig / "detections.csv").read_bytes() == before
+
+
+def test_a_table_without_clusters_is_refused(sgccca, rig, tmp_path):
+    status, _, error = sgccca("report", rig, rig / "detections.csv", "-o", tmp_path / "page.html")
+    assert (status, "cluster" in error) == (2, True)
