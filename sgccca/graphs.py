@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from sgccca.data import Batch
+from sgccca.precision import full_precision
 from sgccca.recording import FALSE_DETECTION
 from sgccca.segments import ranges, segment_argmax, segment_max, segment_mean, segment_sum, starts
 
@@ -31,6 +32,7 @@ def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
     return (points.index_select(0, pairs[0]) - points.index_select(0, pairs[1])).norm(dim=1)
 
 
+@full_precision()
 def pair_products(batch: Batch, features: Tensor, pairs: Tensor) -> Tensor:
     """[E] inner products. One padded product per scene is far cheaper than gathering [E, D]."""
     place = torch.arange(len(batch), device=pairs.device) - starts(batch.scene_sizes)[batch.scene]

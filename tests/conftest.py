@@ -11,6 +11,11 @@ os.environ["WANDB_MODE"] = "offline"
 torch.set_num_threads(1)  # the test workers share the cores
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of the public data sets. Tests never download them."""

@@ -43,7 +43,9 @@ class DglMessages:
         self.graph = dgl.graph(tuple(edges.contiguous()), num_nodes=nodes)
 
     def weighted_sum(self, values: Tensor, weight: Tensor) -> Tensor:
-        return self.ops.u_mul_e_sum(self.graph, values.contiguous(), weight[:, None])
+        return self.ops.u_mul_e_sum(
+            self.graph, values.to(weight.dtype).contiguous(), weight[:, None]
+        )
 
     def softmax(self, score: Tensor) -> Tensor:
         return self.ops.edge_softmax(self.graph, score[:, None]).squeeze(1)
@@ -71,7 +73,7 @@ class GraphAttention(GraphConvolution):
 
     def forward(self, graph: Messages, features: Tensor, weight: Tensor) -> Tensor:
         source, target = graph.edges
-        score = self.attention(features)
+        score = self.attention(features).to(weight.dtype)
         attention = graph.softmax(leaky_relu(score[source, 0] + score[target, 1], 0.2))
         return super().forward(graph, features, attention)
 

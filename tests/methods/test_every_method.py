@@ -1,7 +1,6 @@
 """What must hold for any method, checked on each one that has a YAML."""
 
 from dataclasses import replace
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -11,29 +10,20 @@ from omegaconf import OmegaConf
 from torch.testing import assert_close
 
 from sgccca import InputError
-from sgccca.methods import method_class
 from sgccca.scenes import to_batch, warn_above_horizon
 from sgccca.simulate import simulate
+from tests.methods.every import CONFIGS, built, run, scenes_for_all
 from tests.scenes import groups, single_scenes
 
-CONFIGS = {file.stem: file for file in (files("sgccca.conf") / "method").iterdir()}
 
-
-@pytest.fixture(scope="module")
+@pytest.fixture
 def recording():
-    return simulate(0, 24, projection=True, appearance=0.7)
+    return scenes_for_all()
 
 
 @pytest.fixture(params=sorted(CONFIGS))
-def method(request, recording):
-    torch.manual_seed(0)
-    cls = method_class(request.param)
-    return cls(**cls.settings_for(recording)).eval()
-
-
-@torch.no_grad()
-def run(method, batch):
-    return method(method.connect(batch))
+def method(request):
+    return built(request.param)
 
 
 def test_its_yaml_names_it_and_repeats_its_defaults(method):

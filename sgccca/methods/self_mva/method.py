@@ -113,7 +113,7 @@ class SelfMva(PairScorer):
         code = torch.cat([waves, self.token(camera)], -1)
         for block in self.blocks:
             code = layer_norm(code + block(code), code.shape[-1:]).relu()
-        return code
+        return code.to(box.dtype)
 
     def _cost(self, batch: Batch, pairs: Tensor, distance: Tensor) -> Tensor:
         """[E] geometric and appearance distance, each over its matrix's largest, blended."""

@@ -62,7 +62,7 @@ class SGC(NodeFeatureMethod):
         level = Level.first(graph)
         cluster = level.box.clone()
         for depth in range(1, self.levels + 1):
-            probability = self.network(level.network_input()).sigmoid().to(level.similarity.dtype)
+            probability = self.network(level.network_input()).to(level.similarity.dtype).sigmoid()
             parent = level.decode(2 * probability - 1, probability, self.threshold)
             if depth == 1:
                 pairs, affinity = undirected(level.edges, probability, len(cluster))
