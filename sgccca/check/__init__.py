@@ -30,7 +30,7 @@ def check(recording: Recording, *, timed: bool = False) -> Findings:
             problems.append(Problem(view.name, "uncalibrated", "it has no calibration", fix))
         elif diagnosis and len(view):
             standing = diagnosis.standing[view.name]
-            quality = round(float(np.clip(standing.quality, 0, 1)), 3)
+            quality = round(float(np.clip(standing.quality, 0, 1)), 3) if standing.shared else None
             faulty = view.name in diagnosis.problems
             cameras[view.name] = Standing(count, quality, standing.significant and not faulty)
             problems += [diagnosis.problems[view.name]] if faulty else []

@@ -114,5 +114,5 @@ def _pause(view: View) -> int | None:
 
     if count < 3 or (lasting := unmoved(count // 2)) > 0.8 or not len(probe.heights):
         return None
-    steps = 2 ** np.arange((count // 2).bit_length())
-    return next((int(step) for step in steps if unmoved(step) < max(0.5, lasting + 0.1)), None)
+    steps = (2**power for power in range((count // 2).bit_length()))
+    return next((step for step in steps if unmoved(step) < max(0.5, lasting + 0.1)), None)

@@ -170,6 +170,7 @@ class Diagnosis:
             if name not in self._independent:
                 self._independent[name] = independent_boxes(self._views[name])
             partners, independent = self._partners(name, self._samples), self._independent[name]
+            partners = partners if independent > 1 else []  # chance cannot be measured
             if name not in self.problems:
                 self.standing[name] = agreement(sample, partners, _BOXES, independent)
             for partner in partners:

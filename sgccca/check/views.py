@@ -153,11 +153,11 @@ def views_of(recording: Recording) -> list[View]:
     box = recording.box.numpy()
     order = np.lexsort([box[:, 1], box[:, 0], frame, camera])
     own_rows = np.split(order, np.bincount(camera, minlength=len(rig)).cumsum()[:-1])
-    matrices = (rig.size, rig.homography, rig.projection, rig.intrinsics, rig.distortion)
+    matrices = ("size", "homography", "projection", "intrinsics", "distortion")
     return [
         View(
             name,
-            *(matrix[index].numpy() for matrix in matrices),  # type: ignore[arg-type]
+            **{matrix: getattr(rig, matrix)[index].numpy() for matrix in matrices},
             frame_offset=int(rig.frame_offset[index]),
             frame=frame[rows],
             box=box[rows],

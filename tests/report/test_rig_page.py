@@ -96,3 +96,21 @@ def test_never_overwrites_the_rig(sgccca, rig):
 def test_a_table_without_clusters_is_refused(sgccca, rig, tmp_path):
     status, _, error = sgccca("report", rig, rig / "detections.csv", "-o", tmp_path / "page.html")
     assert (status, "cluster" in error) == (2, True)
+
+
+@pytest.mark.parametrize("offset", [0, 2])
+def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, offset):
+    description, table = read_description(rig), pd.read_csv(rig / "detections.csv", dtype=str)
+    files = {}
+    for index, (name, rows) in enumerate(table.groupby("camera")):
+        files[name] = tmp_path / f"{index}.txt"
+        rows = rows.assign(frame=rows["frame"].astype(int) + 1 + offset, id=-1)
+        rows[["frame", "id", *"xywh"]].to_csv(files[name], header=False, index=False)
+    cameras = tuple(replace(camera, frame_offset=offset) for camera in description.cameras)
+    write_description(replace(description, cameras=cameras, table=None, mot_files=files), tmp_path)
+    sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
+    fresh, saved = (
+        json.loads(sgccca("report", *paths, "-o", tmp_path / "page.html", "--json")[1])
+        for paths in ([rig], [tmp_path, tmp_path / "out.csv"])
+    )
+    assert saved["least_confident"] == fresh["least_confident"]
