@@ -25,6 +25,7 @@ _SCREENING_BOXES = 150
 _FINALISTS = 6
 _SUSPECTS = 4  # examined together
 _ROUNDS = 6
+_OFTEN = 0.25  # share of boxes
 _LEAST_EVIDENCE = 5  # independent boxes
 _FAIR = 0.3  # the quality to expect of a rig in which no other pair of cameras shows what is usual
 
@@ -115,7 +116,9 @@ class Diagnosis:
             was = max(self.standing[mend.view.name].excess, 0)
             # Boxes that return into the picture are evidence in themselves.
             evident = self._samples[mend.view.name].beyond > 0.05 and mend.view.beyond < 0.005
-            enough = was + (2 * now.error if evident else max(was, 5 * now.error))
+            # Hidden feet put everybody too far away, which a false repair can partly undo.
+            gain = 3 * was if mend.view.squat.mean() > _OFTEN else was
+            enough = was + (2 * now.error if evident else max(gain, 5 * now.error))
             if now.excess <= enough or now.quality <= 0.7 * self._usual(names):
                 return False
         return True

@@ -18,7 +18,7 @@ from sgccca.upright import BORDER
 
 _NOISE = 0.03  # of a foot point, as a share of its box's height
 _NOISE_WITHOUT_FEET = 0.3
-_SQUAT = 1.4  # height over width, below which a box probably lacks the legs
+_SQUAT = 1.4  # height over width
 _FOOTPRINT = 0.5  # person heights around the places in which a camera has seen somebody
 _MOST_BOXES = 400_000
 _STRETCHES = 4
@@ -70,6 +70,11 @@ class View:
     def beyond(self) -> float:
         """The share of boxes that lie wholly to the right of the picture, or below it."""
         return float((self.box[:, :2] > self.size).any(1).mean())
+
+    @property
+    def squat(self) -> np.ndarray:
+        """[N] whether the box is too low for its width to reach down to the feet."""
+        return self.box[:, 3] - self.box[:, 1] < _SQUAT * (self.box[:, 2] - self.box[:, 0])
 
     @property
     def ground(self) -> np.ndarray:
@@ -124,7 +129,7 @@ class View:
         sideways, down = geometry.jacobian(homography, foot).numpy().transpose(2, 1, 0)  # [2, N]
         width, tall = (self.box[:, 2:] - self.box[:, :2]).T
         extent = np.maximum(width, tall)
-        cut = (abs(self.box[:, 3] / self.size[1] - 1) < BORDER) | (tall < _SQUAT * width)
+        cut = (abs(self.box[:, 3] / self.size[1] - 1) < BORDER) | self.squat
         with np.errstate(all="ignore"):
             height = extent * abs(sideways[0] * down[1] - sideways[1] * down[0]) / np.hypot(*down)
             sideways = sideways * extent * _NOISE

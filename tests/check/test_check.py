@@ -75,9 +75,10 @@ def test_silent_on_sound_rigs(settings):
         warn_of_faults(recording)
 
 
-@pytest.mark.parametrize("read", [basketball, mvor])
-def test_silent_on_public_sets(real_data, read):
-    assert blamed(read(real_data)) == {}
+@pytest.mark.parametrize(("read", "cameras"), [(basketball, 4), (mvor, 3), (mvor, 2)])
+def test_silent_on_public_sets(real_data, read, cameras):
+    recording = read(real_data)
+    assert blamed(recording.take(recording.table["camera"] < cameras)) == {}
 
 
 def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
