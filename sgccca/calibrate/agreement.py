@@ -11,21 +11,26 @@ _SPOT = 0.7  # metres
 # A fit to cameras that saw different scenes seems to confirm a few visits too, and the more, the
 # more of its misfit it can put down to noisy boxes.
 _NOISES, _VISITS_NEEDED = (0.025, 0.05, 0.08), (24, 32, 60)
-_LEAST_QUALITY, _POOR = 0.1, 0.2
+_LEAST_QUALITY, _POOR, _GOOD = 0.1, 0.2, 0.45
 _LEAST_BREADTH = 0.18  # metres
 OTHER_TIMES = (0.29, 0.62)  # shares of the recording by which chance is measured out of step
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Boxes count by visit (one spot in one period), so someone who stands counts about once."""
+    """A visit is one spot in one period, so that someone who stands counts about once."""
 
-    visits: float  # that the other cameras confirm, less those that they would by chance
+    boxes: float  # that the other cameras confirm, less those that they would by chance
+    visits: float  # the same, counted by visit
     quality: float  # those as a share of the visits to ground that the others cover: 0 to 1
     breadth: float  # metres: the confirmed visits' standard deviation across their main line
 
     def convincing(self, noise: float) -> bool:
-        needed = np.interp(noise, _NOISES, _VISITS_NEEDED) * (1.5 if self.quality < _POOR else 1)
+        needed = np.interp(noise, _NOISES, _VISITS_NEEDED)
+        if self.quality < _POOR:
+            needed *= 1.5
+        elif self.quality > _GOOD:
+            needed = min(needed, _VISITS_NEEDED[1])
         return bool(self.visits >= needed and self.quality >= _LEAST_QUALITY)
 
     @property
@@ -38,7 +43,7 @@ def agreement(own: list[Located], others: list[Located], instants: int, periods:
     theirs = np.concatenate([other.ground for other in others])
     spots = np.unique((theirs / _SPOT).round()) * _SPOT
     if len(spots) == 0:
-        return Agreement(0, 0, 0)
+        return Agreement(0, 0, 0, 0)
     covered = KDTree(np.column_stack([spots.real, spots.imag]))
 
     parts = []
@@ -63,7 +68,9 @@ def agreement(own: list[Located], others: list[Located], instants: int, periods:
     weight = 1 / (np.bincount(visit)[visit] + 1)
     visits = max(float(weight @ (now - chance)), 0)
     quality = visits / float(weight @ (1 - chance) + 1)
-    return Agreement(visits, quality, _breadth(ground, partner, weight * now))
+    return Agreement(
+        float((now - chance).sum()), visits, quality, _breadth(ground, partner, weight * now)
+    )
 
 
 def _breadth(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> float:

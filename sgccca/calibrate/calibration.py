@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgccca.calibrate.diagnosis import Problem, doubt
+from sgccca.calibrate.diagnosis import Problem
 from sgccca.calibrate.frames import (
     align,
     shifted,
@@ -51,9 +51,6 @@ def calibrate(
     own = Rig.from_cameras([to_camera(rig, found.pinholes, c, np.eye(4)) for c in range(len(rig))])
 
     frames, problems = {}, dict(found.problems)  # by camera; each frame leads to the rig's metres
-    for camera, agreement in found.agreements.items():
-        if weak := doubt(agreement, found.pinholes.noise[camera]):
-            problems[camera] = weak
     for group, matches in found.matches.items():
         anchors = [camera for camera in group if given[camera]]
         redo = refine and _improves(recording, found, own, matches)

@@ -12,6 +12,7 @@ from sgccca.calibrate.sightings import Sightings, simultaneous
 _LEAST_BOXES = 60
 _LEAST_STRIDES = 64
 _SURE_VISITS, _SURE_QUALITY = 40, 0.35
+_FROM_ABOVE, _FROM_NEARLY_ABOVE = 1.1, 1.4  # a box's height over its width
 _POINTS = "or give ground points with --points"
 
 
@@ -62,10 +63,7 @@ def unusable(sightings: Sightings, camera: int) -> Problem | None:
     boxes = sightings.of(camera)
     if len(boxes) < _LEAST_BOXES:
         return Problem.FEW_PEOPLE
-    whole = boxes[~sightings.cut[:, boxes].any(0)]
-    if len(whole) >= _LEAST_BOXES and _looks_down(sightings.edges[:, whole]):
-        return Problem.TOP_DOWN
-    return None
+    return Problem.TOP_DOWN if _looks_down(sightings, camera, _FROM_ABOVE) else None
 
 
 def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> Problem:
@@ -77,6 +75,8 @@ def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> Problem:
     head, size = edges[0] + 1j * edges[1], body_size(edges)
     if _share_still(instant, head, size) > 0.75:
         return Problem.NO_MOVEMENT
+    if _looks_down(sightings, camera, _FROM_NEARLY_ABOVE):
+        return Problem.TOP_DOWN
     if on_a_line:
         return Problem.SINGLE_LINE
     strides = np.column_stack([edges[0] / size * 2.5, np.log(size) * 8, instant * 4 / instant[-1]])
@@ -90,14 +90,15 @@ def doubt(agreement: Agreement, noise: float) -> Problem | None:
     return None if sure and noise < NOISIEST else Problem.WEAK
 
 
-def _looks_down(edges: np.ndarray) -> bool:
+def _looks_down(sightings: Sightings, camera: int, slimmest: float) -> bool:
     """From above, boxes are as wide as they are tall, and no larger low in the picture."""
-    _, top, bottom, width = edges
-    if np.median((bottom - top) / width) > 1.35:
+    boxes = sightings.of(camera)
+    _, top, bottom, width = sightings.edges[:, boxes[~sightings.cut[:, boxes].any(0)]]
+    if len(top) < _LEAST_BOXES or np.median((bottom - top) / width) > slimmest:
         return False
     row, size = (top + bottom) / 2, np.log(np.minimum(width, bottom - top))
     growth = np.cov(row, size)[0, 1] / (row.var() + 1e-6)  # per picture side
-    return bool(abs(growth) < 0.3)
+    return bool(abs(growth) < 0.4)
 
 
 def _share_still(instant: np.ndarray, head: np.ndarray, size: np.ndarray) -> float:

@@ -70,7 +70,7 @@ class Joiner:
 
         within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
         pinholes = adjust(sightings, pinholes, np.concatenate([within, hunch.boxes]), 6)
-        found, noise = Agreement(0, 0, 0), np.inf
+        found, noise = Agreement(0, 0, 0, 0), np.inf
         for done in range(_ROUNDS):
             count = 2 * _MATCHES_TO_JOIN * len(small)
             between = self._sample(pinholes, product(fixed, moving), count, 1.0 if done else 1.3)

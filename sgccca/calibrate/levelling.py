@@ -6,30 +6,37 @@ import numpy as np
 from numpy.random import Generator
 
 from sgccca.calibrate.adjust import adjust
-from sgccca.calibrate.pinholes import LENS, PARAMETERS, Pinholes, body_size, pose
+from sgccca.calibrate.pinholes import LENS, Pinholes, body_size, pose
 from sgccca.calibrate.sightings import Sightings, rank_within
 
 _BOXES = 400
 _LOWEST = 0.6  # metres
 
 
-def level(sightings: Sightings, guess: Pinholes, cameras: list[int], rng: Generator) -> Pinholes:
-    # One view says little about a lens, and that little is biased.
+def level(
+    sightings: Sightings, guess: Pinholes, cameras: list[int], legless: bool, rng: Generator
+) -> Pinholes:
+    """`legless` is whether to allow that many boxes end above the feet."""
+    leeway = guess.leeway.copy()
+    leeway[:, LENS] /= 50  # one view says little about a lens, and that little is biased
     pinholes = replace(
-        guess, leeway=guess.leeway * np.where(np.isin(range(PARAMETERS), LENS), 0.02, 1)
+        guess, usual=np.where(leeway < guess.leeway, guess.values, guess.usual), leeway=leeway
     )
     samples = [_spread_boxes(sightings, camera, rng) for camera in cameras]
-    # The slimmest boxes go first. Others may lack the legs, and would pass for short people.
-    slim = np.concatenate([_slimmest(sightings, boxes) for boxes in samples])
-    for steps in (3, 2):
-        pinholes = adjust(sightings, pinholes, slim[:, None], steps)
-    pinholes = replace(pinholes, hidden=pinholes.hidden.clip(0.5))
-    for steps in (1, 1, 2):
-        pinholes = adjust(sightings, pinholes, np.concatenate(samples)[:, None], steps)
+    every = np.concatenate(samples)[:, None]
+    if legless:  # the slimmest boxes go first, since the others would pass for short people
+        slim = np.concatenate([_slimmest(sightings, boxes) for boxes in samples])[:, None]
+        pinholes = adjust(sightings, adjust(sightings, pinholes, slim, 3), slim, 2)
+        pinholes = replace(pinholes, hidden=pinholes.hidden.clip(0.5))
+    for steps in (1, 1, 2) if legless else (4, 2):
+        if not legless:
+            pinholes = replace(pinholes, hidden=np.full_like(guess.hidden, 1e-4))
+        pinholes = adjust(sightings, pinholes, every, steps)
+
     # A few people who sit or bend can suggest a camera at knee height. The guess is then better.
     sunken = pose(pinholes.values.T, pinholes.pivot.T)[1][2] < _LOWEST
     values = np.where(sunken[:, None], guess.values, pinholes.values)
-    return replace(pinholes, values=values, leeway=guess.leeway)
+    return replace(pinholes, values=values, usual=guess.usual, leeway=guess.leeway)
 
 
 def _spread_boxes(sightings: Sightings, camera: int, rng: Generator) -> np.ndarray:

@@ -11,6 +11,7 @@ from sgccca.scale import PERSON_HEIGHT
 
 HIDDEN_UP_TO, HIDDEN_SPREAD = 0.7, 0.32  # metres above the floor at which a legless box ends
 _SWAY = 0.04  # metres by which a body is no upright line
+_GUESSED = 0.3  # the weight of a head's height where the picture cuts it off
 _GATE = 14.0  # squared Mahalanobis distance
 
 
@@ -25,6 +26,7 @@ class Located:
     blur: np.ndarray  # [n] variance in every direction
     size: np.ndarray  # [n] how tall a whole person there is in the picture
     footed: np.ndarray  # [n] probability that the box ends at the feet
+    headed: np.ndarray  # [n] whether the head is in the picture; if not, its height is a guess
 
     @property
     def ground(self) -> np.ndarray:
@@ -94,16 +96,20 @@ def locate(
     variance = footed * whole[1] + (1 - footed) * legless[1] + (0.015 * distance) ** 2
     variance += footed * (1 - footed) * (whole[0] - legless[0]) ** 2
     ray = np.array([*bearing, slope[0]])
+    head = centre + distance * ray
+    head[2] = np.where(top_cut, head[2].clip(PERSON_HEIGHT), head[2])
+    ray[2] *= ~top_cut
     beyond = sightings.side[box] * (full_width - angle * distance / reach).clip(0) / 2
-    blur = edge + _SWAY**2 + 0.08**2 * side_cut + 0.2**2 * top_cut
+    blur = edge + _SWAY**2 + 0.08**2 * side_cut
     return Located(
         box,
         np.zeros_like(box) if instant is None else instant,
-        centre + distance * ray + beyond * rotation[0],
+        head + beyond * rotation[0],
         np.sqrt(variance) * ray,
         blur,
         PERSON_HEIGHT * focal * shrink[0] * upright[0] * reach / distance.clip(1),
         footed,
+        ~top_cut,
     )
 
 
@@ -126,6 +132,8 @@ def match(
     # The covariance is blur × I + a aᵀ + b bᵀ, inverted by the Woodbury identity.
     gap = first.head.take(i, 1) - second.head.take(j, 1)
     a, b, blur = first.ray.take(i, 1), second.ray.take(j, 1), first.blur[i] + second.blur[j]
+    for vector in (gap, a, b):
+        vector[2] *= np.where(first.headed[i] & second.headed[j], 1, _GUESSED)
     aa, bb, ab = (a * a).sum(0) + blur, (b * b).sum(0) + blur, (a * b).sum(0)
     along_a, along_b = (a * gap).sum(0), (b * gap).sum(0)
     determinant = aa * bb - ab**2

@@ -40,7 +40,7 @@ class Pinholes:
     shift: np.ndarray  # [C] the camera's tick at its group's tick 0
 
     @classmethod
-    def guess(cls, rig: Rig, sightings: Sightings) -> Self:
+    def guess(cls, rig: Rig, sightings: Sightings, focal: float = 1.0) -> Self:
         """Ordinary cameras, each aimed at its own boxes. A stated camera matrix is believed."""
         count = len(rig)
         usual, leeway = np.tile(_USUAL, (count, 1)), np.tile(_LEEWAY, (count, 1))
@@ -51,6 +51,7 @@ class Pinholes:
             usual[camera, LENS] = np.log(across), np.log(down / across), *axis, 0
             leeway[camera, LENS] = _STATED_LEEWAY
         values = usual.copy()
+        values[~states_lens(rig), FOCAL] = np.log(focal)
         for camera in range(count):
             if len(boxes := sightings.of(camera)):
                 edges = sightings.edges[:, boxes]

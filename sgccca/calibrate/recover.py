@@ -12,7 +12,7 @@ from tqdm import tqdm
 from sgccca.calibrate import hunches
 from sgccca.calibrate.agreement import Agreement
 from sgccca.calibrate.coincidence import beat_length, cover
-from sgccca.calibrate.diagnosis import Problem, unusable, why_alone
+from sgccca.calibrate.diagnosis import Problem, doubt, unusable, why_alone
 from sgccca.calibrate.frames import stated_ground
 from sgccca.calibrate.hunches import Hunch
 from sgccca.calibrate.joining import Group, Joiner
@@ -21,6 +21,10 @@ from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import Recording
 
+# Where a fit may start: the focal length in picture sides, and whether legs may be hidden. A
+# squat box is a legless one or a steep view, and a fit rarely crosses from one reading to the other.
+_STARTS = ((0.9, True), (1.5, False), (1.5, True))
+_MOSTLY_FOOTED = 0.3  # share of legless boxes
 _Item = TypeVar("_Item")
 
 
@@ -30,26 +34,50 @@ class Recovery:
     pinholes: Pinholes
     matches: dict[Group, np.ndarray]  # [M, 2] boxes, for each group of two cameras or more
     agreements: dict[int, Agreement]  # of each camera in a group, with the rest of it
-    problems: dict[int, Problem]  # of each other camera
+    problems: dict[int, Problem]  # of each other camera, and of the doubtful ones
     beat: int = 1  # ticks in which a walker covers a few decimetres
+
+    @property
+    def confirmed(self) -> float:
+        return sum(agreement.boxes for agreement in self.agreements.values())
 
 
 def recover(recording: Recording, max_offset: int, rng: Generator, progress: bool) -> Recovery:
+    """The first fit that leaves nothing in doubt, or else the one that confirms most boxes."""
+    sightings = Sightings.sample(recording, max_offset, rng)
+    cameras = range(sightings.cameras)
+    ruled_out = {camera: found for camera in cameras if (found := unusable(sightings, camera))}
+    usable = [camera for camera in cameras if camera not in ruled_out]
+    if len(usable) < 2:
+        problems = dict.fromkeys(usable, Problem.ALONE) | ruled_out
+        return Recovery(sightings, Pinholes.guess(recording.rig, sightings), {}, {}, problems)
+
+    fits = []
+    for focal, legless in _STARTS:
+        guess = Pinholes.guess(recording.rig, sightings, focal)
+        pinholes = level(sightings, guess, usable, legless, rng)
+        fit = _fit(recording, sightings, pinholes, ruled_out, max_offset, rng, progress)
+        fits.append(fit)
+        best = max(fits, key=lambda fit: fit.confirmed)
+        whole = len(best.matches) == 1 and best.problems == ruled_out
+        if whole and (len(fits) > 1 or best.pinholes.hidden[usable].max() < _MOSTLY_FOOTED):
+            break
+    return best
+
+
+def _fit(
+    recording: Recording,
+    sightings: Sightings,
+    pinholes: Pinholes,
+    ruled_out: dict[int, Problem],
+    max_offset: int,
+    rng: Generator,
+    progress: bool,
+) -> Recovery:
     def shown(items: Iterable[_Item], task: str, total: int | None = None) -> Iterable[_Item]:
         return tqdm(items, task, total, leave=False, disable=not progress)
 
-    sightings = Sightings.sample(recording, max_offset, rng)
-    pinholes = Pinholes.guess(recording.rig, sightings)
-    cameras = range(sightings.cameras)
-    problems = {camera: found for camera in cameras if (found := unusable(sightings, camera))}
-    usable = [camera for camera in cameras if camera not in problems]
-    if usable:
-        pinholes = level(sightings, pinholes, usable, rng)
-    if len(usable) < 2:
-        return Recovery(
-            sightings, pinholes, {}, {}, dict.fromkeys(usable, Problem.ALONE) | problems
-        )
-
+    usable = [camera for camera in range(sightings.cameras) if camera not in ruled_out]
     covers = {camera: cover(sightings, pinholes, camera, rng) for camera in usable}
     beat, reach = beat_length(list(covers.values())), max_offset // sightings.step
     joiner = Joiner(sightings, pinholes, beat, reach, rng)
@@ -63,16 +91,15 @@ def recover(recording: Recording, max_offset: int, rng: Generator, progress: boo
         joiner.polish(group)
 
     joined = [camera for group in joiner.groups for camera in group]
-    for camera in set(usable) - set(joined):
-        problems[camera] = why_alone(sightings, camera, camera in joiner.on_a_line)
-    return Recovery(
-        sightings,
-        joiner.pinholes,
-        {group: joiner.fresh_matches(group) for group in joiner.groups},
-        {camera: joiner.judge(camera) for camera in shown(joined, "judging cameras")},
-        problems,
-        beat,
-    )
+    agreements = {camera: joiner.judge(camera) for camera in shown(joined, "judging cameras")}
+    problems = dict(ruled_out)
+    for camera in usable:
+        if camera not in agreements:
+            problems[camera] = why_alone(sightings, camera, camera in joiner.on_a_line)
+        elif weak := doubt(agreements[camera], joiner.pinholes.noise[camera]):
+            problems[camera] = weak
+    matches = {group: joiner.fresh_matches(group) for group in joiner.groups}
+    return Recovery(sightings, joiner.pinholes, matches, agreements, problems, beat)
 
 
 def _strongest_first(found: Iterable[Hunch | None]) -> list[Hunch]:

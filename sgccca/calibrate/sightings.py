@@ -10,6 +10,7 @@ from numpy.random import Generator
 from sgccca.recording import Recording
 from sgccca.upright import BORDER
 
+_SLOPPY = 0.06  # of a box's height
 _MOST_TICKS = 12_000
 _MOST_BOXES_PER_CAMERA = 60_000
 _STRETCHES = 16  # a long recording is sampled in runs, since offsets show only within a run
@@ -135,8 +136,9 @@ def _in_stretches(tick: np.ndarray, cameras: int, pause: int, rng: Generator) ->
 def _measure(recording: Recording) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rig, camera, box = recording.rig, recording.camera, recording.box
     size = rig.size[camera]
-    # A box that reaches well beyond the border was not cut there.
-    at_border = ((box / size.repeat(1, 2) - torch.tensor([0, 0, 1, 1])).abs() < BORDER).T
+    # A detector ends a cut box near the border. One that reaches well beyond it was not cut.
+    near = torch.maximum(BORDER * size.repeat(1, 2), _SLOPPY * (box[:, 3:] - box[:, 1:2]))
+    at_border = ((box - size.repeat(1, 2) * torch.tensor([0, 0, 1, 1])).abs() < near).T
     cut = torch.stack([at_border[0] | at_border[2], at_border[1], at_border[3]])
 
     x, y = (box[:, 0] + box[:, 2]) / 2, (box[:, 1] + box[:, 3]) / 2
