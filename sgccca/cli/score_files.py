@@ -29,14 +29,16 @@ def add_file_arguments(parser: ArgumentParser, validation_chooses: str) -> None:
 
 def read_splits(test: Path, arguments: Namespace) -> tuple["PairScores", "PairScores | None"]:
     """The test scores, and those of validation if they were given."""
-    from sgccca.io.scores.pairs import read_pair_scores
+    from sgccca.io.scores.pairs import read_pair_scores, read_pair_splits
 
     if arguments.val is None:
         if arguments.val_detections is not None:
             raise InputError("--val-detections is given without --val", "add --val, or drop it")
         return read_pair_scores(test, arguments.detections), None
-    shared = arguments.val_detections is None
+    if arguments.detections is not None and arguments.val_detections is None:
+        first, second = read_pair_splits([test, arguments.val], arguments.detections)
+        return first, second
     return (
-        read_pair_scores(test, arguments.detections, shared),
-        read_pair_scores(arguments.val, arguments.val_detections or arguments.detections, shared),
+        read_pair_scores(test, arguments.detections),
+        read_pair_scores(arguments.val, arguments.val_detections),
     )

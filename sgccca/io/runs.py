@@ -36,7 +36,8 @@ class Run:
         if "intervals" in metrics and (folder / _BLOCKS).exists():
             with intact(folder / _BLOCKS):
                 blocks = Blocks.from_json(_read(folder / _BLOCKS))
-                blocks.intervals()  # fails here, and not later, if the sums do not fit together
+                # Fails here, and not later, if the sums do not fit together or are no numbers.
+                json.dumps([blocks.values, blocks.intervals()], allow_nan=False)
         if "stress" in metrics and (folder / _FIGURES).exists():
             figures = _read(folder / _FIGURES)
         return cls(folder, metrics, blocks, figures)

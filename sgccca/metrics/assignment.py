@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sgccca.metrics.scores import PairMetric, PairScores, Ratios, pooled, ratio
 from sgccca.metrics.truth import Truth
+from sgccca.segments import segment_sum
 
 _STEPS = 100
 
@@ -47,22 +48,27 @@ def assignment_ratios(scores: PairScores, threshold: float) -> Ratios:
 def best_threshold(scores: PairScores) -> float:
     """The threshold with the highest ACC, the lowest on ties.
 
-    The grid runs from 0 to 1 by 0.01, with 100 more steps on a side where scores lie beyond.
+    The grid runs from 0 to 1 by 0.01. Where scores lie beyond, their percentiles extend it.
     """
-    truth, assigned = scores.truth, scores.assigned
-    score = scores.score[assigned]
-    grid = unit = torch.arange(_STEPS + 1, dtype=torch.float64) / _STEPS
-    if (score < 0).any():
-        grid = torch.cat([score.min() * unit[1:].flip(0), grid])
-    if (score > 1).any():
-        grid = torch.cat([grid, 1 + (score.max() - 1) * unit[1:]])
+    score = scores.score[scores.assigned]
+    steps = torch.arange(_STEPS + 1, dtype=torch.float64) / _STEPS
+    grid = torch.cat([_percentiles(score[score < 0]), steps, _percentiles(score[score > 1])])
+    return float(grid[threshold_gains(scores, grid).argmax()])
 
-    # A match adds 1 to C + T if it is correct, and takes 1 for each end that should stay alone.
+
+def threshold_gains(scores: PairScores, grid: Tensor) -> Tensor:
+    """[K] how much higher Σ(C + T) is at each rising threshold than with no match at all."""
+    truth, assigned = scores.truth, scores.assigned
+    # A match adds 1 if it is correct, and takes 1 for each end that should stay alone.
     alone = ~truth.has_partner(truth.lines(scores.pairs[:, assigned]))
     gain = scores.positive[assigned].long() - alone.sum(0)
-    survives = torch.bucketize(score, grid, right=True) - 1  # the highest threshold that it meets
-    gained = gain.new_zeros(len(grid)).index_add_(0, survives, gain).flip(0).cumsum(0).flip(0)
-    return float(grid[gained.argmax()])
+    met = torch.bucketize(scores.score[assigned], grid, right=True)  # so many thresholds
+    return segment_sum(gain, met, len(grid) + 1)[1:].flip(0).cumsum(0).flip(0)
+
+
+def _percentiles(values: Tensor) -> Tensor:
+    count = min(len(values), _STEPS)
+    return values.sort().values[torch.arange(count) * len(values) // max(count, 1)]
 
 
 def match_ratios(truth: Truth, matches: Tensor) -> Ratios:

@@ -20,6 +20,7 @@ MOST_BLOCKS = 1000
 _RESAMPLES = 2000
 _USUAL_BLOCKS = 20
 _FEWEST_BLOCKS = 3
+_ROUNDING = 1e-12
 _LEVELS = 400  # of the precision-recall curve, at equal steps of recall
 
 
@@ -51,7 +52,8 @@ class Blocks:
     def from_json(cls, content: dict[str, Any]) -> Self:
         sums = {k: torch.tensor(v, dtype=torch.float64) for k, v in content["sums"].items()}
         above = None if content["above"] is None else torch.tensor(content["above"])
-        return cls(content["data"], content["values"], sums, above)
+        values = {k: None if v is None else float(v) for k, v in content["values"].items()}
+        return cls(str(content["data"]), values, sums, above)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -100,12 +102,12 @@ def paired_difference(
         )
     differences = {}
     for key, draws in first.resampled.items():
-        before, after = first.values[key], second.values.get(key)
-        if before is None or after is None or (keys is not None and key not in keys):
+        if key not in second.resampled or (keys is not None and key not in keys):
             continue
+        before, after = first.values[key] or 0, second.values[key] or 0  # defined, if resampled
         interval = _interval(second.resampled[key] - draws, len(first))
         verdict = "unclear"
-        if interval and (interval[0] > 0 or interval[1] < 0):
+        if interval and (interval[0] > _ROUNDING or interval[1] < -_ROUNDING):
             verdict = "better" if (interval[0] > 0) != (key in LOWER_IS_BETTER) else "worse"
         differences[key] = {"difference": after - before, "interval": interval, "verdict": verdict}
     return differences

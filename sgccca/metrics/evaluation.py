@@ -7,10 +7,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.metrics.assignment import assignment_ratios, best_threshold, match_ratios
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.metrics.consistency import conflicts, global_ratios, group_ratios, paths_through
+from sgccca.metrics.doubts import warn_of_doubts
 from sgccca.metrics.names import plain, warn_undefined
 from sgccca.metrics.ranking import ranking_metrics
 from sgccca.metrics.scores import PairScores, Ratios, pooled, ratio
@@ -43,7 +44,7 @@ class Evaluation:
             "boxes": len(truth),
             "matrices": len(matrices),
             "empty_matrices": camera_pairs - len(matrices),
-            "pairs": int((matrices.height * matrices.width).sum()),
+            "pairs": truth.num_pairs,
             "true_pairs": truth.true_pairs.shape[1],
         }
 
@@ -53,7 +54,7 @@ def score(scores: PairScores, threshold: float | None = None) -> dict[str, float
 
     Without a `threshold` the best one for these very scores is used, which is test-to-test.
     """
-    warn_if_distances(scores)
+    warn_of_doubts(scores, given=threshold is not None)
     values = evaluate(scores, threshold).values
     warn_undefined(values, scores.name)
     return values
@@ -80,20 +81,6 @@ def evaluate_clusters(truth: Truth, cluster: Tensor) -> Evaluation:
     ratios["cycle_consistency"] = ratio(truth, truth.scene, paths, paths)  # a group closes them all
     ratios["conflict_rate"] = conflicts(truth, groups)
     return Evaluation(truth, ratios | group_ratios(truth, groups))
-
-
-def warn_if_distances(scores: PairScores) -> None:
-    """Warn if true pairs score lower than false ones, by more than chance would have them."""
-    true, false = scores.score[scores.positive], scores.score[~scores.positive]
-    if len(true) == 0 or len(false) == 0:
-        return
-    variance = sum(side.var(correction=0) / len(side) for side in (true, false))
-    if false.mean() - true.mean() > 2 * variance**0.5 + 1e-12:
-        warn(
-            f"{scores.name}: the scores look like distances, as true pairs average "
-            f"{true.mean():.3g} and false pairs {false.mean():.3g}; a higher score must mean "
-            "more alike, as in 1 - distance / largest distance"
-        )
 
 
 def _clustering_ratios(truth: Truth, groups: Tensor) -> Ratios:

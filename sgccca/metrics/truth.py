@@ -34,6 +34,11 @@ class Truth:
     def num_scenes(self) -> int:
         return len(self.frame)
 
+    @property
+    def num_pairs(self) -> int:
+        """The entries of all matrices."""
+        return int((self.true_matrices.height * self.true_matrices.width).sum())
+
     @cached_property
     def view(self) -> Tensor:
         return run_index(self.scene, self.camera)

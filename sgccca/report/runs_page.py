@@ -19,12 +19,8 @@ _COLUMNS = ("ap", "fpr95", "acc", "ipaa100", "ari", "v_measure", "group_f1", "sc
 def write_runs_report(paths: Sequence[Path], output: Path) -> dict[str, Any]:
     """One leaderboard for each test set. Returns the runs and the disagreements shown."""
     runs = find_runs(paths)
-    test_sets: dict[str, list[Run]] = {}
-    for run in runs:
-        test_sets.setdefault(_test_set(run), []).append(run)
-
     with intact(paths[0] if len(paths) == 1 else "one of the runs", UndefinedError):
-        boards = [Leaderboard(group) for _, group in sorted(test_sets.items())]
+        boards = [Leaderboard(group) for group in _by_test_set(runs)]
         write_page(
             output,
             "runs.html",
@@ -51,11 +47,24 @@ def write_runs_report(paths: Sequence[Path], output: Path) -> dict[str, Any]:
     return {"output": str(output), "runs": folders, "disagreements": disagreements}
 
 
-def _test_set(run: Run) -> str:
-    """Two users' rigs are both `setup=rig`, so the labels' fingerprint counts for that one."""
-    about = run.metrics["run"]
-    data = run.blocks.data if run.blocks and about["setup"] == "rig" else ""
-    return str([about["setup"], about.get("protocol"), about.get("frames"), data])
+def _by_test_set(runs: Sequence[Run]) -> list[list[Run]]:
+    """One setup may stand for several data sets, so the labels' fingerprint counts as well.
+
+    A run without a fingerprint joins the others of its setup, if they all have the same.
+    """
+    setups: dict[str, dict[str, list[Run]]] = {}
+    for run in runs:
+        about = run.metrics["run"]
+        setup = str([about["setup"], about.get("protocol"), about.get("frames", {}).get("test")])
+        data = run.blocks.data if run.blocks else ""
+        setups.setdefault(setup, {}).setdefault(data, []).append(run)
+    groups: list[list[Run]] = []
+    for _, by_data in sorted(setups.items()):
+        if "" in by_data and len(by_data) == 2:
+            groups.append([run for group in by_data.values() for run in group])
+        else:
+            groups += by_data.values()
+    return groups
 
 
 def _labels(runs: Sequence[Run]) -> dict[Run, str]:
@@ -63,6 +72,7 @@ def _labels(runs: Sequence[Run]) -> dict[Run, str]:
     labels = {run: str(run.metrics["run"]["method"]) for run in runs}
     for detail in (
         lambda run: str(run.metrics["run"].get("features")),
+        lambda run: f"{run.metrics['run'].get('calibration', 'given')} calibration",
         lambda run: f"seed {run.metrics['run'].get('seed')}",
         lambda run: run.folder.resolve().name,
         lambda run: str(run.folder.resolve().parent),

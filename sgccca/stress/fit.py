@@ -47,8 +47,12 @@ def descend(scores: PairScores, transform: Transform, settings: Settings) -> Set
         with torch.enable_grad():
             objective(transform(log_tau.exp(), gamma)).backward()
         optimiser.step()
-    found = {"tau": log_tau.exp().item(), "gamma": gamma.item()}
-    return replace(settings, **{name: found[name] for name in settings.free})  # type: ignore[arg-type]
+    found: dict[str, Any] = {"tau": log_tau.exp().item(), "gamma": gamma.item()}
+    try:
+        return replace(settings, **{name: found[name] for name in settings.free})
+    except InputError as error:
+        cause = f"the stress test has diverged ({error.cause})"
+        raise InputError(cause, "lower its learning rate", scores.name) from None
 
 
 class Objective:

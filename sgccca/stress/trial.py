@@ -9,7 +9,8 @@ import numpy as np
 from sgccca.errors import warn
 from sgccca.metrics.assignment import best_threshold
 from sgccca.metrics.bootstrap import Blocks, paired_difference
-from sgccca.metrics.evaluation import Evaluation, evaluate, warn_if_distances
+from sgccca.metrics.doubts import warn_of_doubts
+from sgccca.metrics.evaluation import Evaluation, evaluate
 from sgccca.metrics.names import PAPER_COLUMNS, warn_undefined
 from sgccca.metrics.ranking import true_scores
 from sgccca.metrics.scores import PairScores
@@ -34,8 +35,8 @@ def stress_test(
     docs/stress.md lists the `settings`.
     """
     chosen = Settings(**settings)
+    warn_of_doubts(test, val)
     for scores in [test] if val is None else [val, test]:
-        warn_if_distances(scores)
         if ((scores.score < -1.001) | (scores.score > 1.001)).any():
             warn(
                 f"{scores.name}: the scores run from {scores.score.min():.3g} to "
@@ -87,12 +88,8 @@ class Trial:
 
     def sweep(self, pairs: int | None = None) -> dict[str, Any]:
         """Fig. 5: metrics against τ at the fitted γ, on scenes that list about so many `pairs`."""
-        test, val = (
-            split and replace(split.thinned(pairs), whole_scenes=False)
-            for split in (self.test, self.val)
-        )
-        assert test is not None
-        sample = replace(self, test=test, val=val)
+        test = replace(self.test.thinned(pairs), whole_scenes=False)  # spares the other families
+        sample = replace(self, test=test, val=self.val and self.val.thinned(pairs))
         points = [sample._at(tau).values for tau in TAUS]
         return {
             "scenes": test.truth.num_scenes,
@@ -132,8 +129,9 @@ def _histogram(scores: PairScores) -> dict[str, list[float]]:
     listed, false = scores.score.numpy(), scores.score[~scores.positive].numpy()
     span = listed.min(initial=0), listed.max(initial=1)
     true_counts, edges = np.histogram(true_scores(scores).numpy(), _BINS, span)
-    pairs = int((scores.matrices.height * scores.matrices.width).sum())
-    unlisted = (pairs - true_counts.sum() - len(false)) * np.histogram([0], _BINS, span)[0]
+    unlisted = np.histogram([0], _BINS, span)[0] * (
+        scores.truth.num_pairs - true_counts.sum() - len(false)
+    )
     false_counts = np.histogram(false, _BINS, span)[0] + unlisted
     counts = {"true": true_counts, "false": false_counts}
     return {"edges": edges.tolist()} | {

@@ -98,6 +98,23 @@ def test_two_splits_can_share_one_list_of_boxes(saved, result):
     assert found["counts"]["boxes"] == (boxes["frame"] >= 8).sum()
 
 
+def test_no_frame_of_a_shared_list_is_dropped_silently(saved, result, sgccca):
+    pairs, boxes = tables(scenes(0))
+    late, early = saved(pairs[pairs["frame"] >= 8]), saved(pairs[pairs["frame"] < 6], "val.csv")
+    listing = "--detections", saved(boxes, "boxes.csv")
+    with pytest.warns(InputWarning, match="2 of its frames have no pair in either split"):
+        result("score", late, "--val", early, *listing)
+    status, _, errors = sgccca("score", late, "--val", saved(HEADER, "val.csv"), *listing)
+    assert status == 2
+    assert "val.csv: has no rows" in errors
+
+
+def test_validating_on_the_test_file_is_named(saved, result):
+    file = saved(tables(scenes(0))[0])
+    with pytest.warns(InputWarning, match="repeats 12 of the 12 scenes"):
+        result("score", file, "--val", file)
+
+
 def test_a_table_of_clusters(saved, result):
     boxes = tables(scenes(0))[1].query("id >= 0").sample(frac=1, random_state=0)
     boxes["cluster"] = np.where(np.random.default_rng(0).random(len(boxes)) < 0.2, 0, boxes["id"])
@@ -207,6 +224,7 @@ def test_lists_of_matrices(convert):
         (([[[1, 0]]], [[1, 2]], [[1]]), r"has shape \(1, 2\), but 2 row ids"),
         (([[["x"]]], [[1]], [[1]]), "not all numbers"),
         (([[[1]]], [[1], [2]], [[1]]), "differ in length"),
+        (([[[1]]], [[1]], [[1]], [("a", "b")]), "matrices:0: its view is"),
         (([], [], []), "no score"),
     ],
 )

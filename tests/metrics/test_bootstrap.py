@@ -58,6 +58,11 @@ def test_pairing_finds_a_gain_that_the_separate_intervals_hide():
     assert {found["verdict"] for found in paired_difference(first, first).values()} == {"unclear"}
 
 
+def test_rounding_is_no_gain():
+    first, second = (blocks_of_means(np.full(5, mean)) for mean in (0.3, 0.3 + 1e-15))
+    assert paired_difference(first, second)["acc"]["verdict"] == "unclear"
+
+
 def test_runs_on_other_data_are_not_paired():
     with pytest.raises(InputError, match="same scenes"):
         paired_difference(*(Blocks.of(evaluate(scenes(seed))) for seed in (0, 1)))

@@ -57,11 +57,18 @@ def test_the_threshold_is_the_lowest_with_the_best_acc(decimals):
     assert 0 < best_threshold(scores) == np.argmax(accuracy) / 100
 
 
-@pytest.mark.parametrize("shift", [-7, 7])
-def test_the_grid_reaches_scores_beyond_zero_and_one(shift):
-    scores = scenes(0, signal=0.6)
-    moved = evaluate(scores.rescored(scores.score + shift)).values
-    assert moved["acc"] == evaluate(scores).values["acc"]
+@pytest.mark.parametrize(
+    "stretch",
+    [lambda s: s + 1000, lambda s: s - 1000, lambda s: 20 * s - 15, lambda s: 1 / (1 - s)],
+    ids=["far above", "far below", "logits", "inverse distance"],
+)
+def test_the_grid_reaches_scores_beyond_zero_and_one(stretch):
+    scores = scenes(0, frames=6, cameras=3)
+    scores = scores.rescored(stretch(scores.score))
+    reachable = max(
+        plain_assignment(scores, t)["acc"] for t in scores.score[scores.assigned].numpy()
+    )
+    assert evaluate(scores).values["acc"] == pytest.approx(reachable)
 
 
 def test_global_metrics_equal_plain_loops(scores):
@@ -168,14 +175,6 @@ def test_empty_views_are_counted():
     counts, matrices = evaluate(scores).counts, len(list(matrices_of(scores)))
     assert (counts["matrices"], counts["empty_matrices"]) == (matrices, 12 * 6 - matrices)
     assert matrices < 12 * 6
-
-
-def test_distances_are_noticed(recwarn):
-    scores = scenes(0)
-    score(scores)
-    assert not recwarn
-    with pytest.warns(InputWarning, match="look like distances"):
-        score(scores.rescored(1 - scores.score))
 
 
 def test_an_identity_twice_in_one_view_is_refused():

@@ -81,6 +81,32 @@ def test_runs_of_one_method_are_told_apart(runs, sgccca, tmp_path):
     assert all(text in page for text in ("ranker · first", "ranker · second", "Yes: AP"))
 
 
+def test_runs_on_other_labels_get_a_leaderboard_of_their_own(sgccca, tmp_path):
+    def leaderboards(*folders):
+        assert sgccca("report", *(tmp_path / f for f in folders), "-o", tmp_path / "r.html")[0] == 0
+        return (tmp_path / "r.html").read_text().count('<table class="leaderboard">')
+
+    for name, seed in {"a": 0, "b": 1, "bare": 0}.items():
+        write_run(tmp_path / name, scenes(seed), name, stress=False)
+    (tmp_path / "bare" / "blocks.json").unlink()
+    assert (leaderboards("a", "b"), leaderboards("a", "bare")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "status"),
+    [("values", "x", 2), ("values", float("nan"), 2), ("values", None, 0), ("sums", ..., 0)],
+)
+def test_compare_survives_a_damaged_record(runs, sgccca, tmp_path, part, value, status):
+    file = shutil.copytree(runs / "ranker", tmp_path / "run") / "blocks.json"
+    content = json.loads(file.read_text())
+    content[part]["recall"] = value
+    content[part] = {key: kept for key, kept in content[part].items() if kept is not ...}
+    file.write_text(json.dumps(content))
+    found, output, _ = sgccca("compare", runs / "ranker", file.parent, "--json")
+    assert found == status
+    assert "recall" not in json.loads(output).get("change", {})
+
+
 def test_a_run_stored_in_format_1_still_opens(sgccca, tmp_path):
     stored = Run.read(Path(__file__).with_name("run_format_1"))
     assert stored.blocks.intervals()["acc"] == pytest.approx(stored.metrics["intervals"]["acc"])

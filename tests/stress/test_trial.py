@@ -143,6 +143,8 @@ def test_what_cannot_be_fitted_is_named():
     strangers = replace(scores.truth, identity=torch.arange(len(scores.truth)))
     with pytest.raises(InputError, match="no true pair"):
         stress_test(replace(scores, truth=strangers))
+    with pytest.raises(InputError, match=r"diverged.*lower its learning rate"):
+        stress_test(scores, learning_rate=1e4, steps=3)
     with pytest.warns(InputWarning, match="suit scores from 0 to 1"):
         stress_test(scores.rescored(scores.score * 50), steps=0)
 

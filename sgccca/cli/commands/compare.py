@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> Outcome:
         change = paired_difference(first, second)
     except InputError as error:
         raise error.at(arguments.second) from None
-    if len({one.metrics.get("pair_protocol") for one in runs.values()}) > 1:
+    if runs["first"].metrics.get("pair_protocol") != runs["second"].metrics.get("pair_protocol"):
         warn("the runs chose their thresholds in different ways; see pair_protocol in metrics.json")
 
     values = {"first": first.values, "second": second.values}

@@ -66,12 +66,13 @@ def _holds_pairs(path: Path) -> bool:
 
 def _judge_pairs(arguments: Namespace) -> tuple["Evaluation", str]:
     from sgccca.metrics.assignment import best_threshold
-    from sgccca.metrics.evaluation import evaluate, warn_if_distances
+    from sgccca.metrics.doubts import warn_of_doubts
+    from sgccca.metrics.evaluation import evaluate
 
     if arguments.threshold is not None and arguments.val is not None:
         raise InputError("--threshold and --val both set the threshold", "give one of them")
     test, val = read_splits(arguments.file, arguments)
-    warn_if_distances(test)
+    warn_of_doubts(test, val, given=arguments.threshold is not None)
     if val is not None:
         return evaluate(test, best_threshold(val)), "val_to_test"
     protocol = "test_to_test" if arguments.threshold is None else "given"

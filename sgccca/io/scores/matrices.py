@@ -32,6 +32,10 @@ def pair_scores(
     if len(lengths) > 1:
         cause = f"the lists differ in length ({' and '.join(map(str, sorted(lengths)))})"
         raise InputError(cause, "give the ids, and any views, of every matrix")
+    for index, view in enumerate(() if views is None else views):
+        if np.shape(view) != (3,):
+            fix = "give (frame, row camera, column camera)"
+            raise InputError(f"its view is {view!r}", fix, "matrices", index)
     rows, columns = (
         [_array(ids, object).ravel() for ids in side] for side in (row_ids, column_ids)
     )

@@ -31,23 +31,38 @@ _ROWS = ("row_a", "row_b")
 _LARGEST_SCORE = 1e100
 
 
-def read_pair_scores(
-    path: Path, detections: Path | None = None, own_frames: bool = False
-) -> PairScores:
-    """`detections` lists every box; with `own_frames`, only the frames that `path` names count."""
-    table = read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
+def read_pair_scores(path: Path, detections: Path | None = None) -> PairScores:
+    """`detections` lists every box, and its frames are the split's."""
     if detections is None:
-        return whole_matrices(table)
+        return whole_matrices(_read_pairs(path))
     boxes = Boxes.read(detections)
-    ends = _Ends.of(table).spelt_as(set(boxes.camera))
-    box = _look_up(ends, boxes)
-    named = np.isin(boxes.frame, ends.frame)
-    if own_frames:
-        boxes, box = boxes.take(named), named.cumsum()[box] - 1
-    elif len(unnamed := np.unique(boxes.frame[~named])) > len(np.unique(boxes.frame)) / 2:
-        warn(f"{path} has no pair in {len(unnamed):,} frames of {detections}; they all score 0")
-    truth, index = boxes.truth(ends.ordered_cameras(boxes.camera), boxes.places())
-    return _joined(ends, truth, index[box])
+    ends = _Ends.of(_read_pairs(path)).spelt_as(set(boxes.camera))
+    scores = _among_listed_boxes(ends, boxes, _look_up(ends, boxes))
+    if (unnamed := len(np.setdiff1d(boxes.frame, ends.frame))) > scores.truth.num_scenes / 2:
+        warn(f"{path} has no pair in {unnamed:,} frames of {detections}; they all score 0")
+    return scores
+
+
+def read_pair_splits(paths: Sequence[Path], detections: Path) -> list[PairScores]:
+    """Splits that share one list of boxes. Each takes from it the frames that it names."""
+    boxes, splits = Boxes.read(detections), []
+    for table in map(_read_pairs, paths):
+        require_rows(table)
+        ends = _Ends.of(table).spelt_as(set(boxes.camera))
+        named = np.isin(boxes.frame, ends.frame)
+        box = named.cumsum()[_look_up(ends, boxes)] - 1
+        splits.append(_among_listed_boxes(ends, boxes.take(named), box))
+    taken = np.concatenate([split.truth.frame.numpy() for split in splits])
+    if left := len(np.setdiff1d(boxes.frame, taken)):
+        warn(
+            f"{detections}: {left:,} of its frames have no pair in either split, and are left out; "
+            "if they should count, give --detections and --val-detections one split each"
+        )
+    return splits
+
+
+def _read_pairs(path: Path) -> Table:
+    return read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
 
 
 def whole_matrices(table: Table, whole_scenes: bool = True) -> PairScores:
@@ -147,6 +162,11 @@ def _among_own_boxes(ends: _Ends) -> PairScores:
     scores = _joined(ends, truth, index[box])
     _require_whole(ends, scores)
     return scores
+
+
+def _among_listed_boxes(ends: _Ends, boxes: Boxes, box: np.ndarray) -> PairScores:
+    truth, index = boxes.truth(ends.ordered_cameras(boxes.camera), boxes.places())
+    return _joined(ends, truth, index[box])
 
 
 def _look_up(ends: _Ends, boxes: Boxes) -> np.ndarray:
