@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sgccca.recording import Recording
 from sgccca.rig import Rig
+from sgccca.scenes import warn_above_horizon
 
 from .splits import Splits
 
@@ -20,7 +21,11 @@ def with_recovered_rigs(splits: Splits, seed: int) -> Splits:
     def recalibrated(recording: Recording) -> Recording:
         if recording.rig not in recovered:
             recovered[recording.rig] = self_calibrated(replace(recording, identity=None), seed)
-        return replace(recording, rig=recovered[recording.rig])
+        recording = replace(recording, rig=recovered[recording.rig])
+        warn_above_horizon(recording)
+        return recording
 
-    train, val, test = (list(map(recalibrated, s)) for s in (splits.train, splits.val, splits.test))
+    train, val = (list(map(recalibrated, part)) for part in (splits.train, splits.val))
+    # One list for both is how the callbacks know that the test data chose the thresholds.
+    test = val if splits.test is splits.val else list(map(recalibrated, splits.test))
     return Splits(train, val, test, splits.protocol)

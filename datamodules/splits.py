@@ -47,7 +47,15 @@ def by_name(recordings: Mapping[str, Recording], train: str, val: str, test: str
             raise InputError(f'no recording is called "{pattern}"', suggest(pattern, recordings))
         return found
 
-    return Splits(matching(train), matching(val), matching(test))
+    training, validation, testing = matching(train), matching(val), matching(test)
+    selects_on_test = validation == testing
+    for name, recording in recordings.items():
+        if recording in testing and recording in training + ([] if selects_on_test else validation):
+            fix = "give setup.split.test recordings of its own"
+            raise InputError(f'recording "{name}" is in the test split and in another', fix)
+    if selects_on_test:
+        return Splits(training, testing, testing, "paper")
+    return Splits(training, validation, testing)
 
 
 def in_time_order(

@@ -5,6 +5,7 @@ They hold tensors and plain values only, and are read without unpickling anythin
 
 import inspect
 import io
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -22,6 +23,12 @@ FORMAT = 1
 _HEADER_KEY = "sgccca"
 _WEIGHT_PREFIX = "method."
 _USE_OURS = "give a best.ckpt or last.ckpt that sgccca train wrote"
+_PLAIN_KINDS = {
+    bool: ((bool, int), "true or false"),
+    int: ((int,), "a whole number"),
+    float: ((int, float), "a number"),
+    str: ((str,), "text"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
 
 def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     """The header and the whole checkpoint, on the CPU."""
+    if path.is_dir():
+        raise InputError("is a folder", _USE_OURS, path)
     content = io.BytesIO(read_bytes(path))
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -76,15 +85,21 @@ def load_method(path: Path | str, **changes: Any) -> Method:
         detail = " ".join(str(error).split())[:200]
         fix = "leave the settings that shape the network as they were in training"
         raise InputError(f"its weights do not fit the model ({detail})", fix, path) from error
+    if any(weight.isnan().any() for weight in method.parameters()):
+        raise InputError("holds weights that are NaN", "train again at a lower learning rate", path)
     return method.eval()
 
 
 def build_method(cls: type[Method], settings: Mapping[str, Any]) -> Method:
     """`cls(**settings)`, with a plain message for a setting that it refuses."""
     known = inspect.signature(cls).parameters
-    for name in settings:
+    for name, value in settings.items():
         if name not in known:
             raise InputError(f'method {cls.name} has no setting "{name}"', suggest(name, known))
+        # Unchecked, the word "no" would count as true.
+        kinds, wanted = _PLAIN_KINDS.get(known[name].annotation, ((object,), ""))
+        if not isinstance(value, kinds) or (isinstance(value, float) and math.isnan(value)):
+            raise InputError(f"method.{name} is {value!r}", f"give {wanted or 'a number'}")
     try:
         return cls(**settings)
     except InputError:

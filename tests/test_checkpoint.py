@@ -41,13 +41,21 @@ def test_a_model_is_rebuilt_from_its_file_alone(tmp_path):
         ({"method": "os.system"}, 'method "os.system" is unknown'),
         ({"settings": {"_target_": "os.system"}}, 'no setting "_target_"'),
         ({"settings": {"width": 6}}, "weights do not fit"),
-        ({"settings": {"dropout": "much"}}, "cannot be built"),
+        ({"settings": {"dropout": "much"}}, "dropout is 'much'; give a number"),
+        ({"settings": {"dropout": 2}}, "cannot be built"),
         ({"settings": None}, "lacks a part"),
     ],
 )
 def test_a_header_that_does_not_fit(tmp_path, header, message):
     with pytest.raises(InputError, match=rf"a\.ckpt: .*{message}"):
         load_method(saved(tmp_path / "a.ckpt", SGC(width=5), **header))
+
+
+def test_weights_that_diverged(tmp_path):
+    model = SGC(width=5)
+    torch.nn.init.constant_(model.network.source.bias, torch.nan)
+    with pytest.raises(InputError, match=r"a\.ckpt: holds weights that are NaN"):
+        load_method(saved(tmp_path / "a.ckpt", model))
 
 
 def test_foreign_files_are_refused_and_never_unpickled(tmp_path):

@@ -14,7 +14,8 @@ from sgccca.datamodules import Splits, with_recovered_rigs
 from sgccca.errors import InputError, require_choice, warn
 from sgccca.methods import Method
 from sgccca.recording import Recording
-from sgccca.reid import embed, load_encoder
+from sgccca.reid import load_encoder
+from sgccca.reid.features import FeatureJob
 from sgccca.scenes import warn_above_horizon
 
 
@@ -26,8 +27,6 @@ def plain(config: DictConfig) -> dict[str, Any]:
 
 
 def load_splits(config: DictConfig) -> Splits:
-    if config.setup.name == "rig" and config.data.rig is None:
-        raise InputError("setup=rig does not say which rig", "add data.rig=DIR")
     if config.protocol != "held_out" and "protocol" not in config.setup.split:
         cause = f'setup {config.setup.name} has no protocol "{config.protocol}"'
         raise InputError(cause, "leave protocol out; it is for S1, S2 and S3")
@@ -37,29 +36,31 @@ def load_splits(config: DictConfig) -> Splits:
         if recording.identity is None:
             fix = "add an id column, or use sgccca associate, which needs no labels"
             raise InputError("has no identities to score against", fix, recording.name)
-        warn_above_horizon(recording)
+        if config.data.calibration == "given":
+            warn_above_horizon(recording)
     if config.encoder is not None:  # before splitting, so that all setups share one cache
         encoder = _encoder(config.encoder)
-        recordings = {name: embed(recording, encoder) for name, recording in recordings.items()}
+        # Making a job checks its pictures, so the last set's fault does not wait for the others.
+        jobs = {name: FeatureJob(recording, encoder) for name, recording in recordings.items()}
+        recordings = {name: job.embedded() for name, job in jobs.items()}
     splits = instantiate(config.setup.split, _partial_=True, _convert_="all")(recordings)
     return with_recovered_rigs(splits, config.seed) if config.data.calibration == "self" else splits
 
 
 def _encoder(setting: DictConfig | str) -> nn.Module:
-    if isinstance(setting, DictConfig):
-        return instantiate(setting, _convert_="all")
-    return load_encoder(str(setting))
+    if not isinstance(setting, DictConfig):
+        return load_encoder(str(setting))
+    encoder = instantiate(setting, _convert_="all")
+    if not isinstance(encoder, nn.Module):
+        fix = "give a SPEC, or a _target_ that returns an nn.Module"
+        raise InputError(f"encoder gives a {type(encoder).__name__}", fix)
+    return encoder
 
 
 def configured_method(config: DictConfig, sample: Recording) -> tuple[Method, dict[str, Any]]:
     """The method with its initial weights, and all its constructor's arguments."""
     settings = plain(config.method)
-    try:
-        cls = get_class(settings.pop("_target_"))
-    except (ImportError, ValueError) as error:
-        cause = f"method._target_ cannot be imported ({error.__cause__ or error})"
-        raise InputError(cause, "name a Method class on Python's path") from error
-    assert issubclass(cls, Method)
+    cls = _method_class(settings.pop("_target_"))
     # Defaults are stored too, so that a checkpoint outlives a change to them.
     defaults = {
         name: parameter.default
@@ -70,12 +71,26 @@ def configured_method(config: DictConfig, sample: Recording) -> tuple[Method, di
     return build_method(cls, settings), settings
 
 
+def _method_class(target: str) -> type[Method]:
+    fix = "name a Method class on Python's path"
+    try:
+        cls = get_class(target)
+    except (ImportError, ValueError) as error:
+        cause = f"method._target_ cannot be imported ({error.__cause__ or error})"
+        raise InputError(cause, fix) from error
+    if not issubclass(cls, Method):
+        raise InputError(f"method._target_ {target} is not a Method", fix)
+    if "name" not in vars(cls):  # its results and checkpoints would pass for its parent's
+        raise InputError(f"{target} has no name of its own", 'give the class name = "..."')
+    return cls
+
+
 def stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Header]:
     """The method in `config.checkpoint`, with any `method.*` values of the command line."""
     path = Path(config.checkpoint)
     header, _ = read_checkpoint(path)
     keys = [word.lstrip("+").partition("=")[0] for word in HydraConfig.get().overrides.task]
-    if "method" in keys and get_class(config.method._target_).name != header.method:  # type: ignore[attr-defined]
+    if "method" in keys and _method_class(config.method._target_).name != header.method:
         fix = f"use method={header.method}, or another checkpoint"
         raise InputError(f"holds method {header.method}", fix, path)
     changes = {k: v for k, v in plain(config.method).items() if f"method.{k}" in keys}

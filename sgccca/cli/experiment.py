@@ -1,7 +1,6 @@
 """One run of `train` or `evaluate`: fit, select, test and report."""
 
 import logging
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +18,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from sgccca.checkpoint import Header, read_checkpoint, write_checkpoint
 from sgccca.cli.assembly import configured_method, load_splits, plain, stored_method
+from sgccca.cli.resume import recipe, resume_point
+from sgccca.cli.run_settings import settle
 from sgccca.cli.run_table import print_run
 from sgccca.datamodules import SceneDataModule, Splits
-from sgccca.errors import InputError, require_between, warn
-from sgccca.files import data_root, write_json, write_text
+from sgccca.errors import InputError, warn
+from sgccca.files import write_json, write_text
 from sgccca.lightning_modules import (
     AssociationModule,
     AtomicCheckpointIO,
@@ -36,17 +37,15 @@ METRICS_FORMAT = 1
 
 def run_experiment(config: DictConfig, train: bool) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
-    require_between("seed", config.seed, 0, 2**32 - 1)
-    require_between("trainer.max_epochs", config.trainer.max_epochs, 1)
-    require_between("training.batch_size", config.training.batch_size, 1)
-    config.data.root = str(data_root(config.data.root))
+    settle(config)
+    seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
     splits = load_splits(config)
     seed_everything(config.seed, verbose=False)
     module = _build_module(config, splits, train)
     data = SceneDataModule(splits, module.method, config.training.batch_size, config.seed)
     run = module.report["run"]
     fit = train and module.method.trainable
-    resume_from = _resume_point(folder, module.header, train)
+    resume_from = resume_point(folder, module.header, train)
 
     write_text(folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
@@ -58,7 +57,7 @@ def run_experiment(config: DictConfig, train: bool) -> None:
         trainer = _build_trainer(config, folder, loggers, fit)
         if fit:
             trainer.fit(module, data, ckpt_path=resume_from)
-            module.load_state_dict(_selected(trainer, folder)["state_dict"])
+            _load_selected(trainer, module, folder)
         if train or not config.checkpoint:
             module.method.eval().tune(data.validation_on_cpu())
         if train and trainer.is_global_zero:
@@ -76,7 +75,9 @@ def _build_module(config: DictConfig, splits: Splits, train: bool) -> Associatio
     stored = None
     if config.checkpoint:
         method, stored = stored_method(config, sample)
-        settings = stored.settings
+        settings, cls = stored.settings, type(method)
+        # The saved configuration then describes the method that ran, and not the default one.
+        config.method = {"_target_": f"{cls.__module__}.{cls.__qualname__}", **settings}
     else:
         method, settings = configured_method(config, sample)
     if method.trainable and not (train or stored or method.ships_weights):
@@ -99,19 +100,14 @@ def _build_module(config: DictConfig, splits: Splits, train: bool) -> Associatio
         "frames": splits.frame_counts(),
     }
     if stored is not None:
-        run["trained_on"] = {key: stored.run.get(key) for key in ("setup", "protocol", "seed")}
-        if stored.run.get("setup") != run["setup"]:
-            warn(
-                f"{config.checkpoint} was trained on setup {stored.run.get('setup')}; make sure "
-                f"that it has not seen the test data of {run['setup']}"
-            )
+        run |= _provenance(stored, run, config.checkpoint)
     if train and stored and HydraConfig.get().runtime.choices["method"] != method.name:
         fix = f"add method={method.name}, which sets its optimiser"
         raise InputError(f"holds method {method.name}", fix, config.checkpoint)
 
     module = AssociationModule(
         method.train(),
-        Header(method.name, settings, run, _recipe(config)),
+        Header(method.name, settings, run, recipe(config, splits)),
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
@@ -120,34 +116,18 @@ def _build_module(config: DictConfig, splits: Splits, train: bool) -> Associatio
     return module
 
 
-def _recipe(config: DictConfig) -> dict[str, Any]:
-    """What decides the weights, besides the method's settings. Data may move between attempts."""
-    return {
-        "split": plain(config.setup.split),
-        "training": plain(config.training),
-        "trainer.max_epochs": config.trainer.max_epochs,
-    }
-
-
-def _resume_point(folder: Path, header: Header, train: bool) -> Path | None:
-    """The last checkpoint of this same run, if the folder has one. Another run's is an error."""
-    last = folder / "last.ckpt"
-    if not last.exists():
-        return None
-    if not train:
-        fix = "choose another output_dir, so that its results are kept"
-        raise InputError("holds a training run", fix, folder)
-    stored, _ = read_checkpoint(last)
-    before, now = (h.run | h.settings | h.recipe for h in (stored, header))
-    for key, value in now.items():
-        if before.get(key, value) != value:
-            raise InputError(
-                f"belongs to a run whose {key} is {before[key]}, not {value}",
-                "repeat that run's arguments to resume it, or choose another output_dir",
-                last,
-            )
-    print(f"Resuming from {last}", file=sys.stderr)
-    return last
+def _provenance(stored: Header, run: dict[str, Any], checkpoint: str) -> dict[str, Any]:
+    """What a run must say of the weights that it was given."""
+    trained_on = {key: stored.run.get(key) for key in ("setup", "protocol", "seed")}
+    if trained_on["setup"] != run["setup"]:
+        warn(
+            f"{checkpoint} was trained on setup {trained_on['setup']}; make sure that it has not "
+            f"seen the test data of {run['setup']}"
+        )
+    elif trained_on["protocol"] == "paper" != run["protocol"]:
+        warn(f"{checkpoint} was selected on these test data, so the results say protocol paper")
+        return {"trained_on": trained_on, "protocol": "paper"}
+    return {"trained_on": trained_on}
 
 
 def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit: bool) -> Trainer:
@@ -175,11 +155,11 @@ def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit:
         raise InputError(f"the trainer cannot start ({error})", "correct trainer.*") from error
 
 
-def _selected(trainer: Trainer, folder: Path) -> dict[str, Any]:
-    """The best checkpoint; where nothing was monitored, the last."""
+def _load_selected(trainer: Trainer, module: AssociationModule, folder: Path) -> None:
+    """The best weights. Where nothing was monitored, the last ones stay."""
     trainer.strategy.barrier()
-    best = folder / "best.ckpt"
-    return read_checkpoint(best if best.exists() else folder / "last.ckpt")[1]
+    if (best := folder / "best.ckpt").exists():
+        module.load_state_dict(read_checkpoint(best)[1]["state_dict"])
 
 
 def _save_best(module: AssociationModule, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Hands `train` and `evaluate` to Hydra, and turns Hydra's errors into plain ones."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from sgccca.cli.study import summary_even_if_cut_short
 from sgccca.errors import InputError, require_choice, suggest
 
 
@@ -38,7 +40,7 @@ def launch(command: str, words: Sequence[str]) -> None:
     # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
     sys.argv = [as_typed[0], *sorted(words, key=lambda word: word not in ("-m", "--multirun"))]
     try:
-        with _plain_errors():
+        with _plain_errors(), summary_even_if_cut_short():
             job()
     finally:
         sys.argv = as_typed
@@ -67,16 +69,22 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except InstantiationException as error:
-        cause = error.__cause__
-        while cause is not None and not isinstance(cause, InputError):
-            cause = cause.__cause__
-        raise cause or InputError(_one_line(error), "correct that value") from None
+        inner = error.__cause__
+        while inner is not None and not isinstance(inner, InputError):
+            inner = inner.__cause__
+        raise inner or InputError(_one_line(error), "correct that value") from None
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         cause = f'{group or "config"} "{name}" is unknown'
         raise InputError(cause, suggest(name, error.options or [])) from None
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_one_line(error), "write key=value; --help lists the keys") from None
+    except OSError as error:  # Hydra and the CSV log write to the output folder by themselves
+        if error.filename is None and error.errno != errno.ENOSPC:
+            raise
+        cause = f"cannot be used ({error.strerror})"
+        fix = "check the path; output_dir must be a writable folder with free space"
+        raise InputError(cause, fix, error.filename or "output_dir") from error
 
 
 def _one_line(error: Exception) -> str:

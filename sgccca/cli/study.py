@@ -3,10 +3,12 @@
 import json
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
@@ -14,30 +16,55 @@ from sgccca.files import write_text
 
 _HEADINGS = {"ari": "ARI", "ami": "AMI", "homogeneity": "H", "completeness": "C", "v_measure": "V"}
 _SHOWN_ANYWAY = {"seed", "setup", "method", "protocol"}
+_unfinished: list[DictConfig] = []  # the sweep that this process has begun
 
 
 class StudySummary(Callback):
-    """Prints the table of a sweep's folder, and saves it there as `summary.md`."""
+    """Prints the table of a sweep's jobs, and saves it in their folder as `summary.md`."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        _unfinished.append(config)
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
-        keys = (word.lstrip("+").partition("=") for word in config.hydra.overrides.task)
-        swept = [key for key, _, values in keys if key not in _SHOWN_ANYWAY and _sweeps(values)]
-        groups = defaultdict(list)
-        for path in sorted(folder.glob("*/metrics.json"), key=_job_order):
-            report = json.loads(path.read_text(encoding="utf-8"))
-            job = OmegaConf.load(path.with_name("config.yaml"))
-            variant = " ".join(f"{key}={OmegaConf.select(job, key)}" for key in swept)
-            run = report["run"]
+        _summarise(_unfinished.pop())
+
+
+@contextmanager
+def summary_even_if_cut_short() -> Iterator[None]:
+    """Hydra ends no callback once a job has failed, though the other jobs have their results."""
+    try:
+        yield
+    finally:
+        if _unfinished:
+            _summarise(_unfinished.pop(), "Not every job finished; these did.\n\n")
+
+
+def _summarise(config: DictConfig, preface: str = "") -> None:
+    folder = Path(config.hydra.sweep.dir)
+    overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+    swept = [o.key_or_group for o in overrides if o.is_sweep_override()]
+    groups = defaultdict(list)
+    for path in _own_results(folder):
+        report = json.loads(path.read_text(encoding="utf-8"))
+        job, run = OmegaConf.load(path.with_name("config.yaml")), report["run"]
+        shown = {key: OmegaConf.select(job, key) for key in swept if key not in _SHOWN_ANYWAY}
+        if run["calibration"] != "given":
+            shown["data.calibration"] = run["calibration"]
+        variant = " ".join(f"{key}={value}" for key, value in shown.items())
+        if all(report["test"].get(key) is not None for key in _HEADINGS):
             groups[run["method"], variant, run["features"], run["protocol"]].append(report)
-        if groups:
-            summary = _summary(groups)
-            write_text(folder / "summary.md", summary)
-            print(f"\n{summary}\nSaved as {folder / 'summary.md'}")
+    if groups:
+        summary = preface + _summary(groups)
+        write_text(folder / "summary.md", summary)
+        print(f"\n{summary}\nSaved as {folder / 'summary.md'}")
 
 
-def _sweeps(values: str) -> bool:
-    return "," in values or "(" in values
+def _own_results(folder: Path) -> list[Path]:
+    """Not an earlier sweep's. Hydra writes multirun.yaml first, and a resumed job writes anew."""
+    start = folder / "multirun.yaml"
+    since = start.stat().st_mtime if start.exists() else 0
+    found = [path for path in folder.glob("*/metrics.json") if path.stat().st_mtime >= since]
+    return sorted(found, key=_job_order)
 
 
 def _job_order(metrics: Path) -> tuple[int, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.download import fetch
 from sgccca.io.text import read_matrix
 from sgccca.io.tracks import read_tracks
@@ -50,9 +50,7 @@ def _read(root: Path, environment: _Environment) -> Recording:
     base = fetch(Path(root), environment.folder, _LICENCE)
     folders = [base / f"{environment.sequence}-c{index}" for index in range(_CAMERAS)]
     cameras = [_read_camera(folder) for folder in folders]
-    boxes = pd.concat(
-        [read_tracks(f / "gt" / "gt.txt").assign(camera=index) for index, f in enumerate(folders)]
-    )
+    boxes = pd.concat([_read_boxes(f).assign(camera=index) for index, f in enumerate(folders)])
     boxes = boxes[
         (boxes["id"] <= environment.last_identity) & (boxes["frame"] <= environment.last_frame)
     ]
@@ -90,6 +88,14 @@ def _read_camera(folder: Path) -> Camera:
         return Camera(folder.name.rpartition("-")[2], IMAGE_SIZE, homography)
     except InputError as error:
         raise error.at(file, 1) from None
+
+
+def _read_boxes(folder: Path) -> pd.DataFrame:
+    file = folder / "gt" / "gt.txt"
+    boxes = read_tracks(file)
+    if boxes.empty:
+        warn(f"{file} has no visible box, so the results are those of the other cameras")
+    return boxes
 
 
 def _find_pictures(folder: Path, environment: _Environment) -> Path | None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +10,51 @@ import pandas as pd
 
 from sgccca.errors import InputError
 from sgccca.io.text import read_text
+from sgccca.recording import FALSE_DETECTION
 
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
 _MOT = ["frame", "id", "x", "y", "w", "h"]
+_LINES_SAMPLED = 20
 
 
 def read_tracks(path: Path) -> pd.DataFrame:
     """Columns frame, id, x, y, w, h, indexed by line number. Boxes marked lost are left out."""
     text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    is_mot = "," in first_line or ";" in first_line
-    separator = (";" if ";" in first_line else ",") if is_mot else r"\s+"
-    boxes = _numbers(text, _MOT if is_mot else _VATIC, separator, path)
-    if not is_mot:
-        _refuse(~boxes["lost"].isin([0, 1]), "lost is neither 0 nor 1", path)
+    columns, separator = _layout(text, path)
+    boxes = _numbers(text.replace('"', ""), columns, separator, path)
+    if columns is _VATIC:
+        for flag in _VATIC[-3:]:
+            _refuse(~boxes[flag].isin([0, 1]), f"{flag} is neither 0 nor 1", path)
         boxes = boxes[boxes["lost"] == 0].rename(columns={"xmin": "x", "ymin": "y"})
         boxes = boxes.assign(w=boxes["xmax"] - boxes["x"], h=boxes["ymax"] - boxes["y"])
     numbered = boxes[["frame", "id"]]
     _refuse((numbered % 1 != 0).any(axis=1), "frame and id must be whole numbers", path)
     _refuse((numbered.abs() > 2**53).any(axis=1), "the frame or the id is too large", path)
     _refuse((boxes[["w", "h"]] < 0).any(axis=1), "the box has a negative width or height", path)
+    _refuse(boxes["id"] < FALSE_DETECTION, "the id is below -1, which marks a false box", path)
     twice = numbered.duplicated() & (boxes["id"] >= 0)
     _refuse(twice, "this id already has a box in this frame", path)
     return boxes[_MOT].astype({"frame": np.int64, "id": np.int64})
+
+
+def _layout(text: str, path: Path) -> tuple[list[str], str]:
+    """The columns and the separator. A label marks Vatic: spreadsheets change the separator."""
+    lines = text.strip().split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
+    after_first_field = re.match(r"[^\s,;]*\s*([,;])", lines[0])
+    separator = after_first_field[1] if after_first_field else r"\s+"
+    rows = [[field.strip() for field in re.split(separator, line.strip())] for line in lines]
+    if any(map(_is_labelled, rows)):
+        return _VATIC, separator
+    if not after_first_field and len(rows[0]) == len(_VATIC):
+        fix = 'end Vatic lines with their "label", or separate MOT fields by commas'
+        raise InputError("nine numbers on a line could be Vatic or MOT text", fix, path)
+    return _MOT, separator
+
+
+def _is_labelled(fields: list[str]) -> bool:
+    label = fields[len(_VATIC)] if len(fields) > len(_VATIC) else ""
+    alone_in_quotes = label.startswith('"') and not fields[0].startswith('"')
+    return alone_in_quotes or label.strip('"')[:1].isalpha()
 
 
 def _numbers(text: str, columns: list[str], separator: str, path: Path) -> pd.DataFrame:

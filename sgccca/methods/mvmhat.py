@@ -19,6 +19,8 @@ from sgccca.linkage import agglomerate
 from sgccca.matching import Matrices, hungarian
 from sgccca.methods.scorer import PairScorer
 from sgccca.pictures import load_crops
+from sgccca.pictures.crops import check_boxes, plan_cuts
+from sgccca.precision import full_precision
 from sgccca.recording import Recording
 from sgccca.reid import Encoder, load_encoder
 from sgccca.scenes import to_batch
@@ -29,7 +31,7 @@ _TRAINING_SOFTNESS = 0.1  # the paper's epsilon
 _INFERENCE_SOFTNESS = 0.5
 _FLOOR_IN_TRAINING = 0.57  # groups the validation scenes until `tune` has chosen
 _CROPS_PER_PASS = 64
-_FAR = -1e4  # a logit that no softmax picks, and that half precision can hold
+_FAR = -1e4  # a logit that no softmax picks
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,12 @@ class MvMHAT(PairScorer):
         trained = isinstance(self.network, Encoder)
         return f"{self.network.name}, fine-tuned" if trained else recording.encoder
 
+    def check_inputs(self, recording: Recording) -> None:
+        super().check_inputs(recording)
+        if "crops" in self.needs:
+            plan_cuts(recording)  # fails if the footage ends early
+            check_boxes(recording)
+
     def score(self, graph: Graph) -> Tensor:
         # Training centres the cosines on 0, so a floor there would tie many true pairs.
         return (1 + self._cosines(graph).clamp(-1, 1)) / 2
@@ -98,7 +106,7 @@ class MvMHAT(PairScorer):
             )
         else:
             features = self.network(batch.embedding)
-        return pair_products(batch, features, graph.edges).float()
+        return pair_products(batch, features.float(), graph.edges)
 
     def examples(self, training: Sequence[Recording]) -> "_ClipSampler":
         return _ClipSampler(
@@ -106,7 +114,7 @@ class MvMHAT(PairScorer):
         )
 
     def loss(self, examples: _Clips) -> dict[str, Tensor]:
-        features, place = self.network(examples.inputs), tuple(examples.place)
+        features, place = self.network(examples.inputs).float(), tuple(examples.place)
         present = features.new_zeros((examples.place.amax(1) + 1).tolist(), dtype=torch.bool)
         present[place] = True
         padded = features.new_zeros(*present.shape, features.shape[1]).index_put(place, features)
@@ -190,6 +198,7 @@ def _match_softly(batch: Batch, pairs: Tensor, cosine: Tensor) -> Association:
     )
 
 
+@full_precision()
 def cycle_losses(features: Tensor, present: Tensor) -> dict[str, Tensor]:
     """The symmetric and the transitive loss, as means over clips.
 

@@ -63,6 +63,16 @@ def plan_cuts(recording: Recording) -> list[Cuts]:
     return plans
 
 
+def checked_cuts(recording: Recording) -> list[Cuts]:
+    """`plan_cuts`, with the faults found now that long work would meet one camera at a time."""
+    plans = plan_cuts(recording)
+    for cuts in plans:
+        with closing(cuts.pictures):
+            cuts.pictures.read(int(cuts.frame[0]))  # which checks its size
+    check_boxes(recording)
+    return plans
+
+
 def check_boxes(recording: Recording) -> None:
     """Stop if many of a camera's boxes lie wholly outside its picture, and warn if a few do."""
     box, camera, rig = recording.box, recording.camera, recording.rig

@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 
 from sgccca.errors import InputError
 from sgccca.files import atomic
-from sgccca.pictures.crops import Cuts, check_boxes, plan_cuts
+from sgccca.pictures.crops import Cuts, checked_cuts
 from sgccca.recording import Recording
 from sgccca.reid.cache import FeatureCache
 from sgccca.reid.encoder import Encoder
@@ -41,11 +41,7 @@ def embed(
     `encoder` is a SPEC, an `Encoder`, or a module that takes ImageNet-normalised RGB crops of
     256×128. The device is by default a GPU, if there is one.
     """
-    job = FeatureJob(recording, encoder, batch_size, device, cache)
-    embedding = np.empty((len(recording), job.dimensions), np.float32)
-    for rows, features in job.parts():
-        embedding[rows] = features
-    return replace(recording, embedding=torch.from_numpy(embedding), encoder=job.encoder.name)
+    return FeatureJob(recording, encoder, batch_size, device, cache).embedded()
 
 
 class FeatureJob:
@@ -61,10 +57,9 @@ class FeatureJob:
     ) -> None:
         if batch_size < 1:
             raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
-        self._name, self._boxes, self._batch_size = recording.name, len(recording), batch_size
+        self._recording, self._boxes, self._batch_size = recording, len(recording), batch_size
         self._device = _usable(device)
-        self._plans = plan_cuts(recording)
-        check_boxes(recording)
+        self._plans = checked_cuts(recording)
         encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
         self.encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
         probe = self._probe()
@@ -74,13 +69,21 @@ class FeatureJob:
 
     def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows [K] and their features [K, D], until every row has come once."""
-        progress = tqdm(desc=self._name, total=self._boxes, unit="crop", delay=1, mininterval=1)
+        name = self._recording.name
+        progress = tqdm(desc=name, total=self._boxes, unit="crop", delay=1, mininterval=1)
         with progress, _evaluating(self.encoder, self._device):
             for cuts in self._plans:
                 bounds = np.flatnonzero(np.diff(cuts.frame // _FRAMES_PER_PART)) + 1
                 with closing(cuts.pictures):
                     for start, end in pairwise([0, *bounds, len(cuts.row)]):
                         yield cuts.row[start:end], self._part(cuts, slice(start, end), progress)
+
+    def embedded(self) -> Recording:
+        embedding = np.empty((self._boxes, self.dimensions), np.float32)
+        for rows, features in self.parts():
+            embedding[rows] = features
+        name = self.encoder.name
+        return replace(self._recording, embedding=torch.from_numpy(embedding), encoder=name)
 
     def write(self, path: Path) -> None:
         """Save [rows, D] float32 as .npy, holding one part in memory at a time."""

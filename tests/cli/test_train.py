@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 import torch
+from hydra.utils import get_class
 from omegaconf import OmegaConf
 
 from sgccca.io.own_rig.writer import write_rig
@@ -70,6 +71,9 @@ def test_evaluate_repeats_a_run_from_its_checkpoint_alone(train, method):
     assert metrics_of(again)["test"] == metrics_of(trained)["test"]
     assert metrics_of(again)["run"]["features"] == "simulated"
     assert not (again / "best.ckpt").exists()
+    saved, used = (OmegaConf.load(run / "config.yaml").method for run in (again, trained))
+    assert get_class(saved.pop("_target_")) is get_class(used.pop("_target_"))
+    assert dict(saved).items() >= dict(used).items()
 
 
 def test_a_model_trained_on_dgl_runs_without_it(train):
@@ -124,6 +128,18 @@ def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
         ("train training.monitor=clustering/ari", 'did you mean "clustering/val_ari"?'),
         ("train method=appearance", "needs appearance features; pass encoder="),
         ("train method=self_mva", "learns one rig"),
+        ("train method=distance method.limit=far", "method.limit is 'far'; give a number"),
+        ("train method.undo_overmerge=no", "give true or false"),
+        ("train save_scores=no", "give true or false"),
+        ("train method._target_=torch.nn.Linear", "is not a Method"),
+        ("train method._target_=sgccca.methods.scorer.PairScorer", "no name of its own"),
+        ("train encoder={_target_:builtins.dict}", "encoder gives a dict"),
+        ("train trainer.check_val_every_n_epoch=0", "check_val_every_n_epoch is 0"),
+        ("train trainer.precision=64-true", 'did you mean "32-true"?'),
+        ("train data.rig=mine", "setup sim does not read data.rig; add setup=rig"),
+        ("train setup.split.train=*", '"test-0" is in the test split and in another'),
+        ("evaluate checkpoint=2024", "2024: cannot be read"),
+        ("evaluate checkpoint=.", "is a folder; give a best.ckpt"),
         ("evaluate", "has no weights to evaluate; add checkpoint="),
         ("evaluate checkpoint=nowhere.ckpt", "nowhere.ckpt: cannot be read"),
         ("evaluate checkpoint=LICENSE", "LICENSE: is damaged, or is not a checkpoint"),
@@ -142,6 +158,9 @@ def test_a_folder_with_another_run_is_never_overwritten(train, sgccca):
     before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     for words, message in [
         (["train", "seed=1"], "whose seed is 0, not 1"),
+        (["train", "setup.recordings.seed=1"], "whose checksum of boxes and identities is"),
+        (["train", "trainer.precision=bf16-mixed"], "whose trainer.precision is 32-true"),
+        (["train", f"checkpoint={folder}/best.ckpt"], "whose start is new weights"),
         (["train", "method=distance"], "whose method is sgc, not distance"),
         (["evaluate", f"checkpoint={folder}/best.ckpt"], "holds a training run"),
     ]:
@@ -149,3 +168,36 @@ def test_a_folder_with_another_run_is_never_overwritten(train, sgccca):
         assert status == 2
         assert message in err
     assert before == {path: path.read_bytes() for path in before}
+
+    (folder / "last.ckpt").unlink()
+    assert "best.ckpt: belongs to" in sgccca("train", *SMALL, "seed=1", f"output_dir={folder}")[2]
+
+
+def test_an_output_folder_that_cannot_be_made(sgccca, tmp_path):
+    (tmp_path / "file").touch()
+    status, _, err = sgccca("train", *SMALL, f"output_dir={tmp_path / 'file'}")
+    assert status == 2
+    assert "file: cannot be used (File exists)" in err
+
+
+def test_lightnings_quick_trial_which_saves_no_checkpoints(train):
+    assert "ari" in metrics_of(train("+trainer.fast_dev_run=true")[0])["test"]
+
+
+def test_results_that_saw_the_test_data_say_so(train):
+    trained, _ = train("method=distance", "setup.split.val=test-*")
+    report = metrics_of(trained)
+    assert (report["run"]["protocol"], report["pair_protocol"]) == ("paper", "test_to_test")
+    with pytest.warns(UserWarning, match="was selected on these test data"):
+        again, _ = train(f"checkpoint={trained}/best.ckpt", name="again", command="evaluate")
+    assert metrics_of(again)["run"]["protocol"] == "paper"
+
+
+def test_a_sweeps_table_has_its_own_finished_jobs_and_no_others(train, sgccca):
+    folder, _ = train("-m", "method=iterated_hungarian", command="evaluate")
+    words = ["-m", "method=appearance,distance", f"output_dir={folder}"]
+    assert sgccca("evaluate", *SMALL, *words)[0] == 2
+    summary = (folder / "summary.md").read_text()
+    assert summary.startswith("Not every job finished")
+    rows = [line.split("|") for line in summary.splitlines() if line.startswith("| sim")]
+    assert [row[2].strip() for row in rows] == ["distance"]

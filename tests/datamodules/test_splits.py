@@ -3,7 +3,7 @@ from hydra import compose, initialize_config_module
 
 from sgccca import InputError
 from sgccca.cli.assembly import load_splits
-from sgccca.datamodules import SceneDataModule, in_time_order
+from sgccca.datamodules import SceneDataModule, Splits, in_time_order, with_recovered_rigs
 from sgccca.methods.self_mva import SelfMva
 from sgccca.methods.sgc import SGC
 from sgccca.simulate import simulate
@@ -48,6 +48,21 @@ def test_stretches_follow_each_other_in_time():
     assert found == [list(range(14)), [14, 15], [16, 17, 18, 19]]
     with pytest.raises(InputError, match="3 frames are too few"):
         in_time_order({"only": simulate(0, 3)}, 0.7, 0.1, 0.2)
+
+
+def test_rigs_are_recovered_from_unlabelled_frames_and_the_protocol_stays(monkeypatch):
+    seen = []
+
+    def self_calibrated(recording, seed):
+        seen.append(recording)
+        return recording.rig.reframed(scale=2)
+
+    monkeypatch.setattr("sgccca.calibrate.self_calibrated", self_calibrated)
+    given = in_time_order({"only": simulate(0, 20)}, 2, 1, 1)
+    splits = with_recovered_rigs(Splits(given.train, given.test, given.test, "paper"), 0)
+    assert [(r.identity, r.frames.tolist()) for r in seen] == [(None, list(range(10)))]
+    assert splits.val is splits.test
+    assert splits.test[0].rig is splits.train[0].rig is not given.train[0].rig
 
 
 def test_graphs_are_built_once_however_many_epochs_read_them(monkeypatch):

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -50,7 +51,11 @@ def test_published_counts_and_metres(real_data, reader, frames, boxes):
         VATIC.encode(),
         VATIC.replace(" ", "\t").encode("utf-16"),
         f"\n\n{VATIC}\n  \n".encode("utf-8-sig"),
+        VATIC.replace(" ", ",").replace('"', "").encode(),
+        VATIC.replace("PERSON", "7, or; 8").encode(),
         MOT.encode(),
+        MOT.replace(",", "\t").encode(),
+        re.sub(r"(\d+)", r'"\1"', MOT).encode(),
         MOT.replace(",", "; ").encode(),
     ],
 )
@@ -67,7 +72,8 @@ def test_positions_are_the_foot_point_in_metres(terrace):
 
 def test_a_camera_that_saw_nobody(terrace):
     (terrace / "gt" / "gt.txt").write_text("")
-    assert len(epfl.terrace(terrace.parent.parent)) == 6
+    with pytest.warns(UserWarning, match=r"terrace1-c0/gt/gt\.txt has no visible box"):
+        assert len(epfl.terrace(terrace.parent.parent)) == 6
 
 
 @pytest.mark.parametrize(
@@ -78,6 +84,9 @@ def test_a_camera_that_saw_nobody(terrace):
         ("gt/gt.txt", "3 1 2\n" + VATIC, r"gt.txt:1: xmax is missing"),
         ("gt/gt.txt", VATIC + "3 9 2 5 4 7 0 0 0\n", r"gt.txt:4: the box has a negative width"),
         ("gt/gt.txt", VATIC + "3 1 2 5 4 7 2 0 0\n", r"gt.txt:4: lost is neither"),
+        ("gt/gt.txt", "5 0 10 20 30 100 1 1 1\n", r"gt.txt: nine numbers .* Vatic or MOT"),
+        ("gt/gt.txt", "5,0,10,20,30,100,1,-1,-1,person\n", r"gt.txt:1: occluded is neither"),
+        ("gt/gt.txt", MOT + "7,-2,1,2,3,4\n", r"gt.txt:3: the id is below -1"),
         ("gt/gt.txt", MOT + "7,0,1,nan,3,4\n", r'gt.txt:3: y is "nan"'),
         ("gt/gt.txt", MOT + "7.5,0,1,2,3,4\n", r"gt.txt:3: frame and id must be whole"),
         ("gt/gt.txt", MOT + "6,0,1,2,3,4\n", r"gt.txt:3: this id already has a box"),

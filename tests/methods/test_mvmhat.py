@@ -16,6 +16,7 @@ from benchmarks.footage import write_video
 from sgccca.checkpoint import load_method
 from sgccca.errors import InputError
 from sgccca.graphs import same_person
+from sgccca.io.own_rig import read_rig
 from sgccca.methods.appearance import Appearance
 from sgccca.methods.mvmhat import MvMHAT, cycle_losses
 from sgccca.reid import load_encoder
@@ -137,6 +138,11 @@ def test_the_encoder_itself_trains_and_returns_from_its_checkpoint(sgccca, tmp_p
     )
     trained, first = load_method(run / "best.ckpt").network, load_encoder(spec)
     assert not torch.equal(next(trained.parameters()), next(first.parameters()))
+
+    rig = read_rig(tmp_path)
+    for change, message in [({"x": 500}, "lie outside"), ({"frame": 10}, "has 10 pictures")]:
+        with pytest.raises(InputError, match=message):
+            MvMHAT(encoder=spec).check_inputs(replace(rig, table=rig.table.assign(**change)))
 
 
 def test_an_onnx_encoder_cannot_be_trained(tmp_path):

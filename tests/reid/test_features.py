@@ -163,6 +163,11 @@ def test_a_short_video_stops_the_run_before_any_encoding(recording, tmp_path):
     assert network.seen <= 0
 
 
+def test_a_wrong_size_stops_the_job_when_it_is_made(recording, tmp_path):
+    with pytest.raises(InputError, match="the picture is 96×64"):
+        FeatureJob(recording_of(tmp_path / "v.mp4", size=(192, 64)), Counting())
+
+
 def test_a_useless_module_or_setting_is_named(recording):
     broken = Counting()
     nn.init.constant_(broken.layers[3].bias, torch.nan)
