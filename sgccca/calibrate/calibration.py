@@ -25,6 +25,7 @@ from sgccca.rig import Camera, Rig
 
 MAX_OFFSET = 50  # frames
 _TRIFLE = 3  # frames: in fast video, too small an offset to renumber frames for
+_COMPARED = 1000  # boxes, on which a refinement must prove itself
 _APART = 30.0  # metres between groups, so that no method matches across them
 _DISPUTED = 0.5  # metres by which anchors may miss each other's people
 
@@ -112,11 +113,16 @@ def complete_rig(calibration: Calibration) -> Rig:
 
 
 def _improves(recording: Recording, found: Recovery, own: Rig, matches: np.ndarray) -> bool:
-    matches = matches[recording.rig.has_homography.numpy()[found.sightings.camera[matches]].all(1)]
+    sightings = found.sightings
+    matches = matches[recording.rig.has_homography.numpy()[sightings.camera[matches]].all(1)]
     if len(matches) == 0:
         return False
-    footed = locate(found.sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2) > 0.5
-    return clearly_better(own, recording.take(found.sightings.row[matches.ravel()]), footed.all(1))
+    matches = matches[:: len(matches) // _COMPARED + 1]
+    footed = locate(sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2) > 0.5
+    camera, tick = sightings.camera[matches[:, 1]], sightings.tick[matches[:, 1]]
+    owner, partner = sightings.at(camera, tick)
+    pairs = recording.take(sightings.row[np.column_stack([matches[owner, 0], partner]).ravel()])
+    return clearly_better(own, pairs, owner, footed.all(1))
 
 
 def _anchor(

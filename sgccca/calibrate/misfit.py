@@ -1,4 +1,4 @@
-"""Whether one calibration is clearly better than another, on boxes that show the same people."""
+"""Whether one calibration is clearly better than another, without labels."""
 
 import numpy as np
 import torch
@@ -8,22 +8,26 @@ from sgccca.geometry import camera_centre, foot_points, homogeneous, jacobian, t
 from sgccca.recording import Recording
 from sgccca.rig import Rig
 
-_ENOUGH = 30  # pairs for a median
+_ENOUGH = 30  # boxes for a median
 _CLEARLY = 0.7
 _HARDLY = 1.1
 
 
-def clearly_better(new: Rig, pairs: Recording, footed: np.ndarray) -> bool:
-    """Whether `new` beats the recording's own rig. Rows 2k and 2k + 1 show one person.
+def clearly_better(new: Rig, pairs: Recording, owner: np.ndarray, footed: np.ndarray) -> bool:
+    """Whether `new` beats the recording's own rig at finding a close partner for M boxes.
 
-    Feet count where both boxes reach them (`footed`), and heads where both rigs have projections.
+    Rows 2k and 2k + 1 are box `owner[k]` and one of its possible partners. Each rig chooses for
+    itself, so neither is judged on the other's matches. Feet count for the boxes that reach them
+    (`footed` [M]), and heads where the recording's cameras have projections.
     """
-    headed = pairs.rig.has_projection[pairs.camera].view(-1, 2).all(1).numpy()
-    ratios = [
-        np.median(gaps(new, pairs)[kept]) / (np.median(gaps(pairs.rig, pairs)[kept]) + 1e-12)
-        for gaps, kept in ((_foot_gaps, footed), (_head_gaps, headed))
-        if kept.sum() >= _ENOUGH
-    ]
+    first = np.searchsorted(owner, np.arange(len(footed)))
+    headed = pairs.rig.has_projection[pairs.camera].view(-1, 2).all(1).numpy()[first]
+    ratios = []
+    for gaps, kept in ((_foot_gaps, footed), (_head_gaps, headed)):
+        if kept.sum() >= _ENOUGH:
+            nearest = (np.minimum.reduceat(gaps(rig, pairs), first) for rig in (new, pairs.rig))
+            after, before = (np.median(gap[kept]) for gap in nearest)
+            ratios.append(after / (before + 1e-12))
     return bool(ratios and min(ratios) < _CLEARLY and max(ratios) < _HARDLY)
 
 

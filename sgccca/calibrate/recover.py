@@ -22,7 +22,7 @@ from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import Recording
 
 # Where a fit may start: the focal length in picture sides, and whether legs may be hidden. A
-# squat box is a legless one or a steep view, and a fit rarely crosses from one reading to the other.
+# squat box is a legless one or a steep view, and a fit seldom changes its mind about which.
 _STARTS = ((0.9, True), (1.5, False), (1.5, True))
 _MOSTLY_FOOTED = 0.3  # share of legless boxes
 _Item = TypeVar("_Item")

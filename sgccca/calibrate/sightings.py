@@ -72,7 +72,7 @@ class Sightings:
     def of(self, camera: int) -> np.ndarray:
         return np.arange(self.first[camera, 0], self.first[camera, -1])
 
-    def at(self, camera: int, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def at(self, camera: int | np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The camera's boxes at these ticks: (place in `ticks`, box)."""
         start, end = self.first[camera, np.clip([ticks, ticks + 1], 0, self.ticks)]
         return spans(start, end - start)

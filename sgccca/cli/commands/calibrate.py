@@ -39,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.calibrate.points import fit_points
     from sgccca.io.own_rig import read_description, write_description
     from sgccca.io.own_rig.description import RIG_FILE
     from sgccca.io.tables import protect_inputs
@@ -55,8 +56,6 @@ def run(arguments: Namespace) -> Outcome:
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     lines, failure = [], None
     if arguments.points:
-        from sgccca.calibrate.points import fit_points
-
         fit = fit_points(description.cameras, arguments.points)
         if not any(_calibrated(description)):  # a unit stated for no calibration is not the points'
             description = replace(description, units_per_metre=None)
@@ -68,7 +67,7 @@ def run(arguments: Namespace) -> Outcome:
         result |= _summary(calibration)
         lines.append(_table(result["cameras"]))
         failure = None if calibration.complete else _failure(calibration)
-        for message in calibration.messages:
+        for message in [] if failure else calibration.messages:
             warn(message)
     elif not arguments.points:
         raise InputError(
@@ -81,7 +80,7 @@ def run(arguments: Namespace) -> Outcome:
         result["output"] = str(write_description(description, folder))
         lines.append(f"Wrote {result['output']}")
     if failure:
-        result["error"] = failure + ("" if result["output"] else "; nothing was written")
+        result["error"] = failure + ("" if result["output"] else "\nNothing was written.")
         print(f"error: {result['error']}", file=sys.stderr)
     return Outcome(result, "\n".join(lines), 2 if failure else 0)
 
@@ -152,4 +151,4 @@ def _table(cameras: dict[str, dict[str, Any]]) -> str:
 
 def _failure(calibration: "Calibration") -> str:
     names = [f'"{verdict.name}"' for verdict in calibration.verdicts if verdict.status == "failed"]
-    return f"could not calibrate camera {', '.join(names)}"
+    return "\n  ".join([f"could not calibrate camera {', '.join(names)}:", *calibration.messages])

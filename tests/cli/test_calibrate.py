@@ -1,0 +1,91 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sgccca.geometry import foot_points
+from sgccca.io.own_rig import read_description
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.rig import Rig
+from sgccca.simulate import simulate
+
+
+@pytest.fixture(scope="module")
+def recording():
+    return simulate(3, 250, cameras=3)
+
+
+def test_writes_a_rig_that_associate_takes(sgccca, recording, tmp_path):
+    table = recording.table
+    late = table.assign(frame=table["frame"] + 9 * (table["camera"] == 1))
+    write_rig(replace(recording, table=late), tmp_path / "rig", calibrated=False)
+    status, _, errors = sgccca("associate", tmp_path / "rig", "-o", tmp_path / "out.csv")
+    assert status == 2
+    assert "sgccca calibrate" in errors
+
+    status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--json")
+    result = json.loads(out)
+    assert (status, result["problems"]) == (0, [])
+    assert [camera["frame_offset"] for camera in result["cameras"].values()] == [0, 9, 0]
+    assert read_description(tmp_path / "new").units_per_metre == 1
+    assert sgccca("associate", tmp_path / "new", "-o", tmp_path / "out.csv")[0] == 0
+    assert json.loads(sgccca("score", tmp_path / "out.csv", "--json")[1])["ari"] > 0.95
+
+
+def test_a_calibrated_rig_needs_refine_and_then_stays_as_written(sgccca, recording, tmp_path):
+    write_rig(recording, tmp_path / "rig")
+    status, _, errors = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new")
+    assert status == 2
+    assert "--refine" in errors
+    status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--refine")
+    assert (status, out.count("kept")) == (0, 3)
+    old, new = (read_description(tmp_path / name).cameras[0] for name in ("rig", "new"))
+    np.testing.assert_array_equal(old.homography, new.homography)
+    status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--afresh")
+    assert (status, out.count("recovered")) == (0, 3)
+
+
+def test_points_for_one_camera_anchor_the_others(sgccca, recording, tmp_path):
+    write_rig(recording, tmp_path / "rig", calibrated=False)
+    feet, camera = foot_points(recording.box), recording.camera
+    true = 100 * recording.rig.to_ground(feet, camera).numpy()
+    rows = np.flatnonzero(camera == 0)[::60]
+    points = pd.DataFrame(np.hstack([feet[rows], true[rows]]), columns=list("uvxy"))
+    points.assign(camera="c0").to_csv(tmp_path / "points.csv", index=False)
+    words = "calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--json"
+    status, out, _ = sgccca(*words, "--points", tmp_path / "points.csv")
+    assert (status, len(json.loads(out)["points"])) == (0, len(rows))
+    rig = Rig.from_cameras(read_description(tmp_path / "new").cameras)
+    assert np.nanmedian(np.linalg.norm(rig.to_ground(feet, camera).numpy() - true, axis=1)) < 20
+
+
+def test_a_failed_camera_is_written_without_a_calibration(sgccca, recording, tmp_path):
+    write_rig(recording.take(recording.table["camera"] < 2), tmp_path / "rig", calibrated=False)
+    status, _, errors = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new")
+    assert status == 2
+    assert 'camera "c2" saw too few people; record' in errors
+    cameras = read_description(tmp_path / "new").cameras
+    assert [camera.projection is None for camera in cameras] == [False, False, True]
+
+
+def test_nothing_is_written_if_no_camera_is_recovered(sgccca, recording, tmp_path):
+    write_rig(recording.at_frames([0, 1]), tmp_path / "rig", calibrated=False)
+    status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--json")
+    assert status == 2
+    assert "Nothing was written" in json.loads(out)["error"]
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("-o", "rig"), ("-o", "rig/detections.csv"), ("-o", "new", "--max-offset", "-1")],
+)
+def test_bad_usage_leaves_the_rig_alone(sgccca, recording, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    write_rig(recording, tmp_path / "rig", calibrated=False)
+    before = {path: path.read_bytes() for path in (tmp_path / "rig").iterdir()}
+    status, _, errors = sgccca("calibrate", "rig", *words)
+    assert (status, errors[:6]) == (2, "error:")
+    assert {path: path.read_bytes() for path in (tmp_path / "rig").iterdir()} == before
