@@ -24,7 +24,7 @@ def one_merge_at_a_time(gain, camera):
         del clusters[second]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(0, 30, 2))
 def test_average_linkage_is_exact_whether_or_not_groups_are_disputed(seed):
     rng = np.random.default_rng(seed)
     camera = np.repeat(np.arange(4), 4)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class Conditions:
             value = getattr(self, field.name)
             if field.name == "border" or (field.name == "appearance" and value is None):
                 continue
-            if not isinstance(value, Real) or not isfinite(value):
+            if not isinstance(value, int | float | np.number) or not isfinite(value):
                 raise InputError(f"{field.name} is {value!r}", "give a finite number")
             if field.type is int and not isinstance(value, Integral):
                 raise InputError(f"{field.name} is {value}", "give a whole number")

@@ -22,6 +22,7 @@ from sgccca.methods.raylink.graph import RayGraph, ray_graph
 from sgccca.methods.raylink.kernels import gather
 from sgccca.methods.raylink.network import ROUNDS, Network
 from sgccca.methods.raylink.rays import Rays, cast_rays, locate
+from sgccca.precision import full_precision
 from sgccca.recording import Recording
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -79,9 +80,11 @@ class RayLink(Method):
         fused = self.appearance and recording.embedding is not None
         return f"boxes + {recording.encoder}" if fused else "boxes"
 
+    @full_precision()
     def connect(self, batch: Batch) -> RayGraph:
         return ray_graph(batch, cast_rays(batch), batch.embedding if self.appearance else None)
 
+    @full_precision()
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds)
@@ -92,6 +95,7 @@ class RayLink(Method):
     def examples(self, training: Sequence[Recording]) -> LabelledScenes:
         return LabelledScenes(training)
 
+    @full_precision()
     def loss(self, examples: tuple[Batch, Tensor]) -> dict[str, Tensor]:
         """Cross-entropy of the pairs before and after each round, and of the confidences."""
         batch, identity = examples
