@@ -69,7 +69,9 @@ class AssociationModule(LightningModule):
     test_step = validation_step  # type: ignore[assignment]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        assert self._optimizer is not None
+        if self._optimizer is None:
+            fix = "set training.optimizer, as conf/method/sgc.yaml does"
+            raise InputError(f"method {self.method.name} has no optimiser", fix)
         steps = int(self.trainer.estimated_stepping_batches)
         try:
             optimizer = self._optimizer([p for p in self.parameters() if p.requires_grad])

@@ -44,6 +44,11 @@ def load_splits(config: DictConfig) -> Splits:
         jobs = {name: FeatureJob(recording, encoder) for name, recording in recordings.items()}
         recordings = {name: job.embedded() for name, job in jobs.items()}
     splits = instantiate(config.setup.split, _partial_=True, _convert_="all")(recordings)
+    if not any(len(recording.with_shared_people()) for recording in splits.val):
+        warn(
+            "no validation frame shows one person in two cameras, so the choice of the epoch and "
+            "of any limit means nothing; change setup.split"
+        )
     return with_recovered_rigs(splits, config.seed) if config.data.calibration == "self" else splits
 
 

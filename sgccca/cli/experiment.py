@@ -139,7 +139,7 @@ def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit:
         callbacks += checkpoint_callbacks(folder, config.training.monitor, config.training.mode)
     if options["enable_progress_bar"]:
         callbacks.append(RunProgressBar(config.training.monitor))
-    fixed = {
+    fixed: dict[str, Any] = {
         "default_root_dir": folder,
         "callbacks": callbacks,
         "logger": loggers,

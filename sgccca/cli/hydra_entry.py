@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def launch(command: str, words: Sequence[str]) -> None:
             refusals.append(error)
 
     # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
-    sys.argv = [as_typed[0], *sorted(words, key=lambda word: word not in ("-m", "--multirun"))]
+    sys.argv = [as_typed[0], *sorted(words, key=lambda word: not _is_override(word))]
     try:
         with _plain_errors(), summary_even_if_cut_short():
             job()
@@ -46,6 +47,10 @@ def launch(command: str, words: Sequence[str]) -> None:
         sys.argv = as_typed
     if refusals:
         raise refusals[0]
+
+
+def _is_override(word: str) -> bool:
+    return bool(re.fullmatch(r"~[\w.]+", word)) or ("=" in word and not word.startswith("-"))
 
 
 def _check_sweeps(words: Sequence[str]) -> None:

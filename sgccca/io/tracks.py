@@ -21,7 +21,8 @@ def read_tracks(path: Path) -> pd.DataFrame:
     """Columns frame, id, x, y, w, h, indexed by line number. Boxes marked lost are left out."""
     text = read_text(path)
     columns, separator = _layout(text, path)
-    boxes = _numbers(text.replace('"', ""), columns, separator, path)
+    unquoted = re.sub(r'"([^\s",;]*)"', r"\1", text)  # "1,200" keeps its quotes, and is refused
+    boxes = _numbers(unquoted, columns, separator, path)
     if columns is _VATIC:
         for flag in _VATIC[-3:]:
             _refuse(~boxes[flag].isin([0, 1]), f"{flag} is neither 0 nor 1", path)
@@ -88,4 +89,4 @@ def _numbers(text: str, columns: list[str], separator: str, path: Path) -> pd.Da
 
 def _refuse(faulty: pd.Series, cause: str, path: Path) -> None:
     if faulty.any():
-        raise InputError(cause, "correct or remove the line", path, int(faulty.idxmax()))
+        raise InputError(cause, "correct or remove the line", path, int(faulty.index[faulty][0]))

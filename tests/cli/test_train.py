@@ -130,6 +130,7 @@ def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
         ("train method=self_mva", "learns one rig"),
         ("train method=distance method.limit=far", "method.limit is 'far'; give a number"),
         ("train method.undo_overmerge=no", "give true or false"),
+        ("train training.optimizer=null training.scheduler=null", "sgc has no optimiser"),
         ("train save_scores=no", "give true or false"),
         ("train method._target_=torch.nn.Linear", "is not a Method"),
         ("train method._target_=sgccca.methods.scorer.PairScorer", "no name of its own"),
@@ -201,3 +202,16 @@ def test_a_sweeps_table_has_its_own_finished_jobs_and_no_others(train, sgccca):
     assert summary.startswith("Not every job finished")
     rows = [line.split("|") for line in summary.splitlines() if line.startswith("| sim")]
     assert [row[2].strip() for row in rows] == ["distance"]
+
+
+def test_a_users_own_method_with_the_flag_between_overrides(train, tmp_path, monkeypatch):
+    source = "from sgccca.methods.distance import Distance\nclass Mine(Distance):\n  name = 'mine'"
+    (tmp_path / "my_method.py").write_text(source)
+    (tmp_path / "method").mkdir()
+    (tmp_path / "method/mine.yaml").write_text("_target_: my_method.Mine")
+    monkeypatch.syspath_prepend(tmp_path)
+    words = ["method=mine", "--config-dir", tmp_path]
+    trained, _ = train(*words)
+    again, _ = train(*words, f"checkpoint={trained}/best.ckpt", name="again", command="evaluate")
+    assert metrics_of(again)["run"]["method"] == "mine"
+    assert metrics_of(again)["test"] == metrics_of(trained)["test"]

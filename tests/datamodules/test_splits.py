@@ -42,6 +42,12 @@ def test_each_setup_has_its_frames_and_no_overlap(real_data, arguments, counts):
     assert val == test if splits.protocol == "paper" else not val & test
 
 
+def test_validation_that_can_choose_nothing_is_named():
+    tiny = ["setup.recordings.rigs={train:1,val:1,test:1}", "setup.recordings.frames=2"]
+    with pytest.warns(UserWarning, match="no validation frame shows one person in two cameras"):
+        splits_of(*tiny, "+setup.recordings.cameras=1")
+
+
 def test_stretches_follow_each_other_in_time():
     splits = in_time_order({"only": simulate(0, 20)}, 0.7, 0.1, 0.2)
     found = [part[0].frames.tolist() for part in (splits.train, splits.val, splits.test)]

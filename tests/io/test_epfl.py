@@ -86,6 +86,7 @@ def test_a_camera_that_saw_nobody(terrace):
         ("gt/gt.txt", VATIC + "3 1 2 5 4 7 2 0 0\n", r"gt.txt:4: lost is neither"),
         ("gt/gt.txt", "5 0 10 20 30 100 1 1 1\n", r"gt.txt: nine numbers .* Vatic or MOT"),
         ("gt/gt.txt", "5,0,10,20,30,100,1,-1,-1,person\n", r"gt.txt:1: occluded is neither"),
+        ("gt/gt.txt", MOT + '"1,200",0,1,2,3,4\n', r"gt.txt:3: frame is .*not a finite"),
         ("gt/gt.txt", MOT + "7,-2,1,2,3,4\n", r"gt.txt:3: the id is below -1"),
         ("gt/gt.txt", MOT + "7,0,1,nan,3,4\n", r'gt.txt:3: y is "nan"'),
         ("gt/gt.txt", MOT + "7.5,0,1,2,3,4\n", r"gt.txt:3: frame and id must be whole"),
