@@ -1,7 +1,7 @@
 """Lightning adapter for methods: one module for any of them, with its callbacks and loggers."""
 
 from .checkpoints import AtomicCheckpointIO, checkpoint_callbacks
-from .loggers import run_loggers
+from .loggers import run_loggers, wandb_mode
 from .module import AssociationModule, Evaluated
 from .progress import RunProgressBar
 
@@ -12,4 +12,5 @@ __all__ = [
     "RunProgressBar",
     "checkpoint_callbacks",
     "run_loggers",
+    "wandb_mode",
 ]

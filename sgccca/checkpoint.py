@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from sgccca.errors import InputError, suggest
-from sgccca.files import atomic
+from sgccca.files import write_bytes
 from sgccca.io.text import read_bytes
 from sgccca.methods import Method, method_class
 
@@ -45,8 +45,7 @@ class Header:
 def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
     content = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
     torch.save(checkpoint, content)
-    with atomic(path) as draft:
-        draft.write_bytes(content.getbuffer())
+    write_bytes(path, content.getvalue())
 
 
 def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:

@@ -2,26 +2,37 @@
 
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from platformdirs import user_cache_path
 
 from sgccca.errors import InputError
 
+_OPEN_FILES = Path("/proc/self/fd")
+
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a draft to write to, which replaces `path` only if the block succeeds."""
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file to write to, which replaces `path` only if the block succeeds.
+
+    On Linux it has no name until it is whole, so that even a kill leaves nothing behind.
+    """
     draft = path.parent / f".{uuid.uuid4().hex[:12]}.part{path.suffix}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        nameless = _open_nameless(path.parent)
+        with draft.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if nameless is not None:
+                # The descriptor is ignored for an absolute path, but makes Python follow the link.
+                os.link(_OPEN_FILES / str(nameless), draft, src_dir_fd=nameless)
         draft.replace(path)
     except OSError as error:
         raise InputError(
@@ -34,9 +45,20 @@ def atomic(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def _open_nameless(folder: Path) -> int | None:
+    if sys.platform == "linux" and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # not every file system has such files
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as file:
+        file.write(content)
+
+
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -9,6 +9,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from sgccca.errors import InputError
 from sgccca.segments import ranges, starts
 
 
@@ -81,6 +82,9 @@ def hungarian(matrices: Matrices, score: Tensor) -> Tensor:
     """
     if len(score) == 0:
         return torch.zeros_like(score, dtype=torch.bool)
+    if not score.isfinite().all():
+        fix = "if it was in training, it has diverged: lower training.optimizer.lr"
+        raise InputError("the method gave scores that are not finite numbers", fix)
     used = torch.bincount(matrices.matrix, minlength=len(matrices)) > 0
     height, width = matrices.height * used, matrices.width * used
     first = starts(height * width)

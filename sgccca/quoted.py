@@ -3,7 +3,8 @@
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 
 # SGC-CCA, Tables 3 and 4, in the order of CLUSTERING_KEYS. They were made with ResNet50-fc256
-# features of the pictures, and Table 3 selected its models on the test environment.
+# features of the pictures, and Table 3 selected its models on the test environment. The text
+# of its section 3.4.1 spells BTL out in another order; the rows here follow the initials.
 _SGC_CCA_PERCENT = {
     "sgc": {
         "S1": (85.69, 88.49, 93.60, 93.04, 93.17),

@@ -23,7 +23,8 @@ class Intervals(FinalScores):
     def finish(
         self, trainer: Trainer, module: AssociationModule, test: PairScores, val: PairScores | None
     ) -> None:
-        warn_if_distances(test)
+        if not module.method.trainable:  # a barely trained model ranks backwards too
+            warn_if_distances(test)
         evaluation = evaluate(test, module.report["test"].get("threshold"))
         blocks = Blocks.of(evaluation, self.blocks)
         write_blocks(run_folder(trainer), blocks)

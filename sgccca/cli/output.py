@@ -36,7 +36,7 @@ def plain_messages(as_json: bool) -> Iterator[_Failure]:
             return f"warning: {message}\n"
         return library_format(message, category, *place, **more)
 
-    warnings.formatwarning = format_warning  # type: ignore[assignment]
+    warnings.formatwarning = format_warning
     try:
         yield failure
     except InputError as error:

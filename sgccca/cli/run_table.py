@@ -8,7 +8,10 @@ from sgccca.cli.metric_table import PROTOCOL_NOTES, change_columns, metric_table
 from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
 from sgccca.quoted import quoted_clustering
 
-QUOTED_NOTE = "Quoted figures are the SGC-CCA paper's, made with ReID features of the pictures."
+QUOTED_NOTE = (
+    "Quoted figures are the SGC-CCA paper's, made with ReID features of the pictures; on S1 to S3 "
+    "its own model was selected on the test environment."
+)
 
 
 def print_run(report: Mapping[str, Any], folder: Path) -> None:
@@ -17,8 +20,9 @@ def print_run(report: Mapping[str, Any], folder: Path) -> None:
     intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
     columns = {"validation": report["val"], "test": report["test"], "95% interval": intervals}
     lines = [
-        f"\n{run['method']} on {run['setup']}: {run['features']} features, protocol "
-        f"{run['protocol']}, seed {run['seed']}, {run['frames']['test']:,} test frames\n",
+        f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
+        f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
+        f"{run['frames']['test']:,} test frames\n",
         metric_table(columns | {"paper (quoted)": quoted}),
         "",
     ]

@@ -1,6 +1,7 @@
 """The simplest baseline: people who stand in one place are one person."""
 
 from sgccca.data import Association, Graph
+from sgccca.errors import require_between
 from sgccca.graphs import pair_distances, relative_to_matrix
 from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
@@ -14,6 +15,7 @@ class Distance(Method):
 
     def __init__(self, limit: float = 1.5) -> None:
         super().__init__()
+        require_between("method.limit", limit, 0.0)
         self.limit = limit
 
     def forward(self, graph: Graph) -> Association:

@@ -50,8 +50,8 @@ class FeatureCache:
         if not self._writable:
             return
         try:
-            with atomic(self._folder / _name(inputs)) as draft:
-                np.savez(draft, features=features, probe=self._probe)
+            with atomic(self._folder / _name(inputs)) as file:
+                np.savez(file, features=features, probe=self._probe)
         except InputError as error:
             self._writable = False
             warn(

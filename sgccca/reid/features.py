@@ -1,7 +1,5 @@
 """Runs an encoder over all of a recording's boxes, part by part, through the cache."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -88,17 +86,13 @@ class FeatureJob:
     def write(self, path: Path) -> None:
         """Save [rows, D] float32 as .npy, holding one part in memory at a time."""
         header = {"descr": "<f4", "fortran_order": False, "shape": (self._boxes, self.dimensions)}
-        # The long work goes to a file without a name, so that a kill leaves nothing behind.
-        with atomic(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as scratch:
-            np.lib.format.write_array_header_1_0(scratch, header)
-            start = scratch.tell()
+        with atomic(path) as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            start = file.tell()
             for rows, features in self.parts():
                 for row, feature in zip(rows.tolist(), features.astype("<f4"), strict=True):
-                    scratch.seek(start + row * feature.nbytes)
-                    scratch.write(feature.data)
-            scratch.seek(0)
-            with draft.open("wb") as output:
-                shutil.copyfileobj(scratch, output)
+                    file.seek(start + row * feature.nbytes)
+                    file.write(feature.data)
 
     def _part(self, cuts: Cuts, part: slice, progress: tqdm) -> np.ndarray:
         if self._cache is None:

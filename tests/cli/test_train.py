@@ -128,6 +128,7 @@ def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
         ("train training.monitor=clustering/ari", 'did you mean "clustering/val_ari"?'),
         ("train method=appearance", "needs appearance features; pass encoder="),
         ("train method=self_mva", "learns one rig"),
+        ("train method=distance method.limit=-1", "method.limit is -1"),
         ("train method=distance method.limit=far", "method.limit is 'far'; give a number"),
         ("train method.undo_overmerge=no", "give true or false"),
         ("train training.optimizer=null training.scheduler=null", "sgc has no optimiser"),

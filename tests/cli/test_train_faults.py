@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 import torch
@@ -49,28 +48,26 @@ def test_a_killed_run_resumes_to_the_same_result(sgccca, command, tmp_path):
 
 
 def test_a_disk_that_fills_at_any_write_loses_nothing(sgccca, tmp_path, monkeypatch):
-    write, room = Path.write_bytes, [0]
+    writes = []
 
-    def write_until_full(path, content):
-        room[0] -= 1
-        if room[0] == -1:
-            write(path, content[: len(content) // 2])
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, content)
+    def run(name, full_at=None):
+        def sync(_):
+            writes.append(name)
+            if writes.count(name) == full_at:
+                raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", write_until_full)
-    room[0] = 1000
-    sgccca("train", *SMALL, f"output_dir={tmp_path / 'whole'}")
-    writes = 1000 - room[0]
-    assert writes >= 5
-    for room[0] in range(writes):  # noqa: B020
-        folder = tmp_path / f"full-at-{room[0]}"
-        status, _, err = sgccca("train", *SMALL, f"output_dir={folder}")
+        monkeypatch.setattr(os, "fsync", sync)
+        return sgccca("train", *SMALL, "trainer.max_epochs=2", f"output_dir={tmp_path / name}")
+
+    run("whole")
+    assert len(writes) >= 7
+    for write in range(1, len(writes) + 1):
+        status, _, err = run(str(write), full_at=write)
         assert status == 2
-        assert "ckpt: cannot be written (No space left" in err
-        assert not list(folder.glob(".*"))
-        sgccca("train", *SMALL, f"output_dir={folder}")
-        assert_same_run(folder, tmp_path / "whole")
+        assert "cannot be written (No space left" in err
+        assert not list((tmp_path / str(write)).glob(".*"))
+        run(str(write))
+        assert_same_run(tmp_path / str(write), tmp_path / "whole")
 
 
 @pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log", "wandb.Run.finish"])

@@ -75,3 +75,10 @@ def test_it_learns_a_rig_without_labels_or_calibration():
 def test_it_refuses_other_cameras():
     with pytest.raises(InputError, match="is for the cameras"):
         build(simulate(0, 30))[0].check_inputs(simulate(0, 30, cameras=3))
+
+
+def test_a_diverged_model_says_so():
+    model, examples = build(simulate(0, 30))
+    model.token.weight.data.fill_(torch.nan)
+    with pytest.raises(InputError, match="diverged"):
+        model.loss(examples.collate([0]))

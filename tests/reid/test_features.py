@@ -135,8 +135,8 @@ def test_only_abandoned_drafts_are_swept(recording):
 
 
 def test_a_full_cache_warns_once_and_loses_nothing(recording, monkeypatch):
-    def full(path, **arrays):
-        path.write_bytes(b"PK")
+    def full(file, **arrays):
+        file.write(b"PK")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(np, "savez", full)

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.lightning_modules.loggers import wandb_mode  # type: ignore[import-not-found]
+    from sgccca.lightning_modules import wandb_mode
 
     try:
         from sgccca.cli.wandb_workspace import workspace

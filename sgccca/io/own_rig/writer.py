@@ -118,6 +118,6 @@ def _copied(source: Path, target: Path) -> Path:
             return source
         if target.exists():
             return target if filecmp.cmp(source, target, shallow=False) else source
-    with atomic(target) as draft:
-        shutil.copyfile(source, draft)
+    with atomic(target) as file, source.open("rb") as original:
+        shutil.copyfileobj(original, file)
     return target

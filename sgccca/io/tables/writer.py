@@ -1,9 +1,7 @@
 """Writes CSV or Parquet, whole or not at all."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -16,7 +14,6 @@ from sgccca.errors import InputError
 from sgccca.files import atomic
 
 Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
-_OPEN_FILES = Path("/proc/self/fd")
 
 
 def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
@@ -41,7 +38,7 @@ def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[
     spreadsheet would run as a formula gets an apostrophe, which `Table.labels` takes off again.
     """
     protect_inputs(path, inputs)
-    with atomic(path) as draft, _named_when_done(draft) as file, ExitStack() as closing:
+    with atomic(path) as file, ExitStack() as closing:
         parquet = None
 
         def write(rows: Rows) -> None:
@@ -58,22 +55,6 @@ def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[
             _write_lines(file, [column.combine_chunks() for column in cells.columns])
 
         yield write
-
-
-@contextmanager
-def _named_when_done(path: Path) -> Iterator[BinaryIO]:
-    """A file that, on Linux, has no name until it is whole, so that a kill leaves nothing."""
-    nameless = None
-    if sys.platform == "linux" and _OPEN_FILES.is_dir():
-        with suppress(OSError):  # not every file system has such files
-            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    with path.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
-        yield file
-        if nameless is not None:
-            file.flush()
-            os.fsync(nameless)
-            # The descriptor is ignored for an absolute path, but makes Python follow the link.
-            os.link(_OPEN_FILES / str(nameless), path, src_dir_fd=nameless)
 
 
 def _as_arrow(rows: Rows) -> pa.Table:

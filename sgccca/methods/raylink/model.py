@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sgccca.data import Association, Batch, Graph
-from sgccca.errors import InputError
-from sgccca.files import atomic
+from sgccca.errors import InputError, require_between
+from sgccca.files import write_bytes
 from sgccca.graphs import same_person
 from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
@@ -37,6 +37,8 @@ class RayLink(Method):
         shipped_weights: Start from the shipped weights, and not from random ones.
         appearance: Fuse appearance features in, where a recording has them.
         rounds: How many of the rounds of messages to run.
+        trust: The weight of appearance. Pretraining used 1, but real features err more wildly
+            than simulated ones; raise it for a strong encoder or for noisy boxes.
     """
 
     name = "raylink"
@@ -44,12 +46,17 @@ class RayLink(Method):
     ships_weights = True
 
     def __init__(
-        self, shipped_weights: bool = True, appearance: bool = True, rounds: int = ROUNDS
+        self,
+        shipped_weights: bool = True,
+        appearance: bool = True,
+        rounds: int = ROUNDS,
+        trust: float = 0.2,
     ) -> None:
         super().__init__()
         if rounds not in range(ROUNDS + 1):
             raise InputError(f"RayLink cannot run {rounds} rounds", f"give 0 to {ROUNDS}")
-        self.appearance, self.rounds = appearance, rounds
+        require_between("method.trust", trust, 0.0)
+        self.appearance, self.rounds, self.trust = appearance, rounds, trust
         self.network, self.confidence = Network(), Confidence()
         if shipped_weights:
             self._load(WEIGHTS)
@@ -62,8 +69,7 @@ class RayLink(Method):
         return model.eval()
 
     def save(self, path: Path) -> None:
-        with atomic(path) as draft:
-            draft.write_bytes(save(self.state_dict(), _FORMAT))
+        write_bytes(path, save(self.state_dict(), _FORMAT))
 
     def _load(self, path: Path) -> None:
         fix = "give a file that this version's RayLink.save wrote"
@@ -87,7 +93,7 @@ class RayLink(Method):
     @full_precision()
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
-        logit, _ = self.network(graph, self.rounds)
+        logit, _ = self.network(graph, self.rounds, self.trust)
         cluster, confidence = self._decode(graph, logit)
         position = _positions(graph.rays, cluster)
         return Association(graph.edges, logit.sigmoid(), cluster, confidence.sigmoid(), position)
@@ -100,7 +106,7 @@ class RayLink(Method):
         """Cross-entropy of the pairs before and after each round, and of the confidences."""
         batch, identity = examples
         graph = self.connect(batch)
-        logit, verdicts = self.network(graph, self.rounds)
+        logit, verdicts = self.network(graph, self.rounds, self.trust)
         truth = same_person(identity, graph.edges).float()
 
         # A crowd counts for more than a small scene, but not by the square of its size.

@@ -43,6 +43,7 @@ class SelfMva(PairScorer):
     ) -> None:
         super().__init__()
         require_between("method.width", width, 2)
+        require_between("method.length_scale", length_scale, 1e-4)
         require_between("method.appearance_weight", appearance_weight, 0.0, 1.0)
         require_between("method.least_shift", least_shift, 1, most_shift)
         require_between("method.midpoints", midpoints, 0)
