@@ -66,13 +66,20 @@ def position() -> Iterator[Row]:
 
 
 def appearance() -> Iterator[Row]:
-    yield "ARI, Terrace-3fps", "Hungarian", "Boxes", "With OSNet", "With shuffled OSNet"
-    clean = terrace_video(data_root()).with_shared_people()
+    yield (
+        "ARI, Terrace-3fps test",
+        "Hungarian",
+        "Boxes",
+        "OSNet",
+        "OSNet, trust 1",
+        "Shuffled OSNet",
+    )
+    clean = _last(terrace_video(data_root()).with_shared_people(), 231)
     for name, recording in (("Clean", clean), ("Noisy", spoil(clean))):
         assert recording.embedding is not None
         order = np.random.default_rng(0).permutation(len(recording))
         runs = [(IteratedHungarian(), recording), (RayLink(appearance=False), recording)]
-        runs += [(RayLink(), recording)]
+        runs += [(RayLink(), recording), (RayLink(trust=1), recording)]
         runs += [(RayLink(), replace(recording, embedding=recording.embedding[order]))]
         yield name, *(_ari(_run(*run)) for run in runs)
 
@@ -109,7 +116,7 @@ def ablation() -> Iterator[Row]:
     for name, cls in (("with rays", RayLink), ("foot points only", _FootPoints)):
         torch.manual_seed(0)
         twin = pretrain(
-            cls(shipped_weights=False), training, validation, _TWIN_STEPS, lambda _: None
+            cls(shipped_weights=False, trust=1), training, validation, _TWIN_STEPS, lambda _: None
         )
         methods[f"{_TWIN_STEPS} steps, {name}"] = twin
     yield "ARI", *names
@@ -144,21 +151,24 @@ class _FootPoints(RayLink):
         return ray_graph(batch, plain, batch.embedding)
 
 
+def _last(recording: Recording, frames: int) -> Recording:
+    return recording.at_frames(recording.frames[-frames:])
+
+
 @cache
 def _sets() -> dict[str, Recording]:
-    def last(recording: Recording, frames: int) -> Recording:
-        return recording.at_frames(recording.frames[-frames:])
-
     root = data_root()
     sets = {
         "Basketball": epfl.basketball(root),
         "Laboratory": epfl.laboratory(root),
         "Terrace": epfl.terrace(root),
-        "WILDTRACK test": last(wildtrack(root), 40),
+        "WILDTRACK test": _last(wildtrack(root), 40),
     }
     sets |= {f"{name}, noisy": spoil(recording) for name, recording in sets.items()}
-    sets["WILDTRACK test, detector"] = last(wildtrack_detections(root), 40)
-    return sets | {"MVOR test": last(mvor(root), 71)}
+    detections = wildtrack_detections(root)
+    sets["WILDTRACK test, detector"] = _last(detections, 40)
+    sets["WILDTRACK frames 0–287, detector"] = detections.at_frames(range(288))
+    return sets | {"MVOR test": _last(mvor(root), 71)}
 
 
 Answers = list[tuple[Batch, Association, Tensor]]

@@ -4,6 +4,7 @@ method:
   _target_: sgccca.methods.raylink.RayLink
   shipped_weights: true # false starts from random weights
   appearance: true # fuse features in, where the recording has them
+  trust: 0.2 # the weight of appearance; up to 1 for a strong encoder or noisy boxes
   rounds: 3
 
 training:

@@ -37,7 +37,7 @@ class Network(nn.Module):
         self.state = nn.Linear(32, _STATE)
         self.rounds = nn.ModuleList(_Round() for _ in range(ROUNDS))
 
-    def forward(self, graph: RayGraph, rounds: int = ROUNDS) -> tuple[Tensor, list[Verdict]]:
+    def forward(self, graph: RayGraph, rounds: int, trust: float) -> tuple[Tensor, list[Verdict]]:
         """[E] each pair's last logit, without gradient, and the verdicts that led there."""
         assert graph.edge_features is not None
         ends = graph.edge_features.permute(2, 1, 0)
@@ -60,7 +60,7 @@ class Network(nn.Module):
             messages = gather(context.messages(logit), doubtful)
             inputs = [(state, 0), (messages, 2)]
             if similarity is not None:
-                inputs.append((context.appearance(logit, similarity)[doubtful], 0))
+                inputs.append((trust * context.appearance(logit, similarity)[doubtful], 0))
             state = in_chunks(revise, *inputs)
             verdicts.append(Verdict(gather(contested, doubtful), state[..., 0].sum(1)))
             latest = verdicts[-1].logit.detach()

@@ -116,7 +116,7 @@ def main(words: list[str] | None = None) -> None:
     torch.manual_seed(options.seed)
     training = LabelledScenes(simulated_rigs("train", options.rigs, options.seed))
     validation = LabelledScenes(simulated_rigs("val", options.rigs // 30 + 1, options.seed))
-    model = pretrain(RayLink(shipped_weights=False), training, validation, options.steps)
+    model = pretrain(RayLink(shipped_weights=False, trust=1), training, validation, options.steps)
     model.save(options.output)
 
 

@@ -66,7 +66,8 @@ def test_good_features_help_and_useless_ones_do_no_harm():
     hard = {"noise": 0.05, "people": 12, "missed": 0.2}
     boxes_only = ari(RayLink(appearance=False), *rigs(appearance=0.6, **hard))
     assert boxes_only == ari(MODEL, *rigs(**hard))
-    assert ari(MODEL, *rigs(appearance=0.6, **hard)) > boxes_only + 0.05
+    good = rigs(appearance=0.6, **hard)
+    assert ari(RayLink(trust=1), *good) > ari(MODEL, *good) > boxes_only + 0.02
     assert ari(MODEL, *rigs(appearance=0, **hard)) > boxes_only - 0.003
     constant = [replace(r, embedding=torch.ones(len(r), 8)) for r in rigs(**hard)]
     assert ari(MODEL, *constant) == boxes_only
