@@ -29,6 +29,7 @@ from sgccca.simulate import Simulation, simulate_with_truth
 
 _SHARED_SECONDS = 60  # of people seen by both at once, for two cameras to overlap enough
 _TOLERANCE = 0.02  # of ARI
+_RIGS_WITH_OFFSETS = 30
 _SCORED_FRAMES = 100
 _IN_TIME_ORDER = {  # training and validation frames; the rest are for testing
     wildtrack.wildtrack: (288, 72),
@@ -86,8 +87,8 @@ def spoilt(_: argparse.Namespace) -> Iterator[str]:
 
 
 def offsets(arguments: argparse.Namespace) -> Iterator[str]:
-    rows = []
-    for seed, simulation in itertools.islice(_overlapping(arguments.first_seed), 30):
+    rows, rigs = [], min(arguments.rigs, _RIGS_WITH_OFFSETS)
+    for seed, simulation in itertools.islice(_overlapping(arguments.first_seed), rigs):
         recording, table = uncalibrated(simulation.recording), simulation.recording.table
         late = np.random.default_rng(seed).integers(-25, 26, len(recording.rig))
         table = table.assign(frame=table["frame"] + late[table["camera"]])

@@ -130,7 +130,7 @@ class _Problem:
         trusted = np.dstack([~self.cut[0], ~self.cut[1], footed > _BEYOND_DOUBT])
         error, freedom = (trusted * residual[..., :3] ** 2).sum((1, 2)), trusted.sum((1, 2)) - 3
         counted = freedom > 0
-        ratio = error[counted] / (0.45 * (freedom[counted] - 0.6) ** 1.17)  # a bit under χ²'s own
+        ratio = error[counted] / (0.45 * (freedom[counted] - 0.6) ** 1.17)  # near χ²'s own quantile
         noise = before.copy()
         for camera in range(len(noise)):
             own = ratio[(self.camera[counted] == camera).any(1)]
@@ -210,10 +210,10 @@ class _Problem:
         people, views = self.camera.shape
         nudged = values.T[:, None] + _NUDGE * np.eye(PARAMETERS)[..., None]
         by_camera = (residual[..., None] - self._residuals(nudged, person[:, None])) / _NUDGE
-        slope = np.zeros((people, views, 5, views, PARAMETERS))
+        blocks = np.zeros((people, views, 5, views, PARAMETERS))
         for view in range(views):
-            slope[:, view, :, view] = by_camera[:, view]
-        slope = slope.reshape(people, 5 * views, -1)
+            blocks[:, view, :, view] = by_camera[:, view]
+        slope = blocks.reshape(people, 5 * views, -1)
 
         weighted, covariance, step = self._eliminate(person, residual, by_person, weight)
         by_person, edge = by_person.reshape(people, -1, 3), weight[0].reshape(people, -1, 1)

@@ -26,7 +26,7 @@ class Agreement:
     breadth: float  # metres: the confirmed visits' standard deviation across their main line
 
     def convincing(self, noise: float) -> bool:
-        needed = np.interp(noise, _NOISES, _VISITS_NEEDED)
+        needed = float(np.interp(noise, _NOISES, _VISITS_NEEDED))
         if self.quality < _POOR:
             needed *= 1.5
         elif self.quality > _GOOD:

@@ -51,7 +51,8 @@ def calibrate(
     found = recover(recording, max_offset, np.random.default_rng(seed), progress)
     own = Rig.from_cameras([to_camera(rig, found.pinholes, c, np.eye(4)) for c in range(len(rig))])
 
-    frames, problems = {}, dict(found.problems)  # by camera; each frame leads to the rig's metres
+    frames: dict[int, np.ndarray] = {}  # by camera: from its group's metres to the rig's
+    problems = dict(found.problems)
     for group, matches in found.matches.items():
         anchors = [camera for camera in group if given[camera]]
         redo = refine and _improves(recording, found, own, matches)
@@ -118,11 +119,11 @@ def _improves(recording: Recording, found: Recovery, own: Rig, matches: np.ndarr
     if len(matches) == 0:
         return False
     matches = matches[:: len(matches) // _COMPARED + 1]
-    footed = locate(sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2) > 0.5
+    footed = locate(sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2).min(1)
     camera, tick = sightings.camera[matches[:, 1]], sightings.tick[matches[:, 1]]
     owner, partner = sightings.at(camera, tick)
     pairs = recording.take(sightings.row[np.column_stack([matches[owner, 0], partner]).ravel()])
-    return clearly_better(own, pairs, owner, footed.all(1))
+    return clearly_better(own, pairs, owner, footed > 0.5)
 
 
 def _anchor(

@@ -42,19 +42,15 @@ class Patches:
 def cover(sightings: Sightings, pinholes: Pinholes, camera: int, rng: Generator) -> Patches:
     boxes = sightings.of(camera)
     ground = locate(sightings, pinholes, boxes).ground
-    points = np.column_stack([ground.real, ground.imag])
     # One point for each visited spot, so that someone standing draws no more patches to them.
     spots, visits = np.unique((ground / _SMALLEST_PATCH).round(), return_counts=True)
     spots = rng.permutation(np.repeat(spots, np.minimum(visits, 4)))[:3000] * _SMALLEST_PATCH
     distinct = spots[np.sort(np.unique(spots, return_index=True)[1])]
     start = distinct[: min(len(distinct) // 3 + 1, _PATCHES)]
     with warnings.catch_warnings(action="ignore"):  # an empty patch does no harm
-        centres, _ = kmeans2(
-            *(np.column_stack([z.real, z.imag]) for z in (spots, start)),
-            iter=4,
-            minit="matrix",
-        )
-    gap, patch = KDTree(centres).query(points, list(range(1, min(_NEIGHBOURS, len(centres)) + 1)))
+        centres, _ = kmeans2(_planar(spots), _planar(start), iter=4, minit="matrix")
+    nearest = list(range(1, min(_NEIGHBOURS, len(centres)) + 1))
+    gap, patch = map(np.asarray, KDTree(centres).query(_planar(ground), nearest))
     width = np.maximum(0.5 * gap[:, -1:], _SMALLEST_PATCH)
     weight = np.exp(-((gap / width) ** 2) / 2).astype(np.float32)
     weight /= weight.sum(1, keepdims=True)
@@ -72,7 +68,7 @@ def beat_length(covers: list[Patches]) -> int:
     lags = np.array([*_BEATS, 100]).clip(max=max(ticks // 3, 1))
     alike = np.zeros(len(lags))
     for patches in covers:
-        seen = patches.occupancy.any(1)
+        seen = patches.occupancy.sum(1) > 0
         change = (patches.occupancy - patches.occupancy[seen].mean(0)) * seen[:, None]
         for index, lag in enumerate(lags):
             alike[index] += np.vdot(change[lag:], change[:-lag]) / max(
@@ -137,3 +133,7 @@ def likely_pairs(
         best = best[rank_within(patches.nearest[own[end[best]]]) < _PAIRS_PER_PATCH]
     best = best[:_PAIRS]
     return np.column_stack([a[i[best]], b[j[best]]]), score[best]
+
+
+def _planar(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([points.real, points.imag])

@@ -44,7 +44,7 @@ class Pinholes:
         """Ordinary cameras, each aimed at its own boxes. A stated camera matrix is believed."""
         count = len(rig)
         usual, leeway = np.tile(_USUAL, (count, 1)), np.tile(_LEEWAY, (count, 1))
-        for camera in np.flatnonzero(states_lens(rig)):
+        for camera in np.flatnonzero(states_lens(rig)).tolist():
             lens, size = rig.intrinsics[camera].numpy(), rig.size[camera].numpy()
             across, down = abs(lens.diagonal()[:2]) / size.max()
             axis = (lens[:2, 2] - size / 2) / size.max()
