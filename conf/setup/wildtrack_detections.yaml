@@ -4,6 +4,7 @@ recordings:
   wildtrack_detections:
     _target_: sgccca.io.wildtrack.wildtrack_detections
     root: ${data.root}
+    clip: false # true cuts boxes at the border of the picture before they get identities
 split:
   _target_: sgccca.datamodules.in_time_order
   train: 230

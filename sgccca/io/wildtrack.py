@@ -25,6 +25,7 @@ _LICENCE = (
 )
 _CAMERAS = ["CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3"]
 _DETECTIONS = ["detections_train.json", "MVDeTr_test.json"]
+_SIZE = (1920, 1080)
 _FRAMES = 400
 _FILE_STEP = 5  # frame n is in the files numbered 5n
 _CENTIMETRES = 100
@@ -51,10 +52,11 @@ def wildtrack(root: Path) -> Recording:
     )
 
 
-def wildtrack_detections(root: Path) -> Recording:
+def wildtrack_detections(root: Path, clip: bool = False) -> Recording:
     """Frames 0 to 287 and 360 to 399.
 
     A box takes the identity of the true box that it matches one-to-one at IoU ≥ 0.5, else is false.
+    True boxes may reach far outside the picture; `clip` cuts both kinds at its border first.
     """
     truth = wildtrack(root)
     assert truth.identity is not None
@@ -63,6 +65,8 @@ def wildtrack_detections(root: Path) -> Recording:
     found = replace(truth, table=table, identity=None, name="WILDTRACK detections")
     identity = np.full(len(found), FALSE_DETECTION)
     box, true_box, true_identity = found.box.numpy(), truth.box.numpy(), truth.identity.numpy()
+    if clip:
+        box, true_box = (corners.clip(0, _SIZE * 2) for corners in (box, true_box))
     true_views = truth.table.groupby(["frame", "camera"]).indices
     for view, rows in table.groupby(["frame", "camera"]).indices.items():
         true_rows = true_views.get(view, np.arange(0))
@@ -97,7 +101,7 @@ def _camera(base: Path, index: int) -> Camera:
     with laid_out_as("OpenCV's rvec and tvec", outer):
         pose = read_storage(outer)
         projection = projection_matrix(intrinsics, pose["R"], pose["tvec"])
-        return Camera(f"C{index + 1}", (1920, 1080), projection=projection, intrinsics=intrinsics)
+        return Camera(f"C{index + 1}", _SIZE, projection=projection, intrinsics=intrinsics)
 
 
 def _annotation_file(base: Path, frame: int) -> Path:

@@ -10,19 +10,17 @@ from sgccca.methods.raylink.rays import Rays, locate
 
 MESSAGES = 13
 APPEARANCE_MESSAGES = 3
-_FAINT = 0.06  # a pair of lower probability supports no other
+FAINT = 0.06  # a pair of lower probability supports no other
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 
 # Each message enters the network as squash(gain × message + bias).
-_scaled = gains(
-    [
-        *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to company
-        *[(1, 0)] * 2,  # along the ray, in spreads
-        *[(6, -1.5)] * 2,  # across it
-        *[(4, -0.5), (8, -1), (0.5, -1)],  # the common shift, its scatter and its weight
-    ],
-    dims=3,
-)
+GAINS: list[tuple[float, float]] = [
+    *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to company
+    *[(1, 0)] * 2,  # along the ray, in spreads
+    *[(6, -1.5)] * 2,  # across it
+    *[(4, -0.5), (8, -1), (0.5, -1)],  # the common shift, its scatter and its weight
+]
+_scaled = gains(GAINS, dims=3)
 
 
 class Context:
@@ -104,7 +102,7 @@ class Context:
 
     def _triangles(self, belief: Tensor) -> Tensor:
         """[2, E] the expected number of boxes that match both ends."""
-        belief = (belief - _FAINT).relu_()
+        belief = (belief - FAINT).relu_()
         if self.dense:
             matrix = belief.new_zeros(self.scenes, self.width, self.width)
             matrix.view(-1).index_copy_(0, self.cell.flatten(), belief.flatten())

@@ -9,20 +9,18 @@ from sgccca.methods.raylink.rays import BOX_FEATURES, Rays
 END_FEATURES = 22 + BOX_FEATURES
 
 # Each measure enters the network as squash(gain × measure + bias), about -1 to 1 where it matters.
-_scaled = gains(
-    [
-        *[(1.5, -1.5), (2, 0), (2, -2), (0.3, -0.5)],  # distance, lag behind the best, usual, count
-        *[(1, 0), (4, -1), (1, 0), (4, -1), (4, 0)],  # along and across: unshifted, as is, outward
-        *[(1, 0), (2, -1)],  # cosine and sine
-        *[(1, 0)] * 2,  # slide, in spreads
-        *[(8, -1)] * 2,  # miss
-        *[(5, -8.5)] * 2,  # head
-        (10, 0),  # one head above the other
-        *[(5, 0)] * 2,  # foot
-        *[(6, -3.6)] * 2,  # width
-    ],
-    dims=3,
-)
+GAINS: list[tuple[float, float]] = [
+    *[(1.5, -1.5), (2, 0), (2, -2), (0.3, -0.5)],  # distance, lag behind the best, usual, count
+    *[(1, 0), (4, -1), (1, 0), (4, -1), (4, 0)],  # along and across: unshifted, as is, outward
+    *[(1, 0), (2, -1)],  # cosine and sine
+    *[(1, 0)] * 2,  # slide, in spreads
+    *[(8, -1)] * 2,  # miss
+    *[(5, -8.5)] * 2,  # head
+    (10, 0),  # one head above the other
+    *[(5, 0)] * 2,  # foot
+    *[(6, -3.6)] * 2,  # width
+]
+_scaled = gains(GAINS, dims=3)
 
 
 def describe_ends(rays: Rays, pairs: Tensor, standing: Tensor) -> Tensor:

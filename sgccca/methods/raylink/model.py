@@ -27,7 +27,7 @@ from sgccca.recording import Recording
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _FORMAT = {"format": "raylink 1"}
-_PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
+PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
 
 
 class RayLink(Method):
@@ -94,9 +94,14 @@ class RayLink(Method):
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds, self.trust)
-        cluster, confidence = self._decode(graph, logit)
-        position = _positions(graph.rays, cluster)
-        return Association(graph.edges, logit.sigmoid(), cluster, confidence.sigmoid(), position)
+        return self.answer(graph.nodes, graph.rays, graph.edges, logit, _decode(graph, logit))
+
+    def answer(
+        self, batch: Batch, rays: Rays, pairs: Tensor, logit: Tensor, cluster: Tensor
+    ) -> Association:
+        """The groups with their confidences and positions."""
+        confidence = self.confidence(batch, pairs, logit, cluster).sigmoid()
+        return Association(pairs, logit.sigmoid(), cluster, confidence, _positions(rays, cluster))
 
     def examples(self, training: Sequence[Recording]) -> LabelledScenes:
         return LabelledScenes(training)
@@ -119,17 +124,18 @@ class RayLink(Method):
             for stage, verdict in enumerate(verdicts)
         ]
 
-        cluster, confidence = self._decode(graph, logit)
+        cluster = _decode(graph, logit)
+        confidence = self.confidence(batch, graph.edges, logit, cluster)
         right = exactly_right(batch, cluster, identity).float()
         return {
             "pairs": torch.stack(stages).sum(),
             "confidence": 0.1 * _cross_entropy(confidence, right, box_weight),
         }
 
-    def _decode(self, graph: RayGraph, logit: Tensor) -> tuple[Tensor, Tensor]:
-        """[N] groups, merged by their summed logits, and [N] the logit that each is right."""
-        cluster = agglomerate(graph.nodes, graph.edges, logit, average=False, unlisted=_PRUNED)
-        return cluster, self.confidence(graph.nodes, graph.edges, logit, cluster)
+
+def _decode(graph: RayGraph, logit: Tensor) -> Tensor:
+    """[N] groups, merged by their summed logits."""
+    return agglomerate(graph.nodes, graph.edges, logit, average=False, unlisted=PRUNED)
 
 
 def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:

@@ -13,8 +13,8 @@ from sgccca.methods.raylink.graph import RayGraph
 from sgccca.methods.raylink.kernels import gather, in_chunks
 
 ROUNDS = 3
-_HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
-_SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
+HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
+SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _STATE = 24
 _HIDDEN = 48
 
@@ -46,14 +46,14 @@ class Network(nn.Module):
         verdicts = [Verdict(torch.arange(len(first), device=first.device), first)]
 
         first = first.detach()  # each stage has its own loss, and passes on plain evidence
-        contested = (first > -_HOPELESS).nonzero().squeeze(1)
+        contested = (first > -HOPELESS).nonzero().squeeze(1)
         context = Context(graph.nodes, graph.rays, gather(graph.edges, contested))
         similarity = None if graph.similarity is None else gather(graph.similarity, contested)
         logit = latest = gather(first, contested)
         state = state.index_select(0, contested)
         doubtful = torch.arange(len(contested), device=first.device)
         for revise in islice(self.rounds, rounds):
-            still = (latest.abs() < _SETTLED).nonzero().squeeze(1)
+            still = (latest.abs() < SETTLED).nonzero().squeeze(1)
             if not still.numel():
                 break
             doubtful, state = gather(doubtful, still), state.index_select(0, still)

@@ -12,10 +12,10 @@ from sgccca.graphs import cross_camera_pairs
 from sgccca.methods.raylink.kernels import gather, others
 from sgccca.methods.raylink.rays import Rays
 
-_SLACK = 0.5  # metres by which a poor calibration may move any point
-_GATE = 5.0  # standard deviations
-_DOUBT = 2.0  # the distance that is expected of a match before any has been seen
-_CROWD = 400  # boxes in a scene, from which trees find neighbours, and within a shorter radius
+SLACK = 0.5  # metres by which a poor calibration may move any point
+GATE = 5.0  # standard deviations
+DOUBT = 2.0  # the distance that is expected of a match before any has been seen
+CROWD = 400  # boxes in a scene, from which trees find neighbours, and within a shorter radius
 
 
 def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
@@ -27,23 +27,23 @@ def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
     """
     x, y, ray_x, ray_y, spread = rays.line.unbind()
     radius = (1.5 * spread + 1.5).where(rays.usable, -torch.inf)
-    crowded = len(batch) > _CROWD and bool(batch.scene_sizes.max() > _CROWD)
+    crowded = len(batch) > CROWD and bool(batch.scene_sizes.max() > CROWD)
     if crowded:
-        radius = radius.where(batch.scene_sizes[batch.scene] <= _CROWD, 0.55 * radius)
+        radius = radius.where(batch.scene_sizes[batch.scene] <= CROWD, 0.55 * radius)
         pairs = _neighbours(batch, rays.line[:2], radius)
     else:
         pairs = cross_camera_pairs(batch)
 
     # Each box's covariance is long along its ray.
     along_x, along_y = spread * ray_x, spread * ray_y
-    shape = [along_x * along_x + _SLACK**2, along_y * along_y + _SLACK**2, along_x * along_y]
+    shape = [along_x * along_x + SLACK**2, along_y * along_y + SLACK**2, along_x * along_y]
     sums = gather(torch.stack([x, y, radius, *shape]), pairs[1])
     sums += gather(torch.stack([-x, -y, radius, *shape]), pairs[0])
     east, north, limit, xx, yy, xy = sums.unbind()
     east2, north2 = east * east, north * north
     form = torch.addcmul(yy * east2, xx, north2).addcmul_(xy, east * north, value=-2)
     distance = form.div_(torch.addcmul(xx * yy, xy, xy, value=-1)).abs_().sqrt_()
-    near = (((east2 + north2).sqrt_() < limit) & (distance < _GATE)).nonzero().squeeze(1)
+    near = (((east2 + north2).sqrt_() < limit) & (distance < GATE)).nonzero().squeeze(1)
 
     pairs, measures = gather(pairs, near), gather(torch.stack([distance, east, north]), near)
     kept, standing = _standing(batch, pairs, measures)
@@ -67,7 +67,7 @@ def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Te
     votes = torch.cat([measures * mutual, mutual[None]])
     total, east, north, count = others(votes, matrix, batch.num_views * slots).unbind()
     share = (count + 1.5).reciprocal_()
-    usual = (total + 1.5 * _DOUBT) * share
+    usual = (total + 1.5 * DOUBT) * share
     limit = torch.minimum(4.5 * usual, torch.maximum(first, second).add_(usual, alpha=1.4))
     offset = torch.addcmul(measures[1:], torch.stack([east, north]), share, value=-1)
     standing = torch.stack([distance, first, second, usual, count, *offset.unbind()])

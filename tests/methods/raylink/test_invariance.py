@@ -131,7 +131,7 @@ def test_sparse_and_dense_triangles_agree(recording, monkeypatch):
 
 def test_the_trees_find_every_pair_that_a_full_list_does(monkeypatch):
     batch = to_batch(simulate(0, 2, cameras=12, people=100, hidden_feet=0.2))
-    assert batch.scene_sizes.min() > pairs._CROWD
+    assert batch.scene_sizes.min() > pairs.CROWD
     by_trees = MODEL.connect(batch).edges
     monkeypatch.setattr(pairs, "_neighbours", lambda batch, *_: pairs.cross_camera_pairs(batch))
     assert torch.equal(by_trees, MODEL.connect(batch).edges)
