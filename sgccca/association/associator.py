@@ -77,7 +77,7 @@ class Associator:
         instant = recording.table["frame"].to_numpy() if detections.renumbers else None
         added = added_columns(self._runner.associate(recording), instant)
         headings = [str(heading) for heading in table.columns]
-        renamed = zip(headings, make_way(headings, added), strict=True)
+        renamed = zip(headings, make_way(headings), strict=True)
         return table.rename(columns=dict(renamed)).assign(**added)
 
     def instant(

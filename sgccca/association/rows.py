@@ -1,7 +1,7 @@
 """The output table: the user's rows, with the answers in new columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,12 @@ def added_columns(found: np.ndarray, instant: np.ndarray | None) -> dict[str, np
     return added if instant is None else {"instant": instant} | added
 
 
-def make_way(headings: Sequence[str], added: Iterable[str]) -> list[str]:
-    """The user's headings, with those that an added column would hide renamed."""
-    reserved = {column_key(name) for name in added}
+def make_way(headings: Sequence[str]) -> list[str]:
+    """The user's headings, with those renamed that would be taken for an added column.
+
+    `instant` is one even where it is not added, because `score` and `report` group by it.
+    """
+    reserved = {column_key(name) for name in ("instant", *(ANSWER.names or ()))}
     taken = {column_key(heading) for heading in headings}
     kept = list(headings)
     for index, heading in enumerate(headings):
@@ -41,7 +44,7 @@ class OutputRows:
                 if self._fields.setdefault(key, field).type != field.type:
                     self._fields[key] = self._fields[key].with_type(pa.string())
         added = self._added(np.empty(0, ANSWER), np.arange(0))
-        own = make_way([field.name for field in self._fields.values()], added)
+        own = make_way([field.name for field in self._fields.values()])
         self._headings = [*own, *added]
 
     def __call__(self, table: Table, found: np.ndarray, instant: np.ndarray) -> pa.Table:

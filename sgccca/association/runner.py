@@ -20,7 +20,6 @@ from sgccca.segments import segment_sum, starts
 
 ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
 _DEFAULT_METHOD = "raylink"
-_MOST_CAMERAS_CHECKED = 20  # the check compares every two cameras
 _PAIRS_WITH_CROPS = 4_000  # a few hundred crops
 
 
@@ -59,8 +58,7 @@ class Runner:
     def check(self, recording: Recording) -> None:
         """Stop if the method lacks an input, and warn of a rig that looks faulty."""
         self.method.check_inputs(recording)
-        if len(recording.rig) <= _MOST_CAMERAS_CHECKED:
-            warn_of_faults(recording)
+        warn_of_faults(recording)
 
     def require_features(self, batch: Batch) -> None:
         """The same for a live instant, which has no pictures."""

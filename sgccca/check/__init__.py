@@ -4,13 +4,17 @@ import numpy as np
 
 from sgccca.check.diagnosis import Diagnosis
 from sgccca.check.findings import Findings, Problem, Standing
-from sgccca.check.views import views_of
+from sgccca.check.ground_frame import ROUGH
+from sgccca.check.slips import corners
+from sgccca.check.symptoms import own_symptom
+from sgccca.check.views import View, views_of
 from sgccca.errors import warn
 from sgccca.recording import Recording
 
 __all__ = ["Findings", "Problem", "check", "warn_of_faults"]
 
 _QUICK_FRAMES = 400
+_MOST_COMPARED = 20  # cameras, at about 0.1 s each; in a larger rig, each is judged by itself
 
 
 def check(recording: Recording, *, timed: bool = False) -> Findings:
@@ -31,9 +35,13 @@ def check(recording: Recording, *, timed: bool = False) -> Findings:
         elif diagnosis and len(view):
             standing = diagnosis.standing[view.name]
             quality = round(float(np.clip(standing.quality, 0, 1)), 3) if standing.shared else None
-            faulty = view.name in diagnosis.problems
-            cameras[view.name] = Standing(count, quality, standing.significant and not faulty)
-            problems += [diagnosis.problems[view.name]] if faulty else []
+            problem = diagnosis.problems.get(view.name)
+            if problem and problem.kind == ROUGH:
+                advice = f"{problem.cause}; {problem.fix}"
+                cameras[view.name] = Standing(count, quality, True, advice)
+            else:
+                cameras[view.name] = Standing(count, quality, standing.significant and not problem)
+                problems += [problem] if problem else []
     return Findings(cameras, problems)
 
 
@@ -41,10 +49,17 @@ def warn_of_faults(recording: Recording) -> None:
     """The quick part of `check`, which searches for no lag and no ground frame, as warnings."""
     frames = recording.frames
     sample = recording.at_frames(frames[:: len(frames) // _QUICK_FRAMES + 1])
-    if judged := [view for view in views_of(sample) if view.calibrated and len(view)]:
-        for problem in Diagnosis(judged, thorough=False, timed=False).problems.values():
-            if problem.kind in ("no_agreement", "no_overlap"):
-                doubt = "its people do not appear where the other cameras see people"
-                warn(f'camera "{problem.camera}": {doubt}; sgccca check looks for the cause')
-            else:
-                warn(f"{problem}; sgccca check looks further")
+    judged = [view for view in views_of(sample) if view.calibrated and len(view)]
+    for problem in _quick_problems(judged):
+        if problem.kind in ("no_agreement", "no_overlap"):
+            doubt = "its people do not appear where the other cameras see people"
+            warn(f'camera "{problem.camera}": {doubt}; sgccca check looks for the cause')
+        else:
+            warn(f"{problem}; sgccca check looks further")
+
+
+def _quick_problems(views: list[View]) -> list[Problem]:
+    if 0 < len(views) <= _MOST_COMPARED:
+        return list(Diagnosis(views, thorough=False, timed=False).problems.values())
+    alone = (mend.problem if (mend := corners(view)) else own_symptom(view) for view in views)
+    return [problem for problem in alone if problem]

@@ -53,6 +53,14 @@ def agreement(
     return Agreement(*map(float, (excess.mean(), possible.mean(), shared.mean(), error)))
 
 
+def spoilt_by_hidden_feet(views: Sequence[View], usual: float) -> bool:
+    """Whether many boxes lack their legs, and the `usual` quality shows that it matters.
+
+    Each camera then puts everybody metres too far away, however well it is calibrated.
+    """
+    return usual < 0.35 and float(np.mean([view.squat.mean() for view in views])) > 0.1
+
+
 def probe_of(view: View, partners: Sequence[View], boxes: int) -> View:
     """A sample of the view, smaller among crowds."""
     crowd = max((len(partner) / len(partner.frames) for partner in partners), default=1)

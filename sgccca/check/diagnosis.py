@@ -27,6 +27,7 @@ _SUSPECTS = 4  # examined together
 _ROUNDS = 6
 _OFTEN = 0.25  # share of boxes
 _LEAST_EVIDENCE = 5  # independent boxes
+_POOREST = 0.15  # the quality below which no repair has put a camera right
 _FAIR = 0.3  # the quality to expect of a rig in which no other pair of cameras shows what is usual
 
 
@@ -87,8 +88,9 @@ class Diagnosis:
             if partners and self._may_be_blamed(name):
                 if lag := far_lag(view, partners):
                     yield [in_step(view, lag, self._timed)]
-                thinned = self._partners(name, self._samples)
-                yield from ([mend] for mend in other_frames(view, self._samples[name], thinned))
+                sample, thinned = self._samples[name], self._partners(name, self._samples)
+                for mend in other_frames(view, sample, thinned, self._usual([name])):
+                    yield [mend]
 
     def _best(self, repairs: list[Repair]) -> Repair | None:
         def gain(repair: Repair, after: list[Agreement]) -> float:
@@ -119,7 +121,7 @@ class Diagnosis:
             # Hidden feet put everybody too far away, which a false repair can partly undo.
             gain = 3 * was if mend.view.squat.mean() > _OFTEN else was
             enough = was + (2 * now.error if evident else max(gain, 5 * now.error))
-            if now.excess <= enough or now.quality <= 0.7 * self._usual(names):
+            if now.excess <= enough or now.quality <= max(0.7 * self._usual(names), _POOREST):
                 return False
         return True
 

@@ -26,6 +26,7 @@ class Standing:
     boxes: int
     agreement: float | None = None  # from 0, no better than chance, to 1
     confirmed: bool = False  # whether other cameras agree with it beyond doubt
+    advice: str | None = None  # on what is no fault, but could be better
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Findings:
         for name, standing in self.cameras.items():
             share = "" if standing.agreement is None else f"{standing.agreement:.0%}"
             verdict = "ok" if standing.confirmed else "too little evidence to confirm it"
+            verdict += f", but {standing.advice}" if standing.advice else ""
             verdict = "FAULT" if name in faulty else verdict
             lines.append(f"{name:{width}}  {standing.boxes:9,}  {share:>9}  {verdict}")
         for problem in self.problems:

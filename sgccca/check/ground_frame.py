@@ -4,37 +4,60 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sgccca.check.agreement import agreement
+from sgccca.check.agreement import agreement, spoilt_by_hidden_feet
 from sgccca.check.alignment import similarities
 from sgccca.check.findings import Problem
 from sgccca.check.slips import Mend
 from sgccca.check.views import View
 from sgccca.scale import PERSON_HEIGHT
 
-_LEAST_DISTANCE = 0.5  # person heights; sound rigs differ by nearly as much
+ROUGH = "rough_calibration"  # the kind of a mend that is too small to be a fault's
+
+_LEAST_DISTANCE = 0.5  # person heights; fine rigs differ by nearly as much
+_LEAST_WITHOUT_FEET = 3.0
+_FORGIVEN = {0.2: 1.5, 0.4: 0.8}  # person heights, by the usual quality among the other cameras
+_GROSS = 0.45  # as of a turn by 26°: no careless calibration turns or scales by as much
 _PRIOR = 0.85
 
 
-def other_frames(view: View, sample: View, partners: Sequence[View]) -> Iterator[Mend]:
-    """The view in the partners' ground frame, if its `sample` suggests that it is not in it."""
+def other_frames(
+    view: View, sample: View, partners: Sequence[View], usual: float
+) -> Iterator[Mend]:
+    """The view in the partners' ground frame, if its `sample` suggests that it is not in it.
+
+    The lower the `usual` quality, the farther off a camera may be and still be only rough.
+    """
     if not partners or not np.isfinite(sample.height):
         return
     unit = float(np.median([partner.height for partner in partners]))
     apart = agreement(sample, partners, 200, np.inf).shared < 0.05
+    forgiven = np.interp(usual, list(_FORGIVEN), list(_FORGIVEN.values()))
+    legless = spoilt_by_hidden_feet([sample, *partners], usual)
     for matrix in similarities(sample, partners):
-        distance = np.nanmedian(np.append(abs(sample.moved(matrix).ground - sample.ground), 0))
-        if distance > _LEAST_DISTANCE * unit:
-            difference = _difference(matrix, distance / unit * PERSON_HEIGHT)
-            problem = Problem(
-                view.name,
-                "ground_frame",
-                f"its ground frame disagrees with the rest: it is {difference}"
-                + (", so that it overlaps no other camera" if apart else ""),
-                "calibrate it with the same origin, axes and unit as the others, or multiply its "
-                f"homography from the left by {_written(matrix)}",
-                {"correction": matrix.tolist(), "overlaps": not apart},
-            )
-            yield Mend(view.moved(matrix), problem, _PRIOR)
+        moves = abs(sample.moved(matrix).ground - sample.ground)
+        distance = float(np.nanmedian(np.append(moves, 0))) / unit
+        gross = np.linalg.norm(matrix[:2, :2] - np.eye(2), 2) > _GROSS
+        if distance <= (_LEAST_WITHOUT_FEET if legless and not gross else _LEAST_DISTANCE):
+            continue
+        metres = distance * PERSON_HEIGHT
+        if gross or distance > forgiven:
+            problem = _other_frame(view.name, matrix, metres, apart)
+        else:
+            cause = f"its calibration is about {metres:.1f} m off"
+            problem = Problem(view.name, ROUGH, cause, "sgccca calibrate --refine improves it")
+        yield Mend(view.moved(matrix), problem, _PRIOR)
+
+
+def _other_frame(camera: str, matrix: np.ndarray, metres: float, apart: bool) -> Problem:
+    return Problem(
+        camera,
+        "ground_frame",
+        f"its ground frame disagrees with the rest: it is {_difference(matrix, metres)}"
+        + (", so that it overlaps no other camera" if apart else ""),
+        "calibrate it with the same origin, axes and unit as the others, or multiply its "
+        f"homography from the left by {_written(matrix)}",
+        {"correction": matrix.tolist(), "overlaps": not apart},
+    )
 
 
 def _difference(matrix: np.ndarray, metres: float) -> str:

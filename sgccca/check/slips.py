@@ -19,6 +19,7 @@ _COMMON_SIZES = np.array(
 _ROUND_FACTORS = np.array([1.2, 1.25, 4 / 3, 1.5, 1.6, 2, 2.5, 3, 4, 6, 8])
 _OTHER_FACTORS = 1.05 ** np.arange(4, 29)
 _LEAST_FACTOR = 1.15  # a smaller one cannot be told from a poor calibration
+_LEAST_QUICK_FACTOR = 1.4  # nor can this, unless a rough ground frame is tried beside it
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ Slip = Callable[[View], Mend | None]
 def slips(size: np.ndarray, thorough: bool) -> Iterator[Slip]:
     """What may have gone wrong with a camera of this picture size."""
     yield from (inverted, _transposed, _inverted_pose)
-    tried = set()
+    tried, least = set(), _LEAST_FACTOR if thorough else _LEAST_QUICK_FACTOR
     kinds = [
         (_ROUND_FACTORS[:, None] * [1, 1], 1.0),
         (_COMMON_SIZES / size, 0.93),
@@ -45,7 +46,7 @@ def slips(size: np.ndarray, thorough: bool) -> Iterator[Slip]:
     for factors, prior in kinds if thorough else kinds[:1]:
         for factor in np.concatenate([factors, 1 / factors]):
             key = tuple(np.log(factor).round(3))
-            if key not in tried and np.abs(key).max() > np.log(_LEAST_FACTOR):
+            if key not in tried and np.abs(key).max() > np.log(least):
                 tried.add(key)
                 yield partial(_resized, factor=factor, prior=prior)
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgccca.check.agreement import agreement
+from sgccca.check.agreement import agreement, spoilt_by_hidden_feet
 from sgccca.check.findings import Problem
 from sgccca.check.slips import inverted
 from sgccca.check.timing import FARTHEST
 from sgccca.check.views import View
 
 _ENOUGH = 30  # independent boxes, to say that something never happens
-_LOOSE = 0.6  # person heights of slack, which forgives a poor calibration
+_LOOSE = (0.6, 1.0)  # person heights of slack, which forgive a poor calibration
 
 
 def own_symptom(view: View) -> Problem | None:
@@ -58,9 +58,13 @@ def disagreement(
     view: View, partners: Sequence[View], independent: float, usual: float
 ) -> Problem | None:
     """If it surely does far worse than the `usual` quality of the other cameras."""
-    loose = agreement(view, partners, 1000, independent, _LOOSE)
-    if independent < _ENOUGH or loose.excess + 2 * loose.error >= 0.4 * usual * loose.possible:
+    if spoilt_by_hidden_feet([view, *partners], usual):
         return None
+    for slack in _LOOSE:
+        loose = agreement(view, partners, 1000, independent, slack)
+        enough = independent * min(loose.shared, 1) >= _ENOUGH
+        if not enough or loose.excess + 2 * loose.error >= 0.4 * usual * loose.possible:
+            return None
     return Problem(
         view.name,
         "no_agreement",

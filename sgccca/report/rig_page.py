@@ -13,7 +13,7 @@ from sgccca.geometry import foot_points
 from sgccca.io.own_rig import Description, read_description, read_rig
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes
 from sgccca.io.own_rig.description import RIG_FILE
-from sgccca.io.tables import protect_inputs, read_table
+from sgccca.io.tables import Table, protect_inputs, read_table
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.report.page import write_page
 from sgccca.report.rig_frames import describe_frames, frames_to_show, least_confident, pictures
@@ -104,7 +104,7 @@ def _with_saved(recording: Recording, description: Description, path: Path) -> R
         first = [c.frame_offset + (c.name in description.mot_files) for c in description.cameras]
         frame = saved.integers("frame") - np.array(first)[camera]
     saved.refuse(saved.blank("cluster"), "cluster is empty", "give a lone box one of its own")
-    table = pd.DataFrame(read_boxes(saved), columns=BOX_COLUMNS)
+    table = pd.DataFrame(_saved_boxes(saved), columns=BOX_COLUMNS)
     table = table.assign(frame=frame, camera=camera, cluster=saved.text("cluster"))
     recording = replace(recording, table=table, identity=None)
     feet = recording.rig.to_ground(foot_points(recording.box), recording.camera)
@@ -114,3 +114,13 @@ def _with_saved(recording: Recording, description: Description, path: Path) -> R
         for name, fallback in zip(["confidence", *_GROUND], fallbacks, strict=True)
     }
     return replace(recording, table=table.assign(**columns))
+
+
+def _saved_boxes(saved: Table) -> np.ndarray:
+    """Where MOT files join a table with other headings, each row fills only its own columns."""
+    if "w" not in saved.cells.column_names or not (other := saved.blank("w")).any():
+        return read_boxes(saved)
+    box = np.empty((len(saved), 4))
+    box[~other] = read_boxes(saved.take(~other))
+    box[other] = read_boxes(replace(saved, cells=saved.cells.drop_columns("w")).take(other))
+    return box

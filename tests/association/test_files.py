@@ -149,10 +149,11 @@ def test_parquet_with_times_gives_the_same_answers(associate, rig, small_pieces)
     assert associate(rig)["keypoints"][0] == "[1, 2]"
 
 
-def test_a_detectors_confidence_is_kept(associate, rig):
-    pd.read_csv(path := rig / "detections.csv").assign(Confidence=7).to_csv(path, index=False)
-    with pytest.warns(InputWarning, match="comes out as input_Confidence"):
-        assert (associate(rig)["input_Confidence"] == 7).all()
+@pytest.mark.parametrize("name", ["Confidence", "instant"])
+def test_a_column_with_an_answer_s_name_is_kept_apart(associate, rig, name):
+    pd.read_csv(path := rig / "detections.csv").assign(**{name: 7}).to_csv(path, index=False)
+    with pytest.warns(InputWarning, match=f"comes out as input_{name}"):
+        assert (associate(rig)[f"input_{name}"] == 7).all()
 
 
 def test_an_inverted_homography_is_warned_of(associate, rig):

@@ -1,4 +1,5 @@
 import json
+import re
 import warnings
 from dataclasses import replace
 
@@ -81,6 +82,27 @@ def test_silent_on_public_sets(real_data, read, cameras):
     assert blamed(recording.take(recording.table["camera"] < cameras)) == {}
 
 
+def test_a_camera_that_is_a_metre_off_gets_advice_and_no_blame(sound):
+    planted = faults.reframed(shift=1.1)(sound, 1).recording
+    findings = check(planted)
+    assert findings.problems == []
+    assert [name for name, camera in findings.cameras.items() if camera.advice] == ["c1"]
+    (metres,) = re.findall(r"ok, but its calibration is about (\S+) m off", str(findings))
+    assert float(metres) == pytest.approx(1.1, abs=0.25)
+    with warnings.catch_warnings(action="error"):
+        warn_of_faults(planted)
+
+
+def test_hidden_feet_are_no_fault():
+    assert blamed(simulate(2015, 300, "broad")) == {}
+
+
+def test_a_camera_that_sees_other_people_on_the_same_ground(sound):
+    frame, own = sound.table["frame"], sound.table["camera"] == 2
+    backwards = sound.table.assign(frame=frame.where(~own, frame.max() - frame))
+    assert blamed(replace(sound, table=backwards)) == {"c2": "no_agreement"}
+
+
 def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
     sound = simulate(0, 1000)
     monkeypatch.setattr(views, "_MOST_BOXES", len(sound) // 2)
@@ -92,6 +114,13 @@ def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
 def test_quick_checks_warn_of_the_faulty_camera(sound):
     with pytest.warns(InputWarning, match='camera "c2": its homography is inverted') as caught:
         warn_of_faults(faults.inverted(sound, 2).recording)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("fault", [faults.inverted, faults.corners, faults.resized(2)])
+def test_quick_checks_judge_each_camera_of_a_large_rig(fault):
+    with pytest.warns(InputWarning, match='camera "c5"') as caught:
+        warn_of_faults(fault(simulate(0, 20, cameras=24, people=20), 5).recording)
     assert len(caught) == 1
 
 

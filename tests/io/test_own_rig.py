@@ -53,6 +53,8 @@ def opencv_yaml(**matrices):
         {"homography": H},
         {"homography": -7 * H.ravel()},
         {"homography": "h.txt"},
+        {"homography": "h.json"},
+        {"homography": "h.npy"},
         {"projection": -P},
         POSE,
         {"K": K, "R": R, "t": TVEC[:, None], "distortion": [0, 0, 0, 0, 0]},
@@ -63,9 +65,11 @@ def opencv_yaml(**matrices):
 def test_every_form_of_calibration_finds_the_same_ground(tmp_path, camera):
     files = {
         "h_txt": "\n".join(" ".join(map(str, row)) for row in H),
+        "h_json": str(H.tolist()),
         "inner_xml": opencv_xml(camera_matrix=K, distortion_coefficients=np.zeros(5)),
         "outer_yml": opencv_yaml(rvec=RVEC, tvec=TVEC),
     }
+    np.save(tmp_path / "h.npy", H)
     cameras = read_rig(rig(tmp_path, camera, **files)).rig
     u, v, w = P @ [1, 2, 0, 1]
     ground = cameras.to_ground(torch.tensor([[u / w, v / w]]), torch.tensor([0])) + cameras.origin
@@ -110,6 +114,26 @@ def test_a_name_may_change_its_case_but_a_number_not_its_zeros(tmp_path):
     assert read_rig(rig(tmp_path, description, BOXES + "0,A,1,1,1,1")).camera.tolist() == [0, 0]
     with pytest.raises(InputError, match='csv:4: cameras "01" and "1" could both'):
         read_rig(rig(tmp_path, description, BOXES + "0,01,1,1,1,1\n0,1,1,1,1,1"))
+
+
+def test_two_names_that_a_spreadsheet_made_one_are_noticed(tmp_path):
+    description = "cameras:\n  01: {size: [9, 9]}\n  1: {size: [9, 9]}\n"
+    with pytest.warns(InputWarning, match='camera "01" has no boxes, and "1" has'):
+        read_rig(rig(tmp_path, description, BOXES.replace(",a,", ",1,")))
+
+
+def test_no_camera_gets_its_boxes_twice_or_another_s(tmp_path):
+    description = ONE_CAMERA + "    detections: a.txt\n  b:\n    size: [9, 9]\n"
+    with pytest.raises(InputError, match="csv:2: this camera also has a file"):
+        read_rig(rig(tmp_path, description, a_txt=""))
+    with pytest.raises(InputError, match='yaml:7: detections names the file of camera "a"'):
+        read_rig(rig(tmp_path, description + "    detections: ./a.txt"))
+
+
+def test_a_named_table_that_no_camera_uses_is_mentioned_and_protected(tmp_path):
+    description = ONE_CAMERA + "    detections: a.txt\ndetections: detections.csv"
+    with pytest.warns(InputWarning, match="csv is not read"):
+        assert tmp_path / "detections.csv" in read_description(rig(tmp_path, description)).inputs
 
 
 def test_frames_win_over_times_but_a_drift_between_them_is_noticed(tmp_path):

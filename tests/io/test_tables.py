@@ -90,6 +90,11 @@ def test_what_is_written_reads_back(tmp_path, name):
     np.testing.assert_array_equal(table.numbers("x", empty=np.nan), np.tile(rows["x"], 2))
 
 
+def test_a_short_row_that_begins_with_a_hash_is_no_comment(tmp_path):
+    text = "camera,frame,x,y,note\n#1,0,2,3\n# a remark, 2\n#2,0,4,5,seen\n"
+    assert read_table(saved(tmp_path, text), ["camera"]).text("camera").tolist() == ["#1", "#2"]
+
+
 def test_a_spreadsheet_finds_no_formula(tmp_path):
     write_table(tmp_path / "out.csv", {"=name": ["=1+1", "-2.5", "+A1", "007"]})
     assert (tmp_path / "out.csv").read_text().split() == ["'=name", "'=1+1", "-2.5", "'+A1", "007"]

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -114,3 +115,22 @@ def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, 
         for paths in ([rig], [tmp_path, tmp_path / "out.csv"])
     )
     assert saved["least_confident"] == fresh["least_confident"]
+
+
+def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
+    rows = pd.read_csv(rig / "detections.csv", dtype={"camera": str})
+    own, rest = rows[rows["camera"] == "no"], rows[rows["camera"] != "no"]
+    own = own.assign(frame=own["frame"] + 1)[["frame", "id", *"xywh"]]
+    own.to_csv(tmp_path / "no.txt", header=False, index=False)
+    rest = rest.eval("x1 = x \n y1 = y \n x2 = x + w \n y2 = y + h").drop(columns=[*"xywh"])
+    rest.to_csv(tmp_path / "corners.csv", index=False)
+    files = {"table": tmp_path / "corners.csv", "mot_files": {"no": tmp_path / "no.txt"}}
+    write_description(replace(read_description(rig), **files), tmp_path)
+    sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
+
+    def boxes(*paths):
+        assert sgccca("report", *paths, "-o", tmp_path / "page.html")[0] == 0
+        data = re.search(r"const data = (.*);", (tmp_path / "page.html").read_text())[1]
+        return sorted(box[1:] for frame in json.loads(data)["frames"] for box in frame["boxes"])
+
+    np.testing.assert_allclose(boxes(tmp_path, tmp_path / "out.csv"), boxes(rig), atol=0.11)

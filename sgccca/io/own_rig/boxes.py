@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from sgccca.errors import InputError, suggest
+from sgccca.errors import InputError, suggest, warn
 from sgccca.io.tables import Table
 from sgccca.recording import FALSE_DETECTION
 
@@ -90,6 +90,17 @@ class CameraNames:
             except InputError as error:
                 raise table.error(int((index == place).argmax()), error.cause, error.fix) from None
         return np.array(found, dtype=np.int64)[index]
+
+    def warn_of_lost_zeros(self) -> None:
+        """Once all rows are read: in a rig with "01" and "1", a spreadsheet makes one of both."""
+        seen = [self._names[camera] for camera in self._spelling]
+        plain = {_plain_name(name): name for name in seen}
+        for name in self._names:
+            if name not in seen and (other := plain.get(_plain_name(name))):
+                warn(
+                    f'camera "{name}" has no boxes, and "{other}" has; if a spreadsheet has made '
+                    "one name of the two, import the column camera as text"
+                )
 
     def _find(self, written: str) -> int:
         if not written:

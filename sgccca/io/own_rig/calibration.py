@@ -6,6 +6,7 @@ import numpy as np
 
 from sgccca.errors import InputError, warn
 from sgccca.io import opencv
+from sgccca.io.arrays import open_array
 from sgccca.io.settings import Setting, read_small_text
 from sgccca.io.text import listed_numbers
 from sgccca.rig import Camera
@@ -89,8 +90,11 @@ def _values(setting: Setting, quantity: str, options: dict[str, Setting]) -> np.
     if not setting.is_text:
         return setting.array()
     path = setting.path()
-    if path.suffix.lower() not in opencv.SUFFIXES:
-        return listed_numbers(read_small_text(path), path)
+    if path.suffix.lower() == ".npy":
+        return open_array(path, "write the matrix with numpy.save")
+    text = read_small_text(path)
+    if path.suffix.lower() not in opencv.SUFFIXES or text.lstrip().startswith("["):
+        return listed_numbers(text, path)
     found = opencv.read_storage(path)
     if quantity not in found:
         raise setting.error(f"is not in {path.name}", f"call its entry there {quantity}")
@@ -103,12 +107,12 @@ def _checked(values: np.ndarray, key: str, setting: Setting) -> np.ndarray:
     quantity, shapes = _FORMS[key]
     values = np.atleast_1d(values.squeeze())
     fitting = [shape for shape in shapes if values.shape in (shape, (np.prod(shape),))]
-    if not fitting or not (abs(values) < 1e100).all():
+    if not fitting or not (abs(values) < np.float64(1e100)).all():
         found, wanted = ("×".join(map(str, shape)) for shape in (values.shape, shapes[0]))
         raise setting.error(
             f"gives {found} values as {key}", f"give {wanted} finite numbers, with decimal points"
         )
-    values = values.reshape(fitting[0])
+    values = np.array(values, dtype=float).reshape(fitting[0])
     if quantity == "R" and values.ndim == 2 and abs(values @ values.T - np.eye(3)).max() > 0.05:
         raise setting.error("is not a rotation", "give the world-to-camera rotation, without K")
     if quantity == "K" and values[2, :2].any():

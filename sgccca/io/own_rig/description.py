@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.own_rig.calibration import CAMERA_KEYS, calibration_files, read_camera
 from sgccca.io.settings import Setting, read_settings
 from sgccca.io.text import reading
@@ -30,7 +30,7 @@ class Description:
     embeddings: Path | None = None
     units_per_metre: float | None = None
     time_tolerance: float | None = None  # seconds
-    calibration_files: tuple[Path, ...] = ()
+    other_files: tuple[Path, ...] = ()  # calibration, and a table that no camera uses
 
     @property
     def name(self) -> str:
@@ -38,9 +38,10 @@ class Description:
 
     @property
     def inputs(self) -> list[Path]:
-        """Every file that belongs to the rig, and that no output may replace."""
+        """Every file and folder that belongs to the rig, and that no output may replace."""
         single = [path for path in (self.file, self.table, self.embeddings) if path]
-        return [*single, *self.mot_files.values(), *self.videos.values(), *self.calibration_files]
+        by_camera = [*self.mot_files.values(), *self.videos.values(), *self.images.values()]
+        return [*single, *by_camera, *self.other_files]
 
 
 def read_description(path: Path | str) -> Description:
@@ -67,21 +68,36 @@ def read_description(path: Path | str) -> Description:
     def positive(key: str) -> float | None:
         return options[key].positive() if key in options else None
 
-    needs_table = len(paths("detections")) < len(cameras)
+    _refuse_shared_detections(cameras)
+    others = [file.path() for camera in cameras.values() for file in calibration_files(camera)]
+    table: Path | None = _table(options.get("detections"), root.file.parent)
+    if table and len(paths("detections")) == len(cameras):
+        if "detections" in options and table.exists():
+            warn(f"{table} is not read, because every camera has detections of its own")
+            others.append(table)
+        table = None
     return Description(
         root.file,
         tuple(read_camera(entries[name], camera) for name, camera in cameras.items()),
-        table=_table(options.get("detections"), root.file.parent) if needs_table else None,
+        table=table,
         mot_files=paths("detections"),
         videos=paths("video"),
         images=paths("images"),
         embeddings=options["embeddings"].path() if "embeddings" in options else None,
         units_per_metre=positive("units_per_metre"),
         time_tolerance=positive("time_tolerance"),
-        calibration_files=tuple(
-            setting.path() for camera in cameras.values() for setting in calibration_files(camera)
-        ),
+        other_files=tuple(others),
     )
+
+
+def _refuse_shared_detections(cameras: dict[str, dict[str, Setting]]) -> None:
+    owners: dict[Path, str] = {}
+    for name, camera in cameras.items():
+        if (own := camera.get("detections")) and owners.setdefault(own.path(), name) != name:
+            raise own.error(
+                f'names the file of camera "{owners[own.path()]}" again',
+                "give each camera its own, or name one table with a column camera at the top level",
+            )
 
 
 def _rig_file(path: Path) -> Path:

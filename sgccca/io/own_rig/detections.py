@@ -54,6 +54,7 @@ class Detections:
                         warn_if_frames_drift(table, frame, camera)
                 box = dict(zip(BOX_COLUMNS, read_boxes(table).T, strict=True))
                 yield table, pd.DataFrame({"frame": frame, "camera": camera, **box})
+        self._names.warn_of_lost_zeros()
 
     @cached_property
     def description(self) -> Description:
@@ -91,7 +92,16 @@ class Detections:
 
     def _read_table(self) -> Iterator[Table]:
         assert self._description.table is not None
-        return read_chunks(self._description.table, ["camera"], _HEADINGS)
+        cameras, mot_files = self._description.cameras, self._description.mot_files
+        has_file = np.array([camera.name in mot_files for camera in cameras])
+        for table in read_chunks(self._description.table, ["camera"], _HEADINGS):
+            if mot_files:
+                table.refuse(
+                    has_file[self._names.indices(table)],
+                    "this camera also has a file of its own, so its boxes would be there twice",
+                    "remove its rows here, or its key detections in rig.yaml",
+                )
+            yield table
 
     def _read_mot(self, camera: str) -> Iterator[Table]:
         path = self._description.mot_files[camera]

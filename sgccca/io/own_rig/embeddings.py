@@ -1,29 +1,22 @@
 """Appearance features in a NumPy file, one row per detection."""
 
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sgccca.errors import InputError
-from sgccca.io.text import reading
+from sgccca.io.arrays import open_array
 
 _FIX = "write it again with sgccca embed, or with numpy.save from an array [boxes, values]"
 
 
 def read_embeddings(path: Path, boxes: int, rows: np.ndarray | None = None) -> Tensor:
     """float32 features of the given rows, or of all. Only those are read, and never a pickle."""
-    try:
-        with reading(path):
-            stored = np.lib.format.open_memmap(path, mode="r")
-    except InputError:
-        raise
-    except (ValueError, SyntaxError, TokenError, TypeError, OverflowError):
-        raise InputError("is not a whole .npy file of numbers", _FIX, path) from None
-    if stored.ndim != 2 or stored.shape[1] == 0 or stored.dtype.kind not in "fiu":
-        raise InputError(f"holds {stored.dtype} values of shape {stored.shape}", _FIX, path)
+    stored = open_array(path, _FIX)
+    if stored.ndim != 2 or stored.shape[1] == 0:
+        raise InputError(f"holds values of shape {stored.shape}", _FIX, path)
     if len(stored) != boxes:
         raise InputError(f"has {len(stored):,} rows for {boxes:,} boxes", _FIX, path)
     rows = np.arange(boxes) if rows is None else rows

@@ -109,9 +109,6 @@ def _find_layout(
     def named(layout: _Layout) -> int:
         return len(keys & {column_key(h) for h in layout.headings if re.search(r"[A-Za-z]", h)})
 
-    def numeric(layout: _Layout) -> int:
-        return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in layout.headings)
-
     if not layouts:
         if headless:
             return _Layout(",", list(headless), len(lines))
@@ -119,15 +116,19 @@ def _find_layout(
     # Prose splits at spaces too, so a header with a real separator wins over a title.
     best = max(layouts, key=lambda layout: (named(layout), layout.separator != " "))
     if headless and named(best) < 4:
-        first = next((layout.skipped for layout in layouts if numeric(layout) >= 4), 0)
+        first = next((layout.skipped for layout in layouts if _numbers(layout.headings) >= 4), 0)
         rows = [layout for layout in layouts if layout.skipped == first] or layouts[:1]
-        best = max(rows, key=numeric)
+        best = max(rows, key=lambda layout: _numbers(layout.headings))
         more = [f"column_{k + 1}" for k in range(len(headless), len(best.headings))]
         headings = [*headless, *more][: max(len(best.headings), 1)]
         best = _Layout(best.separator, headings, best.skipped - 1)
     if len(best.headings) > _MOST_COLUMNS:
         raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
     return best
+
+
+def _numbers(cells: list[str]) -> int:
+    return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in cells)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -191,7 +192,8 @@ def _parse_carefully(
                 path,
                 done + line,
             ) from None
-        if source[line - 1].startswith(("#", "```")) and len(row) != width:
+        # A short row of a camera called "#1" is no comment: it has numbers.
+        if source[line - 1].startswith(("#", "```")) and len(row) != width and _numbers(row) < 3:
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
