@@ -27,10 +27,23 @@ def checkpoint_callbacks(folder: Path, monitor: str | None, mode: str) -> list[M
     options: dict[str, Any] = {"save_on_train_epoch_end": True, "enable_version_counter": False}
     require_choice("training.mode", mode, ("max", "min"))
     best = [_Best(folder, "best", monitor, mode=mode, **options)] if monitor else []
-    return [*best, ModelCheckpoint(folder, "last", **options)]
+    return [*best, _Movable(folder, "last", **options)]
 
 
-class _Best(ModelCheckpoint):
+class _Movable(ModelCheckpoint):
+    """Stores the score and no path, so that a run's folder can move before it resumes."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"score": self.best_model_score}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if (score := state_dict["score"]) is not None:
+            self.best_model_path = self.kth_best_model_path = self.format_checkpoint_name({})
+            self.best_model_score = self.kth_value = score
+            self.best_k_models = {self.best_model_path: score}
+
+
+class _Best(_Movable):
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if any("/val_" in name for name in trainer.callback_metrics):  # else none has run yet
             require_choice("training.monitor", str(self.monitor), trainer.callback_metrics)

@@ -11,7 +11,7 @@ import pytest
 import torch
 import wandb
 
-from sgccca.lightning_modules.loggers import wandb_mode
+from sgccca.lightning_modules import checkpoint_callbacks, wandb_mode
 from tests.runs import SMALL, metrics_of
 
 
@@ -42,9 +42,20 @@ def test_a_killed_run_resumes_to_the_same_result(sgccca, command, tmp_path):
     assert process.returncode == -signal.SIGKILL
     assert torch.load(killed / "last.ckpt", weights_only=True)["epoch"] < 29
 
+    killed = killed.rename(tmp_path / "moved")
     assert "Resuming" in sgccca("train", *SMALL, longer, f"output_dir={killed}")[2]
     sgccca("train", *SMALL, longer, f"output_dir={tmp_path / 'whole'}")
     assert_same_run(killed, tmp_path / "whole")
+
+
+def test_a_resumed_run_remembers_its_best_epoch(sgccca, tmp_path):
+    sgccca("train", *SMALL, f"output_dir={tmp_path}")
+    last = torch.load(tmp_path / "last.ckpt", weights_only=True)
+    assert str(tmp_path) not in str(last["callbacks"])
+    best, _ = checkpoint_callbacks(tmp_path, "clustering/val_v_measure", "max")
+    best.load_state_dict(last["callbacks"][best.state_key])
+    assert best.kth_value == pytest.approx(metrics_of(tmp_path)["val"]["v_measure"])
+    assert list(best.best_k_models) == [str(tmp_path / "best.ckpt")]
 
 
 def test_a_disk_that_fills_at_any_write_loses_nothing(sgccca, tmp_path, monkeypatch):

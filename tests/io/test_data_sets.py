@@ -70,3 +70,11 @@ def test_wildtrack_finds_its_pictures_and_names_a_missing_file(real_data, tmp_pa
     footage = wildtrack(tmp_path).footage
     assert list(footage) == ["C2"]
     assert footage["C2"].source[3] == base / "Image_subsets" / "C2" / "00000015.png"
+
+
+def test_clipping_names_more_boxes_at_the_border(real_data):
+    plain, clipped = (wildtrack_detections(real_data, clip) for clip in (False, True))
+    gained = plain.box[(plain.identity == -1) & (clipped.identity != -1)]
+    at_border = (gained[:, 0] < 30) | (gained[:, 2] > 1890) | (gained[:, 3] > 1050)
+    assert len(gained) > 100
+    assert at_border.float().mean() > 0.8

@@ -3,13 +3,12 @@
 import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
 
 from sgccca.files import write_json
-from sgccca.io.runs import Run, write_blocks, write_figures
+from sgccca.io.runs import write_blocks, write_figures
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.stress.settings import Settings
@@ -105,13 +104,6 @@ def test_compare_survives_a_damaged_record(runs, sgccca, tmp_path, part, value, 
     found, output, _ = sgccca("compare", runs / "ranker", file.parent, "--json")
     assert found == status
     assert "recall" not in json.loads(output).get("change", {})
-
-
-def test_a_run_stored_in_format_1_still_opens(sgccca, tmp_path):
-    stored = Run.read(Path(__file__).with_name("run_format_1"))
-    assert stored.blocks.intervals()["acc"] == pytest.approx(stored.metrics["intervals"]["acc"])
-    assert sgccca("report", stored.folder, "-o", tmp_path / "r.html")[0] == 0
-    assert (tmp_path / "r.html").read_text().count("<svg") == 3
 
 
 def test_compare(runs, sgccca):

@@ -1,0 +1,73 @@
+"""Files that releases stored must open in every later one. Add folders here; never change one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch import nn
+
+from sgccca import Encoder, read_rig
+from sgccca.files import cache_folder
+from sgccca.io.runs import Run
+from sgccca.reid.features import FeatureJob
+from tests.pictures.made import recording_of
+from tests.runs import QUICK, metrics_of
+
+STORED = Path(__file__).with_name("1")
+TRAINING = ["setup=rig", f"data.rig={STORED / 'rig'}", "method.width=2", "trainer.max_epochs=2"]
+
+
+def test_a_rig():
+    recording = read_rig(STORED / "rig")
+    assert (len(recording.rig), len(recording.frames), recording.embedding_size) == (3, 24, 8)
+    assert recording.rig.has_projection.all()
+
+
+@pytest.mark.parametrize(
+    "checkpoint", sorted(STORED.glob("checkpoints/*.ckpt")), ids=lambda p: p.stem
+)
+def test_a_checkpoint_gives_the_scores_that_it_gave(sgccca, tmp_path, checkpoint):
+    outputs = ["-o", tmp_path / "people.csv", "--pairs", tmp_path / "pairs.csv"]
+    assert sgccca("associate", STORED / "rig", "--checkpoint", checkpoint, *outputs)[0] == 0
+    expected = json.loads((STORED / "expected.json").read_text())[checkpoint.stem]
+    assert pd.read_csv(tmp_path / "pairs.csv")["score"].sum() == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["people.csv", "pairs.csv"])
+def test_predictions_score_as_they_did(sgccca, name):
+    listing = ["--detections", STORED / "rig/detections.csv"] if name == "pairs.csv" else []
+    found = json.loads(sgccca("score", STORED / name, *listing, "--json")[1])
+    expected = json.loads((STORED / "expected.json").read_text())[name]
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_a_runs_results(sgccca, tmp_path):
+    run = Run.read(STORED / "results")
+    assert run.blocks.intervals()["acc"] == pytest.approx(run.metrics["intervals"]["acc"])
+    assert sgccca("report", run.folder, "-o", tmp_path / "page.html")[0] == 0
+    assert (tmp_path / "page.html").read_text().count("<svg") == 3
+
+
+def test_a_training_run_resumes(sgccca, tmp_path):
+    shutil.copytree(STORED / "training", tmp_path / "run")
+    status, _, err = sgccca("train", *QUICK, *TRAINING, f"output_dir={tmp_path / 'run'}")
+    assert (status, "Resuming" in err) == (0, True)
+    assert metrics_of(tmp_path / "run")["test"] == pytest.approx(
+        metrics_of(STORED / "training")["test"]
+    )
+
+
+def feature_job():
+    recording = recording_of(STORED / "pictures", frames=[0, 1])
+    return FeatureJob(recording, Encoder(nn.Flatten(), (2, 4)))
+
+
+def test_a_feature_cache():
+    shutil.copytree(STORED / "features", cache_folder() / "features")
+    job = feature_job()
+    ((_, features),) = job.parts()
+    assert job.cached == 2
+    np.testing.assert_allclose(np.linalg.norm(features, axis=1), 1, rtol=1e-5)
