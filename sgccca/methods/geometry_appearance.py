@@ -1,5 +1,6 @@
 """The Geometry + Appearance baseline of both GNN papers: two limits, then split and prune."""
 
+import math
 from collections.abc import Iterable
 from itertools import product
 
@@ -52,8 +53,18 @@ class GeometryAppearance(Method):
         def quality(limits: Tensor) -> float:
             return sum(summed_ari(g.nodes, _clusters(g, limits), ids) for g, ids in steps)
 
-        grids = [(-candidate_limits(-kind, 0.01, 0.7, 7)).clamp(min=1e-6) for kind in true.T]
-        self.limits[: len(grids)] = max(map(torch.stack, product(*grids)), key=quality)
+        rising = [-candidate_limits(-kind, 0.01, 0.7, 7).flip(0) for kind in true.T]
+        ground, *others = (limits.clamp(min=1e-6) for limits in rising)
+        tried: list[tuple[float, Tensor]] = []
+        for rest in product(*others):
+            previous = -math.inf
+            for metres in ground:
+                limits = torch.stack([metres, *rest])
+                tried.append((quality(limits), limits))
+                if tried[-1][0] < previous:  # wider still would link crowds, which split slowly
+                    break
+                previous = tried[-1][0]
+        self.limits[: len(rising)] = max(tried, key=lambda trial: trial[0])[1]
 
 
 def _distances(graph: Graph) -> Tensor:
