@@ -20,10 +20,11 @@ from sgccca.simulate import simulate
 def measure() -> Iterable[Timing]:
     yield _batched(_real_or_simulated("EPFL-Terrace", terrace, cameras=4, people=6))
     yield _batched(_real_or_simulated("Wildtrack", wildtrack, cameras=7, people=22))
+    torch.set_num_threads(2)  # one instant cannot be shared out as batches are
     for cameras, people in ((16, 250), (64, 1000)):
         crowd = simulate(0, 1, cameras=cameras, people=people)
-        work = f"RayLink, {cameras} simulated cameras, {people:,} people, {len(crowd):,} boxes"
-        yield Timing(work, "frame", _per_frame(RayLink.pretrained(), crowd))
+        work = f"{cameras} simulated cameras, {people:,} people, {len(crowd):,} boxes"
+        yield Timing(f"RayLink, two threads, {work}", "frame", _per_frame(RayLink(), crowd))
 
 
 def _real_or_simulated(folder: str, read: Callable[[Path], Recording], **like: int) -> Recording:

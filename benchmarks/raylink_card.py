@@ -30,7 +30,7 @@ from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.recording import FALSE_DETECTION, Recording
 from sgccca.scenes import labelled_batches
 from sgccca.segments import segment_mean
-from sgccca.simulate import simulate, spoil
+from sgccca.simulate import simulate, simulate_with_truth, spoil
 
 Row = Sequence[str | float]
 _BANDS = 10  # of confidence, equally wide
@@ -101,8 +101,24 @@ def limits() -> Iterator[Row]:
     for name, fault in faults.items():
         scenes = LabelledScenes([simulate(seed, 10, fps=0.1, **fault) for seed in range(20)])
         yield name, mean_ari(RayLink(), scenes), mean_ari(IteratedHungarian(), scenes)
-    crowd = LabelledScenes([simulate(0, 1, cameras=64, people=1000)])
-    yield "64 cameras, 1,000 people (one rig)", mean_ari(RayLink(), crowd), ""
+
+
+def crowd() -> Iterator[Row]:
+    """A large rig beside small ones that have its density and its distances."""
+    truth = simulate_with_truth(0, 1, cameras=64, people=1000)
+    middle = truth.recording.take((truth.position.abs() < 10).all(1))
+    rigs = {
+        "64 cameras, 1,000 people": [truth.recording],
+        "Its middle, 20 m square": [middle],
+        "That middle, eight cameras at a time": [
+            middle.take(middle.camera % 8 == part) for part in range(8)
+        ],
+    }
+    yield "Simulated, seed 0", "Boxes a scene", "ARI", "True pairs pruned", "Confidence", "Right"
+    for name, parts in rigs.items():
+        answers = [answer for part in parts for answer in _run(RayLink(), part)]
+        boxes = f"{sum(map(len, parts)) // len(parts):,}"
+        yield name, boxes, _ari(answers), _pruning(answers)[1], *_calibration(answers)[:2]
 
 
 def ablation() -> Iterator[Row]:
@@ -226,7 +242,9 @@ def _print(rows: Iterable[Row]) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (accuracy, position, appearance, limits, ablation)}
+    tables = {
+        table.__name__: table for table in (accuracy, position, appearance, ablation, limits, crowd)
+    }
     parser = argparse.ArgumentParser("python -m benchmarks.raylink_card")
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     chosen = parser.parse_args().tables or list(tables)

@@ -43,7 +43,9 @@ def agglomerate(
         ends = parent[pairs]
         allowed = ~overlap(cameras, ends)
         ends = ends[:, allowed]
-        key, pair = (ends.amin(0) * nodes + ends.amax(0)).unique(return_inverse=True)
+        key, pair = (torch.minimum(*ends) * nodes + torch.maximum(*ends)).unique(
+            return_inverse=True
+        )
         pairs = torch.stack([key // nodes, key % nodes])
         surplus = segment_sum(surplus[allowed], pair, len(key))
 

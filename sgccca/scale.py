@@ -58,7 +58,7 @@ def _median_height(rig: Rig, box: Tensor, camera: Tensor) -> float:
     place = box / rig.size[camera].repeat(1, 2)
     whole = ((place > BORDER) & (place < 1 - BORDER)).all(1)
     slim = box[:, 3] - box[:, 1] > 1.8 * (box[:, 2] - box[:, 0])  # a squat box lacks the legs
-    usable = height > 0
+    usable = (height > 0) & (box[:, 3] > box[:, 1])  # rounding gives a flat box some height
     for wanted in (whole, slim):
         if (usable & wanted).sum() >= min(_ENOUGH, usable.sum()):
             usable &= wanted

@@ -57,6 +57,12 @@ def test_row_order_does_not_matter():
     assert torch.equal(first.homography, second.homography)
 
 
+def test_boxes_without_height_say_nothing_about_the_unit():
+    recording = simulate(1, 1)
+    points = replace(recording, table=recording.table.assign(w=0.0, h=0.0))
+    assert fit_ground_frame(points).rig.units_per_metre[0] == 1
+
+
 def test_uncalibrated_cameras_and_empty_tables_are_tolerated():
     recording = simulate(3, 30)
     partly = fit_ground_frame(as_given(recording, 100, uncalibrated=["c0"])).rig

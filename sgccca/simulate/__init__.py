@@ -1,6 +1,7 @@
 """Seeded synthetic recordings: people who walk about in front of pinhole cameras."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,10 @@ def simulate_with_truth(
     seed: int, frames: int = 100, preset: str = "mild", **overrides: Any
 ) -> Simulation:
     """The recording that `simulate` gives, and what really happened in it."""
-    if frames < 1 or seed < 0:
+    if not all(isinstance(number, Integral) for number in (frames, seed)) or frames < 1 or seed < 0:
         raise InputError(
             f"{frames} frames with seed {seed} cannot be simulated",
-            "give at least one frame, and a seed from 0",
+            "give whole numbers: at least one frame, and a seed from 0",
         )
     # A stream for each part, so that overriding one part leaves the others as they were.
     drawing, walking, placing, calibrating, detecting, describing = np.random.default_rng(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sgccca.errors import require_between
 from sgccca.recording import BOX_COLUMNS, Recording
 
 
@@ -14,6 +15,8 @@ def spoil(
 
     `jitter` is the noise's standard deviation as a share of the box's height.
     """
+    require_between("dropped", dropped, 0.0, 1.0)
+    require_between("jitter", jitter, 0.0, 1.0)
     rng = np.random.default_rng(seed)
     kept = recording.take(rng.random(len(recording)) >= dropped)
     box = kept.table[BOX_COLUMNS].to_numpy(float)

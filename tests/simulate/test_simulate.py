@@ -115,11 +115,18 @@ def test_many_cameras_spread_over_a_crowd():
         ({"noise": -1}, "at least 0"),
         ({"preset": "wild"}, "mild"),
         ({"frames": 0}, "at least one frame"),
+        ({"frames": 1.5}, "whole numbers"),
     ],
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         simulate(0, **settings)
+
+
+@pytest.mark.parametrize("settings", [{"dropped": 10}, {"jitter": -1}, {"jitter": np.nan}], ids=str)
+def test_spoiling_takes_only_shares(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        spoil(simulate(0, 1), **settings)
 
 
 def test_spoiling_drops_a_tenth_and_jitters_by_three_percent():

@@ -1,16 +1,19 @@
 """The messages of a round: what the rest of its scene says about each pair."""
 
+import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.data import Batch
 from sgccca.methods.raylink.kernels import gains, gather, others, squash
+from sgccca.methods.raylink.pairs import in_crowd
 from sgccca.methods.raylink.rays import Rays, locate
 
 MESSAGES = 13
 APPEARANCE_MESSAGES = 3
 FAINT = 0.06  # a pair of lower probability supports no other
+_FAMILIAR = 4.0  # in a crowd, more companions count as this many: training seldom had more
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 
 # Each message enters the network as squash(gain × message + bias).
@@ -39,7 +42,10 @@ class Context:
         self.rivalry = far_slot.add(pairs, alpha=slots).flatten(), self.nodes * slots
         self.matrix = far_slot.add(view, alpha=slots).flatten(), batch.num_views * slots
         self.cell = place.flip(0).add_(place.add(scene, alpha=self.width), alpha=self.width)
-        self.scene = scene[0]
+        self.scene, crowded = scene[0], in_crowd(batch)
+        self.most_company = None
+        if crowded is not None:
+            self.most_company = torch.where(crowded[pairs[0]], _FAMILIAR, torch.inf)
         self.dense = self.scenes * self.width**3 <= _DENSE_WORK * (pairs.shape[1] + 100)
 
         line = gather(rays.line, pairs)
@@ -66,6 +72,9 @@ class Context:
         groups = self.box_information.index_add(1, self.partners, offers.flatten(1))
         group = groups.index_select(1, self.partners).view_as(offers).sub_(offers)
         company = group[5].flip(0) - rivals
+        if self.most_company is not None:
+            share = (self.most_company / company.clamp(min=1e-3)).clamp_(max=1)
+            support, company = share * support, share * company
 
         # The shift that the two cameras' other matches agree on, as a poor calibration causes.
         sums = others(belief * self.evidence, *self.matrix)
@@ -107,11 +116,14 @@ class Context:
             matrix = belief.new_zeros(self.scenes, self.width, self.width)
             matrix.view(-1).index_copy_(0, self.cell.flatten(), belief.flatten())
             return torch.bmm(matrix, matrix).take(self.cell)
-        first, second = self.pairs.cpu().numpy()
-        half = csr_array((belief[0].cpu().numpy(), (first, second)), shape=(self.nodes,) * 2)
-        half.eliminate_zeros()
+        first, second = self.pairs.int().cpu().numpy()  # sorted, so already in a matrix's order
+        layout = second, first.searchsorted(np.arange(self.nodes + 1)).astype(np.int32)
+        values, shape = belief[0].cpu().numpy(), (self.nodes, self.nodes)
+        half = csr_array((values, *layout), shape)
         sparse = half + half.T
-        return belief.new_tensor((sparse @ sparse)[first, second]).expand(2, -1)
+        # Looking pairs up is slow in long rows, so the product's other entries are dropped first.
+        product = (sparse @ sparse).multiply(csr_array((np.ones_like(values), *layout), shape))
+        return belief.new_tensor(product[first, second]).expand(2, -1)
 
 
 def scale_messages(messages: Tensor) -> Tensor:

@@ -28,12 +28,25 @@ def squash(values: Tensor) -> Tensor:
 def in_chunks(
     work: Callable[..., Tensor], *inputs: tuple[Tensor, int], size: int = 2048, dim: int = 0
 ) -> Tensor:
-    """`work` on (tensor, dimension of its pairs) inputs, few enough at a time to stay in cache."""
+    """`work` on (tensor, dimension of its pairs) inputs, few enough at a time to stay in cache.
+
+    The result has the pairs along `dim`.
+    """
     tensor, along = inputs[0]
     if tensor.shape[along] <= size:
         return work(*(tensor for tensor, _ in inputs))
     parts = zip(*(tensor.split(size, along) for tensor, along in inputs), strict=True)
-    return torch.cat([work(*part) for part in parts], dim)
+    if torch.is_grad_enabled():
+        return torch.cat([work(*part) for part in parts], dim)
+
+    # Each result goes straight to its place, so that the next one reuses its memory.
+    first = work(*next(parts))
+    whole = first.new_empty(*first.shape[:dim], tensor.shape[along], *first.shape[dim + 1 :])
+    places = iter(whole.split(size, dim))
+    next(places).copy_(first)
+    for place, part in zip(places, parts, strict=True):
+        place.copy_(work(*part))
+    return whole
 
 
 def gains(table: list[tuple[float, float]], dims: int) -> Callable[[Tensor], Tensor]:

@@ -11,10 +11,12 @@ from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Contex
 from sgccca.methods.raylink.features import END_FEATURES
 from sgccca.methods.raylink.graph import RayGraph
 from sgccca.methods.raylink.kernels import gather, in_chunks
+from sgccca.methods.raylink.pairs import in_crowd
 
 ROUNDS = 3
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
+_UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
 _STATE = 24
 _HIDDEN = 48
 
@@ -46,6 +48,9 @@ class Network(nn.Module):
         verdicts = [Verdict(torch.arange(len(first), device=first.device), first)]
 
         first = first.detach()  # each stage has its own loss, and passes on plain evidence
+        if (crowded := in_crowd(graph.nodes)) is not None:
+            unlikely = gather(crowded, graph.edges[0]) & (first < -_UNLIKELY)
+            first = torch.where(unlikely, first.clamp(max=-SETTLED), first)
         contested = (first > -HOPELESS).nonzero().squeeze(1)
         context = Context(graph.nodes, graph.rays, gather(graph.edges, contested))
         similarity = None if graph.similarity is None else gather(graph.similarity, contested)

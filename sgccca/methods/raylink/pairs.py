@@ -9,13 +9,13 @@ from torch import Tensor
 
 from sgccca.data import Batch
 from sgccca.graphs import cross_camera_pairs
-from sgccca.methods.raylink.kernels import gather, others
+from sgccca.methods.raylink.kernels import gather, in_chunks, others
 from sgccca.methods.raylink.rays import Rays
 
 SLACK = 0.5  # metres by which a poor calibration may move any point
 GATE = 5.0  # standard deviations
 DOUBT = 2.0  # the distance that is expected of a match before any has been seen
-CROWD = 400  # boxes in a scene, from which trees find neighbours, and within a shorter radius
+CROWD = 400  # boxes in a scene, above which trees find neighbours and fewer pairs are weighed
 
 
 def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
@@ -26,31 +26,43 @@ def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
     the step from the first box to the second (east, north) less those pairs' mean step.
     """
     x, y, ray_x, ray_y, spread = rays.line.unbind()
-    radius = (1.5 * spread + 1.5).where(rays.usable, -torch.inf)
-    crowded = len(batch) > CROWD and bool(batch.scene_sizes.max() > CROWD)
-    if crowded:
-        radius = radius.where(batch.scene_sizes[batch.scene] <= CROWD, 0.55 * radius)
-        pairs = _neighbours(batch, rays.line[:2], radius)
-    else:
-        pairs = cross_camera_pairs(batch)
+    radius, crowded = 1.5 * spread + 1.5, in_crowd(batch)
+    if crowded is not None:
+        radius = torch.where(crowded, 1.2 * spread + 0.3, radius)
+    radius = radius.where(rays.usable, -torch.inf)
+    pairs = cross_camera_pairs(batch) if crowded is None else _neighbours(batch, rays.line, radius)
 
     # Each box's covariance is long along its ray.
     along_x, along_y = spread * ray_x, spread * ray_y
     shape = [along_x * along_x + SLACK**2, along_y * along_y + SLACK**2, along_x * along_y]
-    sums = gather(torch.stack([x, y, radius, *shape]), pairs[1])
-    sums += gather(torch.stack([-x, -y, radius, *shape]), pairs[0])
+    first, second = torch.stack([-x, -y, radius, *shape]), torch.stack([x, y, radius, *shape])
+    measures = in_chunks(
+        lambda part: _measure(gather(second, part[1]).add_(gather(first, part[0]))),
+        (pairs, 1),
+        size=2**16,
+        dim=1,
+    )
+    near = (measures[0] < GATE).nonzero().squeeze(1)
+    pairs = gather(pairs, near)
+    kept, standing = _standing(batch, pairs, gather(measures, near))
+    kept = kept.nonzero().squeeze(1)
+    return gather(pairs, kept), gather(standing, kept)
+
+
+def in_crowd(batch: Batch) -> Tensor | None:
+    """[N] whether each box's scene is a crowd, or None if no scene is."""
+    if len(batch) <= CROWD or batch.scene_sizes.max() <= CROWD:
+        return None
+    return batch.scene_sizes[batch.scene] > CROWD
+
+
+def _measure(sums: Tensor) -> Tensor:
+    """[3, E] Mahalanobis distance, infinite beyond the two radii, and the step (east, north)."""
     east, north, limit, xx, yy, xy = sums.unbind()
     east2, north2 = east * east, north * north
     form = torch.addcmul(yy * east2, xx, north2).addcmul_(xy, east * north, value=-2)
     distance = form.div_(torch.addcmul(xx * yy, xy, xy, value=-1)).abs_().sqrt_()
-    near = (((east2 + north2).sqrt_() < limit) & (distance < GATE)).nonzero().squeeze(1)
-
-    pairs, measures = gather(pairs, near), gather(torch.stack([distance, east, north]), near)
-    kept, standing = _standing(batch, pairs, measures)
-    kept = kept.nonzero().squeeze(1)
-    if crowded:
-        kept = kept[(pairs[0] * len(batch) + pairs[1])[kept].argsort()]
-    return gather(pairs, kept), gather(standing, kept)
+    return torch.stack([distance.where((east2 + north2).sqrt_() < limit, torch.inf), east, north])
 
 
 def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,12 +86,12 @@ def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Te
     return mutual | (distance < limit + 0.5), standing
 
 
-def _neighbours(batch: Batch, point: Tensor, radius: Tensor) -> Tensor:
-    """[2, E] cross-camera pairs, among them all whose discs overlap, without listing the rest."""
+def _neighbours(batch: Batch, line: Tensor, radius: Tensor) -> Tensor:
+    """[2, E] sorted cross-camera pairs, among them all whose discs overlap, and few others."""
     boxes = (radius > 0).nonzero().squeeze(1).cpu().numpy()
     radii = radius.cpu().numpy()[boxes].astype(float) * 1.001
     apart = batch.scene.cpu().numpy()[boxes] * 3 * radii.max(initial=0)
-    place = np.column_stack([point.T.cpu().numpy()[boxes], apart])
+    place = np.column_stack([line[:2].T.cpu().numpy()[boxes], apart])
 
     # One tree per size of disc, so that a few long rays do not widen every search.
     size = np.floor(np.log(radii) / np.log(1.3))
@@ -92,6 +104,7 @@ def _neighbours(batch: Batch, point: Tensor, radius: Tensor) -> Tensor:
         else:
             close = tree.sparse_distance_matrix(other, reach + more, output_type="ndarray")
             found.append(np.stack([first[close["i"]], second[close["j"]]]))
-    one, two = torch.from_numpy(np.concatenate(found, 1)).to(point.device)
-    pairs = torch.stack([torch.minimum(one, two), torch.maximum(one, two)])
-    return pairs[:, gather(batch.view, one) != gather(batch.view, two)]
+    one, two = np.concatenate(found, 1)
+    view, bits = batch.view.cpu().numpy(), len(batch).bit_length()
+    key = np.sort((np.minimum(one, two) << bits | np.maximum(one, two))[view[one] != view[two]])
+    return torch.from_numpy(np.stack([key >> bits, key & (1 << bits) - 1])).to(line.device)

@@ -16,9 +16,13 @@ from sgccca.simulate import simulate
 MODEL = RayLink.pretrained()
 
 
-@pytest.fixture(params=range(4), scope="module")
+@pytest.fixture(params=[*range(4), "crowd"], scope="module")
 def recording(request):
     seed = request.param
+    if seed == "crowd":
+        crowd = simulate(0, 1, cameras=7, people=100)
+        assert len(crowd) > pairs.CROWD
+        return crowd
     return simulate(seed, 6, "broad", fps=0.1, cameras=3 + seed, people=8, projection=seed % 2 == 1)
 
 

@@ -15,7 +15,9 @@ from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink, pretrain
 from sgccca.methods.raylink.confidence import exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
+from sgccca.methods.raylink.kernels import in_chunks
 from sgccca.methods.raylink.model import WEIGHTS
+from sgccca.methods.raylink.pairs import CROWD
 from sgccca.rig import Camera, Rig
 from sgccca.scenes import to_batch
 from sgccca.simulate import simulate, simulate_with_truth, spoil
@@ -125,6 +127,35 @@ def test_pairs_follow_the_people_and_keep_nearly_all_true_ones():
         assert same_person(identity, edges).sum() > 0.995 * (views * (views - 1) // 2).sum()
         per_box.append(edges.shape[1] / len(batch))
     assert per_box[1] < 1.5 * per_box[0] < 50
+
+
+def test_far_cameras_lose_no_more_in_a_crowd_than_in_small_scenes():
+    truth = simulate_with_truth(1, 1, cameras=64, people=1000)  # of stout people, who seem nearer
+    crowd = truth.recording.take((truth.position.abs() < 8).all(1))
+    small = [crowd.take(crowd.camera % 8 == part) for part in range(8)]
+    assert max(map(len, small)) <= CROWD < len(crowd)
+    assert ari(MODEL, crowd) > ari(MODEL, *small) - 0.005
+
+
+@pytest.mark.parametrize("people", [5, 90], ids=["small", "crowd"])
+@pytest.mark.parametrize(
+    "boxes",
+    [{"w": 0.0, "h": 0.0}, {"x": 99.0, "y": 200.0, "w": 20.0, "h": 50.0}, {"y": -1e5}],
+    ids=["no size", "all alike", "in the sky"],
+)
+def test_scenes_of_nothing_but_absurd_boxes_get_an_answer(people, boxes):
+    recording = simulate(1, 1, cameras=8, people=people)
+    batch, found = run(replace(recording, table=recording.table.assign(**boxes)))
+    assert torch.cat([found.affinity, found.confidence]).isfinite().all()
+    assert torch.stack([found.cluster, batch.camera]).unique(dim=1).shape[1] == len(batch)
+
+
+def test_chunks_join_to_the_whole_with_and_without_gradients():
+    values = torch.arange(22.0).view(2, 11)
+    for mode in (torch.enable_grad, torch.no_grad):
+        with mode():
+            assert torch.equal(in_chunks(torch.t, (values, 1), size=4), values.T)
+            assert torch.equal(in_chunks(torch.neg, (values, 1), size=4, dim=1), -values)
 
 
 @pytest.mark.parametrize("seed", range(5))
