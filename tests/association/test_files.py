@@ -124,6 +124,7 @@ def test_mot_files_with_any_offsets_give_the_same_answers(associate, rig, step):
     expected = associate(rig).sort_values("camera", kind="stable", ignore_index=True)
 
     def one_file_per_camera(description):
+        del description["detections"]
         for late, (name, camera) in enumerate(description["cameras"].items()):
             own = expected[expected["camera"] == name].assign(frame=lambda t: t["frame"] + 1)
             own["frame"] += late * step
