@@ -17,18 +17,18 @@ import numpy as np
 import pandas as pd
 import torch
 
+from benchmarks.recordings import like_terrace, like_wildtrack
 from benchmarks.timing import Timing, seconds
 from sgccca.association import Associator
 from sgccca.association.files import associate_files
 from sgccca.association.runner import Runner
-from sgccca.files import data_root
-from sgccca.io.epfl import terrace
 from sgccca.io.own_rig import Detections, read_description
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import table_writer
-from sgccca.io.wildtrack import wildtrack
+from sgccca.methods import Method
+from sgccca.methods.raylink import RayLink
+from sgccca.methods.raylink.compiled import CompiledRayLink
 from sgccca.recording import Recording
-from sgccca.simulate import simulate
 from tests.reference.iterated_hungarian import clusters
 
 _BASELINE = "iterated Hungarian, SciPy"
@@ -37,26 +37,21 @@ Instant = dict[str, np.ndarray]  # each camera's corners
 
 
 def measure() -> Iterable[Timing]:
-    few = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
+    few = like_terrace()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         plain = seconds(partial(_plain_files, _long_rig(few, 3_000, folder)), 2) / 3_000
         torch.set_num_threads(2)
-        for method, frames in (("raylink", 3_000), ("raylink", 30_000), ("distance", 30_000)):
-            rig, runner = _long_rig(few, frames, folder), Runner(method)
+        for name, frames in (("raylink", 30_000), ("distance", 30_000)):
+            rig, runner = _long_rig(few, frames, folder), Runner(name)
             start = time.perf_counter()
             associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
-            work = f"`associate` with {method}, two threads, {frames:,} frames of {few.name}"
+            work = f"`associate` with {name}, two threads, {frames:,} frames of {few.name}"
             yield Timing(work, "frame", (time.perf_counter() - start) / frames, _BASELINE, plain)
         torch.set_num_threads(1)
-        yield _latency(few, folder)
-        yield _latency(_recording("Wildtrack", wildtrack, cameras=7, people=22), folder)
-
-
-def _recording(folder: str, read: Callable[[Path], Recording], **stand_in: int) -> Recording:
-    if (data_root() / folder).is_dir():
-        return read(data_root())
-    return simulate(0, 400, "mild", **stand_in)
+        for recording in (few, like_wildtrack()):
+            for method in (RayLink.pretrained(), CompiledRayLink()):
+                yield _latency(recording, method, folder)
 
 
 def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
@@ -73,9 +68,9 @@ def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
     return folder
 
 
-def _latency(recording: Recording, scratch: Path) -> Timing:
+def _latency(recording: Recording, method: Method, scratch: Path) -> Timing:
     rig = _long_rig(recording, 1, scratch)
-    associator, homographies = Associator(rig), _homographies(rig)
+    associator, homographies = Associator(rig, method), _homographies(rig)
     instants = list(_instants(recording))
 
     def slowest_hundredth(work: Callable[[Instant], object]) -> float:
@@ -87,7 +82,7 @@ def _latency(recording: Recording, scratch: Path) -> Timing:
         return float(np.quantile(times[10:], 0.99))
 
     return Timing(
-        f"One instant of {recording.name} with raylink, 99th percentile",
+        f"One instant of {recording.name} with {type(method).__name__}, 99th percentile",
         "frame",
         slowest_hundredth(associator.instant),
         _BASELINE,
@@ -139,7 +134,7 @@ def _plain_instant(boxes: Instant, homographies: dict[str, np.ndarray]) -> np.nd
 
 def _run_command(frames: int, options: list[str]) -> None:
     with TemporaryDirectory() as scratch:
-        recording = _recording("EPFL-Terrace", terrace, cameras=4, people=6)
+        recording = like_terrace()
         rig = _long_rig(recording, frames, Path(scratch))
         start = time.perf_counter()
         command = [sys.executable, "-m", "sgccca", "associate", str(rig), "-o", f"{rig}/out.csv"]

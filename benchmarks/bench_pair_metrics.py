@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import average_precision_score, roc_curve
 
-from benchmarks.scored import Answers, answers, real_or_simulated, updated
+from benchmarks.recordings import like_wildtrack
+from benchmarks.scored import Answers, answers, updated
 from benchmarks.timing import Timing, seconds
-from sgccca.io.wildtrack import wildtrack
 from sgccca.methods.distance import Distance
 from sgccca.metrics.assignment import AssignmentMetrics
 from sgccca.metrics.evaluation import evaluate
@@ -19,7 +19,7 @@ from sgccca.simulate import simulate
 
 
 def measure() -> Iterator[Timing]:
-    recording = real_or_simulated(wildtrack, frames=400, cameras=7, people=24)
+    recording = like_wildtrack()
     steps = answers(Distance(), recording)
     scores = updated(RankingMetrics(), steps).scores()
     ours, baseline = partial(_both_families, steps), partial(_plainly, _unpacked(scores))

@@ -6,9 +6,8 @@ import torch
 from sklearn import metrics
 from torch import Tensor
 
+from benchmarks.recordings import like_terrace
 from benchmarks.timing import Timing, seconds
-from sgccca.files import data_root
-from sgccca.io.epfl import terrace
 from sgccca.methods.sgc import SGC
 from sgccca.metrics.clustering import clustering_scores
 from sgccca.scenes import labelled_batches
@@ -22,7 +21,7 @@ _BATCH_SIZE = 48
 
 def measure() -> Iterator[Timing]:
     torch.manual_seed(0)
-    recording, model = terrace(data_root()), SGC()
+    recording, model = like_terrace(), SGC()
     scenes = len(recording.frames)
     batches = list(labelled_batches([recording]))
     graphs = [model.connect(batch) for batch, _ in batches]
@@ -32,7 +31,9 @@ def measure() -> Iterator[Timing]:
     identities = [recording.identity[scene.row] for scene in sample]
 
     def timing(stage: str, ours: float, plain: float, baseline: str = _BASELINE) -> Timing:
-        return Timing(f"{stage}, Terrace", "scene", ours / scenes, baseline, plain / len(sample))
+        return Timing(
+            f"{stage}, {recording.name}", "scene", ours / scenes, baseline, plain / len(sample)
+        )
 
     yield timing(
         "SGC-CCA graph building",

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from benchmarks.scored import answers, real_or_simulated, updated
+from benchmarks.recordings import like_terrace_video
+from benchmarks.scored import answers, updated
 from benchmarks.timing import Timing, seconds
-from sgccca.io.terrace_video import terrace_video
 from sgccca.methods.appearance import Appearance
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
@@ -21,7 +21,7 @@ _LOOPED_STEPS = 2  # all 50 would take minutes, and every step costs the same
 
 
 def measure() -> Iterator[Timing]:
-    recording = real_or_simulated(terrace_video, frames=577, appearance=0.5)
+    recording = like_terrace_video()
     validation = recording.at_frames(recording.frames[_VALIDATION])
     scores = updated(RankingMetrics(), answers(Appearance(), validation)).scores()
     settings, short = Settings(), Settings(steps=_LOOPED_STEPS)

@@ -106,3 +106,12 @@ def test_an_input_is_never_overwritten(tmp_path):
     with pytest.raises(InputError, match="is an input"):
         write_table(tmp_path / "link.csv", {"a": [1]}, [source])
     assert source.read_text() == CLEAN
+
+
+def test_a_picture_in_an_input_folder_is_not_overwritten(tmp_path):
+    for name in ("0.png", "people.csv"):
+        (tmp_path / name).write_text("old")
+    with pytest.raises(InputError, match="is an input"):
+        write_table(tmp_path / "0.png", {"a": [1]}, inputs=[tmp_path])
+    write_table(tmp_path / "people.csv", {"a": [1]}, inputs=[tmp_path])
+    assert [(tmp_path / name).read_text() for name in ("0.png", "people.csv")] == ["old", "a\n1\n"]

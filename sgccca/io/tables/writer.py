@@ -1,5 +1,6 @@
 """Writes CSV or Parquet, whole or not at all."""
 
+import mimetypes
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,8 +22,14 @@ def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
     if output.exists() and not output.is_file():
         raise InputError("is a folder or a device", "name a file to write", output)
     for source in inputs:
-        if output.exists() and source.exists() and output.samefile(source):
+        if output.exists() and source.exists() and _is_or_lies_in(output, source):
             raise InputError("is an input and would be overwritten", "choose another name", output)
+
+
+def _is_or_lies_in(output: Path, source: Path) -> bool:
+    """A folder stands for its pictures."""
+    is_picture = (mimetypes.guess_type(output.name)[0] or "").startswith("image/")
+    return output.samefile(source) or (is_picture and output.parent.samefile(source))
 
 
 def write_table(path: Path, rows: Rows, inputs: Iterable[Path] = ()) -> None:

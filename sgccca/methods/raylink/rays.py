@@ -28,7 +28,7 @@ BOX_FEATURES = len(_GAIN) + 4
 class Rays(Packed):
     """One entry, or one column, per box."""
 
-    usable: Tensor  # it has a ground point, or a camera whose head rays can be trusted
+    usable: Tensor  # it has a height, and a ground point or a camera with trusted head rays
     line: Tensor  # [5, N] the person's likely x and y, the ray's x and y, the spread along it
     body: Tensor  # [6, N] range, camera height, head and foot slope, width, side that is cut
     features: Tensor  # [BOX_FEATURES, N]
@@ -70,7 +70,7 @@ def cast_rays(batch: Batch) -> Rays:
     flags = torch.stack([sight.margin[:, 1], sight.margin[:, 3], side.abs(), sight.exact])
     body = [reach, camera_height, head_slope, foot_slope, sight.width, side * sight.handedness]
     return Rays(
-        usable=(foot_slope < -1e-6) | (sight.exact > 0),
+        usable=((foot_slope < -1e-6) | (sight.exact > 0)) & (batch.box[:, 3] > batch.box[:, 1]),
         line=line,
         body=torch.stack(body),
         features=torch.cat([logs * _GAIN.to(logs) + _BIAS.to(logs), flags.clamp_(-1.5, 1.5)]),

@@ -49,3 +49,12 @@ def test_it_serves_live_instants(compiled, tmp_path):
     for name in boxes:
         np.testing.assert_array_equal(quick[name].cluster, usual[name].cluster)
         np.testing.assert_allclose(quick[name].ground, usual[name].ground, atol=2e-3)
+
+
+def test_boxes_without_height_stay_alone_and_unplaced(compiled):
+    recording = simulate(0, 1)
+    recording.table[["w", "h"]] = 0.0
+    for method in (compiled(), RayLink.pretrained()):
+        found = run(method, to_batch(recording))
+        assert len(groups(found.cluster)) == len(recording)
+        assert found.position.isnan().all()

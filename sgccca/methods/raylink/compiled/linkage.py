@@ -25,7 +25,8 @@ def agglomerate(slot: np.ndarray, pairs: np.ndarray, logit: np.ndarray) -> np.nd
                 if total[a, b] > most:
                     choice[a], most = b, total[a, b]
         merging = False
-        for a, b in enumerate(choice):
+        for a in range(boxes):
+            b = choice[a]
             if a < b and choice[b] == a:
                 merging = True
                 for other in range(boxes):
