@@ -29,6 +29,7 @@ from sgccca.simulate import Simulation, simulate_with_truth
 
 _SHARED_SECONDS = 60  # of people seen by both at once, for two cameras to overlap enough
 _TOLERANCE = 0.02  # of ARI
+_MANY_HIDDEN = 0.4  # share of feet: the least in the simulator's furnished rooms
 _RIGS_WITH_OFFSETS = 30
 _SCORED_FRAMES = 100
 _IN_TIME_ORDER = {  # training and validation frames; the rest are for testing
@@ -112,7 +113,8 @@ def simulated(arguments: argparse.Namespace) -> Iterator[str]:
         frames = recording.frames
         scored = recording.at_frames(frames[:: max(len(frames) // _SCORED_FRAMES, 1)])
         ours, true = _ari(scored, complete_rig(found)), _ari(scored, simulation.rig)
-        outcomes.append((ours >= true - _TOLERANCE, bool(found.messages)))
+        furnished = conditions.hidden_feet >= _MANY_HIDDEN
+        outcomes.append((ours >= true - _TOLERANCE, bool(found.messages), furnished))
         times.append(seconds)
         if not outcomes[-1][0]:
             problems = sorted({v.problem.name.lower() for v in found.verdicts if v.problem})
@@ -123,10 +125,15 @@ def simulated(arguments: argparse.Namespace) -> Iterator[str]:
             )
     yield f"\n{len(times)} rigs among seeds {arguments.first_seed} to {seed}; CPU seconds a rig: "
     yield f"median {np.median(times):.1f}, largest {max(times):.1f}\n"
-    yield "| | No warning | Warned |"
-    yield "|---|--:|--:|"
-    for name, good in (("Recovered", True), ("Not recovered", False)):
-        yield f"| {name} | {outcomes.count((good, False))} | {outcomes.count((good, True))} |"
+    good, warned, furnished = np.array(outcomes).T
+    yield "| Feet hidden | Rigs | Recovered | Missed, and said so | Missed, without a warning |"
+    yield "|---|--:|--:|--:|--:|"
+    for name, rigs in (("Any", np.ones_like(good)), ("Under 40%", ~furnished), ("More", furnished)):
+        counts = (
+            rigs.sum(),
+            *((rigs & kind).sum() for kind in (good, ~good & warned, ~good & ~warned)),
+        )
+        yield f"| {name} | {' | '.join(map(str, counts))} |"
 
 
 def spoil_homographies(recording: Recording, metres: float, seed: int) -> Recording:

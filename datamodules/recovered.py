@@ -10,10 +10,7 @@ from .splits import Splits
 
 
 def with_recovered_rigs(splits: Splits, seed: int) -> Splits:
-    """Each rig is recovered from its training frames; if it has none, from its first split's.
-
-    The identities are removed first.
-    """
+    """Each rig is recovered from its training frames; if it has none, from its first split's."""
     from sgccca.calibrate import self_calibrated
 
     recovered: dict[Rig, Rig] = {}

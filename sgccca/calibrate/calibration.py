@@ -16,7 +16,7 @@ from sgccca.calibrate.frames import (
 )
 from sgccca.calibrate.joining import Group
 from sgccca.calibrate.locate import locate
-from sgccca.calibrate.misfit import clearly_better
+from sgccca.calibrate.misfit import better_fitted
 from sgccca.calibrate.recover import Recovery, recover
 from sgccca.calibrate.result import Calibration, Verdict
 from sgccca.errors import require_between, warn
@@ -26,8 +26,9 @@ from sgccca.rig import Camera, Rig
 MAX_OFFSET = 50  # frames
 _TRIFLE = 3  # frames: in fast video, too small an offset to renumber frames for
 _COMPARED = 1000  # boxes, on which a refinement must prove itself
+_ENOUGH_MEETINGS, _LEAST_POINTS = 100, 10  # boxes that tie a group to the stated ground
 _APART = 30.0  # metres between groups, so that no method matches across them
-_DISPUTED = 0.5  # metres by which anchors may miss each other's people
+_DISPUTED = 0.5  # metres by which a calibrated camera may miss the others' people
 
 
 def calibrate(
@@ -52,26 +53,31 @@ def calibrate(
     own = Rig.from_cameras([to_camera(rig, found.pinholes, c, np.eye(4)) for c in range(len(rig))])
 
     frames: dict[int, np.ndarray] = {}  # by camera: from its group's metres to the rig's
-    problems = dict(found.problems)
+    disputed: list[int] = []
     for group, matches in found.matches.items():
-        anchors = [camera for camera in group if given[camera]]
-        redo = refine and _improves(recording, found, own, matches)
-        if anchors and (anchored := _anchor(recording, found, own, matches, redo)):
-            frame, error = anchored
-            frames |= {camera: frame for camera in group if redo or not given[camera]}
-            if error > _DISPUTED and not refine:
-                problems |= dict.fromkeys(anchors, Problem.DISPUTED)
+        stays = given & ~_improvable(recording, found, own, matches) if refine else given
+        if anchored := _anchor(recording, found, own, matches, stays):
+            frames |= {camera: anchored[0] for camera in group if not stays[camera]}
+            disputed += anchored[1]
+
+    problems = dict(found.problems)
     adrift = [g for g in found.matches if any(not given[c] and c not in frames for c in g)]
     taken = stated_ground(recording, found.sightings.row[:: len(found.sightings.row) // 5000 + 1])
     for group, frame in zip(adrift, _side_by_side(found, adrift, taken), strict=True):
         frames |= {camera: frame for camera in group if not given[camera]}
         if given.any():
             problems |= {camera: Problem.ADRIFT for camera in group if not given[camera]}
-    if not refine and len(frames) == (~given).sum():  # the anchors' troubles did no harm
-        problems = {c: p for c, p in problems.items() if not given[c] or p is Problem.DISPUTED}
+
+    lags = _lags(found, given & (not refine)) * (max_offset > 0)
+    if not refine:
+        if not adrift and len(frames) == (~given).sum():  # the others' troubles did no harm
+            problems = {c: problem for c, problem in problems.items() if not given[c]}
+        problems |= dict.fromkeys(np.flatnonzero(given & (lags != 0)).tolist(), Problem.OUT_OF_STEP)
+        problems |= dict.fromkeys(disputed, Problem.DISPUTED)
+        lags[given] = 0
 
     outer = users_frame(rig) if given.any() else np.eye(4)
-    offsets = rig.frame_offset.numpy() + _lags(found, given & (not refine)) * (max_offset > 0)
+    offsets = rig.frame_offset.numpy() + lags
     cameras, verdicts = [], []
     for index in range(len(rig)):
         camera = stated_camera(rig, index)
@@ -113,32 +119,42 @@ def complete_rig(calibration: Calibration) -> Rig:
     return Rig.from_cameras(cameras)
 
 
-def _improves(recording: Recording, found: Recovery, own: Rig, matches: np.ndarray) -> bool:
+def _improvable(recording: Recording, found: Recovery, own: Rig, matches: np.ndarray) -> np.ndarray:
+    """[C] whether the fit of the group with these matches should replace the stated camera."""
     sightings = found.sightings
     matches = matches[recording.rig.has_homography.numpy()[sightings.camera[matches]].all(1)]
     if len(matches) == 0:
-        return False
+        return np.zeros(len(own), bool)
     matches = matches[:: len(matches) // _COMPARED + 1]
     footed = locate(sightings, found.pinholes, matches.ravel()).footed.reshape(-1, 2).min(1)
     camera, tick = sightings.camera[matches[:, 1]], sightings.tick[matches[:, 1]]
     owner, partner = sightings.at(camera, tick)
     pairs = recording.take(sightings.row[np.column_stack([matches[owner, 0], partner]).ravel()])
-    return clearly_better(own, pairs, owner, footed > 0.5)
+    return better_fitted(own, pairs, owner, footed > 0.5)
 
 
 def _anchor(
-    recording: Recording, found: Recovery, own: Rig, matches: np.ndarray, redo: bool
-) -> tuple[np.ndarray, float] | None:
-    """The group's frame, fitted where the calibrated cameras meet the ones to be written."""
-    given = recording.rig.has_homography.numpy()[found.sightings.camera[matches]]
-    meeting = given & ~given[:, ::-1]
-    boxes = matches[meeting if meeting.sum() > 100 and not redo else given]
-    rows = found.sightings.row[boxes]
+    recording: Recording, found: Recovery, own: Rig, matches: np.ndarray, stays: np.ndarray
+) -> tuple[np.ndarray, list[int]] | None:
+    """The group's frame, and the calibrated cameras that disagree with it.
+
+    It is fitted where the cameras that stay meet the others; if none stays, to all stated ones.
+    """
+    camera = found.sightings.camera[matches]
+    anchoring = (
+        stays[camera] if stays[camera].any() else recording.rig.has_homography.numpy()[camera]
+    )
+    meeting = anchoring & ~anchoring[:, ::-1]
+    used = meeting if meeting.sum() > _ENOUGH_MEETINGS else anchoring
+    rows = found.sightings.row[matches[used]]
     ours, theirs = stated_ground(recording, rows, own), stated_ground(recording, rows)
     known = np.isfinite(ours) & np.isfinite(theirs)
-    if known.sum() < 10:
+    if known.sum() < _LEAST_POINTS:
         return None
-    return align(ours[known], theirs[known], found.sightings.camera[boxes][known])
+    camera = camera[used][known]
+    frame, error = align(ours[known], theirs[known], camera)
+    judged = np.flatnonzero(np.bincount(camera) >= _LEAST_POINTS).tolist()
+    return frame, [index for index in judged if np.median(error[camera == index]) > _DISPUTED]
 
 
 def _side_by_side(found: Recovery, groups: list[Group], taken: np.ndarray) -> list[np.ndarray]:
@@ -154,14 +170,16 @@ def _side_by_side(found: Recovery, groups: list[Group], taken: np.ndarray) -> li
 
 
 def _lags(found: Recovery, fixed: np.ndarray) -> np.ndarray:
-    """[C] frames to add to the offsets. A group's clock is that of its fixed, or most, cameras."""
+    """[C] frames behind the group's clock, which is that of its fixed, or most, cameras."""
     start = found.pinholes.shift * found.sightings.step + found.sightings.phase
     lags = np.zeros(len(fixed), int)
     for group in found.matches:
         voters = [camera for camera in group if fixed[camera]] or group
         lags[list(group)] = start[list(group)] - Counter(start[list(voters)]).most_common()[0][0]
-    trifle = min(found.beat * found.sightings.step * 2 // 5, _TRIFLE)
-    return np.where(fixed | (abs(lags) <= trifle), 0, lags)
+    step = found.sightings.step
+    # However small, a lag that is no whole tick would leave a camera with no frame in common.
+    trifling = (abs(lags) <= min(found.beat * step * 2 // 5, _TRIFLE)) & (lags % step == 0)
+    return np.where(trifling, 0, lags)
 
 
 def _verdict(

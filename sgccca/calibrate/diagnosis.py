@@ -8,25 +8,25 @@ from sgccca.calibrate.adjust import NOISIEST
 from sgccca.calibrate.agreement import OTHER_TIMES, Agreement
 from sgccca.calibrate.pinholes import body_size
 from sgccca.calibrate.sightings import Sightings, simultaneous
+from sgccca.recording import BOX_COLUMNS, Recording
 
 _LEAST_BOXES = 60
 _LEAST_STRIDES = 64
 _SURE_VISITS, _SURE_QUALITY = 40, 0.35
 _FROM_ABOVE, _FROM_NEARLY_ABOVE = 1.1, 1.4  # a box's height over its width
+_RECORD = "record two minutes or more in which several people walk all over the shared ground"
 _POINTS = "or give ground points with --points"
 
 
 class Problem(Enum):
     """A cause and a fix. The name, in lower case, is the code that `--json` gives."""
 
-    FEW_PEOPLE = (
-        "saw too few people",
-        "record two minutes or more in which several people walk all over the shared ground",
+    ODD_BOXES = (
+        "has boxes that do not fit its picture",
+        "give x, y, w, h as the top-left corner, width and height, in pixels of the stated size",
     )
-    NO_MOVEMENT = (
-        "saw people who hardly move",
-        "record two minutes or more in which several people walk all over the shared ground",
-    )
+    FEW_PEOPLE = ("saw too few people", _RECORD)
+    NO_MOVEMENT = ("saw people who hardly move", _RECORD)
     SINGLE_LINE = (
         "saw people only along a single line, which leaves the ground beside it unknown",
         "record people who cross the shared ground in several directions",
@@ -56,12 +56,18 @@ class Problem(Enum):
         "has a calibration that the boxes contradict",
         "run again with --refine",
     )
+    OUT_OF_STEP = (
+        "is out of step with another calibrated camera",
+        "run again with --refine, which also corrects frame offsets",
+    )
 
 
-def unusable(sightings: Sightings, camera: int) -> Problem | None:
+def unusable(recording: Recording, sightings: Sightings, camera: int) -> Problem | None:
     """What rules the camera out before any fit."""
-    boxes = sightings.of(camera)
-    if len(boxes) < _LEAST_BOXES:
+    boxes = recording.table.loc[recording.table["camera"] == camera, list(BOX_COLUMNS)]
+    if len(boxes) and _misread(boxes.to_numpy(float), recording.rig.size[camera].numpy()):
+        return Problem.ODD_BOXES
+    if len(sightings.of(camera)) < _LEAST_BOXES:
         return Problem.FEW_PEOPLE
     return Problem.TOP_DOWN if _looks_down(sightings, camera, _FROM_ABOVE) else None
 
@@ -88,6 +94,14 @@ def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> Problem:
 def doubt(agreement: Agreement, noise: float) -> Problem | None:
     sure = agreement.visits >= _SURE_VISITS and agreement.quality >= _SURE_QUALITY
     return None if sure and noise < NOISIEST else Problem.WEAK
+
+
+def _misread(boxes: np.ndarray, size: np.ndarray) -> bool:
+    """Whether x, y, w, h [N, 4] are of a larger picture, fractions of one, or two corners."""
+    corner, extent = boxes[:, :2], boxes[:, 2:]
+    outside, overflowing = (corner > size).any(1), (corner + extent > 1.05 * size).any(1)
+    two_corners = (extent >= corner).all(1).mean() > 0.98 and overflowing.mean() > 0.05
+    return bool(outside.mean() > 0.2 or np.median(extent[:, 1]) <= 1 or two_corners)
 
 
 def _looks_down(sightings: Sightings, camera: int, slimmest: float) -> bool:

@@ -13,6 +13,7 @@ from sgccca.recording import Recording
 from sgccca.rig import Camera, Rig
 
 _CLEARLY_SKEWED = 0.4  # share of its error that a similarity must lose to an affine map
+_NEGLIGIBLE = 0.2  # metres
 
 
 def to_camera(rig: Rig, pinholes: Pinholes, index: int, frame: np.ndarray) -> Camera:
@@ -69,8 +70,8 @@ def stated_ground(recording: Recording, rows: np.ndarray, rig: Rig | None = None
     return torch.view_as_complex(ground.contiguous()).numpy()
 
 
-def align(own: np.ndarray, stated: np.ndarray, camera: np.ndarray) -> tuple[np.ndarray, float]:
-    """The frame that takes `own` points nearest to `stated` ones, and the median error in metres.
+def align(own: np.ndarray, stated: np.ndarray, camera: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frame that takes `own` points nearest to `stated` ones, and their errors in metres.
 
     It is a similarity, mirrored if need be, unless the stated ground is clearly skewed. Starting
     from each camera's points in turn keeps one very wrong camera from dragging it.
@@ -78,7 +79,7 @@ def align(own: np.ndarray, stated: np.ndarray, camera: np.ndarray) -> tuple[np.n
     terms = np.column_stack([own, own.conj(), np.ones_like(own)])
     starts = [np.ones(len(own)), *(camera == index for index in np.unique(camera))]
 
-    def fit(columns: list[int], weight: np.ndarray) -> tuple[float, np.ndarray]:
+    def fit(columns: list[int], weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         terms_used, found = terms[:, columns], np.zeros(3, complex)
         for _ in range(5):
             root = np.sqrt(weight.astype(float))
@@ -86,11 +87,12 @@ def align(own: np.ndarray, stated: np.ndarray, camera: np.ndarray) -> tuple[np.n
             error = abs(terms @ found - stated)
             weight = 1 / (1 + (error / (3 * np.median(error) + 1e-9)) ** 2) ** 2
         area = abs(abs(found[0]) ** 2 - abs(found[1]) ** 2)
-        return float(np.median(error) / np.sqrt(area + 1e-18)), found
+        return error / np.sqrt(area + 1e-18), found
 
     similar = (fit(columns, weight) for columns in ([0, 2], [1, 2]) for weight in starts)
-    error, found = min(similar, key=lambda result: result[0])
-    if (affine := fit([0, 1, 2], starts[0]))[0] < _CLEARLY_SKEWED * error and error > 0.2:
+    error, found = min(similar, key=lambda result: float(np.median(result[0])))
+    affine, usual = fit([0, 1, 2], starts[0]), np.median(error)
+    if usual > _NEGLIGIBLE and np.median(affine[0]) < _CLEARLY_SKEWED * usual:
         error, found = affine
     return _frame(*found), error
 

@@ -1,4 +1,4 @@
-"""Whether one calibration is clearly better than another, without labels."""
+"""Which cameras one calibration fits clearly better than another, without labels."""
 
 import numpy as np
 import torch
@@ -9,26 +9,37 @@ from sgccca.recording import Recording
 from sgccca.rig import Rig
 
 _ENOUGH = 30  # boxes for a median
-_CLEARLY = 0.7
-_HARDLY = 1.1
+_CLEARLY, _FAR, _HARDLY = 0.7, 0.4, 1.1  # the new gap over the old
 
 
-def clearly_better(new: Rig, pairs: Recording, owner: np.ndarray, footed: np.ndarray) -> bool:
-    """Whether `new` beats the recording's own rig at finding a close partner for M boxes.
+def better_fitted(new: Rig, pairs: Recording, owner: np.ndarray, footed: np.ndarray) -> np.ndarray:
+    """[C] whether `new` beats the recording's own rig at finding a close partner for M boxes.
 
+    It holds for all cameras if `new` is clearly better overall, else for those where it is by far.
     Rows 2k and 2k + 1 are box `owner[k]` and one of its possible partners. Each rig chooses for
     itself, so neither is judged on the other's matches. Feet count for the boxes that reach them
     (`footed` [M]), and heads where the recording's cameras have projections.
     """
     first = np.searchsorted(owner, np.arange(len(footed)))
-    headed = pairs.rig.has_projection[pairs.camera].view(-1, 2).all(1).numpy()[first]
-    ratios = []
-    for gaps, kept in ((_foot_gaps, footed), (_head_gaps, headed)):
-        if kept.sum() >= _ENOUGH:
-            nearest = (np.minimum.reduceat(gaps(rig, pairs), first) for rig in (new, pairs.rig))
-            after, before = (np.median(gap[kept]) for gap in nearest)
-            ratios.append(after / (before + 1e-12))
-    return bool(ratios and min(ratios) < _CLEARLY and max(ratios) < _HARDLY)
+    cameras = pairs.camera.view(-1, 2).numpy()[first]
+    headed = pairs.rig.has_projection.numpy()[cameras].all(1)
+    nearest = [
+        (kept, *(np.minimum.reduceat(gaps(rig, pairs), first) for rig in (new, pairs.rig)))
+        for gaps, kept in ((_foot_gaps, footed), (_head_gaps, headed))
+        if kept.any()
+    ]
+
+    def better(among: np.ndarray, by: float) -> bool:
+        ratios = [
+            np.median(after[kept & among]) / (np.median(before[kept & among]) + 1e-12)
+            for kept, after, before in nearest
+            if (kept & among).sum() >= _ENOUGH
+        ]
+        return bool(ratios and min(ratios) < by and max(ratios) < _HARDLY)
+
+    if better(np.ones(len(first), bool), _CLEARLY):
+        return np.ones(len(new), bool)
+    return np.array([better((cameras == camera).any(1), _FAR) for camera in range(len(new))])
 
 
 def _foot_gaps(rig: Rig, pairs: Recording) -> np.ndarray:

@@ -46,7 +46,7 @@ def recover(recording: Recording, max_offset: int, rng: Generator, progress: boo
     """The first fit that leaves nothing in doubt, or else the one that confirms most boxes."""
     sightings = Sightings.sample(recording, max_offset, rng)
     cameras = range(sightings.cameras)
-    ruled_out = {camera: found for camera in cameras if (found := unusable(sightings, camera))}
+    ruled_out = {c: found for c in cameras if (found := unusable(recording, sightings, c))}
     usable = [camera for camera in cameras if camera not in ruled_out]
     if len(usable) < 2:
         problems = dict.fromkeys(usable, Problem.ALONE) | ruled_out

@@ -10,7 +10,7 @@ from sgccca.calibrate import calibrate, self_calibrated
 from sgccca.calibrate.calibration import complete_rig, uncalibrated
 from sgccca.errors import InputWarning
 from sgccca.geometry import camera_centre, foot_points
-from sgccca.io import epfl
+from sgccca.io import epfl, wildtrack
 from sgccca.recording import Recording
 from sgccca.rig import Camera, Rig
 from sgccca.simulate import simulate, simulate_with_truth
@@ -47,6 +47,19 @@ def problems(calibration):
 def with_frames(recording, change):
     table = recording.table
     return replace(recording, table=table.assign(frame=change(table["frame"], table["camera"])))
+
+
+def with_moved_ground(recording, metres):
+    """Under homographies alone, each moved east by its `metres`; None drops a calibration."""
+    rig, cameras = recording.rig, []
+    for index, east in enumerate(metres):
+        homography = None
+        if east is not None:
+            homography = (
+                np.array([[1, 0, east], [0, 1, 0], [0, 0, 1]]) @ rig.homography[index].numpy()
+            )
+        cameras.append(Camera(rig.names[index], tuple(rig.size[index].tolist()), homography))
+    return replace(recording, rig=Rig.from_cameras(cameras))
 
 
 def test_recovers_the_cameras_in_metres(square, recovered):
@@ -87,9 +100,9 @@ def test_copes_with(conditions):
     assert error_after_rigid_motion(simulation, complete_rig(found)) < 0.5
 
 
-@pytest.mark.parametrize("step", [1, 5])
-def test_finds_offsets_also_where_frames_are_numbered_in_steps(square, step):
-    late = np.array([0, 37, 0])
+@pytest.mark.parametrize(("step", "lag"), [(1, 37), (5, 37), (8, 2)])
+def test_finds_offsets_also_where_frames_are_numbered_in_steps(square, step, lag):
+    late = np.array([0, lag, 0])
     recording = with_frames(square.recording, lambda frame, camera: step * frame + late[camera])
     found = calibrate(uncalibrated(recording))
     assert [camera.frame_offset for camera in found.cameras] == late.tolist()
@@ -127,6 +140,29 @@ def test_a_new_camera_joins_the_frame_of_the_calibrated_ones(square, mirror):
     assert np.nanmedian(error[new]) < 15
 
 
+def test_one_wrong_camera_among_the_calibrated_ones_is_named():
+    simulation = simulate_with_truth(3, 300, cameras=4, calibration_error=0)
+    found = calibrate(with_moved_ground(simulation.recording, [0, 2, 0, None]), max_offset=0)
+    assert problems(found) == [None, "DISPUTED", None, None]
+
+
+def test_a_calibrated_camera_that_is_out_of_step_is_named_but_not_changed(square):
+    late = with_frames(square.recording, lambda frame, camera: frame + 17 * (camera == 1))
+    found = calibrate(with_moved_ground(late, [0, 0, None]))
+    assert problems(found) == [None, "OUT_OF_STEP", None]
+    assert [camera.frame_offset for camera in found.cameras] == [0, 0, 0]
+    assert [camera.frame_offset for camera in calibrate(late, refine=True).cameras] == [0, 17, 0]
+
+
+def test_refining_mends_one_knocked_camera_among_many_good_ones(real_data):
+    recording = wildtrack.wildtrack(real_data).at_frames(range(150))
+    knocked = with_moved_ground(recording, [0, 0, 0, 0, 1, 0, 0])
+    found = calibrate(knocked, refine=True, max_offset=0)
+    assert [i for i, verdict in enumerate(found.verdicts) if verdict.status != "kept"] == [4]
+    error = abs(ground(knocked, complete_rig(found)) - ground(knocked, recording.rig))
+    assert np.nanmedian(error[knocked.camera == 4]) < 0.3
+
+
 def test_refining_mends_a_poor_calibration_within_its_frame(square):
     poor = spoil_homographies(square.recording, 1.0, 0)
     found = calibrate(poor, refine=True)
@@ -134,6 +170,7 @@ def test_refining_mends_a_poor_calibration_within_its_frame(square):
     assert {verdict.status for verdict in found.verdicts} == {"refined"}
     before, after, true = (ground(poor, r) for r in (poor.rig, rig, square.rig))
     assert abs(np.nanmedian((after - before).real) + 1j * np.nanmedian((after - before).imag)) < 0.4
+    assert np.nanmedian(abs(after - before)) < 1.5  # so neither turned nor rescaled
     known = np.isfinite(after + true)
     similar = np.column_stack([after[known], np.ones(known.sum())])
     fitted = similar @ np.linalg.lstsq(similar, true[known])[0]
@@ -183,6 +220,32 @@ def test_says_why_it_cannot(record, problem):
     assert set(problems(found)) == {problem}
     assert all(camera.projection is None for camera in found.cameras)
     assert not found.complete
+
+
+@pytest.mark.parametrize(
+    "misread",
+    [lambda b: 3 * b, lambda b: b / 2000, lambda b: b.assign(w=b.x + b.w, h=b.y + b.h)],
+    ids=["larger picture", "fractions", "two corners"],
+)
+def test_boxes_that_do_not_fit_the_picture_give_no_rig(square, misread):
+    table = square.recording.table
+    table = table.assign(**misread(table[["x", "y", "w", "h"]]))
+    found = calibrate(uncalibrated(replace(square.recording, table=table)))
+    assert problems(found) == 3 * ["ODD_BOXES"]
+    assert not found.complete
+
+
+def test_a_group_that_meets_no_calibrated_camera_is_said_to_be_adrift(square):
+    table = square.recording.table
+    recording = square.recording.take((table["camera"] > 0) | (table["frame"] < 3))
+    found = calibrate(with_moved_ground(recording, [0, None, None]), max_offset=0)
+    assert problems(found) == ["FEW_PEOPLE", "ADRIFT", "ADRIFT"]
+
+
+def test_a_short_recording_is_said_to_be_weak(square):
+    found = calibrate(uncalibrated(square.recording.at_frames(range(45))), max_offset=0)
+    assert found.complete
+    assert "WEAK" in problems(found)
 
 
 def test_a_failed_camera_of_an_evaluation_gets_ground_of_its_own(square):

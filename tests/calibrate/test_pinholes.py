@@ -34,7 +34,8 @@ def test_one_very_wrong_camera_does_not_drag_the_frame():
     frame, error = align(own, stated, camera)
     expected = [[0, 2, 0, 5], [2, 0, 0, 0], [0, 0, 2, 0], [0, 0, 0, 1]]
     np.testing.assert_allclose(frame, expected, atol=1e-6)
-    assert error < 1e-6
+    assert error[camera > 0].max() < 1e-6
+    assert error[camera == 0].min() > 1
 
 
 def test_a_clearly_skewed_ground_is_followed():

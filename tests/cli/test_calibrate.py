@@ -10,6 +10,7 @@ from sgccca.io.own_rig import read_description
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.rig import Rig
 from sgccca.simulate import simulate
+from tests.runs import QUICK, metrics_of
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,16 @@ def test_nothing_is_written_if_no_camera_is_recovered(sgccca, recording, tmp_pat
     assert status == 2
     assert "Nothing was written" in json.loads(out)["error"]
     assert not (tmp_path / "new").exists()
+
+
+def test_an_evaluation_can_recover_the_cameras_itself(sgccca, recording, tmp_path):
+    write_rig(recording, tmp_path / "rig", calibrated=False)
+    words = "setup=rig", f"data.rig={tmp_path / 'rig'}", "method=raylink", "data.calibration=self"
+    status, _, errors = sgccca("evaluate", *words, *QUICK, f"output_dir={tmp_path / 'run'}")
+    assert status == 0, errors
+    metrics = metrics_of(tmp_path / "run")
+    assert metrics["run"]["calibration"] == "self"
+    assert metrics["test"]["ari"] > 0.95
 
 
 @pytest.mark.parametrize(
