@@ -59,11 +59,11 @@ class Batch(Packed):
         )
 
     def __len__(self) -> int:
-        return len(self.scene)
+        return self.scene.shape[0]
 
     @property
     def num_scenes(self) -> int:
-        return len(self.frame)
+        return self.frame.shape[0]
 
     @cached_property
     def scene_sizes(self) -> Tensor:

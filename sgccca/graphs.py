@@ -35,11 +35,15 @@ def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
 @full_precision()
 def pair_products(batch: Batch, features: Tensor, pairs: Tensor) -> Tensor:
     """[E] inner products. One padded product per scene is far cheaper than gathering [E, D]."""
-    place = torch.arange(len(batch), device=pairs.device) - starts(batch.scene_sizes)[batch.scene]
+    first = starts(batch.scene_sizes)
+    place = torch.arange(len(batch), device=pairs.device) - first[batch.scene]
     width = int(place.max()) + 1 if len(batch) else 0
-    padded = features.new_zeros(batch.num_scenes, width, features.shape[1])
-    padded[batch.scene, place] = features
-    return (padded @ padded.mT)[batch.scene[pairs[0]], place[pairs[0]], place[pairs[1]]]
+    # A short scene is padded with the boxes that follow it, whose products are never read.
+    rows = (first[:, None] + torch.arange(width, device=pairs.device)).clamp_(max=len(batch) - 1)
+    padded = features.index_select(0, rows.flatten()).view(*rows.shape, features.shape[1])
+    line = (batch.scene * width + place) * width
+    cell = line.index_select(0, pairs[0]) + place.index_select(0, pairs[1])
+    return (padded @ padded.mT).flatten().index_select(0, cell)
 
 
 def feature_distances(batch: Batch, pairs: Tensor) -> Tensor:
@@ -75,7 +79,7 @@ def nearest_in_each_camera(batch: Batch, pairs: Tensor, cost: Tensor) -> tuple[T
 
 def undirected(edges: Tensor, values: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     """Each linked pair once, sorted, with the mean value of its edges."""
-    key, pair = (edges.amin(0) * nodes + edges.amax(0)).unique(return_inverse=True)
+    key, pair = (torch.minimum(*edges) * nodes + torch.maximum(*edges)).unique(return_inverse=True)
     return torch.stack([key // nodes, key % nodes]), segment_mean(values, pair, len(key))
 
 

@@ -90,7 +90,8 @@ class Associator:
         """
         if self._live_rig is None:
             self._live_rig = self._settled_rig()
-        batch, counts = instant_batch(self._live_rig, boxes, embeddings)
+        locate = self._runner.method.reads_ground
+        batch, counts = instant_batch(self._live_rig, boxes, embeddings, locate)
         found = np.empty(len(batch), ANSWER)
         if len(batch):
             self._runner.require_features(batch)

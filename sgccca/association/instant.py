@@ -15,7 +15,7 @@ from sgccca.rig import Rig
 
 
 def instant_batch(
-    rig: Rig, boxes: Mapping[str, Any], embeddings: Mapping[str, Any] | None
+    rig: Rig, boxes: Mapping[str, Any], embeddings: Mapping[str, Any] | None, locate: bool = True
 ) -> tuple[Batch, list[int]]:
     """The batch, whose rows run through `boxes` in order, and how many each camera has."""
     for name in boxes:
@@ -36,13 +36,15 @@ def instant_batch(
             "give finite corners x1, y1, x2, y2 in pixels, and not a width and a height",
         )
     order = np.lexsort([*corners.T[::-1], cameras])  # as `scenes.to_batch` sorts them
-    row, camera, box = map(torch.from_numpy, (order, cameras[order], corners[order]))
-    features = None
-    if embeddings is not None and len(row):
+    corners, frame, scene = corners[order], np.zeros(1, np.int64), np.zeros_like(order)
+    columns = frame, order, scene, cameras[order], corners.astype(np.float32)
+    frames, row, scenes, camera, box = map(torch.from_numpy, columns)
+    ground = features = None
+    if locate:
+        ground = rig.to_ground(foot_points(torch.from_numpy(corners)), camera).float()
+    if embeddings is not None and len(order):
         features = normalize(_features(embeddings, dict(zip(boxes, counts, strict=True)))[row])
-    ground = rig.to_ground(foot_points(box), camera).float()
-    scene = torch.zeros_like(row)
-    return Batch(rig, row.new_zeros(1), row, scene, camera, box.float(), ground, features), counts
+    return Batch(rig, frames, row, scenes, camera, box, ground, features), counts
 
 
 def as_array(values: Any, what: str) -> np.ndarray:

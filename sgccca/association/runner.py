@@ -16,7 +16,7 @@ from sgccca.io.own_rig import Description
 from sgccca.methods import Method, method_class
 from sgccca.recording import Recording
 from sgccca.scenes import PAIRS_PER_BATCH, split_batch, to_batch
-from sgccca.segments import segment_sum, starts
+from sgccca.segments import segment_sum
 
 ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
 _DEFAULT_METHOD = "raylink"
@@ -101,11 +101,13 @@ def answers(batch: Batch, association: Association) -> np.ndarray:
     found = np.empty(len(batch), ANSWER)
     found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
     confidence = association.confidence
-    found["confidence"] = np.nan if confidence is None else confidence.double().numpy().round(4)
+    found["confidence"] = (
+        np.nan if confidence is None else confidence.numpy().astype(float).round(4)
+    )
     position = association.position
     if position is None:
         position = _mean_foot_points(batch, association.cluster)
-    ground = position.double().numpy() + batch.rig.origin[0].numpy()
+    ground = position.numpy() + batch.rig.origin.numpy()[0]
     found["ground_x"], found["ground_y"] = ground.round(3).T + 0.0  # adding 0 turns -0 into 0
     return found
 
@@ -148,8 +150,8 @@ def _numbered_per_scene(batch: Batch, cluster: np.ndarray) -> np.ndarray:
     _, first, member = np.unique(cluster, return_index=True, return_inverse=True)
     opens = np.zeros(len(cluster), dtype=np.int64)
     opens[first] = 1
-    rank = opens.cumsum()
-    return rank[first[member]] - rank[starts(batch.scene_sizes)[batch.scene].numpy()]
+    rank, scene = opens.cumsum(), batch.scene.numpy()
+    return rank[first[member]] - rank[scene.searchsorted(scene)]
 
 
 def _mean_foot_points(batch: Batch, cluster: Tensor) -> Tensor:

@@ -17,5 +17,5 @@ class FourierFeatures(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         """[..., 2] -> [..., size]"""
-        phase = points[..., :1] * self.frequencies[0] + points[..., 1:] * self.frequencies[1]
-        return torch.cat([phase.cos(), phase.sin()], -1).mul_(phase.shape[-1] ** -0.5)
+        phase = (points[..., :1] * self.frequencies[0]).add_(points[..., 1:] * self.frequencies[1])
+        return torch.cat([phase.cos(), phase.sin_()], -1).mul_(phase.shape[-1] ** -0.5)

@@ -34,6 +34,7 @@ class Method(nn.Module):
     needs: frozenset[str] = frozenset()
     embedding_size: int | None = None  # the length of features that its weights take, if any
     crop_size: tuple[int, int] = (256, 128)  # height and width of `Batch.crops`
+    reads_ground = True  # if not, a live instant is spared the work of `Batch.ground`
     ships_weights = False  # whether a trainable method works as soon as it is built
 
     @classmethod

@@ -44,6 +44,7 @@ class RayLink(Method):
     name = "raylink"
     needs = frozenset({"homography", "identity"})
     ships_weights = True
+    reads_ground = False
 
     def __init__(
         self,
@@ -94,14 +95,10 @@ class RayLink(Method):
     def forward(self, graph: Graph) -> Association:
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds, self.trust)
-        return self.answer(graph.nodes, graph.rays, graph.edges, logit, _decode(graph, logit))
-
-    def answer(
-        self, batch: Batch, rays: Rays, pairs: Tensor, logit: Tensor, cluster: Tensor
-    ) -> Association:
-        """The groups with their confidences and positions."""
-        confidence = self.confidence(batch, pairs, logit, cluster).sigmoid()
-        return Association(pairs, logit.sigmoid(), cluster, confidence, _positions(rays, cluster))
+        cluster = _decode(graph, logit)
+        confidence = self.confidence(graph.nodes, graph.edges, logit, cluster).sigmoid()
+        position = _positions(graph.rays, cluster)
+        return Association(graph.edges, logit.sigmoid(), cluster, confidence, position)
 
     def examples(self, training: Sequence[Recording]) -> LabelledScenes:
         return LabelledScenes(training)

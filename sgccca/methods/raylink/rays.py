@@ -14,14 +14,14 @@ from sgccca.methods.raylink.sight import lines_of_sight
 from sgccca.scale import PERSON_HEIGHT
 from sgccca.segments import segment_sum
 
-_STOUTEST = 0.42  # width over height of a box that shows a whole person
-_TALLEST = 4.0  # metres; nobody stands so far away that their box is taller
+STOUTEST = 0.42  # width over height of a box that shows a whole person
+TALLEST = 4.0  # metres; nobody stands so far away that their box is taller
 
 # The network sees gain × log(size) + bias of: range, camera height, the box's height and width in
 # metres, spread, the box's share of the picture, and the foot point's range over the person's.
-_GAIN = torch.tensor([1.0, 1, 3, 3, 1, 1, 3])[:, None]
-_BIAS = torch.tensor([-2, -1, -1.4, 1.4, 0.5, 1.4, 0])[:, None]
-BOX_FEATURES = len(_GAIN) + 4
+GAIN = torch.tensor([1.0, 1, 3, 3, 1, 1, 3])[:, None]
+BIAS = torch.tensor([-2, -1, -1.4, 1.4, 0.5, 1.4, 0])[:, None]
+BOX_FEATURES = len(GAIN) + 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def cast_rays(batch: Batch) -> Rays:
 
     # A squat box probably ends above the feet, which puts its person nearer than its foot point.
     upright = sight.height * (1 + foot_slope * head_slope).clamp_(1, 3).sqrt_()  # unforeshortened
-    squatness = (1 - _STOUTEST / (sight.slim_width / upright)).clamp_(0, 0.7)
+    squatness = (1 - STOUTEST / (sight.slim_width / upright)).clamp_(0, 0.7)
     missing = squatness * (1 - cut_top) + 0.12 * cut_bottom
     shown = 1 - missing
     reach = shown * sight.camera_height / (missing * head_slope - foot_slope).clamp_(min=1e-6)
@@ -55,7 +55,7 @@ def cast_rays(batch: Batch) -> Rays:
         trust=shown.square() * (1 - 0.8 * cut_bottom) * (1 - 0.7 * cut_top) * sight.calibrated,
     )
     camera_height = sight.camera_height / unit
-    foot_range = torch.minimum(camera_height / (-foot_slope).clamp_(min=1e-6), _TALLEST / upright)
+    foot_range = torch.minimum(camera_height / (-foot_slope).clamp_(min=1e-6), TALLEST / upright)
     reach = torch.minimum(reach / unit, foot_range)
     spread = 0.15 + reach * (0.08 / camera_height + 0.1 * cut_bottom) + 0.7 * (foot_range - reach)
 
@@ -73,7 +73,7 @@ def cast_rays(batch: Batch) -> Rays:
         usable=((foot_slope < -1e-6) | (sight.exact > 0)) & (batch.box[:, 3] > batch.box[:, 1]),
         line=line,
         body=torch.stack(body),
-        features=torch.cat([logs * _GAIN.to(logs) + _BIAS.to(logs), flags.clamp_(-1.5, 1.5)]),
+        features=torch.cat([logs * GAIN.to(logs) + BIAS.to(logs), flags.clamp_(-1.5, 1.5)]),
         first=first,
         origin=torch.view_as_real(origin),
         unit=unit,

@@ -11,7 +11,7 @@ from sgccca.geometry import camera_centre
 from sgccca.rig import Rig
 from sgccca.upright import full_projection
 
-_MOST_LEAN = 0.6  # of a box's width
+MOST_LEAN = 0.6  # of a box's width
 
 
 class Sight(NamedTuple):
@@ -33,18 +33,18 @@ class Sight(NamedTuple):
 
 
 def lines_of_sight(batch: Batch) -> Sight:
-    centre, optics = (table.index_select(0, batch.camera) for table in _cameras(batch.rig))
+    centre, optics = (table.index_select(0, batch.camera) for table in camera_tables(batch.rig))
     to_ray, border, vertical, scalars = optics.split_with_sizes([9, 4, 3, 5], 1)
     camera_height, pixel, handedness, exact, calibrated = scalars.unbind(1)
     to_ray, picture_height = to_ray.view(-1, 3, 3), border[:, 3:]
-    near, far = _undistorted(batch).chunk(2, 1)
+    near, far = undistorted(batch).chunk(2, 1)
     middle = (near + far).mul_(0.5)
     extent = ((far - near) / picture_height).clamp_(min=1e-3).mul_(picture_height)
     wide, tall = extent.unbind(1)
 
     # A person leans in the picture, along the line to the vanishing point of verticals.
     run, rise = (vertical[:, :2] - middle * vertical[:, 2:]).unbind(1)
-    lean = (run / rise * tall / wide).nan_to_num_().clamp_(-_MOST_LEAN, _MOST_LEAN) * wide
+    lean = (run / rise * tall / wide).nan_to_num_().clamp_(-MOST_LEAN, MOST_LEAN) * wide
     half = torch.stack([lean, tall], 1)
     pixels = torch.stack([middle.sub(half, alpha=0.5), middle.add(half, alpha=0.5)], 2)
     rays = torch.baddbmm(to_ray[..., 2:], to_ray[..., :2], pixels)  # [N, xyz, head and foot]
@@ -69,7 +69,7 @@ def lines_of_sight(batch: Batch) -> Sight:
     )
 
 
-def _undistorted(batch: Batch) -> Tensor:
+def undistorted(batch: Batch) -> Tensor:
     """[N, 4] the boxes whose edges pass through the undistorted middles of the given edges."""
     if not batch.rig.distortion.any():
         return batch.box
@@ -81,7 +81,7 @@ def _undistorted(batch: Batch) -> Tensor:
 
 
 @lru_cache(maxsize=8)
-def _cameras(rig: Rig) -> tuple[Tensor, Tensor]:
+def camera_tables(rig: Rig) -> tuple[Tensor, Tensor]:
     """Where the cameras stand, in float64 for map coordinates, and [C, 21] how they look."""
     known = rig.has_homography
     projection = full_projection(rig)

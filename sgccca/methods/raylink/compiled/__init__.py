@@ -1,6 +1,6 @@
 """RayLink for one live instant, where torch spends its time on starting a thousand operations.
 
-The pair-by-pair steps are written again as loops for Numba. The batched modules of the same
+Its steps are written again as loops for Numba. The batched modules of the same
 names define and explain them, and a test holds the two to the same answers.
 """
 

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from sgccca.methods.raylink.compiled.features import on_ray
+from sgccca.methods.raylink.compiled.groups import locate
 from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, FAINT, MESSAGES
 
 
@@ -63,9 +64,7 @@ def messages(
 
             for k in range(6):
                 group[k] = groups[k, b] - belief * information[k, a]
-            xx, yy, xy, x, y, _ = group
-            determinant = max(xx * yy - xy**2, 1e-6)
-            east, north = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
+            east, north = locate(group)
             along, across = on_ray(line, a, east - line[0, a], north - line[1, a])
             row[6], row[8] = along / line[4, a], abs(across)
 
