@@ -44,14 +44,17 @@ def measure() -> Iterable[Timing]:
         torch.set_num_threads(2)
         for name, frames in (("raylink", 30_000), ("distance", 30_000)):
             rig, runner = _long_rig(few, frames, folder), Runner(name)
-            start = time.perf_counter()
-            associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
+            spent = seconds(partial(_associate, rig, runner)) / frames
             work = f"`associate` with {name}, two threads, {frames:,} frames of {few.name}"
-            yield Timing(work, "frame", (time.perf_counter() - start) / frames, _BASELINE, plain)
+            yield Timing(work, "frame", spent, _BASELINE, plain)
         torch.set_num_threads(1)
         for recording in (few, like_wildtrack()):
             for method in (RayLink.pretrained(), CompiledRayLink()):
                 yield _latency(recording, method, folder)
+
+
+def _associate(rig: Path, runner: Runner) -> None:
+    associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
 
 
 def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
