@@ -13,11 +13,9 @@ from sgccca.errors import InputError
 from sgccca.methods import Examples, Method
 from sgccca.pictures import load_crops
 from sgccca.recording import Recording
-from sgccca.scenes import PAIRS_PER_BATCH, labelled_batches
+from sgccca.scenes import labelled_batches
 
 from .splits import Splits
-
-_PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
 
 
 class SceneDataModule(LightningDataModule):
@@ -89,12 +87,11 @@ class _Graphs:
 
     def __init__(self, recordings: Sequence[Recording], method: Method, device: torch.device):
         self._crop_size = method.crop_size if "crops" in method.needs else None
-        pairs = _PAIRS_WITH_CROPS if self._crop_size else PAIRS_PER_BATCH
         with torch.no_grad():
             self._steps = [
                 (recording, method.connect(batch).to(device), identity.to(device))
                 for recording in recordings
-                for batch, identity in labelled_batches([recording], pairs)
+                for batch, identity in labelled_batches([recording], method.pairs_per_batch)
             ]
 
     def __len__(self) -> int:

@@ -15,12 +15,11 @@ from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import Description
 from sgccca.methods import Method, method_class
 from sgccca.recording import Recording
-from sgccca.scenes import PAIRS_PER_BATCH, split_batch, to_batch
+from sgccca.scenes import split_batch, to_batch
 from sgccca.segments import segment_sum
 
 ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
 _DEFAULT_METHOD = "raylink"
-_PAIRS_WITH_CROPS = 4_000  # a few hundred crops
 
 
 class Runner:
@@ -74,8 +73,7 @@ class Runner:
 
     def batches(self, recording: Recording) -> Iterator[Batch]:
         if len(recording):
-            pairs = _PAIRS_WITH_CROPS if "crops" in self.method.needs else PAIRS_PER_BATCH
-            yield from split_batch(to_batch(recording), pairs)
+            yield from split_batch(to_batch(recording), self.method.pairs_per_batch)
 
     @torch.inference_mode()
     def infer(self, batch: Batch, recording: Recording | None = None) -> Association:

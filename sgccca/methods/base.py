@@ -9,6 +9,9 @@ from sgccca.data import Association, Batch, Graph
 from sgccca.errors import InputError
 from sgccca.graphs import cross_camera_pairs
 from sgccca.recording import Recording
+from sgccca.scenes import PAIRS_PER_BATCH
+
+_PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
 
 
 class Examples(Protocol):
@@ -68,6 +71,11 @@ class Method(nn.Module):
     @property
     def trainable(self) -> bool:
         return type(self).loss is not Method.loss
+
+    @property
+    def pairs_per_batch(self) -> int:
+        """How many pairs of boxes to give it at a time. Crops are large, so it then gets few."""
+        return _PAIRS_WITH_CROPS if "crops" in self.needs else PAIRS_PER_BATCH
 
     def check_inputs(self, recording: Recording) -> None:
         """Stop with what to supply, if the recording lacks something that the method needs."""
