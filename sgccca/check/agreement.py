@@ -4,7 +4,7 @@ Chance is the same measure with one camera's frames shuffled in time. It holds w
 for another reason: crowding, favourite places, people who never move.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,11 +67,11 @@ def probe_of(view: View, partners: Sequence[View], boxes: int) -> View:
     return view.sample(min(boxes, int(_MOST_PAIRS / crowd) + 30))
 
 
-def partners_of(view: View, others: Sequence[View]) -> list[View]:
-    """The other cameras whose people are nearest to this one's."""
-    placed = [other for other in others if np.isfinite(other.height)]
+def partners_of(name: str, rig: Mapping[str, View]) -> list[View]:
+    """The other cameras whose people are nearest to the named one's."""
+    placed = [other for other in rig.values() if other.name != name and np.isfinite(other.height)]
     if len(placed) > _PARTNERS:
-        centre = view.sample(200).centre
+        centre = rig[name].sample(200).centre
         placed.sort(key=lambda other: abs(other.centre - centre))
     return placed[:_PARTNERS]
 

@@ -9,9 +9,9 @@ from scipy.ndimage import uniform_filter
 from sgccca.check.agreement import likeness, probe_of, shuffled
 from sgccca.check.views import View
 
-_UNIT = np.eye(9).reshape(9, 3, 3)
-PROJECTIVE = _UNIT[:8]  # the directions in which a map may leave the identity
-SIMILAR = np.array([_UNIT[2], _UNIT[5], _UNIT[0] + _UNIT[4], _UNIT[3] - _UNIT[1]])
+_ENTRY = np.eye(9).reshape(9, 3, 3)
+PROJECTIVE = _ENTRY[:8]  # the directions in which a map may leave the identity
+_SIMILAR = np.array([_ENTRY[2], _ENTRY[5], _ENTRY[0] + _ENTRY[4], _ENTRY[3] - _ENTRY[1]])
 
 _TURNS = np.exp(2j * np.pi * np.arange(36) / 36)
 _CELL = 0.35  # person heights
@@ -65,10 +65,23 @@ def similarities(view: View, partners: Sequence[View]) -> list[np.ndarray]:
         signs.append(np.full(len(own), sign))
     source, target, vote = map(np.concatenate, (sources, targets, signs))
     near = np.flatnonzero((abs(source) < _CELLS) & (abs(target) < 1e6))[: 20 * _VOTES]
-    source, target, vote = source[near], target[near], vote[near]
+    peaks = _peaks(source[near], target[near], vote[near]) if len(near) else []
 
+    maps = []
+    for _, mirrored, turn, shift in peaks[:_CANDIDATES]:
+        flip = np.diag([1, -1 if mirrored else 1, 1])
+        start = _matrix(turn * scale, centre + shift * cell) @ flip @ _matrix(1, -probe.centre)
+        polish = align(probe.moved(start), partners, _SIMILAR, (0.5, 0.4, 0.3, 0.3, 0.2))
+        maps.append(polish @ start)
+    return maps
+
+
+def _peaks(
+    source: np.ndarray, target: np.ndarray, vote: np.ndarray
+) -> list[tuple[float, bool, complex, complex]]:
+    """(votes, mirrored, turn, shift in cells) for each turn's best shift, the most votes first."""
     peaks = []
-    for mirrored, turn in product((False, True), _TURNS) if len(near) else ():
+    for mirrored, turn in product((False, True), _TURNS):
         shift = target - turn * (source.conj() if mirrored else source)
         x, y = (np.floor(part).astype(int) % _CELLS for part in (shift.real, shift.imag))
         votes = np.bincount(x * _CELLS + y, vote, _CELLS**2).reshape(_CELLS, _CELLS)
@@ -76,13 +89,7 @@ def similarities(view: View, partners: Sequence[View]) -> list[np.ndarray]:
         voters = shift[x * _CELLS + y == votes.argmax()]
         if len(voters):
             peaks.append((votes.max(), mirrored, turn, np.sort(voters)[len(voters) // 2]))
-
-    maps = []
-    for _, mirrored, turn, shift in sorted(peaks, key=lambda peak: -peak[0])[:_CANDIDATES]:
-        flip = np.diag([1, -1 if mirrored else 1, 1])
-        start = _matrix(turn * scale, centre + shift * cell) @ flip @ _matrix(1, -probe.centre)
-        maps.append(align(probe.moved(start), partners, SIMILAR, (0.5, 0.4, 0.3, 0.3, 0.2)) @ start)
-    return maps
+    return sorted(peaks, key=lambda peak: -peak[0])
 
 
 def _matches(probe: View, partner: View, slack: float) -> tuple[np.ndarray, ...]:

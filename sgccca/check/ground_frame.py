@@ -15,7 +15,7 @@ ROUGH = "rough_calibration"  # the kind of a mend that is too small to be a faul
 
 _LEAST_DISTANCE = 0.5  # person heights; fine rigs differ by nearly as much
 _LEAST_WITHOUT_FEET = 3.0
-_FORGIVEN = {0.2: 1.5, 0.4: 0.8}  # person heights, by the usual quality among the other cameras
+_USUAL_QUALITY, _FORGIVEN = (0.2, 0.4), (1.5, 0.8)  # person heights, at each such quality
 _GROSS = 0.45  # as of a turn by 26°: no careless calibration turns or scales by as much
 _PRIOR = 0.85
 
@@ -31,7 +31,7 @@ def other_frames(
         return
     unit = float(np.median([partner.height for partner in partners]))
     apart = agreement(sample, partners, 200, np.inf).shared < 0.05
-    forgiven = np.interp(usual, list(_FORGIVEN), list(_FORGIVEN.values()))
+    forgiven = np.interp(usual, _USUAL_QUALITY, _FORGIVEN)
     legless = spoilt_by_hidden_feet([sample, *partners], usual)
     for matrix in similarities(sample, partners):
         moves = abs(sample.moved(matrix).ground - sample.ground)

@@ -31,13 +31,11 @@ class Mend:
     prior: float = 1.0  # below 1 for a looser explanation, which must do better to be chosen
 
 
-Slip = Callable[[View], Mend | None]
-
-
-def slips(size: np.ndarray, thorough: bool) -> Iterator[Slip]:
+def slips(size: np.ndarray, thorough: bool) -> Iterator[Callable[[View], Mend | None]]:
     """What may have gone wrong with a camera of this picture size."""
     yield from (inverted, _transposed, _inverted_pose)
-    tried, least = set(), _LEAST_FACTOR if thorough else _LEAST_QUICK_FACTOR
+    least = _LEAST_FACTOR if thorough else _LEAST_QUICK_FACTOR
+    tried = set()
     kinds = [
         (_ROUND_FACTORS[:, None] * [1, 1], 1.0),
         (_COMMON_SIZES / size, 0.93),

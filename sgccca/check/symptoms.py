@@ -6,8 +6,8 @@ import numpy as np
 
 from sgccca.check.agreement import agreement, spoilt_by_hidden_feet
 from sgccca.check.findings import Problem
+from sgccca.check.lags import FARTHEST_LAG
 from sgccca.check.slips import inverted
-from sgccca.check.timing import FARTHEST
 from sgccca.check.views import View
 
 _ENOUGH = 30  # independent boxes, to say that something never happens
@@ -20,7 +20,7 @@ def own_symptom(view: View) -> Problem | None:
     if len(view) < 10:
         return None
     reach = np.quantile(view.box[:, 2:], 0.99, axis=0)
-    if view.beyond > 0.2 or reach.max() < 2 < view.size.min():
+    if view.outside > 0.2 or reach.max() < 2 < view.size.min():
         return Problem(
             view.name,
             "wrong_resolution",
@@ -69,7 +69,8 @@ def disagreement(
         view.name,
         "no_agreement",
         "its people do not appear where the other cameras see people: its ground frame disagrees "
-        f"with the rest, it overlaps no other camera, or it is over {FARTHEST} frames out of step",
+        f"with the rest, it overlaps no other camera, or it is over {FARTHEST_LAG} frames out of "
+        "step",
         "check that its calibration and its boxes are its own, and of this recording; "
         "sgccca calibrate can place it anew",
     )

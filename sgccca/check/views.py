@@ -67,7 +67,7 @@ class View:
         return bool(np.isfinite(self.homography).all())
 
     @property
-    def beyond(self) -> float:
+    def outside(self) -> float:
         """The share of boxes that lie wholly to the right of the picture, or below it."""
         return float((self.box[:, :2] > self.size).any(1).mean())
 
@@ -121,6 +121,7 @@ class View:
 
     @cached_property
     def _on_ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each box's foot point, its covariance, and its height in ground units."""
         homography = torch.from_numpy(self.homography)
         foot = geometry.foot_points(torch.from_numpy(self.box))
         if self.distortion.any():
@@ -138,10 +139,8 @@ class View:
                 sideways[[0, 0, 1]] * sideways[[0, 1, 1]] + down[[0, 0, 1]] * down[[0, 1, 1]]
             )
             # The ground is on the side of the horizon that the bottom of the picture is on.
-            below = (w * (self.homography[2] @ [self.size[0] / 2, self.size[1], 1]) > 0) & (
-                height > 0
-            )
-            below &= np.isfinite(covariance).all(0)
+            w_at_bottom = self.homography[2] @ [self.size[0] / 2, self.size[1], 1]
+            below = (w * w_at_bottom > 0) & (height > 0) & np.isfinite(covariance).all(0)
             return np.where(below, ground[:, 0] + 1j * ground[:, 1], np.nan), covariance, height
 
 

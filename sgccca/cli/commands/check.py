@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sgccca.cli.output import Outcome
+from sgccca.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,7 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.check import check
-    from sgccca.errors import InputError
     from sgccca.io.own_rig import Detections, read_description, read_rig
 
     description = read_description(arguments.rig)

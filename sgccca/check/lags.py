@@ -11,7 +11,7 @@ from sgccca.check.findings import Problem
 from sgccca.check.slips import Mend
 from sgccca.check.views import View
 
-FARTHEST = 300  # pictures, either way
+FARTHEST_LAG = 300  # pictures, either way
 _NEAR = (1, 2, 3, 5, 8, 12, 18, 27)
 _TIGHT = 0.04  # person heights of slack, once the calibration's own error is taken out
 _LEAST_GAIN = 0.15  # of the agreement at the best lag
@@ -24,7 +24,7 @@ def far_lag(view: View, partners: Sequence[View]) -> int:
     partners = sorted(
         partners, key=lambda partner: -nearness(probe, partner, shuffled(probe)[0]).sum()
     )
-    lags = step * np.arange(-FARTHEST, FARTHEST + 1)
+    lags = step * np.arange(-FARTHEST_LAG, FARTHEST_LAG + 1)
     if abs(start := view.frame[0] - min(partner.frame[0] for partner in partners)) > lags[-1]:
         lags = np.concatenate([lags, start + lags])
     lags = lags[np.argsort(abs(lags), kind="stable")]
