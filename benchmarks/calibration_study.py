@@ -14,17 +14,17 @@ import pandas as pd
 import torch
 from scipy.sparse.csgraph import connected_components
 
+from benchmarks.faults import spoil_homographies
 from benchmarks.scored import answers, updated
 from sgccca.calibrate import Calibration, calibrate
-from sgccca.calibrate.calibration import complete_rig, uncalibrated
+from sgccca.calibrate.unaided import complete_rig, uncalibrated
 from sgccca.files import data_root
-from sgccca.geometry import foot_points, transform
 from sgccca.io import epfl, mvor, wildtrack
 from sgccca.methods import method_class
 from sgccca.metrics.assignment import AssignmentMetrics, best_threshold
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.recording import Recording
-from sgccca.rig import Camera, Rig
+from sgccca.rig import Rig
 from sgccca.simulate import Simulation, simulate_with_truth
 
 _SHARED_SECONDS = 60  # of people seen by both at once, for two cameras to overlap enough
@@ -40,7 +40,7 @@ _IN_TIME_ORDER = {  # training and validation frames; the rest are for testing
 
 
 def main() -> None:
-    parts = {"real": real, "spoilt": spoilt, "offsets": offsets, "simulated": simulated}
+    parts = {"real": _real, "spoilt": _spoilt, "offsets": _offsets, "simulated": _simulated}
     parser = argparse.ArgumentParser("python -m benchmarks.calibration_study")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--rigs", type=int, default=200, help="simulated ones with enough overlap")
@@ -48,6 +48,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if arguments.rigs < 1 or arguments.first_seed < 0:
+        parser.error("give --rigs from 1 and --first-seed from 0")
     torch.set_num_threads(1)
     with torch.inference_mode():
         for part in arguments.parts or parts:
@@ -56,7 +58,7 @@ def main() -> None:
             print()
 
 
-def real(_: argparse.Namespace) -> Iterator[str]:
+def _real(_: argparse.Namespace) -> Iterator[str]:
     yield "| Set | Published | Recovered | Published, refined | Lowest quality | CPU seconds |"
     yield "|---|--:|--:|--:|--:|--:|"
     for read in (epfl.terrace, epfl.laboratory, epfl.basketball, *_IN_TIME_ORDER):
@@ -75,7 +77,7 @@ def real(_: argparse.Namespace) -> Iterator[str]:
         yield f"| {recording.name} | {' | '.join(cells)} | {quality:.2f}{note} | {seconds:.1f} |"
 
 
-def spoilt(_: argparse.Namespace) -> Iterator[str]:
+def _spoilt(_: argparse.Namespace) -> Iterator[str]:
     recording = epfl.terrace(data_root())
     yield "| Seed | Unspoilt | Spoilt | Refined |"
     yield "|--:|--:|--:|--:|"
@@ -87,7 +89,7 @@ def spoilt(_: argparse.Namespace) -> Iterator[str]:
         yield f"| {seed} | {' | '.join(f'{100 * score:.1f}' for score in scores)} |"
 
 
-def offsets(arguments: argparse.Namespace) -> Iterator[str]:
+def _offsets(arguments: argparse.Namespace) -> Iterator[str]:
     rows, rigs = [], min(arguments.rigs, _RIGS_WITH_OFFSETS)
     for seed, simulation in itertools.islice(_overlapping(arguments.first_seed), rigs):
         recording, table = uncalibrated(simulation.recording), simulation.recording.table
@@ -105,7 +107,7 @@ def offsets(arguments: argparse.Namespace) -> Iterator[str]:
         yield f"| {fps:.0f} | {' | '.join(map(str, counts))} |"
 
 
-def simulated(arguments: argparse.Namespace) -> Iterator[str]:
+def _simulated(arguments: argparse.Namespace) -> Iterator[str]:
     outcomes, times = [], []
     for seed, simulation in itertools.islice(_overlapping(arguments.first_seed), arguments.rigs):
         recording, conditions = simulation.recording, simulation.conditions
@@ -134,24 +136,6 @@ def simulated(arguments: argparse.Namespace) -> Iterator[str]:
             *((rigs & kind).sum() for kind in (good, ~good & warned, ~good & ~warned)),
         )
         yield f"| {name} | {' | '.join(map(str, counts))} |"
-
-
-def spoil_homographies(recording: Recording, metres: float, seed: int) -> Recording:
-    """Each homography with a random projective warp that moves its people this far on average."""
-    rng, rig, cameras = np.random.default_rng(seed), recording.rig, []
-    ground = rig.to_ground(foot_points(recording.box), recording.camera)
-    for index, (name, (width, height)) in enumerate(zip(rig.names, rig.size.tolist(), strict=True)):
-        own = ground[(recording.camera == index) & ground.isfinite().all(1)]
-        patch = torch.eye(3).double()
-        patch[:2] *= own.std(0).norm()
-        patch[:2, 2] = own.mean(0)
-        change = torch.from_numpy(rng.normal(size=(3, 3)) * [[1], [1], [0.3]])
-        strength = 0.05
-        for _ in range(5):
-            warp = patch @ (torch.eye(3) + strength * change) @ patch.inverse()
-            strength *= metres / float((transform(warp, own)[0] - own).norm(dim=1).mean())
-        cameras.append(Camera(name, (width, height), (warp @ rig.homography[index]).numpy()))
-    return replace(recording, rig=Rig.from_cameras(cameras))
 
 
 def _overlapping(first_seed: int) -> Iterator[tuple[int, Simulation]]:

@@ -37,6 +37,8 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, help="plant each fault in so many; by default all")
     arguments = parser.parse_args()
     parts = arguments.parts
+    if unknown := set(parts) - set(_PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
     if "sound" in parts:
         print("| Sound recordings | Count | With an alarm | With a warning | Kinds |")
         print("|---|--:|--:|--:|---|")

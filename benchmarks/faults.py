@@ -1,10 +1,12 @@
-"""Faults planted in one camera of a sound recording."""
+"""Faults planted in a sound recording, most of them in one camera."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
+from sgccca.geometry import foot_points, transform
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.rig import Camera, Rig
 from sgccca.scale import fit_ground_frame
@@ -82,6 +84,24 @@ def reframed(shift: float = 0, degrees: float = 0, scale: float = 1, mirror: boo
         return Planted(changed, {recording.rig.names[camera]}, "ground_frame")
 
     return plant
+
+
+def spoil_homographies(recording: Recording, metres: float, seed: int) -> Recording:
+    """Each homography with a random projective warp that moves its people this far on average."""
+    rng, rig, cameras = np.random.default_rng(seed), recording.rig, []
+    ground = rig.to_ground(foot_points(recording.box), recording.camera)
+    for index, (name, (width, height)) in enumerate(zip(rig.names, rig.size.tolist(), strict=True)):
+        own = ground[(recording.camera == index) & ground.isfinite().all(1)]
+        patch = torch.eye(3).double()
+        patch[:2] *= own.std(0).norm()
+        patch[:2, 2] = own.mean(0)
+        change = torch.from_numpy(rng.normal(size=(3, 3)) * [[1], [1], [0.3]])
+        strength = 0.05
+        for _ in range(5):
+            warp = patch @ (torch.eye(3) + strength * change) @ patch.inverse()
+            strength *= metres / float((transform(warp, own)[0] - own).norm(dim=1).mean())
+        cameras.append(Camera(name, (width, height), (warp @ rig.homography[index]).numpy()))
+    return replace(recording, rig=Rig.from_cameras(cameras))
 
 
 def _recalibrated(

@@ -15,9 +15,10 @@ from scipy.ndimage import uniform_filter1d
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from sgccca.calibrate.indexing import mutual_best, rank_within, simultaneous
 from sgccca.calibrate.locate import locate
 from sgccca.calibrate.pinholes import Pinholes
-from sgccca.calibrate.sightings import Sightings, mutual_best, rank_within, simultaneous
+from sgccca.calibrate.sightings import Sightings
 
 _PATCHES = 96
 _NEIGHBOURS = 4
@@ -32,7 +33,8 @@ _CLEARLY_BETTER = 0.15  # share of the peak by which an offset must beat none
 class Patches:
     """One camera's boxes as shares of the patches around them."""
 
-    first: int  # the camera's first box
+    camera: int
+    first_box: int
     share: csr_array  # [boxes, K]
     nearest: np.ndarray  # [boxes]
     ground: np.ndarray  # [boxes] complex, in the camera's own frame
@@ -59,7 +61,7 @@ def cover(sightings: Sightings, pinholes: Pinholes, camera: int, rng: Generator)
     cell = (sightings.tick[boxes, None] * len(centres) + patch).ravel()
     occupancy = np.bincount(cell, weight.ravel(), sightings.ticks * len(centres))
     occupancy = occupancy.reshape(sightings.ticks, -1).astype(np.float32)
-    return Patches(boxes[0], share, patch[:, 0], ground, occupancy)
+    return Patches(camera, boxes[0], share, patch[:, 0], ground, occupancy)
 
 
 def beat_length(covers: list[Patches]) -> int:
@@ -71,9 +73,8 @@ def beat_length(covers: list[Patches]) -> int:
         seen = patches.occupancy.sum(1) > 0
         change = (patches.occupancy - patches.occupancy[seen].mean(0)) * seen[:, None]
         for index, lag in enumerate(lags):
-            alike[index] += np.vdot(change[lag:], change[:-lag]) / max(
-                (seen[lag:] & seen[:-lag]).sum(), 1
-            )
+            compared = max((seen[lag:] & seen[:-lag]).sum(), 1)
+            alike[index] += np.vdot(change[lag:], change[:-lag]) / compared
     slow = alike[:-1] - alike[-1] > 0.8 * abs(alike[0] - alike[-1])
     return int(min(_BEATS[max(np.cumprod(slow).sum() - 1, 0)], max(ticks // 100, 1)))
 
@@ -95,9 +96,8 @@ def correlate(first: np.ndarray, second: np.ndarray, reach: int) -> tuple[int, n
     reach = min(reach, beats // 3)
 
     def at(lag: int) -> np.ndarray:
-        return (
-            first[max(-lag, 0) : beats - max(lag, 0)].T @ second[max(lag, 0) : beats + min(lag, 0)]
-        )
+        early, late = max(-lag, 0), max(lag, 0)
+        return first[early : beats - late].T @ second[late : beats - early]
 
     def energy(lag: int) -> float:
         strong = np.square(at(lag).clip(0))
@@ -112,25 +112,24 @@ def correlate(first: np.ndarray, second: np.ndarray, reach: int) -> tuple[int, n
 
 def likely_pairs(
     sightings: Sightings,
-    cameras: tuple[int, int],
-    covers: tuple[Patches, Patches],
+    first: Patches,
+    second: Patches,
     correlation: np.ndarray,
     ticks: np.ndarray,
     lag: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """[M, 2] simultaneous boxes whose patches correlate best, a few a patch, and [M] how well."""
-    (when_a, a), (when_b, b) = (
-        sightings.at(cameras[0], ticks),
-        sightings.at(cameras[1], ticks + lag),
-    )
-    own_a, own_b = a - covers[0].first, b - covers[1].first
+    when_a, a = sightings.at(first.camera, ticks)
+    when_b, b = sightings.at(second.camera, ticks + lag)
+    own_a, own_b = a - first.first_box, b - second.first_box
     i, j = simultaneous(when_a, when_b)
-    score = (covers[0].share[own_a] @ correlation)[i, covers[1].nearest[own_b][j]]
-    score += (covers[1].share[own_b] @ correlation.T)[j, covers[0].nearest[own_a][i]]
+    patch_a, patch_b = first.nearest[own_a][i], second.nearest[own_b][j]
+    score = (first.share[own_a] @ correlation)[i, patch_b]
+    score += (second.share[own_b] @ correlation.T)[j, patch_a]
     best = np.flatnonzero(mutual_best(i, j, score) & (score > 0))
     best = best[np.argsort(-score[best], kind="stable")]
-    for patches, own, end in zip(covers, (own_a, own_b), (i, j), strict=True):
-        best = best[rank_within(patches.nearest[own[end[best]]]) < _PAIRS_PER_PATCH]
+    for patch in (patch_a, patch_b):
+        best = best[rank_within(patch[best]) < _PAIRS_PER_PATCH]
     best = best[:_PAIRS]
     return np.column_stack([a[i[best]], b[j[best]]]), score[best]
 

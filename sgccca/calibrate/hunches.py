@@ -9,7 +9,8 @@ from numpy.random import Generator
 
 from sgccca.calibrate.coincidence import Patches, changes, correlate, likely_pairs
 from sgccca.calibrate.consensus import affine_inliers
-from sgccca.calibrate.sightings import Sightings, mutual_best, rank_within, simultaneous
+from sgccca.calibrate.indexing import mutual_best, rank_within, simultaneous
+from sgccca.calibrate.sightings import Sightings
 
 _BOXES = 2000  # a camera, in the sampled instants
 _INLIER, _LEAST_INLIERS = 0.3, 12
@@ -33,8 +34,8 @@ def from_coincidence(
     for a, b in combinations(covers, 2):
         beats, correlation = correlate(change[a], change[b], -(-reach // beat))
         lag = int(np.clip(beats * beat, -reach, reach))
-        pairs = likely_pairs(sightings, (a, b), (covers[a], covers[b]), correlation, ticks, lag)
-        yield _sifted(covers, (a, b), lag, pairs[0], pairs[1] ** 2, rng)
+        boxes, score = likely_pairs(sightings, covers[a], covers[b], correlation, ticks, lag)
+        yield _sifted(covers, (a, b), lag, boxes, score**2, rng)
 
 
 def from_calibration(
@@ -52,7 +53,7 @@ def from_calibration(
         boxes = np.column_stack([placed[a][1][i], placed[b][1][j]])
         gap = abs(stated[boxes[:, 0]] - stated[boxes[:, 1]])
         boxes = rng.permutation(boxes[mutual_best(i, j, -gap) & (gap < 3)])
-        rank = rank_within(covers[a].nearest[boxes[:, 0] - covers[a].first])
+        rank = rank_within(covers[a].nearest[boxes[:, 0] - covers[a].first_box])
         boxes = boxes[np.argsort(rank)[:_NEAREST_PAIRS]]
         yield _sifted(covers, (a, b), 0, boxes, np.ones(len(boxes)), rng)
 
@@ -66,13 +67,11 @@ def _sifted(
     rng: Generator,
 ) -> Hunch | None:
     target, source = (
-        covers[camera].ground[own - covers[camera].first]
+        covers[camera].ground[own - covers[camera].first_box]
         for camera, own in zip(cameras, boxes.T, strict=True)
     )
     fit = affine_inliers(source, target, weight, rng)
     inliers = boxes[fit > _INLIER]
-    return (
-        Hunch(cameras, lag, inliers, float(fit @ weight))
-        if len(inliers) >= _LEAST_INLIERS
-        else None
-    )
+    if len(inliers) < _LEAST_INLIERS:
+        return None
+    return Hunch(cameras, lag, inliers, float(fit @ weight))

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
 from numpy.random import Generator
 
-from sgccca.calibrate.adjust import NOISIEST, adjust
-from sgccca.calibrate.agreement import Agreement, agreement
+from sgccca.calibrate.adjust import adjust
+from sgccca.calibrate.bundle import NOISIEST
+from sgccca.calibrate.confirmation import Confirmation, confirmation
 from sgccca.calibrate.consensus import rigid_motion
 from sgccca.calibrate.hunches import Hunch
-from sgccca.calibrate.locate import locate, locate_at, match
+from sgccca.calibrate.indexing import rank_within
+from sgccca.calibrate.locate import locate, locate_at
+from sgccca.calibrate.offsets import synchronise
+from sgccca.calibrate.pairing import match
 from sgccca.calibrate.pinholes import Pinholes
-from sgccca.calibrate.sightings import Sightings, rank_within
-from sgccca.calibrate.timing import synchronise
+from sgccca.calibrate.sightings import Sightings
 
 Group = tuple[int, ...]
 
@@ -27,6 +31,16 @@ _PROMISING, _STRONG = 35, 100  # visits
 _CALM = 0.055  # noise, above which a link may still hold many wrong matches
 _BEATS_PER_PERIOD = 20
 _NO_MATCHES = np.empty((0, 2), int)
+
+
+@dataclass(frozen=True, eq=False)
+class _Link:
+    """Two groups fitted to each other."""
+
+    pinholes: Pinholes
+    matches: np.ndarray  # [M, 2] a box of each group
+    confirmed: Confirmation
+    noise: float  # of the matched boxes' edges
 
 
 class Joiner:
@@ -57,44 +71,55 @@ class Joiner:
             sides = frozenset(self._group[camera] for camera in hunch.cameras)
             tries[sides] += 1
             if len(sides) == 2 and tries[sides] <= _TRIES:
-                self._try(hunch)
+                self._try_to_join(hunch)
 
-    def _try(self, hunch: Hunch) -> None:
+    def _try_to_join(self, hunch: Hunch) -> None:
         """Join the hunch's two groups if, placed by it, they confirm each other's people."""
         fixed, moving = (self._group[camera] for camera in hunch.cameras)
-        small, large = sorted((fixed, moving), key=len)
-        sightings, pinholes = self.sightings, self.pinholes
-        target, source = (locate(sightings, pinholes, boxes).ground for boxes in hunch.boxes.T)
-        ticks = hunch.lag + pinholes.shift[hunch.cameras[0]] - pinholes.shift[hunch.cameras[1]]
-        pinholes = pinholes.moved(list(moving), *rigid_motion(source, target), ticks)
-
         within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
-        pinholes = adjust(sightings, pinholes, np.concatenate([within, hunch.boxes]), 6)
-        found, noise = Agreement(0, 0, 0, 0), np.inf
+        pinholes = self._placed(moving, hunch)
+        pinholes = adjust(self.sightings, pinholes, np.concatenate([within, hunch.boxes]), 6)
+        link = self._link(pinholes, fixed, moving, within)
+        if link is None or not link.confirmed.convincing(link.noise):
+            return
+        if not link.confirmed.broad:
+            self.on_a_line.update(hunch.cameras)
+            return
+        group = tuple(sorted(fixed + moving))
+        self.pinholes = link.pinholes
+        self._group |= dict.fromkeys(group, group)
+        matches = self._rng.permutation(np.concatenate([within, link.matches]))
+        self._matches[group] = matches[: _MATCHES_TO_JOIN * len(group)]
+
+    def _placed(self, moving: Group, hunch: Hunch) -> Pinholes:
+        """With that group on the ground and the clock of the hunch's first camera."""
+        pinholes, (first, second) = self.pinholes, hunch.cameras
+        target, source = (locate(self.sightings, pinholes, boxes).ground for boxes in hunch.boxes.T)
+        ticks = hunch.lag + pinholes.shift[first] - pinholes.shift[second]
+        return pinholes.moved(list(moving), *rigid_motion(source, target), ticks)
+
+    def _link(
+        self, pinholes: Pinholes, fixed: Group, moving: Group, within: np.ndarray
+    ) -> _Link | None:
+        """Match and fit in turn while it gains. `within` are the matches inside the two groups."""
+        small, large = sorted((fixed, moving), key=len)
+        link, visits_before, noise_before = None, 0.0, np.inf
         for done in range(_ROUNDS):
             count = 2 * _MATCHES_TO_JOIN * len(small)
             between = self._sample(pinholes, product(fixed, moving), count, 1.0 if done else 1.3)
             if len(between) < _LEAST_MATCHES:
-                return
-            pinholes = adjust(sightings, pinholes, np.concatenate([within, between]), 3)
-            visits_before, noise_before = found.visits, noise
-            found = self._agreement(pinholes, small, large)
-            own = adjust(sightings, pinholes, between, 2)  # the link's noise, not the groups'
-            noise = own.noise[sightings.camera[between]].mean()
-            strong = found.visits > _STRONG and noise < _CALM
-            gaining = found.visits > 1.1 * visits_before + 3 or noise < 0.92 * noise_before
-            if strong or not (gaining or (found.visits > _PROMISING and noise > _CALM)):
+                return None
+            pinholes = adjust(self.sightings, pinholes, np.concatenate([within, between]), 3)
+            own = adjust(self.sightings, pinholes, between, 2)  # the link's noise, not the groups'
+            noise = own.noise[self.sightings.camera[between]].mean()
+            link = _Link(pinholes, between, self._confirmation(pinholes, small, large), noise)
+            visits = link.confirmed.visits
+            strong = visits > _STRONG and noise < _CALM
+            gaining = visits > 1.1 * visits_before + 3 or noise < 0.92 * noise_before
+            if strong or not (gaining or (visits > _PROMISING and noise > _CALM)):
                 break
-        if not found.convincing(noise):
-            return
-        if not found.broad:
-            self.on_a_line.update(hunch.cameras)
-            return
-        group = tuple(sorted(fixed + moving))
-        self.pinholes = pinholes
-        self._group |= dict.fromkeys(group, group)
-        matches = self._rng.permutation(np.concatenate([within, between]))
-        self._matches[group] = matches[: _MATCHES_TO_JOIN * len(group)]
+            visits_before, noise_before = visits, noise
+        return link
 
     def polish(self, group: Group) -> None:
         """Fit the group's cameras, and their offsets, to matches between every two of them."""
@@ -117,23 +142,23 @@ class Joiner:
         if len(matches):
             self.pinholes = adjust(self.sightings, self.pinholes, matches, 3)
 
-    def judge(self, camera: int) -> Agreement:
+    def judge(self, camera: int) -> Confirmation:
         """How well the rest of its group confirms the camera's boxes."""
         others = tuple(other for other in self._group[camera] if other != camera)
-        return self._agreement(self.pinholes, (camera,), others)
+        return self._confirmation(self.pinholes, (camera,), others)
 
     def fresh_matches(self, group: Group) -> np.ndarray:
         """[M, 2] from another sample of instants than the one that the cameras were fitted to."""
         count = _MATCHES_TO_POLISH * len(group)
         return self._sample(self.pinholes, combinations(group, 2), count, 1.2, self._other_ticks)
 
-    def _agreement(self, pinholes: Pinholes, own: Group, others: Group) -> Agreement:
+    def _confirmation(self, pinholes: Pinholes, own: Group, others: Group) -> Confirmation:
         ticks = self._other_ticks
         mine, theirs = (
             [locate_at(self.sightings, pinholes, camera, ticks) for camera in side]
             for side in (own, others)
         )
-        return agreement(mine, theirs, len(ticks), self._periods)
+        return confirmation(mine, theirs, len(ticks), self._periods)
 
     def _sample(
         self,

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from sgccca.calibrate.adjust import adjust
+from sgccca.calibrate.indexing import rank_within
 from sgccca.calibrate.pinholes import LENS, Pinholes, body_size, pose
-from sgccca.calibrate.sightings import Sightings, rank_within
+from sgccca.calibrate.sightings import Sightings
 
 _BOXES = 400
 _LOWEST = 0.6  # metres
@@ -28,10 +29,12 @@ def level(
         slim = np.concatenate([_slimmest(sightings, boxes) for boxes in samples])[:, None]
         pinholes = adjust(sightings, adjust(sightings, pinholes, slim, 3), slim, 2)
         pinholes = replace(pinholes, hidden=pinholes.hidden.clip(0.5))
-    for steps in (1, 1, 2) if legless else (4, 2):
-        if not legless:
-            pinholes = replace(pinholes, hidden=np.full_like(guess.hidden, 1e-4))
-        pinholes = adjust(sightings, pinholes, every, steps)
+        for steps in (1, 1, 2):
+            pinholes = adjust(sightings, pinholes, every, steps)
+    else:
+        none_hidden = np.full_like(guess.hidden, 1e-4)
+        for steps in (4, 2):
+            pinholes = adjust(sightings, replace(pinholes, hidden=none_hidden), every, steps)
 
     # A few people who sit or bend can suggest a camera at knee height. The guess is then better.
     sunken = pose(pinholes.values.T, pinholes.pivot.T)[1][2] < _LOWEST

@@ -61,7 +61,7 @@ class Pinholes:
         noise, hidden = np.full(count, 0.04), np.full(count, 0.2)
         return cls(values, usual, leeway, np.zeros((count, 2)), noise, hidden, np.zeros(count, int))
 
-    def moved(self, cameras: list[int], turn: float, step: np.ndarray, ticks: int = 0) -> Self:
+    def moved(self, cameras: list[int], turn: float, step: np.ndarray, ticks: int) -> Self:
         """These cameras turned about the origin, then moved by `step` and shifted in time."""
         values, pivot, shift = self.values.copy(), self.pivot.copy(), self.shift.copy()
         cos, sin = np.cos(turn), np.sin(turn)

@@ -10,14 +10,14 @@ from numpy.random import Generator
 from tqdm import tqdm
 
 from sgccca.calibrate import hunches
-from sgccca.calibrate.agreement import Agreement
 from sgccca.calibrate.coincidence import beat_length, cover
-from sgccca.calibrate.diagnosis import Problem, doubt, unusable, why_alone
-from sgccca.calibrate.frames import stated_ground
+from sgccca.calibrate.confirmation import Confirmation
+from sgccca.calibrate.ground_frames import stated_ground
 from sgccca.calibrate.hunches import Hunch
 from sgccca.calibrate.joining import Group, Joiner
 from sgccca.calibrate.levelling import level
 from sgccca.calibrate.pinholes import Pinholes
+from sgccca.calibrate.problems import ProblemKind, doubt, unusable, why_alone
 from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import Recording
 
@@ -33,13 +33,13 @@ class Recovery:
     sightings: Sightings
     pinholes: Pinholes
     matches: dict[Group, np.ndarray]  # [M, 2] boxes, for each group of two cameras or more
-    agreements: dict[int, Agreement]  # of each camera in a group, with the rest of it
-    problems: dict[int, Problem]  # of each other camera, and of the doubtful ones
+    confirmations: dict[int, Confirmation]  # of each camera in a group, by the rest of it
+    problems: dict[int, ProblemKind]  # of each other camera, and of the doubtful ones
     beat: int = 1  # ticks in which a walker covers a few decimetres
 
     @property
-    def confirmed(self) -> float:
-        return sum(agreement.boxes for agreement in self.agreements.values())
+    def confirmed_boxes(self) -> float:
+        return sum(confirmation.boxes for confirmation in self.confirmations.values())
 
 
 def recover(recording: Recording, max_offset: int, rng: Generator, progress: bool) -> Recovery:
@@ -49,16 +49,15 @@ def recover(recording: Recording, max_offset: int, rng: Generator, progress: boo
     ruled_out = {c: found for c in cameras if (found := unusable(recording, sightings, c))}
     usable = [camera for camera in cameras if camera not in ruled_out]
     if len(usable) < 2:
-        problems = dict.fromkeys(usable, Problem.ALONE) | ruled_out
+        problems = dict.fromkeys(usable, ProblemKind.ALONE) | ruled_out
         return Recovery(sightings, Pinholes.guess(recording.rig, sightings), {}, {}, problems)
 
     fits = []
     for focal, legless in _STARTS:
         guess = Pinholes.guess(recording.rig, sightings, focal)
         pinholes = level(sightings, guess, usable, legless, rng)
-        fit = _fit(recording, sightings, pinholes, ruled_out, max_offset, rng, progress)
-        fits.append(fit)
-        best = max(fits, key=lambda fit: fit.confirmed)
+        fits.append(_fit(recording, sightings, pinholes, ruled_out, max_offset, rng, progress))
+        best = max(fits, key=lambda fit: fit.confirmed_boxes)
         whole = len(best.matches) == 1 and best.problems == ruled_out
         if whole and (len(fits) > 1 or best.pinholes.hidden[usable].max() < _MOSTLY_FOOTED):
             break
@@ -69,7 +68,7 @@ def _fit(
     recording: Recording,
     sightings: Sightings,
     pinholes: Pinholes,
-    ruled_out: dict[int, Problem],
+    ruled_out: dict[int, ProblemKind],
     max_offset: int,
     rng: Generator,
     progress: bool,
@@ -91,15 +90,15 @@ def _fit(
         joiner.polish(group)
 
     joined = [camera for group in joiner.groups for camera in group]
-    agreements = {camera: joiner.judge(camera) for camera in shown(joined, "judging cameras")}
+    confirmations = {camera: joiner.judge(camera) for camera in shown(joined, "judging cameras")}
     problems = dict(ruled_out)
     for camera in usable:
-        if camera not in agreements:
+        if camera not in confirmations:
             problems[camera] = why_alone(sightings, camera, camera in joiner.on_a_line)
-        elif weak := doubt(agreements[camera], joiner.pinholes.noise[camera]):
+        elif weak := doubt(confirmations[camera], joiner.pinholes.noise[camera]):
             problems[camera] = weak
     matches = {group: joiner.fresh_matches(group) for group in joiner.groups}
-    return Recovery(sightings, joiner.pinholes, matches, agreements, problems, beat)
+    return Recovery(sightings, joiner.pinholes, matches, confirmations, problems, beat)
 
 
 def _strongest_first(found: Iterable[Hunch | None]) -> list[Hunch]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sgccca.calibrate.diagnosis import Problem
+from sgccca.calibrate.problems import ProblemKind
 from sgccca.rig import Camera
 
 
@@ -15,7 +15,7 @@ class Verdict:
     status: Literal["recovered", "refined", "kept", "failed"]
     quality: float | None  # share of its visits to shared ground confirmed beyond chance, 0 to 1
     visits: int | None  # how many were confirmed; both are None if it joined no other camera
-    problem: Problem | None
+    problem: ProblemKind | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Calibration:
     def messages(self) -> list[str]:
         """Everything that the user should know, each as "cause; fix". Empty if all is well."""
         messages = []
-        for problem in Problem:
+        for problem in ProblemKind:
             if names := [f'"{v.name}"' for v in self.verdicts if v.problem is problem]:
                 who = f"camera {names[0]}" if len(names) == 1 else f"each of {', '.join(names)}"
                 messages.append(f"{who} {'; '.join(problem.value)}")

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from sgccca.calibrate.indexing import spans
 from sgccca.recording import Recording
 from sgccca.upright import BORDER
 
@@ -82,36 +83,6 @@ class Sightings:
         busy = np.unique(self.tick)
         count = min(len(busy), max(40, len(busy) * boxes * self.cameras // max(len(self.tick), 1)))
         return busy[((np.arange(count) + phase) * len(busy) / max(count, 1)).astype(int)]
-
-
-def spans(start: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Expand `range(start[k], start[k] + count[k])` for every k into (k, value)."""
-    owner = np.repeat(np.arange(len(count)), count)
-    return owner, np.arange(len(owner)) + np.repeat(start - count.cumsum() + count, count)
-
-
-def simultaneous(instant: np.ndarray, rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (i, j) with `instant[i] == rising[j]`."""
-    count = np.bincount(rising, minlength=instant.max(initial=0) + 1)
-    return spans((count.cumsum() - count)[instant], count[instant])
-
-
-def mutual_best(first: np.ndarray, second: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """Whether each listed pair is the best one of both its ends."""
-    best = np.ones(len(score), bool)
-    for end in (first, second):
-        highest = np.full(end.max(initial=0) + 1, -np.inf, score.dtype)
-        np.maximum.at(highest, end, score)
-        best &= score == highest[end]
-    return best
-
-
-def rank_within(key: np.ndarray) -> np.ndarray:
-    """How many earlier entries have the same key."""
-    order = np.argsort(key, kind="stable")
-    rank = np.empty(len(key), int)
-    rank[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
-    return rank
 
 
 def _without_pauses(tick: np.ndarray, longest: int) -> np.ndarray:

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import torch
 
-from benchmarks.calibration_study import spoil_homographies
+from benchmarks.faults import spoil_homographies
 from sgccca.calibrate import calibrate, self_calibrated
-from sgccca.calibrate.calibration import complete_rig, uncalibrated
+from sgccca.calibrate.unaided import complete_rig, uncalibrated
 from sgccca.errors import InputWarning
 from sgccca.geometry import camera_centre, foot_points
 from sgccca.io import epfl, wildtrack

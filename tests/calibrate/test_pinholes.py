@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from sgccca.calibrate import pinholes as model
-from sgccca.calibrate.calibration import uncalibrated
-from sgccca.calibrate.frames import align, to_camera
+from sgccca.calibrate.export import fitted_camera
+from sgccca.calibrate.ground_frames import fit_frame
 from sgccca.calibrate.sightings import Sightings
+from sgccca.calibrate.unaided import uncalibrated
 from sgccca.simulate import simulate
 
 
@@ -19,7 +20,7 @@ def test_opencv_projects_the_written_camera_as_it_was_fitted():
     variants = pinholes.values.T[:, None], pinholes.pivot, np.zeros(30, int), head.T[:, None]
     drawn = model.draw_boxes(*variants, above_all)[:2, 0].T
 
-    camera = to_camera(recording.rig, pinholes, 0, np.eye(4))
+    camera = fitted_camera(recording.rig, pinholes, 0, np.eye(4))
     pose = np.linalg.solve(camera.intrinsics, camera.projection)
     turn = cv2.Rodrigues(pose[:, :3].copy())[0]
     pixels = cv2.projectPoints(head, turn, pose[:, 3].copy(), camera.intrinsics, camera.distortion)
@@ -31,7 +32,7 @@ def test_one_very_wrong_camera_does_not_drag_the_frame():
     rng = np.random.default_rng(0)
     own, camera = rng.normal(size=(400, 2)) @ [3, 3j], np.arange(400) % 4
     stated = np.where(camera == 0, 40 + 9 * own, 2j * own.conj() + 5)
-    frame, error = align(own, stated, camera)
+    frame, error = fit_frame(own, stated, camera)
     expected = [[0, 2, 0, 5], [2, 0, 0, 0], [0, 0, 2, 0], [0, 0, 0, 1]]
     np.testing.assert_allclose(frame, expected, atol=1e-6)
     assert error[camera > 0].max() < 1e-6
@@ -40,5 +41,5 @@ def test_one_very_wrong_camera_does_not_drag_the_frame():
 
 def test_a_clearly_skewed_ground_is_followed():
     own = np.random.default_rng(0).normal(size=(400, 2)) @ [3, 3j]
-    frame, _ = align(own, 4 * own.real + 1j * own.imag, np.arange(400) % 2)
+    frame, _ = fit_frame(own, 4 * own.real + 1j * own.imag, np.arange(400) % 2)
     np.testing.assert_allclose(frame, np.diag([4, 1, 2, 1]), atol=1e-6)

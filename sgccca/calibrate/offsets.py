@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from sgccca.calibrate.locate import Located, locate, locate_at, match
+from sgccca.calibrate.locate import Located, locate, locate_at
+from sgccca.calibrate.pairing import match
 from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.sightings import Sightings
 

@@ -1,11 +1,12 @@
-"""How well cameras agree about where people are, beyond what chance would give. No labels."""
+"""How many of some fitted cameras' boxes the others confirm, beyond chance and without labels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from sgccca.calibrate.locate import Located, closeness, match
+from sgccca.calibrate.locate import Located
+from sgccca.calibrate.pairing import closeness, match
 
 _SPOT = 0.7  # metres
 # A fit to cameras that saw different scenes seems to confirm a few visits too, and the more, the
@@ -17,7 +18,7 @@ OTHER_TIMES = (0.29, 0.62)  # shares of the recording by which chance is measure
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Confirmation:
     """A visit is one spot in one period, so that someone who stands counts about once."""
 
     boxes: float  # that the other cameras confirm, less those that they would by chance
@@ -38,28 +39,22 @@ class Agreement:
         return self.breadth >= _LEAST_BREADTH
 
 
-def agreement(own: list[Located], others: list[Located], instants: int, periods: int) -> Agreement:
+def confirmation(
+    own: list[Located], others: list[Located], instants: int, periods: int
+) -> Confirmation:
     """Of the boxes in `own`, against those in `others`."""
     theirs = np.concatenate([other.ground for other in others])
     spots = np.unique((theirs / _SPOT).round()) * _SPOT
     if len(spots) == 0:
-        return Agreement(0, 0, 0, 0)
+        return Confirmation(0, 0, 0, 0)
     covered = KDTree(np.column_stack([spots.real, spots.imag]))
 
     parts = []
     for located in own:
-        found = np.zeros((1 + len(OTHER_TIMES), len(located.box)))
-        partner = located.ground
-        for row, share in zip(found, (0, *OTHER_TIMES), strict=True):
-            instant = (located.instant + round(share * instants)) % instants
-            for other in others:
-                i, j, apart = match(located, other, instant=instant)
-                row[i] = np.maximum(row[i], closeness(apart))
-                if not share:
-                    partner[i] = other.ground[j]
+        partner, now, chance = _best_matches(located, others, instants)
         shared = covered.query(located.head[:2].T, distance_upper_bound=_SPOT)[0] < np.inf
         period = located.instant * periods // instants
-        columns = located.ground, partner, period, found[0], found[1:].mean(0)
+        columns = located.ground, partner, period, now, chance
         parts.append([column[shared] for column in columns])
     ground, partner, period, now, chance = map(np.concatenate, zip(*parts, strict=True))
 
@@ -68,9 +63,25 @@ def agreement(own: list[Located], others: list[Located], instants: int, periods:
     weight = 1 / (np.bincount(visit)[visit] + 1)
     visits = max(float(weight @ (now - chance)), 0)
     quality = visits / float(weight @ (1 - chance) + 1)
-    return Agreement(
+    return Confirmation(
         float((now - chance).sum()), visits, quality, _breadth(ground, partner, weight * now)
     )
+
+
+def _best_matches(
+    located: Located, others: list[Located], instants: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each box: where a match of it stands, how close the best is, and how close by chance."""
+    best = np.zeros((1 + len(OTHER_TIMES), len(located.box)))
+    partner = located.ground
+    for row, share in zip(best, (0, *OTHER_TIMES), strict=True):
+        instant = (located.instant + round(share * instants)) % instants
+        for other in others:
+            i, j, apart = match(located, other, instant=instant)
+            row[i] = np.maximum(row[i], closeness(apart))
+            if not share:
+                partner[i] = other.ground[j]
+    return partner, best[0], best[1:].mean(0)
 
 
 def _breadth(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> float:

@@ -4,10 +4,11 @@ from enum import Enum
 
 import numpy as np
 
-from sgccca.calibrate.adjust import NOISIEST
-from sgccca.calibrate.agreement import OTHER_TIMES, Agreement
+from sgccca.calibrate.bundle import NOISIEST
+from sgccca.calibrate.confirmation import OTHER_TIMES, Confirmation
+from sgccca.calibrate.indexing import simultaneous
 from sgccca.calibrate.pinholes import body_size
-from sgccca.calibrate.sightings import Sightings, simultaneous
+from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import BOX_COLUMNS, Recording
 
 _LEAST_BOXES = 60
@@ -18,7 +19,7 @@ _RECORD = "record two minutes or more in which several people walk all over the 
 _POINTS = "or give ground points with --points"
 
 
-class Problem(Enum):
+class ProblemKind(Enum):
     """A cause and a fix. The name, in lower case, is the code that `--json` gives."""
 
     ODD_BOXES = (
@@ -62,38 +63,38 @@ class Problem(Enum):
     )
 
 
-def unusable(recording: Recording, sightings: Sightings, camera: int) -> Problem | None:
+def unusable(recording: Recording, sightings: Sightings, camera: int) -> ProblemKind | None:
     """What rules the camera out before any fit."""
-    boxes = recording.table.loc[recording.table["camera"] == camera, list(BOX_COLUMNS)]
+    boxes = recording.table.loc[recording.table["camera"] == camera, BOX_COLUMNS]
     if len(boxes) and _misread(boxes.to_numpy(float), recording.rig.size[camera].numpy()):
-        return Problem.ODD_BOXES
+        return ProblemKind.ODD_BOXES
     if len(sightings.of(camera)) < _LEAST_BOXES:
-        return Problem.FEW_PEOPLE
-    return Problem.TOP_DOWN if _looks_down(sightings, camera, _FROM_ABOVE) else None
+        return ProblemKind.FEW_PEOPLE
+    return ProblemKind.TOP_DOWN if _looks_down(sightings, camera, _FROM_ABOVE) else None
 
 
-def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> Problem:
+def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> ProblemKind:
     """The likeliest reason that a usable camera joined no other."""
     instant, box = sightings.at(camera, sightings.spread_ticks(2000, 0.5))
     if len(box) < _LEAST_BOXES:
-        return Problem.FEW_PEOPLE
+        return ProblemKind.FEW_PEOPLE
     edges = sightings.edges[:, box]
     head, size = edges[0] + 1j * edges[1], body_size(edges)
     if _share_still(instant, head, size) > 0.75:
-        return Problem.NO_MOVEMENT
+        return ProblemKind.NO_MOVEMENT
     if _looks_down(sightings, camera, _FROM_NEARLY_ABOVE):
-        return Problem.TOP_DOWN
+        return ProblemKind.TOP_DOWN
     if on_a_line:
-        return Problem.SINGLE_LINE
+        return ProblemKind.SINGLE_LINE
     strides = np.column_stack([edges[0] / size * 2.5, np.log(size) * 8, instant * 4 / instant[-1]])
     if len(np.unique(strides.astype(int), axis=0)) < _LEAST_STRIDES:
-        return Problem.FEW_PEOPLE
-    return Problem.NO_SHARED_GROUND
+        return ProblemKind.FEW_PEOPLE
+    return ProblemKind.NO_SHARED_GROUND
 
 
-def doubt(agreement: Agreement, noise: float) -> Problem | None:
-    sure = agreement.visits >= _SURE_VISITS and agreement.quality >= _SURE_QUALITY
-    return None if sure and noise < NOISIEST else Problem.WEAK
+def doubt(confirmation: Confirmation, noise: float) -> ProblemKind | None:
+    sure = confirmation.visits >= _SURE_VISITS and confirmation.quality >= _SURE_QUALITY
+    return None if sure and noise < NOISIEST else ProblemKind.WEAK
 
 
 def _misread(boxes: np.ndarray, size: np.ndarray) -> bool:
