@@ -18,7 +18,8 @@ from sgccca.errors import InputError
 from sgccca.graphs import same_person
 from sgccca.io.own_rig import read_rig
 from sgccca.methods.appearance import Appearance
-from sgccca.methods.mvmhat import MvMHAT, cycle_losses
+from sgccca.methods.mvmhat import MvMHAT
+from sgccca.methods.mvmhat.cycles import cycle_losses
 from sgccca.reid import load_encoder
 from sgccca.scenes import to_batch
 from sgccca.simulate import simulate

@@ -1,45 +1,28 @@
-"""MvMHAT (Gan et al. 2021): appearance features taught by cycles of matches, with no labels.
-
-A match from one picture to another and back must return to where it began (symmetry), also by
-way of a third picture (transitivity). The paper's tracker is left out.
-"""
+"""MvMHAT as a `Method`: what it trains, and how it scores and groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from sgccca.data import Association, Batch, Graph, Packed
+from sgccca.data import Association, Batch, Graph
 from sgccca.errors import InputError, require_between, require_choice
 from sgccca.graphs import pair_products
 from sgccca.linkage import agglomerate
 from sgccca.matching import Matrices, hungarian
+from sgccca.methods.mvmhat.clips import Clips, ClipSampler
+from sgccca.methods.mvmhat.cycles import cycle_losses
 from sgccca.methods.scorer import PairScorer
-from sgccca.pictures import load_crops
 from sgccca.pictures.crops import check_boxes, plan_cuts
-from sgccca.precision import full_precision
 from sgccca.recording import Recording
 from sgccca.reid import Encoder, load_encoder
-from sgccca.scenes import to_batch
-from sgccca.segments import run_index, segment_softmax
+from sgccca.segments import segment_softmax
 
-_MARGIN = 0.5
-_TRAINING_SOFTNESS = 0.1  # the paper's epsilon
 _INFERENCE_SOFTNESS = 0.5
 _FLOOR_IN_TRAINING = 0.57  # groups the validation scenes until `tune` has chosen
 _CROPS_PER_PASS = 64
-_FAR = -1e4  # a logit that no softmax picks
-
-
-@dataclass(frozen=True, eq=False)
-class _Clips(Packed):
-    """B clips of up to V pictures with up to n boxes: a few cameras at two instants."""
-
-    inputs: Tensor  # [N, D] features, or [N, 3, H, W] crops
-    place: Tensor  # [3, N] clip, picture in the clip, box in the picture
 
 
 class MvMHAT(PairScorer):
@@ -108,12 +91,12 @@ class MvMHAT(PairScorer):
             features = self.network(batch.embedding)
         return pair_products(batch, features.float(), graph.edges)
 
-    def examples(self, training: Sequence[Recording]) -> "_ClipSampler":
-        return _ClipSampler(
+    def examples(self, training: Sequence[Recording]) -> ClipSampler:
+        return ClipSampler(
             training, self.cameras, self.crop_size if "crops" in self.needs else None
         )
 
-    def loss(self, examples: _Clips) -> dict[str, Tensor]:
+    def loss(self, examples: Clips) -> dict[str, Tensor]:
         features, place = self.network(examples.inputs).float(), tuple(examples.place)
         present = features.new_zeros((examples.place.amax(1) + 1).tolist(), dtype=torch.bool)
         present[place] = True
@@ -126,11 +109,8 @@ class _Head(nn.Module):
 
     def __init__(self, size: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, self.up, self.down = (
-            nn.Dropout(dropout),
-            nn.Linear(size, hidden),
-            nn.Linear(hidden, size),
-        )
+        self.dropout = nn.Dropout(dropout)
+        self.up, self.down = nn.Linear(size, hidden), nn.Linear(hidden, size)
         nn.init.zeros_(self.down.weight)
         nn.init.zeros_(self.down.bias)
 
@@ -149,41 +129,6 @@ def _trainable_encoder(spec: str) -> Encoder:
     return encoder
 
 
-class _ClipSampler:
-    """One example for each instant that two cameras see: it, and the recording's next instant."""
-
-    def __init__(
-        self, training: Sequence[Recording], cameras: int, crop_size: tuple[int, int] | None
-    ) -> None:
-        self._cameras, self._crop_size = cameras, crop_size
-        self._instants: list[tuple[Recording, Batch, int]] = []
-        for recording in training:
-            batch = to_batch(recording)
-            shared = batch.scene[batch.slot > 0].unique().tolist()
-            self._instants += [(recording, batch, scene) for scene in shared]
-
-    def __len__(self) -> int:
-        return len(self._instants)
-
-    def collate(self, indices: Sequence[int]) -> _Clips:
-        inputs, places = [], []
-        for number, index in enumerate(indices):
-            recording, batch, scene = self._instants[index]
-            boxes = torch.arange(*torch.searchsorted(batch.scene, torch.tensor([scene, scene + 2])))
-            seeing = batch.camera[boxes[batch.scene[boxes] == scene]].unique()
-            chosen = seeing[torch.randperm(len(seeing))[: self._cameras]]
-            boxes = boxes[torch.isin(batch.camera[boxes], chosen)]
-            picture = run_index(batch.view[boxes])
-            within = torch.arange(len(boxes)) - torch.searchsorted(picture, picture)
-            places.append(torch.stack([torch.full_like(picture, number), picture, within]))
-            if self._crop_size is None:
-                assert batch.embedding is not None
-                inputs.append(batch.embedding[boxes])
-            else:
-                inputs.append(load_crops(recording, batch.row[boxes], self._crop_size))
-        return _Clips(torch.cat(inputs), torch.cat(places, 1))
-
-
 def _match_softly(batch: Batch, pairs: Tensor, cosine: Tensor) -> Association:
     """The paper's inference, with the mean of both directions so that camera order is no input."""
     matrices = Matrices.between_views(batch.scene, batch.view, pairs)
@@ -196,47 +141,3 @@ def _match_softly(batch: Batch, pairs: Tensor, cosine: Tensor) -> Association:
     return Association(
         pairs, soft, agglomerate(batch, pairs[:, matched], soft[matched], average=True)
     )
-
-
-@full_precision()
-def cycle_losses(features: Tensor, present: Tensor) -> dict[str, Tensor]:
-    """The symmetric and the transitive loss, as means over clips.
-
-    Takes unit `features` [B, V, n, D], zero where `present` [B, V, n] is false.
-    """
-    similarity = torch.einsum("bipd,bjqd->bijpq", features, features)
-    size, views = present.sum(2), torch.arange(present.shape[1], device=present.device)
-    # Every two pictures once, with the fuller one's boxes as rows.
-    rank = size * len(views) + views
-    clip, first, second = ((rank[:, :, None] > rank[:, None]) & (size > 0)[:, None]).nonzero().T
-    direct = _round_trip(
-        similarity[clip, first, second], present[clip, first], present[clip, second]
-    )
-
-    third_is_other = (views != first[:, None]) & (views != second[:, None]) & (size[clip] > 0)
-    pair, third = third_is_other.nonzero().T
-    via, first, second = clip[pair], first[pair], second[pair]
-    relayed = similarity[via, first, third] @ similarity[via, third, second]
-    detour = _round_trip(relayed, present[via, first], present[via, second])
-    return {"symmetric": _mean_of_means(direct, clip), "transitive": _mean_of_means(detour, via)}
-
-
-def _round_trip(similarity: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """[M] by how much, there and back, a box fails to reach itself well before any other."""
-    cycle = _soft_match(similarity, columns) @ _soft_match(similarity.mT, rows)
-    itself = cycle.diagonal(dim1=1, dim2=2)
-    others = rows[:, :, None] & rows[:, None] & ~torch.eye(rows.shape[1], device=rows.device).bool()
-    rivals = cycle * others
-    hinge = sum((rivals.max(side).values + _MARGIN - itself).relu() for side in (1, 2))
-    return (hinge * rows).sum(1) / (2 * rows.sum(1))
-
-
-def _soft_match(similarity: Tensor, columns: Tensor) -> Tensor:
-    """A row softmax that sharpens with the number of columns; the paper's delta is 0.5."""
-    sharpness = columns.sum(1).log() / _TRAINING_SOFTNESS
-    return (similarity * sharpness[:, None, None]).where(columns[:, None], _FAR).softmax(2)
-
-
-def _mean_of_means(values: Tensor, clip: Tensor) -> Tensor:
-    counts = torch.bincount(clip)
-    return (values / counts[clip]).sum() / counts.count_nonzero().clamp(min=1)
