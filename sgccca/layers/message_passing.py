@@ -24,7 +24,7 @@ class Messages(Protocol):
         """[E] normalised over each node's incoming edges."""
 
 
-class TorchMessages:
+class _TorchMessages:
     def __init__(self, edges: Tensor, nodes: int) -> None:
         self.edges, self.nodes = edges, nodes
 
@@ -36,7 +36,7 @@ class TorchMessages:
         return segment_softmax(score, self.edges[1], self.nodes)
 
 
-class DglMessages:
+class _DglMessages:
     def __init__(self, edges: Tensor, nodes: int) -> None:
         dgl = import_dgl(edges.device)
         self.edges, self.ops = edges, dgl.ops
@@ -51,7 +51,7 @@ class DglMessages:
         return self.ops.edge_softmax(self.graph, score[:, None]).squeeze(1)
 
 
-class GraphConvolution(nn.Module):
+class _GraphConvolution(nn.Module):
     """SGC-CCA, Eq. 3, with ψ the identity and φ linear in [own, weighted sum of neighbours]."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -60,11 +60,11 @@ class GraphConvolution(nn.Module):
 
     def forward(self, graph: Messages, features: Tensor, weight: Tensor) -> Tensor:
         # The map is linear, so it can come before the sum, which then moves far fewer numbers.
-        own, sent = linear(features, torch.cat(self.linear.weight.chunk(2, 1))).chunk(2, 1)
-        return own + graph.weighted_sum(sent, weight) + self.linear.bias
+        own, sent = _project(features, torch.cat(self.linear.weight.chunk(2, 1))).chunk(2, 1)
+        return (own + graph.weighted_sum(sent, weight)).add_(self.linear.bias)
 
 
-class GraphAttention(GraphConvolution):
+class _GraphAttention(_GraphConvolution):
     """The same layer with learned edge weights: one head of GAT (Veličković et al. 2018)."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -73,10 +73,17 @@ class GraphAttention(GraphConvolution):
 
     def forward(self, graph: Messages, features: Tensor, weight: Tensor) -> Tensor:
         source, target = graph.edges
-        score = self.attention(features).to(weight.dtype)
+        score = _project(features, self.attention.weight).to(weight.dtype)
         attention = graph.softmax(leaky_relu(score[source, 0] + score[target, 1], 0.2))
         return super().forward(graph, features, attention)
 
 
-BACKENDS: dict[str, type[Messages]] = {"torch": TorchMessages, "dgl": DglMessages}
-LAYERS: dict[str, type[GraphConvolution]] = {"gcn": GraphConvolution, "gat": GraphAttention}
+def _project(features: Tensor, matrix: Tensor) -> Tensor:
+    """Features narrower than the matrix stand for several copies of themselves, side by side."""
+    if matrix.shape[1] > features.shape[1]:
+        matrix = matrix.unflatten(1, (-1, features.shape[1])).sum(1)
+    return linear(features, matrix)
+
+
+BACKENDS: dict[str, type[Messages]] = {"torch": _TorchMessages, "dgl": _DglMessages}
+LAYERS: dict[str, type[_GraphConvolution]] = {"gcn": _GraphConvolution, "gat": _GraphAttention}

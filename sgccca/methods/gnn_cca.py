@@ -93,9 +93,9 @@ class GnnCca(NodeFeatureMethod):
                 node = segment_sum(torch.addmm(own, edge, from_message.T).relu(), source, len(node))
         return self.classify(torch.stack(states)).view(self.steps, 2, graph.edges.shape[1])
 
-    def examples(self, training: Sequence[Recording]) -> "_LabelledScenes":
+    def examples(self, training: Sequence[Recording]) -> "_LabelledGraphs":
         batches, identities = zip(*labelled_batches(training), strict=True)
-        return _LabelledScenes.of([self.connect(b) for b in batches], torch.cat(identities))
+        return _LabelledGraphs.of([self.connect(b) for b in batches], torch.cat(identities))
 
     def loss(self, examples: tuple[Graph, Tensor]) -> dict[str, Tensor]:
         graph, truth = examples
@@ -105,7 +105,7 @@ class GnnCca(NodeFeatureMethod):
 
 
 @dataclass(frozen=True, eq=False)
-class _LabelledScenes(Packed):
+class _LabelledGraphs(Packed):
     graph: Graph
     identity: Tensor  # [N]
     scenes: Tensor  # those that have a pair

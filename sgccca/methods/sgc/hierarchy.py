@@ -50,7 +50,8 @@ class Level:
     def network_input(self) -> AffinityGraphs:
         assert self.nodes.embedding is not None
         assert self.nodes.ground is not None
-        features = torch.cat([self.nodes.embedding, self.mean], 1)
+        peak = self.nodes.embedding
+        features = peak if self.mean is peak else torch.cat([peak, self.mean], 1)
         return AffinityGraphs(features, self.nodes.ground, self.edges, self.similarity)
 
     def decode(self, coefficient: Tensor, strength: Tensor, threshold: float) -> Tensor:

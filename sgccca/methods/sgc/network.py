@@ -18,7 +18,7 @@ _HIDDEN_WIDTH = 8
 class AffinityGraphs(Packed):
     """Any number of graphs, of any levels, as one."""
 
-    features: Tensor  # [N, 2D] peak and mean, Eq. 9
+    features: Tensor  # [N, 2D] peak and mean, Eq. 9; or [N, D] where the two are one
     ground: Tensor  # [N, 2] metres
     edges: Tensor  # [2, E] pick -> picker
     similarity: Tensor  # [E] cosine of the two peaks
@@ -40,7 +40,7 @@ class LinkNetwork(nn.Module):
         require_choice("method.layer", layer, LAYERS)
         require_choice("method.head", head, ("projected", "literal"))
         require_choice("method.backend", backend, BACKENDS)
-        self.messages = BACKENDS[backend]
+        self.inputs, self.messages = inputs, BACKENDS[backend]
         widths = [inputs] + [width] * steps
         self.layers = nn.ModuleList(LAYERS[layer](before, width) for before in widths[:-1])
         self.dropout = nn.Dropout(dropout)
@@ -65,8 +65,10 @@ class LinkNetwork(nn.Module):
         messages = self.messages(graphs.edges, len(hidden))
         total = segment_sum(graphs.similarity, picker, len(hidden))
         weight = graphs.similarity / total.where(total > 0, 1)[picker]
+        if not self.layers:
+            hidden = hidden.repeat(1, self.inputs // hidden.shape[1])
         for layer in self.layers:
-            hidden = self.dropout(layer(messages, hidden, weight).relu())
+            hidden = self.dropout(layer(messages, hidden, weight).relu_())
 
         source = torch.cat([self.source(hidden), graphs.ground], 1).index_select(0, pick)
         target = torch.cat([self.target(hidden), graphs.ground], 1).index_select(0, picker)
