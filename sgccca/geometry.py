@@ -47,14 +47,8 @@ def fundamental(source: Tensor, target: Tensor) -> Tensor:
     return torch.linalg.cross(epipole.expand_as(transfer), transfer, dim=-2)
 
 
-def distort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
-    """Where a lens shows the pixels of an ideal pinhole camera."""
-    ideal, _ = transform(torch.linalg.inv(intrinsics), pixels)
-    return transform(intrinsics, _bend(ideal, coefficients))[0]
-
-
 def undistort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
-    """The inverse of `distort`. A pixel beyond the lens model's reach comes back unchanged."""
+    """As a pinhole camera would show them. A pixel beyond the lens model's reach is kept."""
     seen, _ = transform(torch.linalg.inv(intrinsics), pixels)
     nudges = seen.new_tensor([[0, 0], [1e-6, 0], [0, 1e-6]]).view(3, *[1] * (seen.dim() - 1), 2)
     ideal = seen

@@ -31,7 +31,6 @@ def test_opencvs_pixels_come_back_to_the_ground(factor, terms):
     camera = Camera("a", (1280, 720), projection=factor * PROJECTION, intrinsics=K, distortion=lens)
     rig = Rig.from_cameras([camera], units_per_metre=100)
     assert_close(rig.to_ground(pixels(lens), FIRST), torch.tensor(PLACES / 100))
-    assert_close(geometry.distort(pixels(), rig.intrinsics, rig.distortion), pixels(lens))
 
 
 @pytest.mark.parametrize("sign", [1, -1])

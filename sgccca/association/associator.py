@@ -1,7 +1,8 @@
 """The Python entry point for a user's own cameras."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import torch
 
+from sgccca.association.answers import ANSWER, answers
 from sgccca.association.instant import as_array, instant_batch
 from sgccca.association.rows import added_columns, make_way
-from sgccca.association.runner import ANSWER, Runner, answers
+from sgccca.association.runner import Runner
 from sgccca.check import warn_of_faults
+from sgccca.data import Association, Batch
 from sgccca.errors import InputError
 from sgccca.io.own_rig import Description, Detections, read_description, read_rig, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
@@ -39,6 +42,7 @@ class Associator:
 
     `rig` is a rig's folder, or its cameras. `method` is RayLink unless it or a `checkpoint` is
     given. `units_per_metre` is of the calibration's ground frame, and overrides `rig.yaml`.
+    `compiled` lets `instant` run RayLink through Numba, where that is installed.
     """
 
     def __init__(
@@ -49,6 +53,7 @@ class Associator:
         checkpoint: Path | str | None = None,
         units_per_metre: float | None = None,
         device: torch.device | str = "cpu",
+        compiled: bool = True,
     ) -> None:
         self._description = _described(rig)
         if units_per_metre is not None:
@@ -57,6 +62,7 @@ class Associator:
             self._description = replace(self._description, units_per_metre=units_per_metre)
         self._runner = Runner(method, checkpoint, device)
         self._runner.require_calibration(self._description)
+        self._compiled = compiled
         self._live_rig: Rig | None = None
 
     def associate(self, table: pd.DataFrame, embeddings: Any = None) -> pd.DataFrame:
@@ -92,10 +98,10 @@ class Associator:
             self._live_rig = self._settled_rig()
         locate = self._runner.method.reads_ground
         batch, counts = instant_batch(self._live_rig, boxes, embeddings, locate)
-        found = np.empty(len(batch), ANSWER)
+        found, infer = np.empty(len(batch), ANSWER), self._infer_instant
         if len(batch):
             self._runner.require_features(batch)
-            found[batch.row.numpy()] = answers(batch, self._runner.infer(batch))
+            found[batch.row.numpy()] = answers(batch, infer(batch))
         cluster, confidence = found["cluster"].astype(np.int64), found["confidence"].copy()
         ground = np.column_stack([found["ground_x"], found["ground_y"]])
         stops = np.cumsum(counts)
@@ -117,6 +123,10 @@ class Associator:
         recording = to_recording(self._description, table)
         warn_of_faults(recording)
         self._live_rig = recording.rig
+
+    @cached_property
+    def _infer_instant(self) -> Callable[[Batch], Association]:
+        return self._runner.quickest() if self._compiled else self._runner.infer
 
     def _recording(self, table: pd.DataFrame) -> tuple[Recording, Detections]:
         cells = [_cells(table.iloc[:, index]) for index in range(table.shape[1])]

@@ -17,13 +17,13 @@ import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
+from sgccca.association.answers import ANSWER, answers
 from sgccca.association.pairs import PairFile
 from sgccca.association.rows import OutputRows
-from sgccca.association.runner import ANSWER, Runner, answers, warn_off_ground
+from sgccca.association.runner import Runner
 from sgccca.association.spill import RecordFile, Spill, Window
-from sgccca.association.workers import in_parallel
 from sgccca.data import Association, Batch
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import Detections, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
 from sgccca.io.own_rig.embeddings import read_embeddings
@@ -32,6 +32,7 @@ from sgccca.io.scores.writer import pair_writer
 from sgccca.io.tables import table_writer
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.rig import Rig
+from sgccca.workers import in_parallel
 
 _COLUMNS = {"frame": "i8", "camera": "i2"} | dict.fromkeys(BOX_COLUMNS, "f8")
 _RECORD = np.dtype([*_COLUMNS.items(), ("row", "i8"), ("id", "i4")])
@@ -144,7 +145,11 @@ class _Job:
                     found[task.batch.row.numpy()] = self._collect(task, association)
                     progress.update(int(task.wanted.sum()))
                 self.spill.answer(window, found)
-        warn_off_ground(self.summary.boxes_off_ground, self.summary.boxes)
+        if lost := self.summary.boxes_off_ground:
+            warn(
+                f"{lost:,} of {self.summary.boxes:,} boxes end at or above the horizon, so their "
+                "feet meet no ground; if they are many, run sgccca check"
+            )
 
     def rows(self) -> Iterator[pa.Table]:
         output_rows = OutputRows(self.detections.heads, self.detections.renumbers)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from sgccca.association.runner import ANSWER
+from sgccca.association.answers import ANSWER
 from sgccca.errors import warn
 from sgccca.io.tables import Table
 from sgccca.io.tables.table import column_key

@@ -1,25 +1,23 @@
-"""Runs any method on a user's boxes, and puts its answer in the user's terms."""
+"""Runs any method on a user's boxes, once it has what it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from sgccca.association.answers import ANSWER, answers
 from sgccca.check import warn_of_faults
 from sgccca.checkpoint import load_method
 from sgccca.data import Association, Batch
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.io.own_rig import Description
 from sgccca.methods import Method, method_class
+from sgccca.methods.raylink import RayLink
 from sgccca.recording import Recording
 from sgccca.scenes import split_batch, to_batch
-from sgccca.segments import segment_sum
-
-ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
-_DEFAULT_METHOD = "raylink"
 
 
 class Runner:
@@ -86,36 +84,21 @@ class Runner:
             return self.method(self.method.connect(batch))
         return self.method(self.method.connect(batch.to(self._device))).to("cpu")
 
+    def quickest(self) -> Callable[[Batch], Association]:
+        """`infer` for single scenes: RayLink's compiled loops, where Numba is installed."""
+        if type(self.method) is RayLink and self._device.type == "cpu":
+            with suppress(ImportError):
+                from sgccca.methods.raylink.compiled import CompiledRayLink
+
+                return CompiledRayLink(self.method)
+        return self.infer
+
     def associate(self, recording: Recording) -> np.ndarray:
         """[rows] `ANSWER` records."""
         found = np.empty(len(recording), ANSWER)
         for batch in self.batches(recording):
             found[batch.row.numpy()] = answers(batch, self.infer(batch, recording))
         return found
-
-
-def answers(batch: Batch, association: Association) -> np.ndarray:
-    """[N] `ANSWER` records. Clusters count from 0 in each scene, and NaN stands for unknown."""
-    found = np.empty(len(batch), ANSWER)
-    found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
-    confidence = association.confidence
-    found["confidence"] = (
-        np.nan if confidence is None else confidence.numpy().astype(float).round(4)
-    )
-    position = association.position
-    if position is None:
-        position = _mean_foot_points(batch, association.cluster)
-    ground = position.numpy() + batch.rig.origin.numpy()[0]
-    found["ground_x"], found["ground_y"] = ground.round(3).T + 0.0  # adding 0 turns -0 into 0
-    return found
-
-
-def warn_off_ground(lost: int, boxes: int) -> None:
-    if lost:
-        warn(
-            f"{lost:,} of {boxes:,} boxes end at or above the horizon, so their feet meet no "
-            "ground; if they are many, run sgccca check"
-        )
 
 
 def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Method:
@@ -127,7 +110,7 @@ def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Metho
         return stored
     if isinstance(method, Method):
         return method
-    built = method_class(method or _DEFAULT_METHOD)()
+    built = method_class(method or RayLink.name)()
     if built.trainable and not built.ships_weights:
         raise InputError(
             f"method {built.name} has no weights yet",
@@ -141,20 +124,3 @@ def _usable(device: torch.device | str) -> torch.device:
         return torch.zeros(1, device=device).device
     except (RuntimeError, AssertionError, ImportError):  # the kind depends on torch's build
         raise InputError(f'device "{device}" is not available', "use cpu, or cuda:N") from None
-
-
-def _numbered_per_scene(batch: Batch, cluster: np.ndarray) -> np.ndarray:
-    """In the order of each cluster's first box, whatever else is in the batch."""
-    _, first, member = np.unique(cluster, return_index=True, return_inverse=True)
-    opens = np.zeros(len(cluster), dtype=np.int64)
-    opens[first] = 1
-    rank, scene = opens.cumsum(), batch.scene.numpy()
-    return rank[first[member]] - rank[scene.searchsorted(scene)]
-
-
-def _mean_foot_points(batch: Batch, cluster: Tensor) -> Tensor:
-    if batch.ground is None:
-        return torch.full((len(batch), 2), torch.nan)
-    located = batch.located[:, None]
-    total = segment_sum(batch.ground.where(located, 0.0), cluster, len(batch))
-    return (total / segment_sum(located.float(), cluster, len(batch)))[cluster]

@@ -1,9 +1,13 @@
 """Small tensor operations, in the forms that torch runs fastest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+
+from sgccca.workers import Result, Task, in_parallel
+
+_CHUNK = 4096  # pairs
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
@@ -13,11 +17,15 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
     return values.index_select(-1, index.flatten()).view(*values.shape[:-1], *index.shape)
 
 
+def totals(values: Tensor, segment: Tensor, size: int) -> Tensor:
+    """[K, size] each segment's sum of values [K, ...]."""
+    flat = values.flatten(1)
+    return flat.new_zeros(flat.shape[0], size).index_add_(1, segment.flatten(), flat)
+
+
 def others(values: Tensor, segment: Tensor, size: int) -> Tensor:
     """For values [K, ...], each one's sum over the other members of its segment."""
-    flat = values.flatten(1)
-    sums = flat.new_zeros(flat.shape[0], size).index_add_(1, segment, flat)
-    return sums.index_select(1, segment).sub_(flat).view_as(values)
+    return gather(totals(values, segment, size), segment).sub_(values)
 
 
 def squash(values: Tensor) -> Tensor:
@@ -25,28 +33,18 @@ def squash(values: Tensor) -> Tensor:
     return values.mul_(values.abs().add_(1).rsqrt_())
 
 
-def in_chunks(
-    work: Callable[..., Tensor], *inputs: tuple[Tensor, int], size: int = 2048, dim: int = 0
-) -> Tensor:
-    """`work` on (tensor, dimension of its pairs) inputs, few enough at a time to stay in cache.
+def chunks(pairs: Tensor, size: int = _CHUNK) -> list[slice]:
+    """Runs of `pairs` [2, E] that stay in the processor's cache. A GPU prefers few and large."""
+    size *= 1 if pairs.is_cpu else 256
+    return [slice(first, first + size) for first in range(0, max(pairs.shape[1], 1), size)]
 
-    The result has the pairs along `dim`.
-    """
-    tensor, along = inputs[0]
-    if tensor.shape[along] <= size:
-        return work(*(tensor for tensor, _ in inputs))
-    parts = zip(*(tensor.split(size, along) for tensor, along in inputs), strict=True)
-    if torch.is_grad_enabled():
-        return torch.cat([work(*part) for part in parts], dim)
 
-    # Each result goes straight to its place, so that the next one reuses its memory.
-    first = work(*next(parts))
-    whole = first.new_empty(*first.shape[:dim], tensor.shape[along], *first.shape[dim + 1 :])
-    places = iter(whole.split(size, dim))
-    next(places).copy_(first)
-    for place, part in zip(places, parts, strict=True):
-        place.copy_(work(*part))
-    return whole
+def each(work: Callable[[Task], Result], tasks: Sequence[Task], shared: bool) -> list[Result]:
+    """`map`. If `shared`, torch's threads take a task each, which pays only in crowds."""
+    if not shared or torch.is_grad_enabled() or torch.get_num_threads() == 1:
+        return [work(task) for task in tasks]
+    mode = torch.inference_mode if torch.is_inference_mode_enabled() else torch.no_grad
+    return list(in_parallel(mode()(work), tasks))
 
 
 def gains(table: list[tuple[float, float]], dims: int) -> Callable[[Tensor], Tensor]:

@@ -1,16 +1,17 @@
 """The learned part: a logit for each pair, revised in rounds."""
 
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, scale_messages
-from sgccca.methods.raylink.features import END_FEATURES
+from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, Tally
+from sgccca.methods.raylink.features import END_FEATURES, describe_ends
 from sgccca.methods.raylink.graph import RayGraph
-from sgccca.methods.raylink.kernels import gather, in_chunks
+from sgccca.methods.raylink.kernels import chunks, each, gather
 from sgccca.methods.raylink.pairs import in_crowd
 
 ROUNDS = 3
@@ -19,14 +20,28 @@ SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
 _STATE = 24
 _HIDDEN = 48
+_CHUNK = 3072
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """What one stage said: the encoder about every pair, a round about those still in doubt."""
 
     pairs: Tensor  # [K] into the graph's edges
     logit: Tensor  # [K]
+
+
+class _Doubts(NamedTuple):
+    """A chunk of the pairs that the next round will revise."""
+
+    pairs: Tensor  # [K] into the graph's edges
+    state: Tensor  # [K, 2, _STATE]
+
+    def where(self, mask: Tensor) -> "_Doubts":
+        kept = mask.nonzero().squeeze(1)
+        return _Doubts(self.pairs.index_select(0, kept), self.state.index_select(0, kept))
+
+
+_Outcome = tuple[Verdict, _Doubts]
 
 
 class Network(nn.Module):
@@ -41,39 +56,60 @@ class Network(nn.Module):
 
     def forward(self, graph: RayGraph, rounds: int, trust: float) -> tuple[Tensor, list[Verdict]]:
         """[E] each pair's last logit, without gradient, and the verdicts that led there."""
-        assert graph.edge_features is not None
-        ends = graph.edge_features.permute(2, 1, 0)
-        state = in_chunks(self._encode, (ends, 2))
-        first = state[..., 0].sum(1)
-        verdicts = [Verdict(torch.arange(len(first), device=first.device), first)]
-
-        first = first.detach()  # each stage has its own loss, and passes on plain evidence
-        if (crowded := in_crowd(graph.nodes)) is not None:
-            unlikely = gather(crowded, graph.edges[0]) & (first < -_UNLIKELY)
-            first = torch.where(unlikely, first.clamp(max=-SETTLED), first)
-        contested = (first > -HOPELESS).nonzero().squeeze(1)
-        context = Context(graph.nodes, graph.rays, gather(graph.edges, contested))
-        similarity = None if graph.similarity is None else gather(graph.similarity, contested)
-        logit = latest = gather(first, contested)
-        state = state.index_select(0, contested)
-        doubtful = torch.arange(len(contested), device=first.device)
+        crowded = in_crowd(graph.nodes)
+        shared = crowded is not None and graph.edges.is_cpu
+        stage = each(partial(self._encode, graph, crowded), chunks(graph.edges), shared)
+        verdicts = [_joined(stage)]
+        logit = _evidence(graph.edges, crowded, verdicts[0].logit)
+        context = Context(graph, (logit > -HOPELESS).nonzero().squeeze(1))
         for revise in islice(self.rounds, rounds):
-            still = (latest.abs() < SETTLED).nonzero().squeeze(1)
-            if not still.numel():
+            doubts = _regrouped([doubt for _, doubt in stage])
+            if not doubts:
                 break
-            doubtful, state = gather(doubtful, still), state.index_select(0, still)
-            messages = gather(context.messages(logit), doubtful)
-            inputs = [(state, 0), (messages, 2)]
-            if similarity is not None:
-                inputs.append((trust * context.appearance(logit, similarity)[doubtful], 0))
-            state = in_chunks(revise, *inputs)
-            verdicts.append(Verdict(gather(contested, doubtful), state[..., 0].sum(1)))
-            latest = verdicts[-1].logit.detach()
-            logit = logit.index_copy(0, doubtful, latest)
-        return first.index_copy(0, contested, logit), verdicts
+            stage = each(partial(revise, context.tally(logit, trust)), doubts, shared)
+            verdicts.append(_joined(stage))
+            logit = logit.index_copy(0, verdicts[-1].pairs, verdicts[-1].logit.detach())
+        return logit, verdicts
 
-    def _encode(self, ends: Tensor) -> Tensor:
-        return self.state(self.think(self.see(ends).relu_()).relu_())
+    def _encode(self, graph: RayGraph, crowded: Tensor | None, part: slice) -> _Outcome:
+        assert graph.edge_features is not None
+        pairs = graph.edges[:, part]
+        ends = describe_ends(graph.rays, pairs, graph.edge_features[part].T)
+        state = self.state(self.think(self.see(ends).relu_()).relu_())
+        number = part.start + torch.arange(len(state), device=state.device)
+        verdict = Verdict(number, state[..., 0].sum(1))
+        logit = _evidence(pairs, crowded, verdict.logit)
+        return verdict, _Doubts(number, state).where((logit > -HOPELESS) & (logit < SETTLED))
+
+
+def _evidence(pairs: Tensor, crowded: Tensor | None, logit: Tensor) -> Tensor:
+    """What the rounds hear of the encoder's logits. Each stage has its own loss, so no gradient."""
+    logit = logit.detach()
+    if crowded is None:
+        return logit
+    unlikely = gather(crowded, pairs[0]) & (logit < -_UNLIKELY)
+    return torch.where(unlikely, logit.clamp(max=-SETTLED), logit)
+
+
+def _joined(stage: list[_Outcome]) -> Verdict:
+    return Verdict(*map(torch.cat, zip(*(verdict for verdict, _ in stage), strict=True)))
+
+
+def _regrouped(doubts: list[_Doubts]) -> list[_Doubts]:
+    """Without the empty chunks, and with neighbours joined that have become small."""
+    runs: list[list[_Doubts]] = []
+    room = 0
+    for doubt in doubts:
+        if count := len(doubt.pairs):
+            if count > room:
+                runs.append([])
+                room = _CHUNK
+            runs[-1].append(doubt)
+            room -= count
+    return [
+        run[0] if len(run) == 1 else _Doubts(*map(torch.cat, zip(*run, strict=True)))
+        for run in runs
+    ]
 
 
 class _Round(nn.Module):
@@ -84,11 +120,14 @@ class _Round(nn.Module):
         self.look = nn.Linear(APPEARANCE_MESSAGES, _HIDDEN, bias=False)
         self.revise = nn.Linear(_HIDDEN, _STATE)
 
-    def forward(self, state: Tensor, messages: Tensor, appearance: Tensor | None = None) -> Tensor:
-        hidden = self.recall(state).add_(self.listen(scale_messages(messages)))
-        if appearance is not None:
-            hidden = hidden.add_(self.look(appearance)[:, None])
-        return self.revise(hidden.relu_()).add_(state)
+    def forward(self, tally: Tally, doubts: _Doubts) -> _Outcome:
+        pairs, state = doubts
+        hidden = self.recall(state).add_(self.listen(tally.messages(pairs)))
+        if tally.appearance is not None:
+            hidden = hidden.add_(self.look(tally.appearance[pairs])[:, None])
+        state = self.revise(hidden.relu_()).add_(state)
+        logit = state[..., 0].sum(1)
+        return Verdict(pairs, logit), _Doubts(pairs, state).where(logit.abs() < SETTLED)
 
 
 class _BothEnds(nn.Linear):

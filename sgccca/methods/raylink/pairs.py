@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sgccca.data import Batch
 from sgccca.graphs import cross_camera_pairs
-from sgccca.methods.raylink.kernels import gather, in_chunks, others
+from sgccca.methods.raylink.kernels import chunks, each, gather, others
 from sgccca.methods.raylink.rays import Rays
 
 SLACK = 0.5  # metres by which a poor calibration may move any point
@@ -36,15 +36,16 @@ def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
     along_x, along_y = spread * ray_x, spread * ray_y
     shape = [along_x * along_x + SLACK**2, along_y * along_y + SLACK**2, along_x * along_y]
     first, second = torch.stack([-x, -y, radius, *shape]), torch.stack([x, y, radius, *shape])
-    measures = in_chunks(
-        lambda part: _measure(gather(second, part[1]).add_(gather(first, part[0]))),
-        (pairs, 1),
-        size=2**16,
-        dim=1,
-    )
-    near = (measures[0] < GATE).nonzero().squeeze(1)
-    pairs = gather(pairs, near)
-    kept, standing = _standing(batch, pairs, gather(measures, near))
+
+    def near(part: slice) -> tuple[Tensor, Tensor]:
+        some = pairs[:, part]
+        measures = _measure(gather(second, some[1]).add_(gather(first, some[0])))
+        within = (measures[0] < GATE).nonzero().squeeze(1)
+        return gather(some, within), gather(measures, within)
+
+    found = each(near, chunks(pairs, 2**15), shared=crowded is not None and pairs.is_cpu)
+    pairs, measures = (torch.cat(parts, 1) for parts in zip(*found, strict=True))
+    kept, standing = _standing(batch, pairs, measures)
     kept = kept.nonzero().squeeze(1)
     return gather(pairs, kept), gather(standing, kept)
 

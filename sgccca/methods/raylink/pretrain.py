@@ -18,8 +18,8 @@ from sgccca.recording import Recording
 from sgccca.scenes import split_batch
 from sgccca.simulate import simulate
 
-STEPS = 14_000
-RIGS = 4500
+_STEPS = 14_000
+_RIGS = 4500
 _FRAMES = 16  # of each rig
 _SCENES_PER_STEP = 24
 _CHECKS = 10
@@ -49,7 +49,7 @@ def pretrain(
     model: RayLink,
     training: LabelledScenes,
     validation: LabelledScenes,
-    steps: int = STEPS,
+    steps: int = _STEPS,
     report: Callable[[str], None] = print,
 ) -> RayLink:
     """Train in place, and return a copy of the model at its best validation ARI."""
@@ -106,8 +106,8 @@ def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m sgccca.methods.raylink.pretrain")
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--rigs", type=int, default=RIGS, help="simulated rigs to train on")
+    parser.add_argument("--steps", type=int, default=_STEPS)
+    parser.add_argument("--rigs", type=int, default=_RIGS, help="simulated rigs to train on")
     options = parser.parse_args(words)
     if min(options.steps, options.rigs) < 1 or options.seed < 0:
         parser.error("--steps and --rigs must be positive, and --seed at least 0")

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from torch.testing import assert_close
 from sgccca import Associator
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.raylink import RayLink
+from sgccca.methods.raylink.pairs import CROWD
 from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
 from tests.methods.every import run
@@ -36,17 +39,31 @@ def test_it_gives_the_batched_answers_on_every_kind_of_rig(compiled):
         quick = compiled(model)
         batch = to_batch(simulate(seed, 4, "broad", appearance=0.6 if seed % 2 else None))
         one_camera = batch.take_boxes(batch.camera == batch.camera[0])
-        for scene in [*single_scenes(batch), single_scenes(one_camera)[0], batch]:
-            assert_same_answer(run(quick, scene), run(model, scene))
+        for scene in [*single_scenes(batch), single_scenes(one_camera)[0]]:
+            assert_same_answer(quick(scene), run(model, scene))
 
 
-def test_it_serves_live_instants(compiled, tmp_path):
+def test_it_passes_crowds_on(compiled):
+    model, crowd = RayLink.pretrained(), to_batch(simulate(0, 1, cameras=8, people=90))
+    assert len(crowd) > CROWD
+    assert torch.equal(compiled(model)(crowd).affinity, run(model, crowd).affinity)
+
+
+def test_it_serves_live_instants_unless_it_is_declined_or_absent(compiled, tmp_path, monkeypatch):
     recording = simulate(0, 30)
     write_rig(recording, tmp_path)
     now = recording.at_frames([7])
     boxes = {name: now.box[now.camera == index] for index, name in enumerate(now.rig.names)}
-    quick, usual = (Associator(tmp_path, method).instant(boxes) for method in (compiled(), None))
+    usual = Associator(tmp_path, compiled=False).instant(boxes)
+    with monkeypatch.context() as patch:
+        patch.delattr(RayLink, "forward")
+        quick = Associator(tmp_path).instant(boxes)
+        with pytest.raises(NotImplementedError):
+            Associator(tmp_path, compiled=False).instant(boxes)
+    monkeypatch.setitem(sys.modules, "sgccca.methods.raylink.compiled", None)
+    without = Associator(tmp_path).instant(boxes)
     for name in boxes:
+        np.testing.assert_array_equal(without[name].confidence, usual[name].confidence)
         np.testing.assert_array_equal(quick[name].cluster, usual[name].cluster)
         np.testing.assert_allclose(quick[name].ground, usual[name].ground, atol=2e-3)
 
@@ -54,7 +71,7 @@ def test_it_serves_live_instants(compiled, tmp_path):
 def test_boxes_without_height_stay_alone_and_unplaced(compiled):
     recording = simulate(0, 1)
     recording.table[["w", "h"]] = 0.0
-    for method in (compiled(), RayLink.pretrained()):
-        found = run(method, to_batch(recording))
+    model, batch = RayLink.pretrained(), to_batch(recording)
+    for found in (compiled(model)(batch), run(model, batch)):
         assert len(groups(found.cluster)) == len(recording)
         assert found.position.isnan().all()

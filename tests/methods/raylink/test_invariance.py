@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from sgccca.data import Batch
-from sgccca.geometry import distort
-from sgccca.methods.raylink import RayLink, context, pairs
+from sgccca.methods.raylink import RayLink, pairs, triangles
 from sgccca.rig import Camera, Rig
 from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
@@ -127,9 +126,9 @@ def test_the_rest_of_the_batch(recording):
 
 
 def test_sparse_and_dense_triangles_agree(recording, monkeypatch):
-    monkeypatch.setattr(context, "_DENSE_WORK", 10**9)
+    monkeypatch.setattr(triangles, "_DENSE_WORK", 10**9)
     dense = answer(recording)
-    monkeypatch.setattr(context, "_DENSE_WORK", 0)
+    monkeypatch.setattr(triangles, "_DENSE_WORK", 0)
     assert_same(dense, answer(recording))
 
 
@@ -149,7 +148,9 @@ def test_a_reported_lens_distortion_is_undone():
     left, top, right, bottom = ideal.box.T
     x, y = (left + right) / 2, (top + bottom) / 2
     middles = torch.stack([left, y, x, top, right, y, x, bottom], 1).view(-1, 4, 2)
-    seen = distort(middles, intrinsics, terms).flatten(1).numpy()
+    offset = middles - intrinsics[:2, 2]
+    bend = terms[0] * (offset / width).square().sum(2, keepdim=True)
+    seen = (middles + bend * offset).flatten(1).numpy()
     left, top, right, bottom = seen[:, [0, 3, 4, 7]].T
     bent = replace(ideal, table=ideal.table.assign(x=left, y=top, w=right - left, h=bottom - top))
     lenses = {"intrinsics": intrinsics.expand(count, 3, 3), "distortion": terms.expand(count, 12)}

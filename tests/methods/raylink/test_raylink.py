@@ -15,9 +15,9 @@ from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink, pretrain
 from sgccca.methods.raylink.confidence import exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.kernels import in_chunks
 from sgccca.methods.raylink.model import WEIGHTS
 from sgccca.methods.raylink.pairs import CROWD
+from sgccca.methods.raylink.triangles import common_partners
 from sgccca.rig import Camera, Rig
 from sgccca.scenes import to_batch
 from sgccca.simulate import simulate, simulate_with_truth, spoil
@@ -150,12 +150,28 @@ def test_scenes_of_nothing_but_absurd_boxes_get_an_answer(people, boxes):
     assert torch.stack([found.cluster, batch.camera]).unique(dim=1).shape[1] == len(batch)
 
 
-def test_chunks_join_to_the_whole_with_and_without_gradients():
-    values = torch.arange(22.0).view(2, 11)
-    for mode in (torch.enable_grad, torch.no_grad):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_threads_share_a_crowd_without_changing_its_answer(mode):
+    batch, alone = run(simulate(0, 1, cameras=16, people=200))
+    torch.set_num_threads(3)
+    try:
         with mode():
-            assert torch.equal(in_chunks(torch.t, (values, 1), size=4), values.T)
-            assert torch.equal(in_chunks(torch.neg, (values, 1), size=4, dim=1), -values)
+            shared = MODEL(MODEL.connect(batch))
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+    assert not shared.affinity.requires_grad
+    torch.testing.assert_close(vars(shared), vars(alone))
+
+
+@pytest.mark.parametrize(("frames", "people"), [(5, 4), (3, 50), (1, 120)])
+def test_common_partners_are_the_square_of_the_matrix(frames, people):
+    batch = to_batch(simulate(0, frames, cameras=8, people=people))
+    pairs = MODEL.connect(batch).edges
+    weight = torch.randn(pairs.shape[1], generator=torch.Generator().manual_seed(0)).relu()
+    matrix = torch.zeros(len(batch), len(batch)).index_put(tuple(pairs), weight)
+    expected = ((matrix + matrix.T) @ (matrix + matrix.T))[tuple(pairs)]
+    torch.testing.assert_close(common_partners(batch, pairs, weight), expected)
 
 
 @pytest.mark.parametrize("seed", range(5))

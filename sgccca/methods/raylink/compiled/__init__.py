@@ -1,15 +1,8 @@
 """RayLink for one live instant, where torch spends its time on starting a thousand operations.
 
-Its steps are written again as loops for Numba. The batched modules of the same
-names define and explain them, and a test holds the two to the same answers.
+Its steps are written again as loops for Numba. The batched modules of the same names define and
+explain them, and a test holds the two to the same answers.
 """
-
-from sgccca.errors import InputError
-
-try:
-    import numba  # noqa: F401
-except ImportError as error:
-    raise InputError("CompiledRayLink needs Numba", 'run pip install ".[live]"') from error
 
 from sgccca.methods.raylink.compiled.model import CompiledRayLink
 

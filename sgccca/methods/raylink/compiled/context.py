@@ -3,14 +3,14 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from sgccca.methods.raylink.compiled.features import on_ray
 from sgccca.methods.raylink.compiled.groups import locate
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, FAINT, MESSAGES
 
 
-@njit(cache=True)
+@helper
 def _evidence(line: np.ndarray, a: int, b: int, belief: float) -> tuple[float, ...]:
     """A pair's weighted vote on its two cameras' common shift."""
     east, north = line[0, b] - line[0, a], line[1, b] - line[1, a]
@@ -23,7 +23,7 @@ def _evidence(line: np.ndarray, a: int, b: int, belief: float) -> tuple[float, .
     )
 
 
-@njit("(i8[::1], f4[:, ::1], f4[:, ::1], i8[:, ::1], f4[::1], i8[::1])", cache=True)
+@kernel("(i8[::1], f4[:, ::1], f4[:, ::1], i8[:, ::1], f4[::1], i8[::1])")
 def messages(
     slot: np.ndarray,
     line: np.ndarray,
@@ -82,7 +82,7 @@ def messages(
     return said
 
 
-@njit("(f4[::1], f4[::1], i8[::1])", cache=True)
+@kernel("(f4[::1], f4[::1], i8[::1])")
 def appearance(logits: np.ndarray, similarities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """[wanted, APPEARANCE_MESSAGES] before they are squashed."""
     moments = np.empty((len(logits), 2, 3))  # of the likely and of the unlikely matches

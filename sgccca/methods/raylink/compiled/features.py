@@ -1,20 +1,20 @@
 """`raylink.features` for one scene."""
 
 import numpy as np
-from numba import njit
 
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.features import GAINS
 
 _MEASURES = len(GAINS)
 
 
-@njit(cache=True)
+@helper
 def on_ray(line: np.ndarray, box: int, east: float, north: float) -> tuple[float, float]:
     """A step on the ground, as along and across the box's ray."""
     return east * line[2, box] + north * line[3, box], north * line[2, box] - east * line[3, box]
 
 
-@njit(cache=True)
+@helper
 def _spring(
     line: np.ndarray, body: np.ndarray, a: int, b: int, by_heads: bool
 ) -> tuple[float, float, float]:
@@ -26,7 +26,7 @@ def _spring(
     return stiffness + slope**2, slope, along + slope * rise
 
 
-@njit("(f4[:, ::1], f4[:, ::1], i8[:, ::1], f8[:, ::1])", cache=True)
+@kernel("(f4[:, ::1], f4[:, ::1], i8[:, ::1], f8[:, ::1])")
 def describe_ends(
     line: np.ndarray, body: np.ndarray, pairs: np.ndarray, standing: np.ndarray
 ) -> np.ndarray:

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 
 
-@njit("(i8[:, ::1], f4[::1], i8[::1])", cache=True)
+@kernel("(i8[:, ::1], f4[::1], i8[::1])")
 def doubts(pairs: np.ndarray, logits: np.ndarray, cluster: np.ndarray) -> np.ndarray:
     """[N, 7] the input of `Confidence`."""
     boxes = len(cluster)
@@ -31,14 +32,14 @@ def doubts(pairs: np.ndarray, logits: np.ndarray, cluster: np.ndarray) -> np.nda
     return rows
 
 
-@njit(cache=True)
+@helper
 def locate(information: np.ndarray) -> tuple[float, float]:
     xx, yy, xy, x, y, _ = information
     determinant = max(xx * yy - xy**2, 1e-6)
     return (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
 
 
-@njit("(f4[:, ::1], b1[::1], i8[::1], c16, f8)", cache=True)
+@kernel("(f4[:, ::1], b1[::1], i8[::1], c16, f8)")
 def positions(
     information: np.ndarray, usable: np.ndarray, cluster: np.ndarray, origin: complex, unit: float
 ) -> np.ndarray:

@@ -1,12 +1,12 @@
 """`sgccca.linkage` on summed logits, for one scene."""
 
 import numpy as np
-from numba import njit
 
+from sgccca.methods.raylink.compiled.jit import kernel
 from sgccca.methods.raylink.model import PRUNED
 
 
-@njit("(i8[::1], i8[:, ::1], f4[::1])", cache=True)
+@kernel("(i8[::1], i8[:, ::1], f4[::1])")
 def agglomerate(slot: np.ndarray, pairs: np.ndarray, logit: np.ndarray) -> np.ndarray:
     """[N] the lowest box of each box's cluster."""
     boxes = len(slot)

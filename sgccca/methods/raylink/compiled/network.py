@@ -3,18 +3,18 @@
 import math
 
 import numpy as np
-from numba import njit
 from torch import nn
 
 from sgccca.methods.raylink import context, features
 from sgccca.methods.raylink.compiled.context import appearance, messages
 from sgccca.methods.raylink.compiled.features import describe_ends
 from sgccca.methods.raylink.compiled.groups import doubts
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.compiled.rays import Rays
 from sgccca.methods.raylink.model import RayLink
 from sgccca.methods.raylink.network import HOPELESS, SETTLED
 
-Layer = np.ndarray  # [inputs + 1, outputs], the bias last
+_Layer = np.ndarray  # [inputs + 1, outputs], the bias last
 
 _FEATURE_GAINS, _MESSAGE_GAINS = np.array(features.GAINS), np.array(context.GAINS)
 _NO_GAINS = np.array([(1.0, 0.0)] * context.APPEARANCE_MESSAGES)
@@ -54,7 +54,7 @@ class Network:
         return _judge(doubts(pairs, logit, cluster), self._judge)
 
 
-def _layers(module: nn.Module) -> tuple[Layer, ...]:
+def _layers(module: nn.Module) -> tuple[_Layer, ...]:
     """The module's own linear layers, in order."""
     layers = []
     for child in module.children():
@@ -65,8 +65,8 @@ def _layers(module: nn.Module) -> tuple[Layer, ...]:
     return tuple(layers)
 
 
-@njit(cache=True)
-def _linear(inputs: np.ndarray, layer: Layer, relu_first: bool) -> np.ndarray:
+@helper
+def _linear(inputs: np.ndarray, layer: _Layer, relu_first: bool) -> np.ndarray:
     """On [rows, inputs], which the ReLU changes in place."""
     if relu_first:
         for row in inputs:
@@ -79,13 +79,13 @@ def _linear(inputs: np.ndarray, layer: Layer, relu_first: bool) -> np.ndarray:
     return outputs
 
 
-@njit(cache=True)
+@helper
 def _squash(value: float, gain: np.ndarray) -> float:
     scaled = value * gain[0] + gain[1]
     return scaled / math.sqrt(abs(scaled) + 1)
 
 
-@njit(cache=True)
+@helper
 def _both_ends(measures: np.ndarray, gains: np.ndarray, width: int) -> np.ndarray:
     """[2E, width] each end's squashed measures, interleaved with the other end's."""
     _, edges, count = measures.shape
@@ -98,9 +98,9 @@ def _both_ends(measures: np.ndarray, gains: np.ndarray, width: int) -> np.ndarra
     return rows
 
 
-@njit("(f4[:, :, ::1], f4[:, ::1], i8[:, ::1], UniTuple(f4[:, ::1], 3))", cache=True)
+@kernel("(f4[:, :, ::1], f4[:, ::1], i8[:, ::1], UniTuple(f4[:, ::1], 3))")
 def _encode(
-    measures: np.ndarray, boxes: np.ndarray, pairs: np.ndarray, layers: tuple[Layer, ...]
+    measures: np.ndarray, boxes: np.ndarray, pairs: np.ndarray, layers: tuple[_Layer, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The states [E, 2, width], and the logits [E]."""
     see, think, to_state = layers
@@ -112,10 +112,7 @@ def _encode(
     return state.reshape(len(rows) // 2, 2, state.shape[1]), state[::2, 0] + state[1::2, 0]
 
 
-@njit(
-    "(f4[:, :, ::1], f4[::1], i8[::1], f4[:, :, ::1], f4[:, ::1], f8, UniTuple(f4[:, ::1], 4))",
-    cache=True,
-)
+@kernel("(f4[:, :, ::1], f4[::1], i8[::1], f4[:, :, ::1], f4[:, ::1], f8, UniTuple(f4[:, ::1], 4))")
 def _revise(
     state: np.ndarray,
     logit: np.ndarray,
@@ -123,7 +120,7 @@ def _revise(
     heard: np.ndarray,
     looks: np.ndarray,
     trust: float,
-    layers: tuple[Layer, ...],
+    layers: tuple[_Layer, ...],
 ) -> None:
     """One round, in place."""
     listen, recall, look, revise = layers
@@ -149,6 +146,6 @@ def _revise(
         logit[pair] = state[pair, 0, 0] + state[pair, 1, 0]
 
 
-@njit("(f4[:, ::1], UniTuple(f4[:, ::1], 2))", cache=True)
-def _judge(rows: np.ndarray, layers: tuple[Layer, ...]) -> np.ndarray:
+@kernel("(f4[:, ::1], UniTuple(f4[:, ::1], 2))")
+def _judge(rows: np.ndarray, layers: tuple[_Layer, ...]) -> np.ndarray:
     return _linear(_linear(rows, layers[0], False), layers[1], True).ravel()

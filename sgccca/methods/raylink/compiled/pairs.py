@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.pairs import DOUBT, GATE, SLACK
 
 
-@njit(cache=True)
+@helper
 def _mahalanobis(line: np.ndarray, a: int, b: int) -> float:
     """Infinite for boxes whose discs do not overlap."""
     x, y, ray_x, ray_y, spread = 0, 1, 2, 3, 4
@@ -26,7 +26,7 @@ def _mahalanobis(line: np.ndarray, a: int, b: int) -> float:
     return math.sqrt(abs(form / (xx * yy - xy**2)))
 
 
-@njit("(i8[::1], b1[::1], f4[:, ::1])", cache=True)
+@kernel("(i8[::1], b1[::1], f4[:, ::1])")
 def plausible_pairs(
     slot: np.ndarray, usable: np.ndarray, line: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

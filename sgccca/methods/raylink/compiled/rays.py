@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sgccca.data import Batch
+from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.rays import BIAS, BOX_FEATURES, GAIN, STOUTEST, TALLEST
 from sgccca.methods.raylink.sight import MOST_LEAN, camera_tables, undistorted
 from sgccca.scale import PERSON_HEIGHT
@@ -32,7 +32,7 @@ def cast_rays(batch: Batch) -> Rays:
     return Rays(*_cast(centre, optics, box, ideal))
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _sight(optics: np.ndarray, ideal: np.ndarray) -> tuple[float, ...]:
     """The ray's x and y, the slopes to head and foot, width, height, slim width and share."""
     x, y, least = (ideal[0] + ideal[2]) / 2, (ideal[1] + ideal[3]) / 2, 1e-3 * optics[12]
@@ -51,23 +51,23 @@ def _sight(optics: np.ndarray, ideal: np.ndarray) -> tuple[float, ...]:
     return east / level, north / level, head_slope, foot_slope, width, height, slim, share
 
 
-@njit(cache=True)
+@helper
 def _margin(optics: np.ndarray, box: np.ndarray, share: float, edge: int) -> float:
     return (optics[9 + edge] - box[edge]) * (-8 if edge < 2 else 8) / (share * optics[12])
 
 
-@njit(cache=True)
+@helper
 def _cut(optics: np.ndarray, box: np.ndarray, share: float, edge: int) -> float:
     return min(max(1.2 - abs(_margin(optics, box, share, edge)), 0.0), 1.0)
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _scene_unit(log_stature: np.ndarray, trust: np.ndarray) -> float:
     weight = trust / (0.1 + (log_stature - (trust * log_stature).sum() / trust.sum()) ** 2)
     return math.exp((weight * log_stature).sum() / weight.sum()) / PERSON_HEIGHT
 
 
-@njit("(c16[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])", cache=True, error_model="numpy")
+@kernel("(c16[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")
 def _cast(centres: np.ndarray, tables: np.ndarray, boxes: np.ndarray, ideal: np.ndarray) -> tuple:
     count = len(boxes)
     uprights, reaches, stature, trust = np.empty((4, count))
