@@ -1,19 +1,18 @@
 """What a simulated recording is like, and the ranges that it is drawn from."""
 
+import math
 from dataclasses import dataclass, fields, replace
-from math import isfinite
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from sgccca.errors import InputError, require_choice
+from sgccca.errors import InputError, require_between, require_choice
 
 _BORDERS = ("cut", "loose", "whole")
 _SHARES = ("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance")
-_POSITIVE = {"cameras", "people", "area", "fps", "stay", "camera_height", "reach", "setback"}
-_POSITIVE |= {"zoom", "stretch", "feature_length"}
+_POSITIVE = ("area", "fps", "stay", "camera_height", "reach", "setback", "zoom", "stretch")
+_LEAST, _MOST = 1e-9, 10**9  # beyond these, the geometry overflows
 _ROOM_PER_PERSON = 6.0  # square metres
 
 
@@ -52,20 +51,27 @@ class Conditions:
 
     def __post_init__(self) -> None:
         require_choice("border", self.border, _BORDERS)
+        if self.projection not in (True, False):
+            raise InputError(f"projection is {self.projection!r}", "give true or false")
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.name == "border" or (field.name == "appearance" and value is None):
-                continue
-            if not isinstance(value, int | float | np.number) or not isfinite(value):
-                raise InputError(f"{field.name} is {value!r}", "give a finite number")
-            if field.type is int and not isinstance(value, Integral):
-                raise InputError(f"{field.name} is {value}", "give a whole number")
-            if field.name in _SHARES and not 0 <= value <= 1:
-                raise InputError(f"{field.name} is {value}", "give a share from 0 to 1")
-            if field.name in _POSITIVE and value <= 0:
-                raise InputError(f"{field.name} is {value}", "give a positive number")
-            if value < 0:
-                raise InputError(f"{field.name} is {value}", "give a number of at least 0")
+            if field.type is int:
+                require_whole(field.name, value, 1, _MOST)
+            elif field.type is float or (field.name == "appearance" and value is not None):
+                least = _LEAST if field.name in _POSITIVE else 0.0
+                most = 1.0 if field.name in _SHARES else _MOST
+                require_between(field.name, _plain(value), least, most)
+
+
+def require_whole(setting: str, value: int, least: int, most: float = math.inf) -> None:
+    """NumPy's integers count as whole numbers, and True and False do not."""
+    if isinstance(value, bool):
+        raise InputError(f"{setting} is {value}", "give a whole number")
+    require_between(setting, _plain(value), least, most)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number) else value
 
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:

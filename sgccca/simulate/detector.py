@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
+from sgccca.segments import ranges
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.walking import People
@@ -15,7 +17,7 @@ _RANGE = 2.5  # covered radii from a camera's target, beyond which walls and tre
 
 
 @dataclass(frozen=True)
-class Sightings:
+class Boxes:
     """One camera's boxes."""
 
     frame: np.ndarray
@@ -25,8 +27,9 @@ class Sightings:
 
 def detect(
     rng: Generator, people: People, cameras: Cameras, index: int, conditions: Conditions
-) -> Sightings:
+) -> Boxes:
     size = cameras.size[index]
+    limits = np.tile(size, 2)
     near = np.linalg.norm(people.position - cameras.target[index], axis=1)
     person = np.flatnonzero(near < _RANGE * cameras.radius + 2)
     ghost = person[rng.random(len(person)) < conditions.false]
@@ -41,7 +44,7 @@ def detect(
     lowest = hidden * rng.normal(rng.uniform(0.3, 0.55), 0.14, len(person)).clip(0.05, 0.75)
     box, depth = _outline(rng, people, person, position, lowest, cameras, index)
 
-    inside = _area(box.clip(0, np.tile(size, 2))) / _area(box)
+    inside = _area(box.clip(0, limits)) / _area(box)
     seen = (depth > 0.5) & (box[:, 3] - box[:, 1] > _SMALLEST * size[1])
     seen &= inside > rng.uniform(0.1, 0.45)
     person, real, box, depth = person[seen], real[seen], box[seen], depth[seen]
@@ -52,12 +55,12 @@ def detect(
         covered = _covered(frame, box, np.where(real, depth, np.inf))
         lost = np.maximum(lost, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
     if conditions.border == "loose":
-        box = box.clip(0, np.tile(size, 2))
+        box = box.clip(0, limits)
     box = _shaken(rng, box, conditions.noise)
-    visible = box.clip(0, np.tile(size, 2))
+    visible = box.clip(0, limits)
     kept = (rng.random(len(box)) >= lost) & (visible[:, 2:] - visible[:, :2] >= 2).all(1)
     box = visible if conditions.border == "cut" else box
-    return Sightings(frame[kept], np.where(real, person, NOBODY)[kept], box[kept])
+    return Boxes(frame[kept], np.where(real, person, NOBODY)[kept], box[kept])
 
 
 def describe(
@@ -112,10 +115,9 @@ def _area(box: np.ndarray) -> np.ndarray:
 def _covered(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """The largest share of each box that one nearer box of its frame covers."""
     order = np.lexsort([depth, frame])
-    rank = np.arange(len(order)) - np.searchsorted(frame[order], frame[order])
-    back = np.repeat(np.arange(len(order)), rank)
-    front = back - 1 - (np.arange(len(back)) - np.repeat(rank.cumsum() - rank, rank))
-    back, front = order[back], order[front]
+    nearest = np.searchsorted(frame[order], frame[order])
+    in_front = np.arange(len(order)) - nearest
+    back, front = (order[rows.numpy()] for rows in ranges(*map(torch.tensor, (nearest, in_front))))
     low, high = np.maximum(box[back, :2], box[front, :2]), np.minimum(box[back, 2:], box[front, 2:])
     covered = np.zeros(len(box))
     np.maximum.at(covered, back, _area(np.hstack([low, high])))

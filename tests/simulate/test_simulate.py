@@ -107,20 +107,53 @@ def test_many_cameras_spread_over_a_crowd():
     ("settings", "message"),
     [
         ({"camras": 3}, 'did you mean "cameras"'),
-        ({"missed": 1.5}, "share"),
-        ({"cameras": 0}, "positive"),
+        ({"missed": 1.5}, "missed is 1.5; give a number from 0.0 to 1.0"),
+        ({"cameras": 0}, "from 1"),
+        ({"cameras": True}, "whole number"),
+        ({"zoom": 1e-300}, "zoom"),
+        ({"drift": 1e300}, "drift"),
+        ({"projection": "yes"}, "true or false"),
         ({"cameras": 2.5}, "whole number"),
         ({"noise": "much"}, "number"),
         ({"area": float("inf")}, "number"),
-        ({"noise": -1}, "at least 0"),
+        ({"noise": -1}, "from 0"),
         ({"preset": "wild"}, "mild"),
-        ({"frames": 0}, "at least one frame"),
-        ({"frames": 1.5}, "whole numbers"),
+        ({"frames": 0}, "frames is 0"),
+        ({"frames": 1.5}, "whole number"),
     ],
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         simulate(0, **settings)
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, None, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(InputError, match="seed is"):
+        simulate(seed)
+    with pytest.raises(InputError, match="seed is"):
+        spoil(simulate(0, 1), seed)
+
+
+def test_numpy_s_numbers_count_as_plain_ones():
+    plain = spoil(simulate(1, 2, cameras=3, missed=0.5), 3)
+    one, two, three = np.arange(1, 4)
+    other = spoil(simulate(one, two, cameras=three, missed=np.float32(0.5)), three)
+    pd.testing.assert_frame_equal(plain.table, other.table)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--seed -1", "--seed is -1"),
+        ("--cameras 256 --frames 1000000", "--frames is 1000000"),
+        ("--cameras 64 --people 3000 --frames 1", "limit is 10,000"),
+    ],
+)
+def test_the_command_writes_no_rig_that_could_not_be_used(sgccca, tmp_path, words, message):
+    status, _, error = sgccca("simulate", "-o", tmp_path / "rig", *words.split())
+    assert (status, message in error) == (2, True)
+    assert not (tmp_path / "rig").exists()
 
 
 @pytest.mark.parametrize("settings", [{"dropped": 10}, {"jitter": -1}, {"jitter": np.nan}], ids=str)

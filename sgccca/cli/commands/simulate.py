@@ -7,29 +7,40 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sgccca.cli.output import Outcome
-from sgccca.errors import require_between
+from sgccca.errors import InputError, require_between
+
+_MOST_SIGHTINGS = 40_000_000  # frames × people × cameras, which are all in memory at once
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder")
-    parser.add_argument("--frames", type=int, default=300)
-    parser.add_argument("--cameras", type=int, default=4)
-    parser.add_argument("--people", type=int, default=7, help="present at once, on average")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--uncalibrated", action="store_true", help="leave the calibration out")
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="RIG", help="a new folder")
+    add("--frames", type=int, default=300, metavar="N", help="at 5 a second (default 300)")
+    add("--cameras", type=int, default=4, metavar="N", help="(default 4)")
+    add("--people", type=int, default=7, metavar="N", help="at once, on average (default 7)")
+    add("--seed", type=int, default=0, metavar="N", help="(default 0)")
+    add("--uncalibrated", action="store_true", help="leave the calibration out")
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.own_rig.boxes import MOST_BOXES
     from sgccca.io.own_rig.description import MOST_CAMERAS
     from sgccca.io.own_rig.writer import write_rig
     from sgccca.simulate import simulate
 
     require_between("--cameras", arguments.cameras, 1, MOST_CAMERAS)
     require_between("--people", arguments.people, 1, 10_000)
-    require_between("--frames", arguments.frames, 1, 10_000_000 // arguments.people)
+    most_frames = _MOST_SIGHTINGS // (arguments.people * max(arguments.cameras, 4))
+    require_between("--frames", arguments.frames, 1, most_frames)
+    require_between("--seed", arguments.seed, 0)
     recording = simulate(
         arguments.seed, arguments.frames, cameras=arguments.cameras, people=arguments.people
     )
+    if (crowd := recording.table["frame"].value_counts().max()) > MOST_BOXES:
+        raise InputError(
+            f"a frame would have {crowd:,} boxes, and a rig's limit is {MOST_BOXES:,}",
+            "ask for fewer --people or --cameras",
+        )
     write_rig(recording, arguments.output, calibrated=not arguments.uncalibrated)
     counts = {"cameras": len(recording.rig), "frames": arguments.frames, "boxes": len(recording)}
     listing = ", ".join(f"{count:,} {what}" for what, count in counts.items())

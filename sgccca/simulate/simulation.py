@@ -1,0 +1,74 @@
+"""People, cameras and a detector, put together as a recording."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sgccca.recording import FALSE_DETECTION, Recording
+from sgccca.rig import Rig
+from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
+from sgccca.simulate.conditions import Conditions, draw_conditions, require_whole
+from sgccca.simulate.detector import NOBODY, describe, detect
+from sgccca.simulate.walking import walk
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    recording: Recording  # its rig has the calibration errors
+    conditions: Conditions
+    rig: Rig  # the true cameras, with projections
+    position: Tensor  # [rows, 2] metres, where each box's person stands; NaN for a false box
+
+
+def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: Any) -> Recording:
+    """A labelled recording in metres.
+
+    The preset "mild" is the defaults of `Conditions`; "broad" draws them all anew for each seed.
+    Any field of `Conditions` may be given as an override.
+    """
+    return simulate_with_truth(seed, frames, preset, **overrides).recording
+
+
+def simulate_with_truth(
+    seed: int, frames: int = 100, preset: str = "mild", **overrides: Any
+) -> Simulation:
+    """The recording that `simulate` gives, and what really happened in it."""
+    require_whole("seed", seed, 0)
+    require_whole("frames", frames, 1)
+    # A stream for each part, so that overriding one part leaves the others as they were.
+    streams = np.random.default_rng(seed).spawn(6)
+    drawing, walking, placing, calibrating, detecting, describing = streams
+    conditions = draw_conditions(drawing, preset, overrides)
+    people = walk(walking, conditions, frames)
+    cameras = place_cameras(placing, conditions)
+    views = [detect(detecting, people, cameras, c, conditions) for c in range(conditions.cameras)]
+
+    camera = np.repeat(np.arange(len(views)), [len(view.frame) for view in views])
+    frame = np.concatenate([view.frame for view in views])
+    box = np.concatenate([view.box for view in views])
+    order = np.lexsort([box[:, 0], camera, frame])  # rows say nothing about identities
+    frame, camera, box = frame[order], camera[order], box[order]
+    person = np.concatenate([view.person for view in views])[order]
+    identity = np.where(person == NOBODY, FALSE_DETECTION, people.identity[person])
+    position = np.where(person[:, None] == NOBODY, np.nan, people.position[person])
+
+    embedding = None
+    if (quality := conditions.appearance) is not None:
+        features = describe(describing, identity, camera, quality, conditions.feature_length)
+        embedding = torch.from_numpy(features)
+    x, y, right, bottom = box.T
+    recording = Recording(
+        calibrated_rig(calibrating, cameras, conditions),
+        pd.DataFrame(
+            {"frame": frame, "camera": camera, "x": x, "y": y, "w": right - x, "h": bottom - y}
+        ),
+        torch.from_numpy(identity),
+        embedding,
+        name=f"simulation {seed}",
+        encoder="simulated",
+    )
+    return Simulation(recording, conditions, true_rig(cameras), torch.from_numpy(position))
