@@ -40,7 +40,7 @@ class Chart:
 
 
 def histogram_chart(histogram: Mapping[str, Sequence[float]]) -> Chart:
-    """Fig. 4. Heights go by the square root, since the transform puts most pairs in one bin."""
+    """Fig. 4 of "Ranking vs. Assignment", on a square-root scale: most pairs end up in one bin."""
     edges = histogram["edges"]
     low, high = edges[0], edges[-1]
     x_ticks = {x: f"{x:.3g}" for x in (low + (high - low) * step / 4 for step in range(5))}
@@ -54,7 +54,7 @@ def histogram_chart(histogram: Mapping[str, Sequence[float]]) -> Chart:
 
 
 def sweep_chart(sweep: Mapping[str, Any], fitted: float | None) -> Chart:
-    """Fig. 5, with a dotted line at each raw value and a dashed one at the fitted temperature."""
+    """Its Fig. 5, with a dotted line at each raw value and a dashed one at the fitted τ."""
     xs = [math.log10(tau) for tau in sweep["tau"]]
     x_ticks = {float(power): f"{10.0**power:g}" for power in range(-4, 0)}
     y_ticks = {step / 4: f"{step / 4:g}" for step in range(5)}

@@ -12,19 +12,20 @@ from scipy.optimize import linear_sum_assignment
 from sgccca.errors import InputError, warn
 from sgccca.pictures import read_pictures
 from sgccca.recording import BOX_COLUMNS, Recording
+from sgccca.report.predictions import GROUND_COLUMNS
 
-MOST_FRAMES = 1000
+_MOST_FRAMES = 1000
 _MOST_BOXES = 60_000
 _MOST_PICTURES = 480
 _PICTURE_SIDE = 480  # pixels
-_DOUBTFUL = 12
+_DOUBTFUL, _MOMENTS = 12, 60  # frames to list, each from another of so many parts of the recording
 _STRIDE = 2.0  # metres within which a person keeps a colour from one frame to the next
 
 
 def least_confident(table: pd.DataFrame) -> pd.Series:
     """The lowest mean confidences by frame, far enough apart to be different moments."""
     confidence = table.groupby("frame")["confidence"].mean()
-    moment = np.arange(len(confidence)) * 5 * _DOUBTFUL // len(confidence)
+    moment = np.arange(len(confidence)) * _MOMENTS // len(confidence)
     ranked = confidence.to_frame().assign(moment=moment).dropna()
     ranked = ranked.sort_values("confidence", kind="stable").drop_duplicates("moment")
     return ranked["confidence"].head(_DOUBTFUL)
@@ -33,10 +34,10 @@ def least_confident(table: pd.DataFrame) -> pd.Series:
 def frames_to_show(recording: Recording, doubtful: np.ndarray) -> np.ndarray:
     """All of them; or the most doubtful and an even spread, as many as keep the page small."""
     frames = recording.frames
-    room = min(MOST_FRAMES, _MOST_BOXES * len(frames) // len(recording))
-    room = max(
-        1, min(room, _MOST_PICTURES // len(recording.footage) if recording.footage else room)
-    )
+    room = min(_MOST_FRAMES, _MOST_BOXES * len(frames) // len(recording))
+    if recording.footage:
+        room = min(room, _MOST_PICTURES // len(recording.footage))
+    room = max(room, 1)
     if len(frames) <= room:
         return frames
     doubtful = doubtful[: room // 2]
@@ -46,7 +47,7 @@ def frames_to_show(recording: Recording, doubtful: np.ndarray) -> np.ndarray:
 
 def describe_frames(table: pd.DataFrame) -> list[dict[str, Any]]:
     """With people as [name, colour, x, y, confidence] and boxes as [person, camera, x, y, w, h]."""
-    people = table.groupby(["frame", "cluster"])[["ground_x", "ground_y", "confidence"]].mean()
+    people = table.groupby(["frame", "cluster"])[[*GROUND_COLUMNS, "confidence"]].mean()
     described: list[dict[str, Any]] = []
     places, colours = np.empty((0, 2)), np.empty(0, dtype=int)
     for frame, rows in table.groupby("frame"):

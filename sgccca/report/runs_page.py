@@ -13,6 +13,7 @@ from sgccca.report.charts import histogram_chart, sweep_chart
 from sgccca.report.leaderboard import Leaderboard
 from sgccca.report.page import write_page
 
+# Two for each metric family, as the leaderboard's headings expect.
 _COLUMNS = ("ap", "fpr95", "acc", "ipaa100", "ari", "v_measure", "group_f1", "scene_accuracy")
 
 

@@ -26,6 +26,10 @@ def rig(tmp_path):
     return tmp_path / "rig"
 
 
+def drawn_frames(page):
+    return json.loads(re.search(r"const data = (.*);", page.read_text())[1])["frames"]
+
+
 def test_shows_saved_predictions_frame_by_frame(sgccca, rig, tmp_path, page_in_browser):
     sgccca("associate", rig, "-o", tmp_path / "out.csv")
     assert sgccca("report", rig, tmp_path / "out.csv", "-o", tmp_path / "page.html")[0] == 0
@@ -99,6 +103,30 @@ def test_a_table_without_clusters_is_refused(sgccca, rig, tmp_path):
     assert (status, "cluster" in error) == (2, True)
 
 
+@pytest.mark.parametrize("alone", [-1, None])
+def test_boxes_without_a_cluster_are_people_of_their_own(sgccca, rig, tmp_path, alone):
+    rows = pd.read_csv(rig / "detections.csv", dtype={"camera": str}).query("frame == 0")
+    rows.assign(cluster=[7, 7] + [alone] * (len(rows) - 2)).to_csv(tmp_path / "p.csv", index=False)
+    assert sgccca("report", rig, tmp_path / "p.csv", "-o", tmp_path / "page.html")[0] == 0
+    (frame,) = drawn_frames(tmp_path / "page.html")
+    assert len(frame["people"]) == len(rows) - 1
+    assert [frame["people"][box[0]][0] for box in frame["boxes"][:4]] == ["7", "7", "-1", "-2"]
+
+
+@pytest.mark.parametrize(("column", "value"), [("confidence", 97), ("ground_x", 1e308)])
+def test_impossible_predictions_are_refused(sgccca, rig, tmp_path, column, value):
+    rows = pd.read_csv(rig / "detections.csv", dtype={"camera": str})
+    rows.assign(cluster=0, **{column: value}).to_csv(tmp_path / "p.csv", index=False)
+    status, _, error = sgccca("report", rig, tmp_path / "p.csv", "-o", tmp_path / "page.html")
+    assert (status, f"p.csv:2: {column}" in error) == (2, True)
+
+
+def test_a_path_that_is_no_rig_and_no_run_is_explained(sgccca, rig, tmp_path):
+    for path, words in ((rig / "detections.csv", "name its rig"), ("x" * 300, "cannot be read")):
+        status, _, error = sgccca("report", path, "-o", tmp_path / "page.html")
+        assert (status, words in error) == (2, True)
+
+
 @pytest.mark.parametrize("offset", [0, 2])
 def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, offset):
     description, table = read_description(rig), pd.read_csv(rig / "detections.csv", dtype=str)
@@ -130,7 +158,7 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
 
     def boxes(*paths):
         assert sgccca("report", *paths, "-o", tmp_path / "page.html")[0] == 0
-        data = re.search(r"const data = (.*);", (tmp_path / "page.html").read_text())[1]
-        return sorted(box[1:] for frame in json.loads(data)["frames"] for box in frame["boxes"])
+        frames = drawn_frames(tmp_path / "page.html")
+        return sorted(box[1:] for frame in frames for box in frame["boxes"])
 
     np.testing.assert_allclose(boxes(tmp_path, tmp_path / "out.csv"), boxes(rig), atol=0.11)
