@@ -23,6 +23,5 @@ def with_recovered_rigs(splits: Splits, seed: int) -> Splits:
         return recording
 
     train, val = (list(map(recalibrated, part)) for part in (splits.train, splits.val))
-    # One list for both is how the callbacks know that the test data chose the thresholds.
-    test = val if splits.test is splits.val else list(map(recalibrated, splits.test))
-    return Splits(train, val, test, splits.protocol)
+    test = val if splits.validates_on_test else list(map(recalibrated, splits.test))
+    return Splits(train, val, test)

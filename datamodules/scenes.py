@@ -39,7 +39,7 @@ class SceneDataModule(LightningDataModule):
         if stage in ("fit", "validate") and self._val is None:
             self._val = _Graphs(self.splits.val, self.method, device)
         if stage == "test" and self._test is None:
-            same = self._val if self.splits.test is self.splits.val else None
+            same = self._val if self.splits.validates_on_test else None
             self._test = same or _Graphs(self.splits.test, self.method, device)
 
     def _build_examples(self, device: torch.device) -> Examples:

@@ -15,7 +15,15 @@ class Splits:
     train: list[Recording]
     val: list[Recording]
     test: list[Recording]
-    protocol: str = "held_out"  # "paper" where the test data also select the model
+
+    @property
+    def validates_on_test(self) -> bool:
+        """Whether the test data also select the model and its thresholds."""
+        return self.val == self.test
+
+    @property
+    def protocol(self) -> str:
+        return "paper" if self.validates_on_test else "held_out"
 
     def frame_counts(self) -> dict[str, int]:
         parts = {"train": self.train, "val": self.val, "test": self.test}
@@ -33,7 +41,7 @@ def leave_one_out(recordings: Mapping[str, Recording], held_out: str, protocol: 
     test = [recordings[held_out]]
     others = [recording for name, recording in recordings.items() if name != held_out]
     if protocol == "paper":
-        return Splits(others, test, test, protocol)
+        return Splits(others, test, test)
     train, val = zip(*(_cut(recording, [9, 1]) for recording in others), strict=True)
     return Splits(list(train), list(val), test)
 
@@ -42,20 +50,19 @@ def by_name(recordings: Mapping[str, Recording], train: str, val: str, test: str
     """Whole recordings, each split given by a name or a pattern such as `train-*`."""
 
     def matching(pattern: str) -> list[Recording]:
+        pattern = str(pattern)  # Hydra reads a name such as 2024 as a number
         found = [recording for name, recording in recordings.items() if fnmatch(name, pattern)]
         if not found:
             raise InputError(f'no recording is called "{pattern}"', suggest(pattern, recordings))
         return found
 
-    training, validation, testing = matching(train), matching(val), matching(test)
-    selects_on_test = validation == testing
+    splits = Splits(matching(train), matching(val), matching(test))
+    seen = splits.train + ([] if splits.validates_on_test else splits.val)
     for name, recording in recordings.items():
-        if recording in testing and recording in training + ([] if selects_on_test else validation):
+        if recording in splits.test and recording in seen:
             fix = "give setup.split.test recordings of its own"
             raise InputError(f'recording "{name}" is in the test split and in another', fix)
-    if selects_on_test:
-        return Splits(training, testing, testing, "paper")
-    return Splits(training, validation, testing)
+    return splits
 
 
 def in_time_order(
@@ -65,8 +72,7 @@ def in_time_order(
     for name, share in (("train", train), ("val", val), ("test", test)):
         require_between(f"setup.split.{name}", share, 1e-9)
     parts = zip(*(_cut(r, [train, val, test]) for r in recordings.values()), strict=True)
-    first, second, third = map(list, parts)
-    return Splits(first, second, third)
+    return Splits(*map(list, parts))
 
 
 def _cut(recording: Recording, shares: list[float]) -> list[Recording]:

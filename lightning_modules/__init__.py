@@ -2,13 +2,12 @@
 
 from .checkpoints import AtomicCheckpointIO, checkpoint_callbacks
 from .loggers import run_loggers, wandb_mode
-from .module import AssociationModule, Evaluated
+from .module import AssociationModule
 from .progress import RunProgressBar
 
 __all__ = [
     "AssociationModule",
     "AtomicCheckpointIO",
-    "Evaluated",
     "RunProgressBar",
     "checkpoint_callbacks",
     "run_loggers",

@@ -23,7 +23,6 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
 def checkpoint_callbacks(folder: Path, monitor: str | None, mode: str) -> list[ModelCheckpoint]:
     """Best before last, so that a resumed run never believes in a best that was not written."""
-
     options: dict[str, Any] = {"save_on_train_epoch_end": True, "enable_version_counter": False}
     require_choice("training.mode", mode, ("max", "min"))
     best = [_Best(folder, "best", monitor, mode=mode, **options)] if monitor else []

@@ -43,7 +43,7 @@ class AssociationModule(LightningModule):
         self._optimizer, self._scheduler = optimizer, scheduler
         self._losses: list[dict[str, Tensor]] = []
         # Callbacks add their results here, and it is saved as metrics.json.
-        self.report: dict[str, Any] = {"val": {}, "test": {}}
+        self.report: dict[str, Any] = {"run": header.run, "val": {}, "test": {}}
 
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch makes a resumed run draw the dropout masks of an unbroken one.
@@ -72,7 +72,11 @@ class AssociationModule(LightningModule):
         if self._optimizer is None:
             fix = "set training.optimizer, as conf/method/sgc.yaml does"
             raise InputError(f"method {self.method.name} has no optimiser", fix)
-        steps = int(self.trainer.estimated_stepping_batches)
+        try:
+            steps = int(self.trainer.estimated_stepping_batches)
+        except (ValueError, ZeroDivisionError) as error:
+            cause = f"the training steps cannot be counted ({error})"
+            raise InputError(cause, "correct trainer.*") from error
         try:
             optimizer = self._optimizer([p for p in self.parameters() if p.requires_grad])
             if self._scheduler is None:

@@ -60,7 +60,8 @@ class Matrices:
         listed = torch.bincount(self.matrix, minlength=len(self))
         run = starts(listed + self.height + self.width) // size
         order, first = self.matrix.argsort(stable=True), starts(listed)
-        for own in torch.arange(len(self)).split(run.unique(return_counts=True)[1].tolist()):
+        every = torch.arange(len(self), device=run.device)
+        for own in every.split(run.unique(return_counts=True)[1].tolist()):
             if count := int(listed[own].sum()):
                 entries = order.narrow(0, int(first[own[0]]), count)
                 place = self.matrix[entries] - int(own[0]), self.row[entries], self.column[entries]

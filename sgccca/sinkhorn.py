@@ -22,7 +22,7 @@ _GROWTH = 350.0
 _PART_SIZE = 20_000  # entries solved together; their scalings stay in the processor's cache
 
 
-class Sinkhorn:
+class _Sinkhorn:
     """Scales exp(Z) towards given row and column sums. Z is given at (`row`, `column`) [E].
 
     Every row and column must hold an entry, and the smallest of the sums should be near 1.
@@ -93,7 +93,7 @@ class DustbinSinkhorn:
     def __init__(self, matrices: Matrices, dustbin: bool = True) -> None:
         problem = _with_dustbins if dustbin else _without_dustbins
         parts = list(matrices.split(_PART_SIZE))
-        self._problems = [Sinkhorn(*problem(part)) for part, _ in parts]
+        self._problems = [_Sinkhorn(*problem(part)) for part, _ in parts]
         self._sizes = [len(entries) for _, entries in parts]
         self._order = torch.cat([matrices.matrix[:0], *(entries for _, entries in parts)])
         self._restore = self._order.argsort()
@@ -122,7 +122,7 @@ class _Rescaling(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(context: Any, plan: Tensor, problem: Sinkhorn, steps: int) -> Tensor:
+    def forward(context: Any, plan: Tensor, problem: _Sinkhorn, steps: int) -> Tensor:
         kernel, transposed = problem.sparse(plan.clamp(min=_FLOOR).exp())
         a, b = [], [torch.ones_like(problem.column_sums)]
         for _ in range(steps):
@@ -166,13 +166,14 @@ def _with_dustbins(matrices: Matrices) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     of_column, real_column = ranges(first_column, width)
     row, column = matrices.lines(extra=1)
     # A side without boxes leaves the other's dustbin no mass; any will do, as nothing is listed.
+    row_sums = torch.ones_like(every_row).index_copy(0, bin_row, width.clamp(min=1))
+    column_sums = width.new_ones(len(real_column) + len(width))
+    column_sums = column_sums.index_copy(0, bin_column, height.clamp(min=1))
     return (
         torch.cat([row, every_row, bin_row[of_column]]),
         torch.cat([column, bin_column[of_row], real_column]),
-        torch.ones_like(every_row).index_copy(0, bin_row, width.clamp(min=1)),
-        width.new_ones(len(real_column) + len(width)).index_copy(
-            0, bin_column, height.clamp(min=1)
-        ),
+        row_sums,
+        column_sums,
     )
 
 

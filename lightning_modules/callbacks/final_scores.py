@@ -1,6 +1,5 @@
 """The base of the callbacks whose work is done once, when a run ends."""
 
-from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -9,13 +8,15 @@ from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
 
 from ..module import AssociationModule, Evaluated
+from .run_state import current_split, is_reporting
 
 
 class FinalScores(Callback):
     """Gathers the last validation and the test in the first process, and hands them to `finish`."""
 
     def __init__(self) -> None:
-        self._seen = {"validate": RankingMetrics(), "test": RankingMetrics()}
+        # Any family of pair metrics gathers the scores; these are never computed.
+        self._seen = {"val": RankingMetrics(), "test": RankingMetrics()}
 
     def finish(
         self, trainer: Trainer, module: AssociationModule, test: PairScores, val: PairScores | None
@@ -23,19 +24,19 @@ class FinalScores(Callback):
         raise NotImplementedError
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._seen["test" if trainer.testing else "validate"].reset()
+        self._seen[current_split(trainer)].reset()
 
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         assert isinstance(outputs, Evaluated)
-        if trainer.state.fn != "fit" and trainer.is_global_zero:
-            seen = self._seen["test" if trainer.testing else "validate"]
+        if is_reporting(trainer):
+            seen = self._seen[current_split(trainer)]
             seen.update(outputs.batch, outputs.association, outputs.identity)
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, AssociationModule)
-        test, val = self._seen["test"], self._seen["validate"]
+        test, val = self._seen["test"], self._seen["val"]
         if test.update_called:
             self.finish(
                 trainer, pl_module, test.scores(), val.scores() if val.update_called else None
@@ -43,7 +44,3 @@ class FinalScores(Callback):
 
     on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end
-
-
-def run_folder(trainer: Trainer) -> Path:
-    return Path(trainer.default_root_dir)

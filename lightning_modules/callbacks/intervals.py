@@ -10,7 +10,8 @@ from sgccca.metrics.evaluation import evaluate
 from sgccca.metrics.scores import PairScores
 
 from ..module import AssociationModule
-from .final_scores import FinalScores, run_folder
+from .final_scores import FinalScores
+from .run_state import run_folder
 
 
 class Intervals(FinalScores):

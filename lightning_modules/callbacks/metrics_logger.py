@@ -6,11 +6,11 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from torchmetrics import Metric
 
-from sgccca.errors import require_choice
-from sgccca.metrics.names import plain, warn_undefined
+from sgccca.errors import InputError, require_choice
+from sgccca.metrics.names import as_stored, warn_undefined
 
 from ..module import AssociationModule, Evaluated
-from .protocol import PROTOCOLS, protocol_in_effect
+from .run_state import PAIR_PROTOCOLS, current_split, is_reporting, protocol_in_effect
 
 
 class MetricsLogger(Callback):
@@ -21,8 +21,12 @@ class MetricsLogger(Callback):
     """
 
     def __init__(self, families: Mapping[str, Metric], protocol: str = "val_to_test") -> None:
-        require_choice("pair_protocol", protocol, PROTOCOLS)
+        require_choice("pair_protocol", protocol, PAIR_PROTOCOLS)
         self.families = {name: metric for name, metric in families.items() if metric is not None}
+        for name, metric in self.families.items():
+            if not isinstance(metric, Metric):
+                fix = "switch it off with null, or give a _target_ that builds one"
+                raise InputError(f"metrics.{name} is not a torchmetrics Metric", fix)
         self.protocol = protocol
         self._thresholded = [m for m in self.families.values() if hasattr(m, "threshold")]
         given: list[Any] = [m.threshold for m in self._thresholded if m.threshold is not None]
@@ -51,13 +55,13 @@ class MetricsLogger(Callback):
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, AssociationModule)
-        split = "test" if trainer.testing else "val"
+        split = current_split(trainer)
         for family, metric in self.families.items():
             values = metric.compute()
             pl_module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})
-            pl_module.report[split] |= plain(values)
+            pl_module.report[split] |= as_stored(values)
             metric.reset()
-        if trainer.state.fn != "fit" and trainer.is_global_zero:
+        if is_reporting(trainer):
             warn_undefined(pl_module.report[split], "test" if trainer.testing else "validation")
 
     on_test_batch_end = on_validation_batch_end

@@ -1,5 +1,6 @@
 """Saves a run's scores for `sgccca score` and `sgccca stress`."""
 
+from dataclasses import replace
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -9,7 +10,7 @@ from sgccca.data import Association, Batch
 from sgccca.io.scores.writer import save_split
 
 from ..module import Evaluated
-from .final_scores import run_folder
+from .run_state import current_split, is_reporting, run_folder
 
 
 class SaveScores(Callback):
@@ -23,14 +24,13 @@ class SaveScores(Callback):
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         assert isinstance(outputs, Evaluated)
-        if self.enabled and trainer.state.fn != "fit" and trainer.is_global_zero:
-            batch = outputs.batch
-            bare = Batch(batch.rig, batch.frame, batch.row, batch.scene, batch.camera, batch.box)
+        if self.enabled and is_reporting(trainer):
+            bare = replace(outputs.batch, embedding=None, crops=None)  # the large parts
             self._results.append((bare, outputs.association, outputs.identity))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._results:
-            folder, split = run_folder(trainer), "test" if trainer.testing else "val"
+            folder, split = run_folder(trainer), current_split(trainer)
             pairs, boxes = folder / f"{split}_pairs.csv", folder / f"{split}_detections.csv"
             save_split(pairs, boxes, self._results)
             self._results.clear()

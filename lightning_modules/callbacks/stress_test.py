@@ -14,8 +14,8 @@ from sgccca.stress.trial import Trial
 
 from ..loggers import surviving_wandb
 from ..module import AssociationModule
-from .final_scores import FinalScores, run_folder
-from .protocol import PROTOCOLS, protocol_in_effect
+from .final_scores import FinalScores
+from .run_state import PAIR_PROTOCOLS, protocol_in_effect, run_folder
 from .wandb_charts import stress_charts
 
 
@@ -30,7 +30,7 @@ class StressTest(FinalScores):
         **settings: Any,
     ) -> None:
         super().__init__()
-        require_choice("pair_protocol", protocol, PROTOCOLS)
+        require_choice("pair_protocol", protocol, PAIR_PROTOCOLS)
         if sweep_pairs is not None:
             require_between("sweep_pairs", sweep_pairs, 1)
         self.protocol, self.sweep_pairs, self.ablations = protocol, sweep_pairs, ablations

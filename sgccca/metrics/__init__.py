@@ -1,1 +1,1 @@
-"""Metric families, one file each."""
+"""The metric families, one file each, with what they are computed from and their intervals."""

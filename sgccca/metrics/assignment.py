@@ -3,12 +3,15 @@
 Counts are summed over all matrices and then divided. A view without boxes makes no matrix.
 """
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from sgccca.metrics.scores import PairMetric, PairScores, Ratios, pooled, ratio
+from sgccca.errors import InputError
+from sgccca.metrics.ratios import Ratios, pooled, ratio
+from sgccca.metrics.scores import PairMetric, PairScores
 from sgccca.metrics.truth import Truth
 from sgccca.segments import segment_sum
 
@@ -20,6 +23,7 @@ class MatchMetric(PairMetric):
 
     def __init__(self, threshold: float | None = None, **options: Any) -> None:
         super().__init__(**options)
+        require_threshold(threshold)
         self.threshold = threshold
 
     def scores_and_threshold(self) -> tuple[PairScores, float]:
@@ -34,6 +38,11 @@ class AssignmentMetrics(MatchMetric):
         scores, threshold = self.scores_and_threshold()
         chosen = {"threshold": torch.tensor(threshold, dtype=torch.float64)}
         return pooled(assignment_ratios(scores, threshold)) | chosen
+
+
+def require_threshold(threshold: float | None) -> None:
+    if threshold is not None and (isinstance(threshold, str) or not math.isfinite(threshold)):
+        raise InputError(f"the threshold is {threshold!r}", "give a finite number")
 
 
 def assignment_ratios(scores: PairScores, threshold: float) -> Ratios:

@@ -58,9 +58,8 @@ def clustering_scores(scene: Tensor, identity: Tensor, cluster: Tensor, scenes: 
     homogeneity = (information / people.entropy).where(people.count > 1, 1)
     completeness = (information / clusters.entropy).where(clusters.count > 1, 1)
     v_measure = (2 * homogeneity * completeness / (homogeneity + completeness)).nan_to_num(0)
-    return torch.stack([ari, ami, homogeneity, completeness, v_measure], 1).where(
-        ~agree[:, None], 1
-    )
+    scores = torch.stack([ari, ami, homogeneity, completeness, v_measure], 1)
+    return scores.where(~agree[:, None], 1)
 
 
 class _Partition:

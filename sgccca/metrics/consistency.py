@@ -10,7 +10,8 @@ from torch import Tensor
 
 from sgccca.graphs import connected_components
 from sgccca.metrics.assignment import MatchMetric
-from sgccca.metrics.scores import PairScores, Ratios, pooled, ratio
+from sgccca.metrics.ratios import Ratios, pooled, ratio
+from sgccca.metrics.scores import PairScores
 from sgccca.metrics.truth import Truth
 
 

@@ -1,20 +1,24 @@
 """Every family at once, for a method's pair scores or for its clusters alone."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from sgccca.errors import InputError
-from sgccca.metrics.assignment import assignment_ratios, best_threshold, match_ratios
+from sgccca.metrics.assignment import (
+    assignment_ratios,
+    best_threshold,
+    match_ratios,
+    require_threshold,
+)
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.metrics.consistency import conflicts, global_ratios, group_ratios, paths_through
 from sgccca.metrics.doubts import warn_of_doubts
-from sgccca.metrics.names import plain, warn_undefined
+from sgccca.metrics.names import as_stored, warn_undefined
 from sgccca.metrics.ranking import ranking_metrics
-from sgccca.metrics.scores import PairScores, Ratios, pooled, ratio
+from sgccca.metrics.ratios import Ratios, pooled, ratio
+from sgccca.metrics.scores import PairScores
 from sgccca.metrics.truth import Truth
 
 
@@ -30,9 +34,9 @@ class Evaluation:
     @cached_property
     def values(self) -> dict[str, float | None]:
         if self.scores is None or self.threshold is None:
-            return plain(pooled(self.ratios))
+            return as_stored(pooled(self.ratios))
         ranking = ranking_metrics(self.scores)
-        return plain({**ranking, **pooled(self.ratios), "threshold": self.threshold})
+        return as_stored({**ranking, **pooled(self.ratios), "threshold": self.threshold})
 
     @property
     def counts(self) -> dict[str, int]:
@@ -61,10 +65,8 @@ def score(scores: PairScores, threshold: float | None = None) -> dict[str, float
 
 
 def evaluate(scores: PairScores, threshold: float | None = None) -> Evaluation:
-    if threshold is None:
-        threshold = best_threshold(scores)
-    elif not math.isfinite(threshold):
-        raise InputError(f"the threshold is {threshold}", "give a finite number")
+    require_threshold(threshold)
+    threshold = best_threshold(scores) if threshold is None else threshold
     ratios = assignment_ratios(scores, threshold)
     if scores.whole_scenes:
         across_cameras, groups = global_ratios(scores, threshold)

@@ -53,12 +53,14 @@ _WHY_UNDEFINED = {
     "no cluster joins two cameras": ("cluster_precision", "cluster_conflict_rate"),
     "no path of matches runs through three cameras": ("cycle_consistency",),
     "no scene has boxes in two cameras": tuple(
-        prefix + key for prefix in ("", "cluster_") for key in list(_ASSIGNMENT)[2:]
+        prefix + key
+        for prefix in ("", "cluster_")
+        for key in ("acc", "ipaa80", "ipaa90", "ipaa100")
     ),
 }
 
 
-def plain(values: Mapping[str, SupportsFloat]) -> dict[str, float | None]:
+def as_stored(values: Mapping[str, SupportsFloat]) -> dict[str, float | None]:
     """Numbers as files hold them, in the families' order: None where undefined."""
     ordered = [key for key in LABELS if key in values] + [k for k in values if k not in LABELS]
     return {key: None if math.isnan(values[key]) else float(values[key]) for key in ordered}

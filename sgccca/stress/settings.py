@@ -1,8 +1,8 @@
 """The stress test's options. The defaults are those of "Ranking vs. Assignment", section 6.2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 from sgccca.errors import InputError, require_between, require_choice
 
@@ -70,6 +70,3 @@ class Settings:
     def free(self) -> list[str]:
         """Those that the fit may change."""
         return [name for name in self.parameters if name in self.learn]
-
-    def ablation(self, name: str) -> Self:
-        return replace(self, **ABLATIONS[name])

@@ -23,9 +23,8 @@ def prepare(matrices: Matrices, score: Tensor, settings: Settings) -> Transform:
     if settings.transform == "sinkhorn":
         sinkhorn = DustbinSinkhorn(matrices, settings.dustbin)
         ceiling = 1.0 if settings.dustbin else float("inf")  # only rounding takes a plan above 1
-        return lambda tau, gamma: sinkhorn(score, tau, gamma, settings.iterations).clamp(
-            max=ceiling
-        )
+        steps = settings.iterations
+        return lambda tau, gamma: sinkhorn(score, tau, gamma, steps).clamp(max=ceiling)
 
     row, column = matrices.lines()
     rows, columns = int(matrices.height.sum()), int(matrices.width.sum())

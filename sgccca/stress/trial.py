@@ -37,12 +37,7 @@ def stress_test(
     chosen = Settings(**settings)
     warn_of_doubts(test, val)
     for scores in [test] if val is None else [val, test]:
-        if ((scores.score < -1.001) | (scores.score > 1.001)).any():
-            warn(
-                f"{scores.name}: the scores run from {scores.score.min():.3g} to "
-                f"{scores.score.max():.3g}, but the fit starts from a temperature and a dustbin "
-                "score that suit scores from 0 to 1; rescale them, or set tau and gamma"
-            )
+        _warn_if_out_of_range(scores)
     trial = Trial.fitted(test, val, chosen)
     result = trial.summary()
     warn_undefined(result["raw"], test.name)
@@ -100,7 +95,10 @@ class Trial:
 
     def ablations(self, start: Settings) -> dict[str, dict[str, Any]]:
         """Tables 2 to 4, 6 and 7: each variant is fitted afresh from the `start` settings."""
-        trials = {n: self.fitted(self.test, self.val, start.ablation(n)) for n in ABLATIONS}
+        trials = {
+            name: self.fitted(self.test, self.val, replace(start, **changes))
+            for name, changes in ABLATIONS.items()
+        }
         return {name: t._parameters() | t.transformed.values for name, t in trials.items()}
 
     def histograms(self) -> dict[str, dict[str, list[float]]]:
@@ -125,15 +123,23 @@ class Trial:
         return [(split, prepare(split.matrices, split.score, self.settings)) for split in splits]
 
 
+def _warn_if_out_of_range(scores: PairScores) -> None:
+    if (scores.score.abs() > 1.001).any():
+        warn(
+            f"{scores.name}: the scores run from {scores.score.min():.3g} to "
+            f"{scores.score.max():.3g}, but the fit starts from a temperature and a dustbin "
+            "score that suit scores from 0 to 1; rescale them, or set tau and gamma"
+        )
+
+
 def _histogram(scores: PairScores) -> dict[str, list[float]]:
     listed, false = scores.score.numpy(), scores.score[~scores.positive].numpy()
     span = listed.min(initial=0), listed.max(initial=1)
     true_counts, edges = np.histogram(true_scores(scores).numpy(), _BINS, span)
-    unlisted = np.histogram([0], _BINS, span)[0] * (
-        scores.truth.num_pairs - true_counts.sum() - len(false)
-    )
-    false_counts = np.histogram(false, _BINS, span)[0] + unlisted
-    counts = {"true": true_counts, "false": false_counts}
-    return {"edges": edges.tolist()} | {
-        k: (n / max(n.sum(), 1)).tolist() for k, n in counts.items()
+    unlisted = scores.truth.num_pairs - true_counts.sum() - len(false)  # false, and scoring 0
+    false_counts = np.histogram(false, _BINS, span)[0] + unlisted * np.histogram(0, _BINS, span)[0]
+    return {
+        "edges": edges.tolist(),
+        "true": (true_counts / max(true_counts.sum(), 1)).tolist(),
+        "false": (false_counts / max(false_counts.sum(), 1)).tolist(),
     }

@@ -9,7 +9,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from sgccca.cli import main
 from sgccca.datamodules import leave_one_out
-from sgccca.lightning_modules.callbacks.protocol import protocol_in_effect
+from sgccca.lightning_modules.callbacks.run_state import protocol_in_effect
 from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
 from sgccca.simulate import simulate
 

@@ -8,7 +8,7 @@ import torch
 
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.metrics.evaluation import score
-from sgccca.sinkhorn import Sinkhorn
+from sgccca.sinkhorn import _Sinkhorn
 
 
 def scored(matrix, matching, threshold=None):
@@ -36,7 +36,7 @@ def appendix_b(matrix, k, tau):
     square = torch.zeros(m + n - k, m + n - k, dtype=torch.float64)
     square[:m, :n], square[m:, n:] = torch.from_numpy(matrix), -penalty
     ones = torch.ones(len(square))
-    sinkhorn = Sinkhorn(*torch.ones_like(square).nonzero().T, ones, ones)
+    sinkhorn = _Sinkhorn(*torch.ones_like(square).nonzero().T, ones, ones)
     plan = sinkhorn(square.flatten() / tau, iterations=100_000, tolerance=2e-3)
     return plan.exp().view(square.shape)[:m, :n].numpy()
 

@@ -8,7 +8,8 @@ from scipy.special import expit, softmax
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.metrics.assignment import best_threshold
-from sgccca.stress.fit import Objective, fit
+from sgccca.stress.fit import fit
+from sgccca.stress.objective import Objective
 from sgccca.stress.settings import ABLATIONS, GAMMAS, TAUS, Settings
 from sgccca.stress.transforms import prepare
 from sgccca.stress.trial import Trial, stress_test
