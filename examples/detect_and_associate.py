@@ -14,10 +14,10 @@ import supervision as sv
 import torch
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
+from torchmetrics.functional.clustering import adjusted_rand_score
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 import sgccca
-from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 
 DETECTOR = "facebook/detr-resnet-50"
 LEAST_SCORE = 0.9
@@ -58,11 +58,12 @@ def true_identities(labelled: sgccca.Recording, camera: int, boxes: sv.Detection
     return identity
 
 
-def mean_ari(scene: np.ndarray, identity: np.ndarray, cluster: np.ndarray) -> float:
-    scenes, scene = np.unique(scene, return_inverse=True)
-    cluster = np.unique(np.column_stack([scene, cluster]), axis=0, return_inverse=True)[1]
-    scores = clustering_scores(*map(torch.tensor, (scene, identity, cluster)), len(scenes))
-    return float(scores[:, CLUSTERING_KEYS.index("ari")].mean())
+def mean_ari(frame: np.ndarray, identity: np.ndarray, cluster: np.ndarray) -> float:
+    """Over the frames. Each false detection is a person of its own."""
+    person = torch.tensor(np.where(identity < 0, -1 - np.arange(len(identity)), identity))
+    scenes = [frame == number for number in np.unique(frame)]
+    scores = [adjusted_rand_score(torch.tensor(cluster[own]), person[own]) for own in scenes]
+    return float(np.mean(scores))
 
 
 def main() -> None:

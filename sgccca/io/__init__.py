@@ -1,1 +1,1 @@
-"""Readers: each turns files into a `Recording`."""
+"""Files in and out: the public data sets, users' rigs, tables, pair scores and runs' results."""

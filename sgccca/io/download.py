@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from sgccca.errors import InputError
 
-SOURCES = Path(__file__).with_name("sources.tsv")
+_SOURCES = Path(__file__).with_name("sources.tsv")
 _FILES_LISTED = 8
 _UNFINISHED = ".downloading"
 
@@ -61,7 +61,7 @@ def fetch(root: Path, folder: str, licence: str) -> Path:
 
 
 def _sources(folder: str) -> list[_Source]:
-    with SOURCES.open(encoding="utf-8", newline="") as listing:
+    with _SOURCES.open(encoding="utf-8", newline="") as listing:
         rows = csv.DictReader(listing, delimiter="\t")
         return [_Source(**row) for row in rows if row["path"].startswith(f"{folder}/")]
 
@@ -74,5 +74,5 @@ def _by_hand(root: Path, missing: Sequence[_Source]) -> str:
     lines = ["set data.root to a folder that has it, or save these files by hand:"]
     lines += [f"  {root / s.path}\n    from {s.url}" for s in missing[:_FILES_LISTED]]
     if len(missing) > _FILES_LISTED:
-        lines.append(f"  and {len(missing) - _FILES_LISTED} more, listed in {SOURCES}")
+        lines.append(f"  and {len(missing) - _FILES_LISTED} more, listed in {_SOURCES}")
     return "\n".join(lines)

@@ -14,7 +14,7 @@ from sgccca.pictures.images import image_files
 from sgccca.recording import Footage, Recording
 from sgccca.rig import Camera, Rig
 
-IMAGE_SIZE = (360, 288)
+_IMAGE_SIZE = (360, 288)
 _CAMERAS = 4
 _LICENCE = (
     "non-commercial research only (CC BY-NC 4.0). Videos and calibration: EPFL CVLab "
@@ -85,7 +85,7 @@ def _read_camera(folder: Path) -> Camera:
     file = folder / "Homography.txt"
     homography = read_matrix(file, (3, 3))
     try:
-        return Camera(folder.name.rpartition("-")[2], IMAGE_SIZE, homography)
+        return Camera(folder.name.rpartition("-")[2], _IMAGE_SIZE, homography)
     except InputError as error:
         raise error.at(file, 1) from None
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
 from defusedxml import ElementTree
+from scipy.spatial.transform import Rotation
 
 from sgccca.errors import InputError
 from sgccca.io.settings import read_settings, read_small_text
@@ -40,9 +41,7 @@ def read_storage(path: Path) -> dict[str, np.ndarray]:
 def projection_matrix(intrinsics: np.ndarray, rotation: np.ndarray, tvec: np.ndarray) -> np.ndarray:
     """K [R | t], from a rotation matrix or a Rodrigues vector; both map world to camera."""
     if rotation.size == 3:
-        cross = np.cross(np.eye(3), rotation.ravel())
-        angle = np.linalg.norm(rotation) / np.pi
-        rotation = np.eye(3) + np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * cross @ cross
+        rotation = Rotation.from_rotvec(rotation.ravel()).as_matrix()
     return intrinsics.reshape(3, 3) @ np.column_stack([rotation.reshape(3, 3), tvec.ravel()])
 
 

@@ -1,20 +1,20 @@
 """A run's folder: its metrics, and the two records that comparisons and reports draw on."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from sgccca.errors import InputError
-from sgccca.files import write_text
-from sgccca.io.text import read_json
+from sgccca.files import write_json, write_text
+from sgccca.io.text import blaming, read_json
 from sgccca.metrics.bootstrap import Blocks
 
+METRICS_FILE = "metrics.json"
 _FORMAT = 1
-_FAULTS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
-_METRICS, _BLOCKS, _FIGURES = "metrics.json", "blocks.json", "stress.json"
+_BLOCKS_FILE, _FIGURES_FILE = "blocks.json", "stress.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,30 +27,32 @@ class Run:
     @classmethod
     def read(cls, path: Path) -> Self:
         """From the folder, or its metrics.json. The two records may be absent."""
-        folder = path.parent if path.name == _METRICS else path
-        if not (folder / _METRICS).is_file():
-            raise InputError(f"has no {_METRICS}", "give the output_dir of a finished run", path)
-        metrics, blocks, figures = _read(folder / _METRICS), None, None
-        with intact(folder / _METRICS):
+        folder = path.parent if path.name == METRICS_FILE else path
+        if not (folder / METRICS_FILE).is_file():
+            raise InputError(
+                f"has no {METRICS_FILE}", "give the output_dir of a finished run", path
+            )
+        metrics, blocks, figures = _read(folder / METRICS_FILE), None, None
+        with intact(folder / METRICS_FILE):
             _ = metrics["run"]["method"], metrics["run"]["setup"], metrics["test"].items()
-        if "intervals" in metrics and (folder / _BLOCKS).exists():
-            with intact(folder / _BLOCKS):
-                blocks = Blocks.from_json(_read(folder / _BLOCKS))
+        if "intervals" in metrics and (folder / _BLOCKS_FILE).exists():
+            with intact(folder / _BLOCKS_FILE):
+                blocks = Blocks.from_json(_read(folder / _BLOCKS_FILE))
                 # Fails here, and not later, if the sums do not fit together or are no numbers.
                 json.dumps([blocks.values, blocks.intervals()], allow_nan=False)
-        if "stress" in metrics and (folder / _FIGURES).exists():
-            figures = _read(folder / _FIGURES)
+        if "stress" in metrics and (folder / _FIGURES_FILE).exists():
+            figures = _read(folder / _FIGURES_FILE)
         return cls(folder, metrics, blocks, figures)
 
     def require_blocks(self) -> Blocks:
         if self.blocks is None:
             fix = "evaluate the run again with callbacks.intervals on, as it is by default"
-            raise InputError(f"has no {_BLOCKS} to resample", fix, self.folder)
+            raise InputError(f"has no {_BLOCKS_FILE} to resample", fix, self.folder)
         return self.blocks
 
     @property
     def files(self) -> list[Path]:
-        return [self.folder / name for name in (_METRICS, _BLOCKS, _FIGURES)]
+        return [self.folder / name for name in (METRICS_FILE, _BLOCKS_FILE, _FIGURES_FILE)]
 
     @property
     def name(self) -> str:
@@ -62,34 +64,31 @@ def find_runs(paths: Iterable[Path]) -> list[Run]:
     """Each path's run; or, as for the folder of a sweep, all the runs below it. None twice."""
     found: dict[Path, Run] = {}
     for path in paths:
-        below = [] if (path / _METRICS).exists() else sorted(path.rglob(_METRICS))
+        below = [] if (path / METRICS_FILE).exists() else sorted(path.rglob(METRICS_FILE))
         for run in map(Run.read, below or [path]):
             found.setdefault(run.folder.resolve(), run)
     return list(found.values())
 
 
+def write_metrics(folder: Path, metrics: dict[str, Any]) -> None:
+    write_json(folder / METRICS_FILE, {"format": _FORMAT} | metrics)
+
+
 def write_blocks(folder: Path, blocks: Blocks) -> None:
-    _write(folder / _BLOCKS, blocks.to_json())
+    _write_compact(folder / _BLOCKS_FILE, blocks.to_json())
 
 
 def write_figures(folder: Path, figures: dict[str, Any]) -> None:
-    _write(folder / _FIGURES, figures)
+    _write_compact(folder / _FIGURES_FILE, figures)
 
 
-@contextmanager
-def intact(path: Path | str, *faults: type[Exception]) -> Iterator[None]:
-    """Blame the file for what goes wrong while its content is taken apart."""
-    caught = _FAULTS + faults
-    try:
-        yield
-    except InputError:
-        raise
-    except caught as error:
-        cause = f"is not as a run wrote it ({type(error).__name__}: {error})"
-        raise InputError(cause, "restore it, or evaluate the run again", path) from error
+def intact(path: Path | str, *faults: type[Exception]) -> AbstractContextManager[None]:
+    """Blame a run's file for what goes wrong while its content is taken apart."""
+    fix = "restore it, or evaluate the run again"
+    return blaming(path, "is not as a run wrote it", fix, RuntimeError, *faults)
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
+def _write_compact(path: Path, content: dict[str, Any]) -> None:
     stamped = {"format": _FORMAT} | content
     write_text(path, json.dumps(stamped, separators=(",", ":"), allow_nan=False) + "\n")
 

@@ -17,7 +17,7 @@ import yaml
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.text import read_text, reading
 
-LARGEST_FILE = 1 << 20  # bytes, with aliases written out
+_LARGEST_FILE = 1 << 20  # bytes, with aliases written out
 _DEEPEST = 30
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -103,15 +103,14 @@ class Setting:
         return self.file.parent / text
 
     def number(self) -> float:
+        text = self.text()
         try:
-            value = float(self.text())
-        except InputError:
-            raise
+            value = float(text)
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
             raise self.error(
-                f'holds "{self.text()[:40]}", not a finite number',
+                f'holds "{text[:40]}", not a finite number',
                 "write numbers with a decimal point, and commas between them",
             )
         return value
@@ -140,7 +139,7 @@ class Setting:
 
 def read_small_text(path: Path) -> str:
     with reading(path):
-        if path.stat().st_size > LARGEST_FILE:
+        if path.stat().st_size > _LARGEST_FILE:
             raise InputError("is larger than 1 MB", "leave only the cameras' settings in it", path)
     return read_text(path)
 
@@ -189,7 +188,7 @@ def _limit_expansion(events: Iterable[yaml.Event], path: Path) -> None:
             depth = below.pop() + 1
             anchored[anchor] = (size - before, depth)
         below[-1] = max(below[-1], depth)
-        if size > LARGEST_FILE:
+        if size > _LARGEST_FILE:
             raise InputError("has aliases that expand past 1 MB", "write the values out", path)
         if len(opened) + depth > _DEEPEST:
             raise InputError(f"is nested over {_DEEPEST} deep", "flatten it", path)

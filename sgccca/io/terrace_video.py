@@ -12,7 +12,7 @@ from sgccca.recording import Recording
 
 # Frame n of the rig `Terrace-3fps` has exactly the boxes of this frame of the published videos:
 # 9, 14, 24, 34, 39, ..., which are three of every five at 5 frames a second.
-PUBLISHED_FRAMES = 5 * (5 * np.arange(601) // 3) + 9
+_PUBLISHED_FRAMES = 5 * (5 * np.arange(601) // 3) + 9
 
 
 def terrace_video(root: Path) -> Recording:
@@ -32,4 +32,4 @@ def terrace_video(root: Path) -> Recording:
             "https://www.epfl.ch/labs/cvlab/data/data-pom-index-php/ and pass encoder=SPEC",
             root,
         )
-    return replace(recording.at_frames(PUBLISHED_FRAMES), name="EPFL-Terrace at 3 fps")
+    return replace(recording.at_frames(_PUBLISHED_FRAMES), name="EPFL-Terrace at 3 fps")

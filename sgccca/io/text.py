@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -18,6 +18,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_CONTENT_FAULTS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 @contextmanager
@@ -100,16 +101,18 @@ def read_json(path: Path) -> Any:
         raise InputError("is not valid JSON", "restore the file", path, line) from None
 
 
+def laid_out_as(layout: str, path: Path) -> AbstractContextManager[None]:
+    """Blame a published file for not holding what its reader looks for."""
+    return blaming(path, f"is not laid out as {layout}", "restore the published file")
+
+
 @contextmanager
-def laid_out_as(layout: str, path: Path) -> Iterator[None]:
-    """Turn a failure to find what a published file should hold into an `InputError`."""
+def blaming(path: Path | str, cause: str, fix: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turn the errors of taking unexpected content apart, and `faults`, into an `InputError`."""
+    caught = _CONTENT_FAULTS + faults
     try:
         yield
     except InputError as error:
         raise error if error.file else error.at(path) from None
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(
-            f"is not laid out as {layout} ({type(error).__name__}: {error})",
-            "restore the published file",
-            path,
-        ) from error
+    except caught as error:
+        raise InputError(f"{cause} ({type(error).__name__}: {error})", fix, path) from error

@@ -20,6 +20,9 @@ def read_pictures(
     if isinstance(camera, str):
         require_choice("camera", camera, recording.rig.names)
         camera = recording.rig.names.index(camera)
+    elif not 0 <= camera < len(recording.rig):
+        fix = f"give a name, or a number from 0 to {len(recording.rig) - 1}"
+        raise InputError(f"the rig has no camera {camera}", fix, recording.name)
     wanted = np.fromiter(frames, np.int64)
     with closing(CameraPictures(recording, camera, wanted)) as pictures:
         yield from map(pictures.read, wanted.tolist())
@@ -39,12 +42,11 @@ class CameraPictures:
                 recording.name,
             )
         footage = recording.footage[self._name]
-        self._first, self._step = footage.first, footage.step
-        source = footage.source
+        self._first, source = footage.first, footage.source
         self._source = _open(source) if isinstance(source, Path) else Images(source)
         if len(frames) == 0:
             return
-        numbers = self._first + frames * self._step
+        numbers = self._first + frames
         if numbers.min() < 0:
             raise InputError(
                 f'frame {frames.min():,} lies before the first picture of camera "{self._name}"',
@@ -54,7 +56,7 @@ class CameraPictures:
         self._source.require(numbers)
 
     def read(self, frame: int) -> Image.Image:
-        number = self._first + frame * self._step
+        number = self._first + frame
         picture = self._source.read(number)
         if picture.size != self._size:
             raise InputError(
@@ -68,7 +70,7 @@ class CameraPictures:
 
     def digest(self, frames: np.ndarray) -> bytes:
         """Changes whenever the pictures of these frames do."""
-        return self._source.digest(self._first + frames * self._step) + repr(self._size).encode()
+        return self._source.digest(self._first + frames) + repr(self._size).encode()
 
     def close(self) -> None:
         self._source.close()

@@ -65,6 +65,7 @@ def image_files(folder: Path) -> list[Path]:
 
 @lru_cache(maxsize=256)
 def _number_files(folder: Path, modified: int) -> dict[int, Path]:
+    """The last argument notices a changed folder."""
     files = sorted(image_files(folder), key=lambda file: (_natural(file.stem), file.name))
     _warn_of_gaps(files)
     return dict(enumerate(files))

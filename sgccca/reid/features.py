@@ -19,7 +19,7 @@ from sgccca.reid.cache import FeatureCache
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.specs import load_encoder
 
-BATCH_SIZE = 32
+_BATCH_SIZE = 32
 
 # A part is what one camera saw in one such run of frames. Its bounds depend on no other box, so
 # a range of frames finds the parts of the whole recording, and an edit costs one part.
@@ -30,7 +30,7 @@ def embed(
     recording: Recording,
     encoder: str | nn.Module,
     *,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int = _BATCH_SIZE,
     device: torch.device | str | None = None,
     cache: bool = True,
 ) -> Recording:
@@ -49,13 +49,13 @@ class FeatureJob:
         self,
         recording: Recording,
         encoder: str | nn.Module,
-        batch_size: int = BATCH_SIZE,
+        batch_size: int = _BATCH_SIZE,
         device: torch.device | str | None = None,
         cache: bool = True,
     ) -> None:
         if batch_size < 1:
             raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
-        self._recording, self._boxes, self._batch_size = recording, len(recording), batch_size
+        self._recording, self._batch_size = recording, batch_size
         self._device = _usable(device)
         self._plans = checked_cuts(recording)
         encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
@@ -68,7 +68,7 @@ class FeatureJob:
     def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows [K] and their features [K, D], until every row has come once."""
         name = self._recording.name
-        progress = tqdm(desc=name, total=self._boxes, unit="crop", delay=1, mininterval=1)
+        progress = tqdm(desc=name, total=len(self._recording), unit="crop", delay=1, mininterval=1)
         with progress, _evaluating(self.encoder, self._device):
             for cuts in self._plans:
                 bounds = np.flatnonzero(np.diff(cuts.frame // _FRAMES_PER_PART)) + 1
@@ -77,7 +77,7 @@ class FeatureJob:
                         yield cuts.row[start:end], self._part(cuts, slice(start, end), progress)
 
     def embedded(self) -> Recording:
-        embedding = np.empty((self._boxes, self.dimensions), np.float32)
+        embedding = np.empty((len(self._recording), self.dimensions), np.float32)
         for rows, features in self.parts():
             embedding[rows] = features
         name = self.encoder.name
@@ -85,7 +85,8 @@ class FeatureJob:
 
     def write(self, path: Path) -> None:
         """Save [rows, D] float32 as .npy, holding one part in memory at a time."""
-        header = {"descr": "<f4", "fortran_order": False, "shape": (self._boxes, self.dimensions)}
+        shape = len(self._recording), self.dimensions
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
         with atomic(path) as file:
             np.lib.format.write_array_header_1_0(file, header)
             start = file.tell()

@@ -1,6 +1,7 @@
 """ResNet50-fc256, the ReID model of GNN-CCA and SGC-CCA, in the layout of its checkpoint."""
 
 import collections
+import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from sgccca.errors import InputError
+from sgccca.io.text import read_bytes
 from sgccca.reid.encoder import Encoder
 
 _SIZE = (128, 64)
@@ -93,15 +95,10 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
     ]
     harmless += [np.dtype, *(type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8"))]
     harmless += [collections.defaultdict, dict]
+    file = io.BytesIO(read_bytes(path))
     try:
-        with (
-            path.open("rb") as file,
-            torch.serialization.safe_globals(harmless),
-            warnings.catch_warnings(action="ignore"),
-        ):
+        with torch.serialization.safe_globals(harmless), warnings.catch_warnings(action="ignore"):
             content = torch.load(file, "cpu", weights_only=True)
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot be read ({error.strerror})", "check the path", path) from error
     except Exception as error:  # a damaged file can raise nearly anything
         raise InputError("is damaged, or holds more than plain weights", _FIX, path) from error
     weights = content.get("state_dict", content) if isinstance(content, Mapping) else None

@@ -25,7 +25,7 @@ def server(tmp_path, monkeypatch):
         url = f"http://127.0.0.1:{httpd.server_port}/{path}"
         lines.append(f"{path}\t{hashlib.sha256(content).hexdigest()}\t{url}")
     (tmp_path / "sources.tsv").write_text("\n".join(lines))
-    monkeypatch.setattr(download, "SOURCES", tmp_path / "sources.tsv")
+    monkeypatch.setattr(download, "_SOURCES", tmp_path / "sources.tsv")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     httpd.folder = folder
     threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()

@@ -79,11 +79,17 @@ def test_a_phone_video_and_a_photo_are_turned_upright(tmp_path):
         assert number_in(np.rot90(picture, -1)) == 5
 
 
-def test_first_and_step_map_frames_to_pictures(tmp_path):
-    recording = recording_of(numbered_video(tmp_path / "v.mp4", 30), first=4, step=5)
-    assert numbers(recording, [0, 1, 5]) == [4, 9, 29]
-    with pytest.raises(InputError, match="frame -1 lies before the first picture"):
-        numbers(recording, [-1])
+def test_the_first_picture_may_come_later(tmp_path):
+    recording = recording_of(numbered_video(tmp_path / "v.mp4", 30), first=4)
+    assert numbers(recording, [-4, 1, 25]) == [0, 5, 29]
+    with pytest.raises(InputError, match="frame -5 lies before the first picture"):
+        numbers(recording, [-5])
+
+
+@pytest.mark.parametrize("camera", [-1, 1])
+def test_a_camera_number_outside_the_rig(tmp_path, camera):
+    with pytest.raises(InputError, match=f"the rig has no camera {camera}"):
+        next(read_pictures(recording_of(tmp_path), camera, [0]))
 
 
 def test_a_replaced_video_is_read_afresh(tmp_path):

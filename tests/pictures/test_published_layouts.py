@@ -10,7 +10,7 @@ from PIL import Image
 from sgccca.errors import InputError
 from sgccca.io import epfl
 from sgccca.io.mvor import mvor
-from sgccca.io.terrace_video import PUBLISHED_FRAMES, terrace_video
+from sgccca.io.terrace_video import _PUBLISHED_FRAMES, terrace_video
 from sgccca.io.wildtrack import wildtrack
 from sgccca.pictures import read_pictures
 from sgccca.scenes import to_batch
@@ -34,7 +34,7 @@ def number_at(recording, camera, frame):
 def test_epfl_videos_and_img1_folders(real_data, tmp_path):
     base = linked(real_data, "EPFL-Laboratory", tmp_path)
     assert not epfl.laboratory(tmp_path).footage
-    save_images(base / "laboratory6-c0/img1", [f"{n:06}.jpg" for n in range(9)], epfl.IMAGE_SIZE)
+    save_images(base / "laboratory6-c0/img1", [f"{n:06}.jpg" for n in range(9)], epfl._IMAGE_SIZE)
     (base / "laboratory6-c1/img1").mkdir()
     (base / "laboratory6-c1/img1/readme.md").touch()
     for video in (
@@ -42,7 +42,7 @@ def test_epfl_videos_and_img1_folders(real_data, tmp_path):
         base / "6p-c2.avi",
         tmp_path / "6p-c3.avi",
     ):
-        numbered_video(video, 9, epfl.IMAGE_SIZE, "mpeg4")
+        numbered_video(video, 9, epfl._IMAGE_SIZE, "mpeg4")
     recording = epfl.laboratory(tmp_path)
     assert [number_at(recording, camera, 7) for camera in range(4)] == [7] * 4
 
@@ -51,18 +51,18 @@ def test_terrace_video_from_the_published_videos_has_the_rigs_boxes(real_data, t
     if not (real_data / "Terrace-3fps").is_dir():
         pytest.skip("the rig Terrace-3fps is absent")
     linked(real_data, "EPFL-Terrace", tmp_path)
-    video = numbered_video(tmp_path / "terrace1-c0.avi", 120, epfl.IMAGE_SIZE, "mpeg4")
+    video = numbered_video(tmp_path / "terrace1-c0.avi", 120, epfl._IMAGE_SIZE, "mpeg4")
     with pytest.raises(InputError, match=r"nor the video terrace1-c1\.avi; download"):
         terrace_video(tmp_path)
     for camera in (1, 2, 3):
         (tmp_path / f"terrace1-c{camera}.avi").symlink_to(video)
 
     published, rig = terrace_video(tmp_path), terrace_video(real_data)
-    assert np.array_equal(published.frames, PUBLISHED_FRAMES[rig.frames])
+    assert np.array_equal(published.frames, _PUBLISHED_FRAMES[rig.frames])
     ours, theirs = to_batch(published), to_batch(rig)
     assert torch.equal(ours.box, theirs.box)
     assert torch.equal(published.identity[ours.row], rig.identity[theirs.row])
-    assert number_at(published, "c3", published.frames[1]) == PUBLISHED_FRAMES[rig.frames[1]]
+    assert number_at(published, "c3", published.frames[1]) == _PUBLISHED_FRAMES[rig.frames[1]]
 
 
 def test_wildtrack_image_subsets(real_data, tmp_path):

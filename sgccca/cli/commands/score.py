@@ -47,13 +47,13 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _holds_pairs(path: Path) -> bool:
-    from sgccca.io.scores.pairs import PAIR_COLUMNS
+    from sgccca.io.scores.ends import PAIR_COLUMNS
     from sgccca.io.tables import read_chunks
 
     headings = [*PAIR_COLUMNS, "instant", "camera", "id", "cluster"]
-    with closing(read_chunks(path, [], headings)) as chunks:  # type: ignore[type-var]
+    with closing(read_chunks(path, [], headings)) as chunks:
         head = next(chunks)
-    if any(name in head for name in PAIR_COLUMNS[1:5]):
+    if any(name in head for name in ("camera_a", "id_a", "camera_b", "id_b")):
         return True
     if "cluster" in head:
         return False

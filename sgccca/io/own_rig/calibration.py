@@ -54,8 +54,12 @@ def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
 
 def calibration_files(options: dict[str, Setting]) -> list[Setting]:
     """The settings that name a file of calibration."""
-    listed = options["calibration"].items() if "calibration" in options else []
-    return listed + [options[key] for key in _FORMS if key in options and options[key].is_text]
+    named = [options[key] for key in _FORMS if key in options and options[key].is_text]
+    return _storage_files(options) + named
+
+
+def _storage_files(options: dict[str, Setting]) -> list[Setting]:
+    return options["calibration"].items() if "calibration" in options else []
 
 
 def _size(setting: Setting) -> tuple[float, float]:
@@ -72,7 +76,7 @@ def _quantities(options: dict[str, Setting]) -> dict[str, np.ndarray]:
     """What the files under `calibration` hold, and over that the camera's own keys."""
     stored: dict[str, np.ndarray] = {}
     own: dict[str, np.ndarray] = {}
-    for setting in options["calibration"].items() if "calibration" in options else []:
+    for setting in _storage_files(options):
         if not (found := opencv.read_storage(setting.path())):
             raise setting.error(
                 "names a file with no known entry", f"call the entries {', '.join(_FORMS)}"

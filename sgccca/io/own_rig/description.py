@@ -34,6 +34,7 @@ class Description:
 
     @property
     def name(self) -> str:
+        """The rig's folder. Cameras that were given in Python have a bare word as their `file`."""
         return self.file.resolve().parent.name if self.file.suffix else self.file.name
 
     @property

@@ -17,8 +17,7 @@ from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_c
 from sgccca.io.own_rig.description import MOST_CAMERAS
 from sgccca.io.tables import Table, read_table
 from sgccca.metrics.truth import Truth
-
-_PLACE = ("x", "y", "w", "h")
+from sgccca.recording import BOX_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Boxes:
     @classmethod
     def read(cls, path: Path, more: Sequence[str] = ()) -> Self:
         """A table of boxes. Where `sgccca associate` added an `instant`, that is the frame."""
-        table = read_table(path, ["camera", "id", *more], ["frame", "instant", *_PLACE])
+        table = read_table(path, ["camera", "id", *more], ["frame", "instant", *BOX_COLUMNS])
         require_rows(table)
         frame = table.integers("instant" if "instant" in table else "frame")
         return cls(table, frame, camera_names(table, "camera"), read_identities(table))
@@ -47,8 +46,8 @@ class Boxes:
 
     def places(self) -> list[np.ndarray]:
         """x, y, w and h, if the table has them. Ties are settled in this order, as in a run."""
-        known = all(name in self.table for name in _PLACE)
-        return [self.table.numbers(name, empty=0) for name in _PLACE] if known else []
+        known = all(name in self.table for name in BOX_COLUMNS)
+        return [self.table.numbers(name, empty=0) for name in BOX_COLUMNS] if known else []
 
     def truth(
         self, cameras: Sequence[str], keys: Sequence[np.ndarray] = ()
@@ -114,12 +113,8 @@ def require_rows(table: Table) -> None:
 
 def numbered(*columns: np.ndarray) -> np.ndarray:
     """[rows] numbers the distinct rows in order of appearance."""
-    return (
-        pd.DataFrame(dict(enumerate(columns)))
-        .groupby([*range(len(columns))], sort=False)
-        .ngroup()
-        .to_numpy(copy=True)
-    )
+    rows = pd.DataFrame(dict(enumerate(columns)))
+    return rows.groupby(list(rows), sort=False).ngroup().to_numpy(copy=True)
 
 
 def repeated(*columns: np.ndarray) -> np.ndarray:

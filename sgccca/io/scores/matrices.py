@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sgccca.errors import InputError, warn
-from sgccca.io.scores.pairs import whole_matrices
+from sgccca.io.scores.whole import whole_matrices
 from sgccca.io.tables import Table
 from sgccca.matching import Matrices
 from sgccca.metrics.scores import PairScores

@@ -1,42 +1,24 @@
 """Reads any method's pair scores: frame, camera_a, id_a, camera_b, id_b, score."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
-from sgccca.errors import InputError, suggest, warn
-from sgccca.io.scores.boxes import (
-    Boxes,
-    camera_names,
-    identities_in,
-    loose_name,
-    numbered,
-    repeated,
-    require_rows,
-)
-from sgccca.io.tables import Table, read_table
+from sgccca.errors import suggest, warn
+from sgccca.io.scores.boxes import Boxes, numbered, require_rows
+from sgccca.io.scores.ends import Ends, join_ends, read_pair_table
+from sgccca.io.scores.whole import whole_matrices
 from sgccca.metrics.scores import PairScores
-from sgccca.metrics.truth import Truth
-
-PAIR_COLUMNS = ("frame", "camera_a", "id_a", "camera_b", "id_b", "score")
-_ROWS = ("row_a", "row_b")
-_LARGEST_SCORE = 1e100
 
 
 def read_pair_scores(path: Path, detections: Path | None = None) -> PairScores:
     """`detections` lists every box, and its frames are the split's."""
     if detections is None:
-        return whole_matrices(_read_pairs(path))
+        return whole_matrices(read_pair_table(path))
     boxes = Boxes.read(detections)
-    ends = _Ends.of(_read_pairs(path)).spelt_as(set(boxes.camera))
+    ends = Ends.of(read_pair_table(path)).spelt_as(set(boxes.camera))
     scores = _among_listed_boxes(ends, boxes, _look_up(ends, boxes))
     if (unnamed := len(np.setdiff1d(boxes.frame, ends.frame))) > scores.truth.num_scenes / 2:
         warn(f"{path} has no pair in {unnamed:,} frames of {detections}; they all score 0")
@@ -46,9 +28,9 @@ def read_pair_scores(path: Path, detections: Path | None = None) -> PairScores:
 def read_pair_splits(paths: Sequence[Path], detections: Path) -> list[PairScores]:
     """Splits that share one list of boxes. Each takes from it the frames that it names."""
     boxes, splits = Boxes.read(detections), []
-    for table in map(_read_pairs, paths):
+    for table in map(read_pair_table, paths):
         require_rows(table)
-        ends = _Ends.of(table).spelt_as(set(boxes.camera))
+        ends = Ends.of(table).spelt_as(set(boxes.camera))
         named = np.isin(boxes.frame, ends.frame)
         box = named.cumsum()[_look_up(ends, boxes)] - 1
         splits.append(_among_listed_boxes(ends, boxes.take(named), box))
@@ -61,115 +43,12 @@ def read_pair_splits(paths: Sequence[Path], detections: Path) -> list[PairScores
     return splits
 
 
-def _read_pairs(path: Path) -> Table:
-    return read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
-
-
-def whole_matrices(table: Table, whole_scenes: bool = True) -> PairScores:
-    """Pair scores that name all their boxes themselves, since no matrix lacks an entry."""
-    require_rows(table)
-    ends = _Ends.of(table)
-    if ends.row is not None and (ends.identity == "").all():
-        fix = "fill in id_a and id_b, or add --detections with a table that has an id column"
-        raise InputError("gives no identities to score against", fix, table.path)
-    scores = _among_own_boxes(ends)
-    missing = int((_listed(scores) == 0).sum())
-    if missing and whole_scenes:
-        warn(
-            f"{table.path} lacks {missing:,} of its frames' {len(scores.matrices):,} matrices. The "
-            "others are scored, without the metrics that span all cameras; if absent pairs mean "
-            "a score of 0, add --detections"
-        )
-    if missing or not whole_scenes:
-        apart = _among_own_boxes(ends.one_matrix_a_frame())
-        truth = replace(apart.truth, cameras=torch.full_like(apart.truth.frame, 2))
-        return replace(apart, truth=truth, whole_scenes=False)
-    return scores
-
-
-@dataclass(frozen=True, eq=False)
-class _Ends:
-    """[2E] the first box of every pair, then the second."""
-
-    table: Table
-    frame: np.ndarray
-    camera: np.ndarray  # into `cameras`
-    cameras: list[str]
-    identity: np.ndarray  # names; empty for a false detection
-    row: np.ndarray | None
-
-    @classmethod
-    def of(cls, table: Table) -> Self:
-        has_rows = any(name in table for name in _ROWS)
-        table.require(*(_ROWS if has_rows else PAIR_COLUMNS))
-        first, second = (camera_names(table, f"camera_{side}") for side in "ab")
-        table.refuse(first == second, "both boxes are of one camera", "pair two cameras' boxes")
-        camera, cameras = pd.factorize(np.concatenate([first, second]))
-        identity = np.full(2 * len(table), "", dtype=object)
-        if "id_a" in table or "id_b" in table:
-            identity = np.concatenate([identities_in(table, f"id_{side}") for side in "ab"])
-        row = np.concatenate([table.integers(name) for name in _ROWS]) if has_rows else None
-        return cls(table, np.tile(table.integers("frame"), 2), camera, list(cameras), identity, row)
-
-    def error(self, end: np.integer | int, cause: str, fix: str) -> InputError:
-        return self.table.error(int(end) % len(self.table), cause, fix)
-
-    def view(self, end: np.integer | int) -> str:
-        return f'camera "{self.cameras[self.camera[end]]}" in frame {self.frame[end]}'
-
-    def ordered_cameras(self, others: Sequence[str] | np.ndarray = ()) -> list[str]:
-        """Every camera_a before its camera_b if that can be, so that no matrix is transposed."""
-        names = sorted({*self.cameras, *others})
-        order = TopologicalSorter(dict.fromkeys(names, ()))
-        first, second = self.camera.reshape(2, -1)
-        for code in np.unique(first * len(self.cameras) + second):
-            before, after = divmod(int(code), len(self.cameras))
-            order.add(self.cameras[after], self.cameras[before])
-        with suppress(CycleError):
-            return list(order.static_order())
-        return names
-
-    def spelt_as(self, known: set[str]) -> Self:
-        """Camera "01" as the list of boxes has it, such as "1" after a spreadsheet, if clear."""
-        spare = {loose_name(name): name for name in known - set(self.cameras)}
-        if len(spare) < len(known - set(self.cameras)):
-            return self
-        names = [n if n in known else spare.pop(loose_name(n), n) for n in self.cameras]
-        return replace(self, cameras=names)
-
-    def one_matrix_a_frame(self) -> Self:
-        sides = self.camera.reshape(2, -1)
-        matrix = numbered(self.frame[: len(self.table)], sides.min(0), sides.max(0))
-        in_time_order = self.frame[np.unique(matrix, return_index=True)[1]].argsort(kind="stable")
-        return replace(self, frame=np.tile(in_time_order.argsort()[matrix], 2))
-
-
-def _among_own_boxes(ends: _Ends) -> PairScores:
-    """A view's boxes go by their row, or without rows in the order in which they first appear."""
-    identity = pd.factorize(ends.identity)[0]
-    box = numbered(ends.frame, ends.camera, identity if ends.row is None else ends.row)
-    first = np.unique(box, return_index=True)[1]
-    if (differs := identity != identity[first][box]).any():
-        end = differs.argmax()
-        cause = f'a box of {ends.view(end)} has id "{ends.identity[end]}" here and another before'
-        raise ends.error(end, cause, "give each box one id, and each box of a view its own row")
-    names = np.array(ends.cameras, dtype=object)[ends.camera[first]]
-    lines = ends.table.take(first % len(ends.table))
-    boxes = Boxes(lines, ends.frame[first], names, ends.identity[first])
-    truth, index = boxes.truth(
-        ends.ordered_cameras(), [] if ends.row is None else [ends.row[first]]
-    )
-    scores = _joined(ends, truth, index[box])
-    _require_whole(ends, scores)
-    return scores
-
-
-def _among_listed_boxes(ends: _Ends, boxes: Boxes, box: np.ndarray) -> PairScores:
+def _among_listed_boxes(ends: Ends, boxes: Boxes, box: np.ndarray) -> PairScores:
     truth, index = boxes.truth(ends.ordered_cameras(boxes.camera), boxes.places())
-    return _joined(ends, truth, index[box])
+    return join_ends(ends, truth, index[box])
 
 
-def _look_up(ends: _Ends, boxes: Boxes) -> np.ndarray:
+def _look_up(ends: Ends, boxes: Boxes) -> np.ndarray:
     """[2E] the row of `boxes` that each end means: by its row if that fits, else by its id."""
     listing = boxes.table.path
     camera, cameras = pd.factorize(boxes.camera)
@@ -200,35 +79,3 @@ def _look_up(ends: _Ends, boxes: Boxes) -> np.ndarray:
         cause = f'id "{ends.identity[end]}" of {ends.view(end)} is not in {listing}'
         raise ends.error(end, cause, "list every box there")
     return np.unique(listed, return_index=True)[1][sought]
-
-
-def _joined(ends: _Ends, truth: Truth, box: Tensor) -> PairScores:
-    pairs = box.view(2, -1).sort(0).values
-    ends.table.refuse(
-        repeated(*pairs.numpy()),
-        "this pair already has a score: it is listed twice, or an identity is twice in one view",
-        "list each pair once, in either order; add row_a and row_b to tell false detections apart",
-    )
-    score = ends.table.numbers("score", empty=np.nan)
-    ends.table.refuse(np.isnan(score), "the score is NaN or empty", "give every pair a number")
-    huge = abs(score) > _LARGEST_SCORE
-    ends.table.refuse(huge, "the score is too large to compute with", "rescale the scores")
-    return PairScores(truth, pairs, torch.from_numpy(score), name=str(ends.table.path))
-
-
-def _listed(scores: PairScores) -> Tensor:
-    return torch.bincount(scores.matrices.matrix, minlength=len(scores.matrices))
-
-
-def _require_whole(ends: _Ends, scores: PairScores) -> None:
-    matrices, listed = scores.matrices, _listed(scores)
-    if (short := (listed < matrices.height * matrices.width)[matrices.matrix]).any():
-        pair = int(short.nonzero()[0])
-        matrix = matrices.matrix[pair]
-        raise ends.error(
-            pair,
-            f'the matrix of camera "{ends.cameras[ends.camera[pair]]}" and '
-            f"{ends.view(pair + len(ends.table))} is incomplete: it has {listed[matrix]} of its "
-            f"{matrices.height[matrix]}×{matrices.width[matrix]} entries",
-            "list every pair, or add --detections with every box, so that absent pairs score 0",
-        )

@@ -1,11 +1,9 @@
-"""Finds a table's layout, and reads it a block at a time."""
+"""Reads a table a block at a time."""
 
 import csv
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -17,22 +15,13 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from sgccca.errors import InputError
+from sgccca.io.tables.layout import Layout, cell_reader, count_numbers, find_layout
 from sgccca.io.tables.numerals import Numerals
-from sgccca.io.tables.table import Table, column_key
+from sgccca.io.tables.table import Table
 from sgccca.io.text import open_text, reading
 
 CHUNK_CHARACTERS = 1 << 22
 _CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV
-_SEPARATORS = ",;\t| "
-_TITLE_LINES = 100
-_MOST_COLUMNS = 10_000
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    headings: list[str]
-    skipped: int  # lines above the first row
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -42,7 +31,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def read_chunks(
     path: Path, required: Sequence[str], optional: Sequence[str] = (), headless: Sequence[str] = ()
-) -> Iterator[Table]:
+) -> Generator[Table, None, None]:
     """The rows in order, without blank ones, in at least one chunk.
 
     The header is the line that names most of the columns `required` and `optional`. If `headless`
@@ -75,15 +64,14 @@ def _parquet(path: Path) -> Iterator[Table]:
 
 def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[Table]:
     with open_text(path) as file:
-        layout = _find_layout(list(islice(file, _TITLE_LINES)), known, headless, path)
+        layout = find_layout(file, known, headless, path)
         file.seek(0)
         done = sum(1 for _ in islice(iter(file.readline, ""), layout.skipped))
         numerals = Numerals(semicolons=layout.separator == ";")
         block = _next_block(file)
         while True:
-            cells, lines, count = _parse_quickly(block, layout) or _parse_carefully(
-                block, file, layout, path, done
-            )
+            quick = _parse_quickly(block, layout)
+            cells, lines, count = quick or _parse_carefully(block, file, layout, path, done)
             numerals = numerals.seeing(cells)
             yield _without_filler(Table(path, cells, lines + done, numerals))
             done += count
@@ -95,60 +83,7 @@ def _next_block(file: TextIO) -> str:
     return file.read(CHUNK_CHARACTERS) + file.readline()
 
 
-def _find_layout(
-    lines: list[str], known: Sequence[str], headless: Sequence[str], path: Path
-) -> _Layout:
-    keys = {column_key(name) for name in known}
-    layouts = [
-        _Layout(separator, _split(line, separator), number)
-        for number, line in enumerate(lines, 1)
-        for separator in _SEPARATORS
-        if line.strip()
-    ]
-
-    def named(layout: _Layout) -> int:
-        return len(keys & {column_key(h) for h in layout.headings if re.search(r"[A-Za-z]", h)})
-
-    if not layouts:
-        if headless:
-            return _Layout(",", list(headless), len(lines))
-        raise InputError("is empty", "give a table with a header and rows", path)
-    # Prose splits at spaces too, so a header with a real separator wins over a title.
-    best = max(layouts, key=lambda layout: (named(layout), layout.separator != " "))
-    if headless and named(best) < 4:
-        first = next((layout.skipped for layout in layouts if _numbers(layout.headings) >= 4), 0)
-        rows = [layout for layout in layouts if layout.skipped == first] or layouts[:1]
-        best = max(rows, key=lambda layout: _numbers(layout.headings))
-        more = [f"column_{k + 1}" for k in range(len(headless), len(best.headings))]
-        headings = [*headless, *more][: max(len(best.headings), 1)]
-        best = _Layout(best.separator, headings, best.skipped - 1)
-    if len(best.headings) > _MOST_COLUMNS:
-        raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
-    return best
-
-
-def _numbers(cells: list[str]) -> int:
-    return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in cells)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    """The cells of one line, without the empty ones at its end."""
-    try:
-        cells = next(_reader([line], separator), [])
-    except csv.Error:
-        return []
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
-
-
-def _reader(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[list[str]]:
-    spaced = separator == " "
-    lines = (line.strip() + "\n" for line in lines) if spaced else lines
-    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced or quoted, strict=True)
-
-
-def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, int] | None:
+def _parse_quickly(block: str, layout: Layout) -> tuple[pa.Table, np.ndarray, int] | None:
     """(cells, their lines, lines read), provided that every line is one full row."""
     odd_quotes = '"' in block and (block.count('"') % 2 or f'{layout.separator} "' in block)
     if odd_quotes or layout.separator == " ":
@@ -168,7 +103,7 @@ def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, i
 
 
 def _parse_carefully(
-    block: str, file: TextIO, layout: _Layout, path: Path, done: int
+    block: str, file: TextIO, layout: Layout, path: Path, done: int
 ) -> tuple[pa.Table, np.ndarray, int]:
     """The same for ragged rows and cells of several lines, which may reach on into `file`."""
     source = list(io.StringIO(block))
@@ -180,7 +115,7 @@ def _parse_carefully(
             count += 1
             yield line
 
-    reader = _reader(counted(), layout.separator, '"' in block)
+    reader = cell_reader(counted(), layout.separator, '"' in block)
     while count < len(source):
         line = count + 1
         try:
@@ -193,7 +128,8 @@ def _parse_carefully(
                 done + line,
             ) from None
         # A short row of a camera called "#1" is no comment: it has numbers.
-        if source[line - 1].startswith(("#", "```")) and len(row) != width and _numbers(row) < 3:
+        marked = source[line - 1].startswith(("#", "```"))
+        if marked and len(row) != width and count_numbers(row) < 3:
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(

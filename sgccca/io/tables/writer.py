@@ -14,7 +14,7 @@ import pyarrow.parquet
 from sgccca.errors import InputError
 from sgccca.files import atomic
 
-Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
+_Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
 
 
 def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
@@ -32,13 +32,13 @@ def _is_or_lies_in(output: Path, source: Path) -> bool:
     return output.samefile(source) or (is_picture and output.parent.samefile(source))
 
 
-def write_table(path: Path, rows: Rows, inputs: Iterable[Path] = ()) -> None:
+def write_table(path: Path, rows: _Rows, inputs: Iterable[Path] = ()) -> None:
     with table_writer(path, inputs) as write:
         write(rows)
 
 
 @contextmanager
-def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[Rows], None]]:
+def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[_Rows], None]]:
     """Yield a function that appends rows, to be called at least once. NaN is written as empty.
 
     The file is Parquet if it is named so, else comma-separated UTF-8. In CSV, text that a
@@ -48,7 +48,7 @@ def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[
     with atomic(path) as file, ExitStack() as closing:
         parquet = None
 
-        def write(rows: Rows) -> None:
+        def write(rows: _Rows) -> None:
             nonlocal parquet
             cells = _as_arrow(rows)
             if path.suffix.lower() in (".parquet", ".pq"):
@@ -64,7 +64,7 @@ def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[
         yield write
 
 
-def _as_arrow(rows: Rows) -> pa.Table:
+def _as_arrow(rows: _Rows) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows
     return pa.table({str(name): pa.array(cells, from_pandas=True) for name, cells in rows.items()})
