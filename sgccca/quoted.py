@@ -2,6 +2,11 @@
 
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 
+QUOTED_NOTE = (
+    "Quoted figures are the SGC-CCA paper's, made with ReID features of the pictures; on S1 to S3 "
+    "its own model was selected on the test environment."
+)
+
 # SGC-CCA, Tables 3 and 4, in the order of CLUSTERING_KEYS. They were made with ResNet50-fc256
 # features of the pictures, and Table 3 selected its models on the test environment. The text
 # of its section 3.4.1 spells BTL out in another order; the rows here follow the initials.

@@ -10,6 +10,7 @@ from benchmarks.reproduce.page import results_page
 from benchmarks.reproduce.plan import Run, runs
 from benchmarks.reproduce.worker import perform
 from sgccca.files import write_text
+from sgccca.io.runs import METRICS_FILE
 
 
 def main() -> int:
@@ -21,7 +22,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     def result(run: Run) -> Path:
-        return arguments.runs / run.folder / "metrics.json"
+        return arguments.runs / run.folder / METRICS_FILE
 
     wanted = [r for r in runs() if not arguments.only or {r.method, r.setup} & {*arguments.only}]
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as workers:

@@ -8,12 +8,13 @@ from typing import Any
 from jinja2 import StrictUndefined, Template
 
 from benchmarks.reproduce.plan import LEAVE_ONE_OUT, METHODS, PERMUTATIONS, SEEDS, Run
-from sgccca.cli.study import markdown_table, mean_and_deviation
+from sgccca.cli.study_table import mean_and_deviation
+from sgccca.cli.text_table import markdown_table
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.metrics.names import LABELS, PAPER_COLUMNS
 from sgccca.quoted import STRESS_TEST, quoted_clustering
 
-Reports = Mapping[Run, Mapping[str, Any]]
+_Reports = Mapping[Run, Mapping[str, Any]]
 
 _BASELINES = ("distance", "iterated_hungarian")
 _WITH_INTERVAL = ("ari", "ap", "acc", "group_f1")
@@ -26,7 +27,7 @@ _FAMILY_COLUMNS = (
 )
 
 
-def results_page(reports: Reports) -> str:
+def results_page(reports: _Reports) -> str:
     source = Path(__file__).with_name("results.md.jinja").read_text(encoding="utf-8")
     template = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
     return template.render(
@@ -40,7 +41,7 @@ def results_page(reports: Reports) -> str:
     )
 
 
-def _overview(reports: Reports) -> str:
+def _overview(reports: _Reports) -> str:
     def ari(run: Run) -> str:
         return _percent(reports[run]["test"]["ari"]) if run in reports else "–"
 
@@ -49,7 +50,7 @@ def _overview(reports: Reports) -> str:
     return markdown_table(["Method", *(f"`{setup}`" for setup in METHODS)], rows)
 
 
-def _leave_one_out(reports: Reports) -> str:
+def _leave_one_out(reports: _Reports) -> str:
     def clustering(*runs: Run) -> list[str]:
         tests = [reports[run]["test"] for run in runs]
         return [mean_and_deviation([test[key] for test in tests]) for key in CLUSTERING_KEYS]
@@ -69,7 +70,7 @@ def _leave_one_out(reports: Reports) -> str:
     return markdown_table(["Setup", "Method", *(LABELS[key] for key in CLUSTERING_KEYS)], rows)
 
 
-def _permutations(reports: Reports) -> str:
+def _permutations(reports: _Reports) -> str:
     """A baseline's clusters depend on the test environment alone."""
     tested_in = {environment[0]: setup for setup, environment in LEAVE_ONE_OUT.items()}
     values = {
@@ -88,7 +89,7 @@ def _permutations(reports: Reports) -> str:
     )
 
 
-def _families(reports: Reports, setup: str) -> str:
+def _families(reports: _Reports, setup: str) -> str:
     def cell(report: Mapping[str, Any], key: str) -> str:
         interval = report["intervals"].get(key) if key in _WITH_INTERVAL else None
         bounds = f" ({'–'.join(map(_percent, interval))})" if interval else ""
@@ -102,7 +103,7 @@ def _families(reports: Reports, setup: str) -> str:
     return markdown_table(["Method", "Features", *(LABELS[key] for key in _FAMILY_COLUMNS)], rows)
 
 
-def _stress(reports: Reports, setup: str) -> str:
+def _stress(reports: _Reports, setup: str) -> str:
     def arrows(changes: Sequence[tuple[float, float]]) -> list[str]:
         return [f"{_percent(raw)} → {_percent(transformed)}" for raw, transformed in changes]
 
@@ -116,7 +117,7 @@ def _stress(reports: Reports, setup: str) -> str:
     return markdown_table(["Raw → transformed", *(LABELS[key] for key in PAPER_COLUMNS)], rows)
 
 
-def _schedules(reports: Reports) -> str:
+def _schedules(reports: _Reports) -> str:
     setups: dict[tuple[str, str], dict[str, None]] = {}
     for run in (run for run in reports if run.schedule):
         setups.setdefault((run.method, run.schedule), {})[run.setup] = None

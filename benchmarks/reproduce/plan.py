@@ -45,9 +45,10 @@ class Run:
         """The arguments of `sgccca`. RayLink keeps its shipped weights."""
         command = "evaluate" if self.method == "raylink" else "train"
         choices = [f"{key}={value}" for key, value in vars(self).items()]
+        words = [command, *choices, *self.schedule.split()]
         # The page shows the stress test of one run per method and set.
         shown = self.setup in METHODS and self == Run(self.setup, self.method)
-        return [command, *choices, *self.schedule.split(), *["callbacks.stress=null"] * (not shown)]
+        return words if shown else [*words, "callbacks.stress=null"]
 
     @property
     def folder(self) -> str:

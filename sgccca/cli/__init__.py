@@ -3,6 +3,8 @@
 Each module in `commands` is one command. Its docstring is its help, and it defines
 `add_arguments(parser)` and `run(arguments) -> Outcome`. It imports torch and the like inside
 `run`, so that `--help` is instant.
+
+`train` and `evaluate` go through `hydra_entry` to `experiment`, whose steps are in `run_*`.
 """
 
 import argparse
@@ -14,7 +16,8 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from sgccca.cli import commands
-from sgccca.cli.output import Outcome, plain_messages
+from sgccca.cli.output import Outcome, plain_warnings
+from sgccca.errors import InputError
 
 _HYDRA_COMMANDS = {
     "train": "Train a method and test it, as in: sgccca train setup=S1 method=sgc",
@@ -25,19 +28,30 @@ _HYDRA_COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage."""
     words = list(sys.argv[1:] if argv is None else argv)
-    as_json = "--json" in words
-    with plain_messages(as_json) as failure:
-        if words and words[0] in _HYDRA_COMMANDS:
-            from sgccca.cli.hydra_entry import launch
+    try:
+        with plain_warnings():
+            return _run(words)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        if "--json" in words:
+            print(json.dumps({"error": str(error)}))
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
 
-            launch(words[0], words[1:])
-            return 0
-        arguments = _parser().parse_args(words)
-        with redirect_stdout(sys.stderr):  # standard output is for the result alone
-            outcome: Outcome = arguments.run(arguments)
-        print(json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text)
-        return outcome.status
-    return failure.status
+
+def _run(words: list[str]) -> int:
+    if words and words[0] in _HYDRA_COMMANDS:
+        from sgccca.cli.hydra_entry import launch
+
+        launch(words[0], words[1:])
+        return 0
+    arguments = _parser().parse_args(words)
+    with redirect_stdout(sys.stderr):  # standard output is for the result alone
+        outcome: Outcome = arguments.run(arguments)
+    print(json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text)
+    return outcome.status
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -36,7 +36,7 @@ def launch(command: str, words: Sequence[str]) -> None:
         except InputError as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise  # Hydra then says which job failed
-            refusals.append(error)
+            refusals.append(error)  # raised below, where Hydra adds no text of its own
 
     # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
     sys.argv = [as_typed[0], *sorted(words, key=lambda word: not _is_override(word))]

@@ -1,8 +1,9 @@
-"""Metrics as a plain table, family by family."""
+"""Metrics as the commands print them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sgccca.cli.text_table import plain_table
 from sgccca.metrics.names import FAMILY_OF
 
 PROTOCOL_NOTES = {
@@ -13,36 +14,21 @@ PROTOCOL_NOTES = {
 
 
 def metric_table(columns: Mapping[str, Mapping[str, Any]]) -> str:
-    """One row for each key of the first column. Empty columns are left out."""
+    """One row for each key of the first column, by family. Empty columns are left out."""
     columns = {title: cells for title, cells in columns.items() if cells}
-    rows, last_family = [["family", "metric", *columns]], None
+    rows, last_family = [], None
     for key in next(iter(columns.values()), {}):
         family = FAMILY_OF.get(key, "other")
-        cells = [cell(values[key]) if key in values else "" for values in columns.values()]
+        cells = [_cell(values[key]) if key in values else "" for values in columns.values()]
         rows.append(["" if family == last_family else family, key, *cells])
         last_family = family
-    return aligned(rows, names=2)
+    return plain_table(["family", "metric", *columns], rows, names=2)
 
 
-def aligned(rows: list[list[str]], names: int = 1) -> str:
-    """A header and its rows. The first `names` columns are set left, the others right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join(
-        "  ".join(
-            text.ljust(width) if place < names else text.rjust(width)
-            for place, (text, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in ruled
-    )
-
-
-def cell(value: Any) -> str:
-    if isinstance(value, list):
-        return " to ".join(map(cell, value))
-    return (
-        "undefined" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
-    )
+def variant_table(title: str, rows: Mapping[str, Mapping[str, Any]], keys: Sequence[str]) -> str:
+    """One row for each named variant, and one column for each key."""
+    cells = [[name, *(_cell(values[key]) for key in keys)] for name, values in rows.items()]
+    return plain_table([title, *keys], cells)
 
 
 def change_columns(change: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -60,3 +46,11 @@ def stress_heading(stress: Mapping[str, Any]) -> str:
         f"Stress test with {stress['transform']}: {', '.join([*chosen, 'thresholds'])} "
         f"{PROTOCOL_NOTES[stress['protocol']]}"
     )
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "undefined"
+    if isinstance(value, list):
+        return " to ".join(map(_cell, value))
+    return f"{value:.4f}" if isinstance(value, float) else str(value)

@@ -1,14 +1,12 @@
-"""How results, warnings and errors reach the terminal."""
+"""How results and warnings reach the terminal."""
 
-import json
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sgccca.errors import InputError, InputWarning
+from sgccca.errors import InputWarning
 
 
 @dataclass(frozen=True)
@@ -20,15 +18,9 @@ class Outcome:
     status: int = 0
 
 
-@dataclass
-class _Failure:
-    status: int = 0
-
-
 @contextmanager
-def plain_messages(as_json: bool) -> Iterator[_Failure]:
-    """Print the user's faults as one message each, with no traceback, and note the status."""
-    failure = _Failure()
+def plain_warnings() -> Iterator[None]:
+    """Print warnings about the user's input without the line of code that raised them."""
     library_format = warnings.formatwarning
 
     def format_warning(message: Any, category: type[Warning], *place: Any, **more: Any) -> str:
@@ -38,14 +30,6 @@ def plain_messages(as_json: bool) -> Iterator[_Failure]:
 
     warnings.formatwarning = format_warning
     try:
-        yield failure
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        if as_json:
-            print(json.dumps({"error": str(error)}))
-        failure.status = 2
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        failure.status = 130
+        yield
     finally:
         warnings.formatwarning = library_format

@@ -6,12 +6,7 @@ from typing import Any
 
 from sgccca.cli.metric_table import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
 from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
-from sgccca.quoted import quoted_clustering
-
-QUOTED_NOTE = (
-    "Quoted figures are the SGC-CCA paper's, made with ReID features of the pictures; on S1 to S3 "
-    "its own model was selected on the test environment."
-)
+from sgccca.quoted import QUOTED_NOTE, quoted_clustering
 
 
 def print_run(report: Mapping[str, Any], folder: Path) -> None:
@@ -31,11 +26,13 @@ def print_run(report: Mapping[str, Any], folder: Path) -> None:
     if "threshold" in report["test"]:
         lines.append(f"The threshold was {PROTOCOL_NOTES[report['pair_protocol']]}.")
     if stress := report.get("stress"):
-        shown = dict.fromkeys([*PAPER_COLUMNS, *HEADLINES.values()])
-        stages = {s: {key: stress[s][key] for key in shown} for s in ("raw", "transformed")}
-        table = metric_table(stages | change_columns(stress["change"]))
-        note = (
-            "Here ari and group_f1 judge the components of the matches, not the method's clusters."
-        )
-        lines += ["", stress_heading(stress), "", table, "", note]
+        lines += ["", _stress_table(stress)]
     print("\n".join([*lines, f"Results are in {folder}"]))
+
+
+def _stress_table(stress: Mapping[str, Any]) -> str:
+    shown = dict.fromkeys([*PAPER_COLUMNS, *HEADLINES.values()])
+    stages = {stage: {key: stress[stage][key] for key in shown} for stage in ("raw", "transformed")}
+    table = metric_table(stages | change_columns(stress["change"]))
+    note = "Here ari and group_f1 judge the components of the matches, not the method's clusters."
+    return "\n\n".join([stress_heading(stress), table, note])

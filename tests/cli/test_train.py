@@ -133,6 +133,17 @@ def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
         ("train method.undo_overmerge=no", "give true or false"),
         ("train training.optimizer=null training.scheduler=null", "sgc has no optimiser"),
         ("train save_scores=no", "give true or false"),
+        ("train trainer.enable_progress_bar=off", "enable_progress_bar is 'off'; give true or"),
+        ("train callbacks.stress={grid:no}", "callbacks.stress.grid is 'no'; give true or false"),
+        ("train callbacks.intervals=off", "callbacks.intervals is not a Lightning Callback"),
+        ("train metrics.ranking=false", "metrics.ranking is not a torchmetrics Metric"),
+        ("train +metrics.assignment.threshold=high", "the threshold is 'high'"),
+        ("train +trainer.limit_val_batches=0.001", "the trainer cannot run"),
+        ("train +trainer.val_check_interval=1000", "the training steps cannot be counted"),
+        ("train setup.split.train=0.7", 'no recording is called "0.7"'),
+        ("train +setup.split.held_out=x", "setup.split cannot be applied"),
+        ("train setup.split._target_=builtins.dict", "setup.split gives a dict"),
+        ("train setup.recordings._target_=builtins.dict", "does not give recordings by name"),
         ("train method._target_=torch.nn.Linear", "is not a Method"),
         ("train method._target_=sgccca.methods.scorer.PairScorer", "no name of its own"),
         ("train encoder={_target_:builtins.dict}", "encoder gives a dict"),
@@ -163,6 +174,7 @@ def test_a_folder_with_another_run_is_never_overwritten(train, sgccca):
         (["train", "setup.recordings.seed=1"], "whose checksum of boxes and identities is"),
         (["train", "trainer.precision=bf16-mixed"], "whose trainer.precision is 32-true"),
         (["train", f"checkpoint={folder}/best.ckpt"], "whose start is new weights"),
+        (["train", "+trainer.max_steps=2"], "whose trainer.max_steps is None, not 2"),
         (["train", "method=distance"], "whose method is sgc, not distance"),
         (["evaluate", f"checkpoint={folder}/best.ckpt"], "holds a training run"),
     ]:
@@ -184,6 +196,11 @@ def test_an_output_folder_that_cannot_be_made(sgccca, tmp_path):
 
 def test_lightnings_quick_trial_which_saves_no_checkpoints(train):
     assert "ari" in metrics_of(train("+trainer.fast_dev_run=true")[0])["test"]
+
+
+def test_gradients_are_clipped_under_mixed_precision(train):
+    folder, _ = train("trainer.precision=bf16-mixed", "+trainer.gradient_clip_val=1")
+    assert metrics_of(folder)["test"]["ari"] > 0.5
 
 
 def test_results_that_saw_the_test_data_say_so(train):

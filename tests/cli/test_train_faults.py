@@ -58,6 +58,17 @@ def test_a_resumed_run_remembers_its_best_epoch(sgccca, tmp_path):
     assert list(best.best_k_models) == [str(tmp_path / "best.ckpt")]
 
 
+def test_a_run_that_monitors_nothing_ends_with_its_last_weights_after_a_pause(sgccca, tmp_path):
+    words = [*SMALL, "training.monitor=null", f"output_dir={tmp_path}"]
+    stop = "lightning.pytorch.callbacks.EarlyStopping,monitor:ranking/val_ap,stopping_threshold:2"
+    assert sgccca("train", *words, f"+callbacks.pause={{_target_:{stop}}}")[0] == 0
+    paused = weights(tmp_path, "best.ckpt")
+    assert "Resuming" in sgccca("train", *words)[2]
+    best = weights(tmp_path, "best.ckpt")
+    assert not all(torch.equal(best[name], paused[name]) for name in best)
+    torch.testing.assert_close(best, weights(tmp_path, "last.ckpt"), rtol=0, atol=0)
+
+
 def test_a_disk_that_fills_at_any_write_loses_nothing(sgccca, tmp_path, monkeypatch):
     writes = []
 

@@ -2,7 +2,7 @@ import pytest
 from hydra import compose, initialize_config_module
 
 from sgccca import InputError
-from sgccca.cli.assembly import load_splits
+from sgccca.cli.run_data import load_splits
 from sgccca.datamodules import SceneDataModule, Splits, in_time_order, with_recovered_rigs
 from sgccca.methods.self_mva import SelfMva
 from sgccca.methods.sgc import SGC
@@ -65,9 +65,9 @@ def test_rigs_are_recovered_from_unlabelled_frames_and_the_protocol_stays(monkey
 
     monkeypatch.setattr("sgccca.calibrate.self_calibrated", self_calibrated)
     given = in_time_order({"only": simulate(0, 20)}, 2, 1, 1)
-    splits = with_recovered_rigs(Splits(given.train, given.test, given.test, "paper"), 0)
+    splits = with_recovered_rigs(Splits(given.train, given.test, given.test), 0)
     assert [(r.identity, r.frames.tolist()) for r in seen] == [(None, list(range(10)))]
-    assert splits.val is splits.test
+    assert splits.protocol == "paper"
     assert splits.test[0].rig is splits.train[0].rig is not given.train[0].rig
 
 

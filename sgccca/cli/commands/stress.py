@@ -7,9 +7,8 @@ With --val the protocol is val-to-test, else test-to-test. docs/stress.md explai
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
-from sgccca.cli.metric_table import aligned, cell, change_columns, metric_table, stress_heading
+from sgccca.cli.metric_table import change_columns, metric_table, stress_heading, variant_table
 from sgccca.cli.output import Outcome
 from sgccca.cli.score_files import add_file_arguments, read_splits
 from sgccca.metrics.names import PAPER_COLUMNS
@@ -23,9 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--sweep", action="store_true", help="also give the metrics for 15 temperatures")
     add("--ablations", action="store_true", help="also fit every variant of the paper's tables")
 
-    add = parser.add_argument_group(
-        "the transform and its fit", argument_default=SUPPRESS
-    ).add_argument
+    group = parser.add_argument_group("the transform and its fit", argument_default=SUPPRESS)
+    add = group.add_argument  # an option that is left out keeps the default of `Settings`
     add("--transform", choices=TRANSFORMS, help="default sinkhorn")
     add("--no-dustbin", dest="dustbin", action="store_false", help="leave the dustbins out")
     add("--learn", nargs="*", choices=PARAMETERS, help="what to fit; default both")
@@ -64,12 +62,7 @@ def run(arguments: Namespace) -> Outcome:
             f"{tau:g}": {key: values[place] for key, values in sweep["transformed"].items()}
             for place, tau in enumerate(sweep["tau"])
         }
-        parts.append(_rows("tau", {"raw": sweep["raw"]} | points, PAPER_COLUMNS))
+        parts.append(variant_table("tau", {"raw": sweep["raw"]} | points, PAPER_COLUMNS))
     if "ablations" in result:
-        parts.append(_rows("variant", result["ablations"], (*PARAMETERS, *PAPER_COLUMNS)))
+        parts.append(variant_table("variant", result["ablations"], (*PARAMETERS, *PAPER_COLUMNS)))
     return Outcome(result, "\n\n".join(parts))
-
-
-def _rows(title: str, rows: dict[str, dict[str, Any]], keys: tuple[str, ...]) -> str:
-    cells = [[name, *(cell(values[key]) for key in keys)] for name, values in rows.items()]
-    return aligned([[title, *keys], *cells])

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> Outcome:
         from sgccca.cli.wandb_workspace import workspace
     except ImportError as error:
         cause = f"the workspace library cannot be imported ({error})"
-        raise InputError(cause, 'run pip install ".[workspace]"') from error
+        raise InputError(cause, 'run pip install "sgccca[workspace]"') from error
     if wandb_mode("auto") != "online":
         raise InputError(
             "nobody is logged in to W&B, or WANDB_MODE keeps it offline",

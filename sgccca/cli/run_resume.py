@@ -8,20 +8,28 @@ from typing import Any
 from omegaconf import DictConfig
 
 from sgccca.checkpoint import Header, read_checkpoint
-from sgccca.cli.assembly import plain
+from sgccca.cli.run_settings import as_dict
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError
 
-_TRAINER_KEYS = ("max_epochs", "precision", "gradient_clip_val", "accumulate_grad_batches")
+_TRAINER_KEYS = (
+    "max_epochs",
+    "max_steps",
+    "limit_train_batches",
+    "check_val_every_n_epoch",
+    "precision",
+    "gradient_clip_val",
+    "accumulate_grad_batches",
+)
 
 
 def recipe(config: DictConfig, splits: Splits) -> dict[str, Any]:
     """What decides the weights, besides the method's settings. Data may move between attempts."""
-    trainer = plain(config.trainer)
+    trainer = as_dict(config.trainer)
     devices = trainer["devices"]
     return {
-        "split": plain(config.setup.split),
-        "training": plain(config.training),
+        "split": as_dict(config.setup.split),
+        "training": as_dict(config.training),
         **{f"trainer.{key}": trainer.get(key) for key in _TRAINER_KEYS},
         "trainer.devices": len(devices) if isinstance(devices, list) else devices,
         "start": "a checkpoint" if config.checkpoint else "new weights",
