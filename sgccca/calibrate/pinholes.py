@@ -14,16 +14,18 @@ from sgccca.calibrate.sightings import Sightings
 from sgccca.rig import Rig
 from sgccca.scale import PERSON_HEIGHT
 
-# SCALE (metres per picture side), FOCAL, ASPECT (of a pixel) and GIRTH are logarithms.
-PIVOT_U, PIVOT_V, SCALE, YAW, TILT, ROLL, FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL, GIRTH = range(12)
+# A camera's values. Scale (metres per picture side), focal length, aspect and girth are logarithms.
 PARAMETERS = 12
+_PIVOT_U, _PIVOT_V, _SCALE, _YAW, _TILT, _ROLL = range(6)
+FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL, _GIRTH = range(6, PARAMETERS)
+LENS = [FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL]
+
 FOOT_RADIUS = 0.12  # metres by which a box's lower edge lies nearer than the body's axis
 HEIGHT_SPREAD = 0.11  # metres
 WIDTH_SPREAD = 0.22  # of the logarithm
 
 _USUAL = np.array([0, 0, 0, 0, 0.35, 0, np.log(0.9), 0, 0, 0, 0.02, np.log(0.6)])
 _LEEWAY = np.array([np.inf] * 4 + [0.35, 0.06, 0.5, 0.04, 0.025, 0.025, 0.06, 0.15])
-LENS = [FOCAL, ASPECT, AXIS_U, AXIS_V, BARREL]
 _STATED_LEEWAY = [0.01, 0.002, 0.002, 0.002, 1e-6]
 _LEAST_BARREL, _WIDEST = -0.04, 9.0  # the lens model is monotonic up to this squared radius
 _NEAREST = 0.2  # metres of depth
@@ -57,7 +59,7 @@ class Pinholes:
                 edges = sightings.edges[:, boxes]
                 size = body_size(edges)
                 pivot = np.median([edges[0], edges[1] + size / 2, np.log(PERSON_HEIGHT / size)], 1)
-                values[camera, [PIVOT_U, PIVOT_V, SCALE]] = pivot
+                values[camera, [_PIVOT_U, _PIVOT_V, _SCALE]] = pivot
         noise, hidden = np.full(count, 0.04), np.full(count, 0.2)
         return cls(values, usual, leeway, np.zeros((count, 2)), noise, hidden, np.zeros(count, int))
 
@@ -65,7 +67,7 @@ class Pinholes:
         """These cameras turned about the origin, then moved by `step` and shifted in time."""
         values, pivot, shift = self.values.copy(), self.pivot.copy(), self.shift.copy()
         cos, sin = np.cos(turn), np.sin(turn)
-        values[cameras, YAW] += turn
+        values[cameras, _YAW] += turn
         pivot[cameras] = pivot[cameras] @ np.array([[cos, sin], [-sin, cos]]) + step
         shift[cameras] += ticks
         return replace(self, values=values, pivot=pivot, shift=shift)
@@ -80,10 +82,10 @@ def bounded(values: np.ndarray) -> np.ndarray:
     """The nearest values [C, 12] that make sense as cameras."""
     values = values.copy()
     for index, low, high in (
-        (TILT, -0.4, 1.55),
+        (_TILT, -0.4, 1.55),
         (FOCAL, -1.8, 2.8),
         (BARREL, _LEAST_BARREL, 0.8),
-        (GIRTH, -0.85, -0.15),
+        (_GIRTH, -0.85, -0.15),
     ):
         values[:, index] = values[:, index].clip(low, high)
     return values
@@ -96,14 +98,14 @@ def body_size(edges: np.ndarray) -> np.ndarray:
 
 def pose(values: np.ndarray, pivot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For values [12, ...] and pivots [2, ...]: world-to-camera [3, 3, ...] and centre [3, ...]."""
-    cos_yaw, cos_tilt, cos_roll = np.cos(values[YAW : ROLL + 1])
-    sin_yaw, sin_tilt, sin_roll = np.sin(values[YAW : ROLL + 1])
+    cos_yaw, cos_tilt, cos_roll = np.cos(values[_YAW : _ROLL + 1])
+    sin_yaw, sin_tilt, sin_roll = np.sin(values[_YAW : _ROLL + 1])
     right = np.array([cos_yaw, sin_yaw, 0 * cos_yaw])
     ahead = np.array([-sin_yaw * cos_tilt, cos_yaw * cos_tilt, -sin_tilt])
     down = np.array([sin_yaw * sin_tilt, -cos_yaw * sin_tilt, -cos_tilt])
     right, down = cos_roll * right + sin_roll * down, cos_roll * down - sin_roll * right
-    to_pivot = values[PIVOT_U] * right + values[PIVOT_V] * down + np.exp(values[FOCAL]) * ahead
-    centre = -np.exp(values[SCALE]) * to_pivot
+    to_pivot = values[_PIVOT_U] * right + values[_PIVOT_V] * down + np.exp(values[FOCAL]) * ahead
+    centre = -np.exp(values[_SCALE]) * to_pivot
     centre[:2] += pivot
     centre[2] += PERSON_HEIGHT / 2
     return np.array([right, down, ahead]), centre
@@ -118,7 +120,7 @@ def bend(barrel: np.ndarray, radius2: np.ndarray) -> np.ndarray:
 def box_width(values: np.ndarray, rotation: np.ndarray, across: np.ndarray) -> np.ndarray:
     """In metres at the person. Away from the picture's middle, a body leans and its box widens."""
     lean = 0.8 * PERSON_HEIGHT * abs(rotation[0, 2] - across * rotation[2, 2])
-    return np.exp(values[GIRTH]) + lean**2 / (lean + 0.15)
+    return np.exp(values[_GIRTH]) + lean**2 / (lean + 0.15)
 
 
 def draw_boxes(

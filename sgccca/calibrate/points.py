@@ -25,19 +25,6 @@ class PointFit:
     cameras: tuple[Camera, ...]  # one without points is unchanged
     points: list[dict[str, Any]]  # camera, line, u, v, x, y, error (ground units), pixels, inlier
 
-    @property
-    def text(self) -> str:
-        rows = [["Camera", "Line", *_COLUMNS, "Error", "Pixels", ""]]
-        for point in self.points:
-            place = [point["camera"], str(point["line"]), *(f"{point[k]:.10g}" for k in _COLUMNS)]
-            errors = [f"{point['error']:,.3f}", f"{point['pixels']:,.1f}"]
-            rows.append([*place, *errors, "" if point["inlier"] else "left out"])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in rows
-        )
-
 
 def fit_points(cameras: Sequence[Camera], path: Path) -> PointFit:
     """Fit each camera that has rows in a table of camera, u, v (pixels), x, y (any ground unit)."""

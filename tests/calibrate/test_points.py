@@ -67,6 +67,11 @@ def test_refuses_points_that_fix_no_homography(tmp_path, ground, words):
         fit_points([DOOR], saved(tmp_path, mapped(TO_IMAGE, ground), ground))
 
 
+def test_refuses_points_that_all_but_coincide(tmp_path):
+    with pytest.raises(InputError, match="collinear"):
+        fit_points([DOOR], saved(tmp_path, mapped(TO_IMAGE, GROUND), 1e-300 * GROUND))
+
+
 @pytest.mark.parametrize("order", [[1, 0, 2, 3], [0, 1, 2, 3, 6]])
 def test_refuses_a_few_points_that_are_wrongly_paired(tmp_path, order):
     pixels = mapped(TO_IMAGE, GROUND[: len(order)])

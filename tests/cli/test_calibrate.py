@@ -91,7 +91,12 @@ def test_an_evaluation_can_recover_the_cameras_itself(sgccca, recording, tmp_pat
 
 @pytest.mark.parametrize(
     "words",
-    [("-o", "rig"), ("-o", "rig/detections.csv"), ("-o", "new", "--max-offset", "-1")],
+    [
+        ("-o", "rig"),
+        ("-o", "rig/detections.csv"),
+        ("-o", "x" * 300),
+        ("-o", "new", "--max-offset", "-1"),
+    ],
 )
 def test_bad_usage_leaves_the_rig_alone(sgccca, recording, tmp_path, monkeypatch, words):
     monkeypatch.chdir(tmp_path)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sgccca.cli.output import Outcome
+from sgccca.cli.text_table import plain_table
 from sgccca.errors import InputError, require_between, warn
 
 if TYPE_CHECKING:
@@ -20,55 +21,49 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("rig", type=Path, help="a folder with rig.yaml")
-    parser.add_argument("-o", "--output", type=Path, required=True, help="the new rig's folder")
-    parser.add_argument("--points", type=Path, help="a table of ground points: camera,u,v,x,y")
+    add = parser.add_argument
+    add("rig", type=Path, metavar="RIG", help="a folder with a rig.yaml")
+    add("-o", "--output", type=Path, required=True, metavar="NEW_RIG", help="the folder to write")
+    add("--points", type=Path, metavar="P.csv", help="a table of ground points: camera,u,v,x,y")
     given = parser.add_mutually_exclusive_group()
     given.add_argument(
         "--refine", action="store_true", help="improve the given calibration, in its ground frame"
     )
     given.add_argument("--afresh", action="store_true", help="ignore the given calibration")
-    parser.add_argument(
+    add(
         "--max-offset",
         type=int,
         default=50,
         metavar="FRAMES",
         help="the most by which two cameras may be out of step (default 50; 0 if they are in step)",
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the sampling (default 0)")
+    add("--seed", type=int, default=0, metavar="N", help="for the sampling (default 0)")
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.calibrate.points import fit_points
     from sgccca.io.own_rig import read_description, write_description
-    from sgccca.io.own_rig.description import RIG_FILE
-    from sgccca.io.tables import protect_inputs
 
     require_between("--max-offset", arguments.max_offset, 0, 10_000)
     require_between("--seed", arguments.seed, 0)
     description, folder = read_description(arguments.rig), arguments.output
-    if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
-        raise InputError("is not a folder", f"name a folder to put {RIG_FILE} in", folder)
-    protect_inputs(folder / RIG_FILE, [*description.inputs, *filter(None, [arguments.points])])
+    _require_folder(folder, [*description.inputs, *filter(None, [arguments.points])])
     if arguments.afresh:
         description = _uncalibrated(description)
 
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     lines, failure = [], None
     if arguments.points:
-        fit = fit_points(description.cameras, arguments.points)
-        if not any(_calibrated(description)):  # a unit stated for no calibration is not the points'
-            description = replace(description, units_per_metre=None)
-        description = replace(description, cameras=fit.cameras)
-        result["points"] = fit.points
-        lines.append(fit.text)
+        description, result["points"] = _from_points(description, arguments.points)
+        lines.append(_point_table(result["points"]))
     if arguments.refine or not all(_calibrated(description)):
         description, calibration = _from_boxes(description, arguments)
         result |= _summary(calibration)
-        lines.append(_table(result["cameras"]))
-        failure = None if calibration.complete else _failure(calibration)
-        for message in [] if failure else calibration.messages:
-            warn(message)
+        lines.append(_camera_table(result["cameras"]))
+        if calibration.complete:
+            for message in calibration.messages:
+                warn(message)
+        else:
+            failure = _failure(calibration)
     elif not arguments.points:
         raise InputError(
             "has a calibration for every camera already",
@@ -82,7 +77,19 @@ def run(arguments: Namespace) -> Outcome:
     if failure:
         result["error"] = failure + ("" if result["output"] else "\nNothing was written.")
         print(f"error: {result['error']}", file=sys.stderr)
-    return Outcome(result, "\n".join(lines), 2 if failure else 0)
+    return Outcome(result, "\n\n".join(lines), 2 if failure else 0)
+
+
+def _require_folder(folder: Path, inputs: list[Path]) -> None:
+    """Refuses a wrong output before the long work starts."""
+    from sgccca.io.own_rig.description import RIG_FILE
+    from sgccca.io.tables import protect_inputs
+    from sgccca.io.text import reading
+
+    with reading(folder):
+        if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
+            raise InputError("is not a folder", f"name a folder to put {RIG_FILE} in", folder)
+    protect_inputs(folder / RIG_FILE, inputs)
 
 
 def _calibrated(description: "Description") -> list[bool]:
@@ -95,6 +102,17 @@ def _uncalibrated(description: "Description") -> "Description":
         for camera in description.cameras
     )
     return replace(description, cameras=cameras, units_per_metre=None)
+
+
+def _from_points(
+    description: "Description", path: Path
+) -> tuple["Description", list[dict[str, Any]]]:
+    from sgccca.calibrate.points import fit_points
+
+    fit = fit_points(description.cameras, path)
+    # A unit that was stated for no calibration is not the points'.
+    unit = description.units_per_metre if any(_calibrated(description)) else None
+    return replace(description, cameras=fit.cameras, units_per_metre=unit), fit.points
 
 
 def _from_boxes(
@@ -138,15 +156,34 @@ def _summary(calibration: "Calibration") -> dict[str, Any]:
     return {"cameras": cameras, "groups": calibration.groups, "problems": calibration.messages}
 
 
-def _table(cameras: dict[str, dict[str, Any]]) -> str:
-    width = max(len(name) for name in ("Camera", *cameras))
-    lines = [f"{'Camera':<{width}}  Status     Quality  Visits  Frame offset"]
-    for name, row in cameras.items():
-        quality = "–" if row["quality"] is None else f"{row['quality']:.2f}"
-        note = (row["problem"] or "").replace("_", " ")
-        figures = f"{quality:>7}  {row['visits'] or '–':>6}  {row['frame_offset']:>12}"
-        lines.append(f"{name:<{width}}  {row['status']:<9}  {figures}  {note}".rstrip())
-    return "\n".join(lines)
+def _point_table(points: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            point["camera"],
+            str(point["line"]),
+            *(f"{point[name]:.10g}" for name in "uvxy"),
+            f"{point['error']:,.3f}",
+            f"{point['pixels']:,.1f}",
+            "" if point["inlier"] else "left out",
+        ]
+        for point in points
+    ]
+    return plain_table(["Camera", "Line", *"uvxy", "Error", "Pixels", ""], rows)
+
+
+def _camera_table(cameras: dict[str, dict[str, Any]]) -> str:
+    rows = [
+        [
+            name,
+            camera["status"],
+            "–" if camera["quality"] is None else f"{camera['quality']:.2f}",
+            str(camera["visits"] or "–"),
+            str(camera["frame_offset"]),
+            (camera["problem"] or "").replace("_", " "),
+        ]
+        for name, camera in cameras.items()
+    ]
+    return plain_table(["Camera", "Status", "Quality", "Visits", "Frame offset", ""], rows, names=2)
 
 
 def _failure(calibration: "Calibration") -> str:
