@@ -6,6 +6,7 @@ the number of listed entries. An unlisted entry receives no mass. Everything is 
 
 import math
 import warnings
+from functools import partial
 from typing import Any
 
 import torch
@@ -66,16 +67,12 @@ class _Sinkhorn:
     def sparse(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The sparse matrix of these sorted entries, and its transpose."""
         shape = len(self.row_sums), len(self.column_sums)
+        by_column = values.index_select(0, self._by_column)
+        sparse = partial(torch.sparse_csr_tensor, device=values.device, check_invariants=False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            return (
-                torch.sparse_csr_tensor(*self._rows, values, shape, check_invariants=False),
-                torch.sparse_csr_tensor(
-                    *self._columns,
-                    values.index_select(0, self._by_column),
-                    shape[::-1],
-                    check_invariants=False,
-                ),
+            return sparse(*self._rows, values, shape), sparse(
+                *self._columns, by_column, shape[::-1]
             )
 
     def _error(self, plan: Tensor) -> float:

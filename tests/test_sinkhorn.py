@@ -96,3 +96,13 @@ def test_matrices_without_entries():
     torch.testing.assert_close(DustbinSinkhorn(layout)(score, 0.1, 0.6), expected)
     _, layout, score = made([(0, 3)])
     assert DustbinSinkhorn(layout)(score, 0.1, 0.6).shape == (0,)
+
+
+def test_no_tensor_is_made_on_the_default_device():
+    """With the default set to `meta`, such a tensor fails as a CPU one would beside a GPU's."""
+    matrices = Matrices.full(torch.tensor([2, 3]), torch.tensor([3, 2]))
+    score = torch.linspace(0, 1, 12)
+    expected = DustbinSinkhorn(matrices)(score, 0.1, 0.5)
+    with torch.device("meta"):
+        found = DustbinSinkhorn(matrices)(score, 0.1, 0.5)
+    assert torch.equal(found, expected)
