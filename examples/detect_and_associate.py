@@ -62,7 +62,8 @@ def mean_ari(frame: np.ndarray, identity: np.ndarray, cluster: np.ndarray) -> fl
     """Over the frames. Each false detection is a person of its own."""
     person = torch.tensor(np.where(identity < 0, -1 - np.arange(len(identity)), identity))
     scenes = [frame == number for number in np.unique(frame)]
-    scores = [adjusted_rand_score(torch.tensor(cluster[own]), person[own]) for own in scenes]
+    with torch.sparse.check_sparse_tensor_invariants():  # else torch warns that it does not
+        scores = [adjusted_rand_score(torch.tensor(cluster[own]), person[own]) for own in scenes]
     return float(np.mean(scores))
 
 
