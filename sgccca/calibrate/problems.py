@@ -1,5 +1,6 @@
 """Why a camera could not be calibrated, or should not be trusted, and what to record instead."""
 
+from collections.abc import Iterable
 from enum import Enum
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from sgccca.calibrate.bundle import NOISIEST
 from sgccca.calibrate.confirmation import OTHER_TIMES, Confirmation
 from sgccca.calibrate.indexing import simultaneous
-from sgccca.calibrate.pinholes import body_size
+from sgccca.calibrate.pinholes import Pinholes, body_size
 from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import BOX_COLUMNS, Recording
 
@@ -15,6 +16,7 @@ _LEAST_BOXES = 60
 _LEAST_STRIDES = 64
 _SURE_VISITS, _SURE_QUALITY = 40, 0.35
 _FROM_ABOVE, _FROM_NEARLY_ABOVE = 1.1, 1.4  # a box's height over its width
+_NEARLY_ALL_LEGLESS = 0.9  # share of a camera's boxes
 _RECORD = "record two minutes or more in which several people walk all over the shared ground"
 _POINTS = "or give ground points with --points"
 
@@ -48,6 +50,10 @@ class ProblemKind(Enum):
     WEAK = (
         "is only weakly confirmed by the other cameras, and may be inaccurate",
         "record for longer, with fewer people at once and their feet in view",
+    )
+    HIDDEN_FEET = (
+        "seems to see hardly anybody's feet, which leaves the floor in doubt",
+        f"record people who walk with their feet in view, {_POINTS}",
     )
     ADRIFT = (
         "shares no ground with a calibrated camera, so its positions are not in your ground frame",
@@ -95,6 +101,12 @@ def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> ProblemKind
 def doubt(confirmation: Confirmation, noise: float) -> ProblemKind | None:
     sure = confirmation.visits >= _SURE_VISITS and confirmation.quality >= _SURE_QUALITY
     return None if sure and noise < NOISIEST else ProblemKind.WEAK
+
+
+def footless(pinholes: Pinholes, cameras: Iterable[int]) -> dict[int, ProblemKind]:
+    """Without feet, cameras can confirm each other well on a floor at the wrong height."""
+    blind = [camera for camera in cameras if pinholes.hidden[camera] >= _NEARLY_ALL_LEGLESS]
+    return dict.fromkeys(blind, ProblemKind.HIDDEN_FEET)
 
 
 def _misread(boxes: np.ndarray, size: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """From boxes to groups of cameras, each group in a ground frame and on a clock of its own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from sgccca.calibrate.hunches import Hunch
 from sgccca.calibrate.joining import Group, Joiner
 from sgccca.calibrate.levelling import level
 from sgccca.calibrate.pinholes import Pinholes
-from sgccca.calibrate.problems import ProblemKind, doubt, unusable, why_alone
+from sgccca.calibrate.problems import ProblemKind, doubt, footless, unusable, why_alone
 from sgccca.calibrate.sightings import Sightings
 from sgccca.recording import Recording
 
@@ -61,7 +61,8 @@ def recover(recording: Recording, max_offset: int, rng: Generator, progress: boo
         whole = len(best.matches) == 1 and best.problems == ruled_out
         if whole and (len(fits) > 1 or best.pinholes.hidden[usable].max() < _MOSTLY_FOOTED):
             break
-    return best
+    # Hidden feet are no reason to start again, since no other start would see more of them.
+    return replace(best, problems=footless(best.pinholes, best.confirmations) | best.problems)
 
 
 def _fit(

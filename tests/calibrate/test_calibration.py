@@ -248,6 +248,14 @@ def test_a_short_recording_is_said_to_be_weak(square):
     assert "WEAK" in problems(found)
 
 
+@pytest.mark.parametrize(("hidden", "warned"), [(0.6, set()), (0.95, {"HIDDEN_FEET"})])
+def test_cameras_that_see_hardly_any_feet_are_recovered_with_a_warning(hidden, warned):
+    recording = simulate(5, 400, cameras=3, hidden_feet=hidden, area=30, people=5)
+    found = calibrate(uncalibrated(recording), max_offset=0)
+    assert found.complete
+    assert set(problems(found)) - {None} == warned
+
+
 def test_a_failed_camera_of_an_evaluation_gets_ground_of_its_own(square):
     table = square.recording.table
     recording = square.recording.take((table["camera"] < 2) | (table["frame"] < 3))
