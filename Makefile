@@ -21,7 +21,9 @@ bench: .venv/installed-dev  # make bench ARGS="sgc"
 reproduce: .venv/installed  # rewrites docs/results.md
 	$(BIN)/python -m benchmarks.reproduce $(ARGS)
 
-install: .venv/installed
+install: .venv/installed  # with Numba, and its loops compiled, for live instants
+	$(INSTALL) --editable ".[live]"
+	$(BIN)/python -c "import sgccca.methods.raylink.compiled"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

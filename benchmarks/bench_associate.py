@@ -25,15 +25,12 @@ from sgccca.association.runner import Runner
 from sgccca.io.own_rig import Detections, read_description
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import table_writer
-from sgccca.methods import Method
-from sgccca.methods.raylink import RayLink
-from sgccca.methods.raylink.compiled import CompiledRayLink
 from sgccca.recording import Recording
 from tests.reference.iterated_hungarian import clusters
 
 _BASELINE = "iterated Hungarian, SciPy"
 
-Instant = dict[str, np.ndarray]  # each camera's corners
+_Instant = dict[str, np.ndarray]  # each camera's corners
 
 
 def measure() -> Iterable[Timing]:
@@ -49,8 +46,8 @@ def measure() -> Iterable[Timing]:
             yield Timing(work, "frame", spent, _BASELINE, plain)
         torch.set_num_threads(1)
         for recording in (few, like_wildtrack()):
-            for method in (RayLink.pretrained(), CompiledRayLink()):
-                yield _latency(recording, method, folder)
+            for compiled in (True, False):
+                yield _latency(recording, compiled, folder)
 
 
 def _associate(rig: Path, runner: Runner) -> None:
@@ -71,12 +68,12 @@ def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
     return folder
 
 
-def _latency(recording: Recording, method: Method, scratch: Path) -> Timing:
+def _latency(recording: Recording, compiled: bool, scratch: Path) -> Timing:
     rig = _long_rig(recording, 1, scratch)
-    associator, homographies = Associator(rig, method), _homographies(rig)
+    associator, homographies = Associator(rig, compiled=compiled), _homographies(rig)
     instants = list(_instants(recording))
 
-    def slowest_hundredth(work: Callable[[Instant], object]) -> float:
+    def slowest_hundredth(work: Callable[[_Instant], object]) -> float:
         times = []
         for boxes in instants[:10] + instants:
             start = time.perf_counter()
@@ -85,7 +82,7 @@ def _latency(recording: Recording, method: Method, scratch: Path) -> Timing:
         return float(np.quantile(times[10:], 0.99))
 
     return Timing(
-        f"One instant of {recording.name} with {type(method).__name__}, 99th percentile",
+        f"One instant of {recording.name}{'' if compiled else ' without Numba'}, 99th percentile",
         "frame",
         slowest_hundredth(associator.instant),
         _BASELINE,
@@ -93,7 +90,7 @@ def _latency(recording: Recording, method: Method, scratch: Path) -> Timing:
     )
 
 
-def _instants(recording: Recording) -> Iterator[Instant]:
+def _instants(recording: Recording) -> Iterator[_Instant]:
     frame, camera = recording.table["frame"].to_numpy(), recording.camera.numpy()
     box, frames = recording.box.numpy(), recording.frames
     for chosen in frames[:: len(frames) // 1000 + 1]:
@@ -121,7 +118,7 @@ def _plain_files(rig: Path) -> None:
     rows.assign(cluster=cluster).to_csv(rig / "plain.csv", index=False)
 
 
-def _plain_instant(boxes: Instant, homographies: dict[str, np.ndarray]) -> np.ndarray:
+def _plain_instant(boxes: _Instant, homographies: dict[str, np.ndarray]) -> np.ndarray:
     feet = [
         np.column_stack([(box[:, 0] + box[:, 2]) / 2, box[:, 3], np.ones(len(box))])
         @ homographies[name].T
