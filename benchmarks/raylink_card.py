@@ -99,7 +99,7 @@ def limits() -> Iterator[Row]:
         "Cameras 9 m up, nearly overhead": {"camera_height": 9, "setback": 0.3, "zoom": 0.6},
     }
     for name, fault in faults.items():
-        scenes = LabelledScenes([simulate(seed, 10, fps=0.1, **fault) for seed in range(20)])
+        scenes = LabelledScenes.of([simulate(seed, 10, fps=0.1, **fault) for seed in range(20)])
         yield name, mean_ari(RayLink(), scenes), mean_ari(IteratedHungarian(), scenes)
 
 
@@ -127,8 +127,8 @@ def ablation() -> Iterator[Row]:
     methods: dict[str, Method] = {"Hungarian": IteratedHungarian()}
     methods |= {f"Rounds: {rounds}": RayLink(rounds=rounds) for rounds in range(ROUNDS + 1)}
     methods["Connected components as decoder"] = _Components()
-    training = LabelledScenes(simulated_rigs("train", _TWIN_RIGS))
-    validation = LabelledScenes(simulated_rigs("val", 10))
+    training = LabelledScenes.of(simulated_rigs("train", _TWIN_RIGS))
+    validation = LabelledScenes.of(simulated_rigs("val", 10))
     for name, cls in (("with rays", RayLink), ("foot points only", _FootPoints)):
         torch.manual_seed(0)
         twin = pretrain(

@@ -3,9 +3,7 @@
 They hold tensors and plain values only, and are read without unpickling anything else.
 """
 
-import inspect
 import io
-import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -14,21 +12,15 @@ from typing import Any
 
 import torch
 
-from sgccca.errors import InputError, suggest
+from sgccca.errors import InputError
 from sgccca.files import write_bytes
 from sgccca.io.text import read_bytes
-from sgccca.methods import Method, method_class
+from sgccca.methods import Method, build_method, method_class
 
 FORMAT = 1
 _HEADER_KEY = "sgccca"
 _WEIGHT_PREFIX = "method."
 _USE_OURS = "give a best.ckpt or last.ckpt that sgccca train wrote"
-_PLAIN_KINDS = {
-    bool: ((bool, int), "true or false"),
-    int: ((int,), "a whole number"),
-    float: ((int, float), "a number"),
-    str: ((str,), "text"),
-}
 
 
 @dataclass(frozen=True)
@@ -87,22 +79,3 @@ def load_method(path: Path | str, **changes: Any) -> Method:
     if any(weight.isnan().any() for weight in method.parameters()):
         raise InputError("holds weights that are NaN", "train again at a lower learning rate", path)
     return method.eval()
-
-
-def build_method(cls: type[Method], settings: Mapping[str, Any]) -> Method:
-    """`cls(**settings)`, with a plain message for a setting that it refuses."""
-    known = inspect.signature(cls).parameters
-    for name, value in settings.items():
-        if name not in known:
-            raise InputError(f'method {cls.name} has no setting "{name}"', suggest(name, known))
-        # Unchecked, the word "no" would count as true.
-        kinds, wanted = _PLAIN_KINDS.get(known[name].annotation, ((object,), ""))
-        if not isinstance(value, kinds) or (isinstance(value, float) and math.isnan(value)):
-            raise InputError(f"method.{name} is {value!r}", f"give {wanted or 'a number'}")
-    try:
-        return cls(**settings)
-    except InputError:
-        raise
-    except (TypeError, ValueError) as error:
-        cause = f"method {cls.name} cannot be built from its settings ({error})"
-        raise InputError(cause, "correct the method.* values") from error

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral, Real
 from pathlib import Path
 
 
@@ -49,7 +50,8 @@ def require_choice(setting: str, value: str, choices: Iterable[str]) -> None:
 
 def require_between(setting: str, value: float, least: float, most: float = math.inf) -> None:
     """A whole `least` asks for a whole `value`."""
-    kind, kinds = ("whole number", int) if isinstance(least, int) else ("number", int | float)
-    if not isinstance(value, kinds) or not least <= value <= most:
+    kind, kinds = ("whole number", Integral) if isinstance(least, int) else ("number", Real)
+    if isinstance(value, bool) or not isinstance(value, kinds) or not least <= value <= most:
         upper = f" to {most}" if most < math.inf else ""
-        raise InputError(f"{setting} is {value!r}", f"give a {kind} from {least}{upper}")
+        shown = value if isinstance(value, Real) else repr(value)
+        raise InputError(f"{setting} is {shown}", f"give a {kind} from {least}{upper}")

@@ -1,10 +1,11 @@
-"""Writing that never leaves half a file, and the places where files are kept."""
+"""Writing that leaves no half file and spares the inputs, and the places where files are kept."""
 
 import json
+import mimetypes
 import os
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -50,6 +51,21 @@ def _open_nameless(folder: Path) -> int | None:
         with suppress(OSError):  # not every file system has such files
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
     return None
+
+
+def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, under any name or link, or is no plain file."""
+    if output.exists() and not output.is_file():
+        raise InputError("is a folder or a device", "name a file to write", output)
+    for source in inputs:
+        if output.exists() and source.exists() and _is_or_lies_in(output, source):
+            raise InputError("is an input and would be overwritten", "choose another name", output)
+
+
+def _is_or_lies_in(output: Path, source: Path) -> bool:
+    """A folder stands for its pictures."""
+    is_picture = (mimetypes.guess_type(output.name)[0] or "").startswith("image/")
+    return output.samefile(source) or (is_picture and output.parent.samefile(source))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

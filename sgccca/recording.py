@@ -20,11 +20,10 @@ FALSE_DETECTION = -1
 
 @dataclass(frozen=True)
 class Footage:
-    """Where one camera's pictures are. The recording's frame n is picture `first + n * step`."""
+    """Where one camera's pictures are. The recording's frame n is picture `first + n`."""
 
     source: Path | Mapping[int, Path]  # a video or a folder of images; or each picture's file
     first: int = 0
-    step: int = 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,3 +53,12 @@ def test_the_data_root_is_the_first_that_applies(tmp_path, monkeypatch):
         assert files.data_root().resolve() == tmp_path / folder
     monkeypatch.setenv("SGCCCA_DATA", "set")
     assert (files.data_root().name, files.data_root("given").name) == ("set", "given")
+
+
+@pytest.mark.parametrize("words", ["associate RIG -o LONG", "simulate -o LONG", "check LONG"])
+def test_a_name_that_is_too_long_is_refused_plainly(sgccca, tmp_path, words):
+    paths = {"RIG": tmp_path / "rig", "LONG": tmp_path / ("x" * 300)}
+    assert sgccca("simulate", "-o", paths["RIG"], "--frames", 3)[0] == 0
+    status, _, said = sgccca(*(paths.get(word, word) for word in words.split()))
+    assert status == 2
+    assert "File name too long" in said

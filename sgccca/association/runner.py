@@ -12,6 +12,7 @@ from sgccca.association.answers import ANSWER, answers
 from sgccca.check import warn_of_faults
 from sgccca.checkpoint import load_method
 from sgccca.data import Association, Batch
+from sgccca.devices import usable_device
 from sgccca.errors import InputError
 from sgccca.io.own_rig import Description
 from sgccca.methods import Method, method_class
@@ -30,7 +31,7 @@ class Runner:
         device: torch.device | str = "cpu",
     ) -> None:
         self.inputs = [] if checkpoint is None else [Path(checkpoint)]
-        self._device = _usable(device)
+        self._device = usable_device(device)
         self.method = _chosen(method, checkpoint).to(self._device).eval()
 
     @property
@@ -117,10 +118,3 @@ def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Metho
             f"run sgccca train method={built.name}, and give its best.ckpt as the checkpoint",
         )
     return built
-
-
-def _usable(device: torch.device | str) -> torch.device:
-    try:
-        return torch.zeros(1, device=device).device
-    except (RuntimeError, AssertionError, ImportError):  # the kind depends on torch's build
-        raise InputError(f'device "{device}" is not available', "use cpu, or cuda:N") from None

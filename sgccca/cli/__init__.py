@@ -32,13 +32,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         with plain_warnings():
             return _run(words)
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        if "--json" in words:
-            print(json.dumps({"error": str(error)}))
-        return 2
+        return _refuse(error, words)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        # Merely asking whether a path exists can fail, as with a name that is too long.
+        cause = f"cannot be used ({error.strerror})"
+        return _refuse(InputError(cause, "check the path and its rights", error.filename), words)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+
+
+def _refuse(error: InputError, words: list[str]) -> int:
+    print(f"error: {error}", file=sys.stderr)
+    if "--json" in words:
+        print(json.dumps({"error": str(error)}))
+    return 2
 
 
 def _run(words: list[str]) -> int:

@@ -9,13 +9,13 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_class, instantiate
 from omegaconf import DictConfig
 
-from sgccca.checkpoint import Header, build_method, load_method, read_checkpoint
+from sgccca.checkpoint import Header, load_method, read_checkpoint
 from sgccca.cli.run_resume import recipe
 from sgccca.cli.run_settings import as_dict
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
 from sgccca.lightning_modules import AssociationModule
-from sgccca.methods import Method
+from sgccca.methods import Method, build_method
 from sgccca.recording import Recording
 
 

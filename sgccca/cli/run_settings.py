@@ -56,6 +56,8 @@ def _check_values(config: DictConfig) -> None:
     for key in _SWITCHES:
         if not isinstance(value := OmegaConf.select(config, key, default=False), int):
             raise InputError(f"{key} is {value!r}", "give true or false")
+    if (value := config.trainer.get("deterministic")) not in (True, False, "warn", None):
+        raise InputError(f"trainer.deterministic is {value!r}", "give true, false or warn")
 
 
 def _check_setup(config: DictConfig) -> None:

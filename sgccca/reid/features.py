@@ -11,6 +11,7 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
+from sgccca.devices import usable_device
 from sgccca.errors import InputError
 from sgccca.files import atomic
 from sgccca.pictures.crops import Cuts, checked_cuts
@@ -56,7 +57,7 @@ class FeatureJob:
         if batch_size < 1:
             raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
         self._recording, self._batch_size = recording, batch_size
-        self._device = _usable(device)
+        self._device = usable_device(device)
         self._plans = checked_cuts(recording)
         encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
         self.encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
@@ -140,17 +141,6 @@ class FeatureJob:
                 f"encoder {self.encoder.name} fails on crops of {height}×{width} ({error})",
                 "give the size that it expects: --size, or Encoder(network, size) in Python",
             ) from error
-
-
-def _usable(device: torch.device | str | None) -> torch.device:
-    try:
-        return torch.empty(
-            0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")
-        ).device
-    except (AssertionError, ImportError, RuntimeError) as error:
-        raise InputError(
-            f'device "{device}" is not available', "use cpu, or cuda with a GPU"
-        ) from error
 
 
 @contextmanager

@@ -6,8 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from sgccca.files import write_text
-from sgccca.io.tables import protect_inputs
+from sgccca.files import protect_inputs, write_text
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),

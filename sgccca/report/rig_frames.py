@@ -74,7 +74,7 @@ def pictures(recording: Recording, camera: str, frames: np.ndarray) -> list[str 
     """Data addresses; None for what the footage lacks, where the page draws an outline."""
     if (footage := recording.footage.get(camera)) is None:
         return None
-    begun = footage.first + frames * footage.step >= 0
+    begun = footage.first + frames >= 0
     try:
         found = [_address(picture) for picture in read_pictures(recording, camera, frames[begun])]
     except InputError as error:

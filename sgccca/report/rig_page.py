@@ -9,8 +9,8 @@ import pandas as pd
 
 from sgccca.association.runner import Runner
 from sgccca.errors import InputError
+from sgccca.files import protect_inputs
 from sgccca.io.own_rig import read_description, read_rig
-from sgccca.io.tables import protect_inputs
 from sgccca.recording import Recording
 from sgccca.report.page import write_page
 from sgccca.report.predictions import GROUND_COLUMNS, with_predictions

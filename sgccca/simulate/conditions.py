@@ -1,6 +1,5 @@
 """What a simulated recording is like, and the ranges that it is drawn from."""
 
-import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -56,22 +55,11 @@ class Conditions:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is int:
-                require_whole(field.name, value, 1, _MOST)
+                require_between(field.name, value, 1, _MOST)
             elif field.type is float or (field.name == "appearance" and value is not None):
                 least = _LEAST if field.name in _POSITIVE else 0.0
                 most = 1.0 if field.name in _SHARES else _MOST
-                require_between(field.name, _plain(value), least, most)
-
-
-def require_whole(setting: str, value: int, least: int, most: float = math.inf) -> None:
-    """NumPy's integers count as whole numbers, and True and False do not."""
-    if isinstance(value, bool):
-        raise InputError(f"{setting} is {value}", "give a whole number")
-    require_between(setting, _plain(value), least, most)
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.number) else value
+                require_between(field.name, value, least, most)
 
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:

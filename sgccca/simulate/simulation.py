@@ -8,10 +8,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sgccca.errors import require_between
 from sgccca.recording import FALSE_DETECTION, Recording
 from sgccca.rig import Rig
 from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
-from sgccca.simulate.conditions import Conditions, draw_conditions, require_whole
+from sgccca.simulate.conditions import Conditions, draw_conditions
 from sgccca.simulate.detector import NOBODY, describe, detect
 from sgccca.simulate.walking import walk
 
@@ -37,8 +38,8 @@ def simulate_with_truth(
     seed: int, frames: int = 100, preset: str = "mild", **overrides: Any
 ) -> Simulation:
     """The recording that `simulate` gives, and what really happened in it."""
-    require_whole("seed", seed, 0)
-    require_whole("frames", frames, 1)
+    require_between("seed", seed, 0)
+    require_between("frames", frames, 1)
     # A stream for each part, so that overriding one part leaves the others as they were.
     streams = np.random.default_rng(seed).spawn(6)
     drawing, walking, placing, calibrating, detecting, describing = streams

@@ -6,7 +6,6 @@ import numpy as np
 
 from sgccca.errors import require_between
 from sgccca.recording import BOX_COLUMNS, Recording
-from sgccca.simulate.conditions import require_whole
 
 
 def spoil(
@@ -16,7 +15,7 @@ def spoil(
 
     `jitter` is the noise's standard deviation as a share of the box's height.
     """
-    require_whole("seed", seed, 0)
+    require_between("seed", seed, 0)
     require_between("dropped", dropped, 0.0, 1.0)
     require_between("jitter", jitter, 0.0, 1.0)
     rng = np.random.default_rng(seed)

@@ -31,7 +31,7 @@ def associate(sgccca, tmp_path):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(reader, "CHUNK_CHARACTERS", 3000)
+    monkeypatch.setattr(reader, "_CHUNK_CHARACTERS", 3000)
     monkeypatch.setattr(spill, "_WINDOW_BOXES", 150)
 
 

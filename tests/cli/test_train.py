@@ -132,6 +132,8 @@ def test_five_epochs_on_a_real_environment(sgccca, real_data, tmp_path):
         ("train method=distance method.limit=far", "method.limit is 'far'; give a number"),
         ("train method.undo_overmerge=no", "give true or false"),
         ("train training.optimizer=null training.scheduler=null", "sgc has no optimiser"),
+        ("train trainer.deterministic=no", "give true, false or warn"),
+        ("train seed=true", "seed is True; give a whole number"),
         ("train save_scores=no", "give true or false"),
         ("train trainer.enable_progress_bar=off", "enable_progress_bar is 'off'; give true or"),
         ("train callbacks.stress={grid:no}", "callbacks.stress.grid is 'no'; give true or false"),

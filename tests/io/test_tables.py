@@ -67,7 +67,7 @@ def test_faults_name_their_line_and_cause(tmp_path, text, line, cause):
 
 @pytest.mark.parametrize("characters", [1, 7, 50, 1000])
 def test_chunks_agree_with_the_csv_module(tmp_path, monkeypatch, characters):
-    monkeypatch.setattr(reader, "CHUNK_CHARACTERS", characters)
+    monkeypatch.setattr(reader, "_CHUNK_CHARACTERS", characters)
     rng = np.random.default_rng(0)
     rows = [[str(k), "a" + "".join(rng.choice(list('b,"\n'), 3)), "1"] for k in range(40)]
     with (path := tmp_path / "table.csv").open("w", newline="") as file:

@@ -82,8 +82,8 @@ def run(arguments: Namespace) -> Outcome:
 
 def _require_folder(folder: Path, inputs: list[Path]) -> None:
     """Refuses a wrong output before the long work starts."""
+    from sgccca.files import protect_inputs
     from sgccca.io.own_rig.description import RIG_FILE
-    from sgccca.io.tables import protect_inputs
     from sgccca.io.text import reading
 
     with reading(folder):

@@ -34,8 +34,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.files import protect_inputs
     from sgccca.io.own_rig import read_description, read_rig
-    from sgccca.io.tables import protect_inputs
     from sgccca.reid import load_encoder
     from sgccca.reid.features import FeatureJob
 

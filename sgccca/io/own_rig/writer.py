@@ -11,9 +11,9 @@ import yaml
 from torch import Tensor
 
 from sgccca.errors import InputError
-from sgccca.files import atomic, write_text
+from sgccca.files import atomic, protect_inputs, write_text
 from sgccca.io.own_rig.description import FORMAT, RIG_FILE, Description
-from sgccca.io.tables import protect_inputs, write_table
+from sgccca.io.tables import write_table
 from sgccca.io.text import reading
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.rig import Camera, Rig

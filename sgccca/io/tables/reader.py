@@ -20,7 +20,7 @@ from sgccca.io.tables.numerals import Numerals
 from sgccca.io.tables.table import Table
 from sgccca.io.text import open_text, reading
 
-CHUNK_CHARACTERS = 1 << 22
+_CHUNK_CHARACTERS = 1 << 22
 _CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV
 
 
@@ -52,7 +52,7 @@ def _parquet(path: Path) -> Iterator[Table]:
     try:
         with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
             done = 0
-            for rows in file.iter_batches(max(CHUNK_CHARACTERS // _CHARACTERS_PER_ROW, 1)):
+            for rows in file.iter_batches(max(_CHUNK_CHARACTERS // _CHARACTERS_PER_ROW, 1)):
                 rows.validate(full=True)
                 yield Table(path, pa.table(rows), np.arange(len(rows)) + done + 1)
                 done += len(rows)
@@ -80,7 +80,7 @@ def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[
 
 
 def _next_block(file: TextIO) -> str:
-    return file.read(CHUNK_CHARACTERS) + file.readline()
+    return file.read(_CHUNK_CHARACTERS) + file.readline()
 
 
 def _parse_quickly(block: str, layout: Layout) -> tuple[pa.Table, np.ndarray, int] | None:

@@ -1,6 +1,5 @@
 """Writes CSV or Parquet, whole or not at all."""
 
-import mimetypes
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,25 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from sgccca.errors import InputError
-from sgccca.files import atomic
+from sgccca.files import atomic, protect_inputs
 
 _Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
-
-
-def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse an output that is one of the inputs, under any name or link, or is no plain file."""
-    if output.exists() and not output.is_file():
-        raise InputError("is a folder or a device", "name a file to write", output)
-    for source in inputs:
-        if output.exists() and source.exists() and _is_or_lies_in(output, source):
-            raise InputError("is an input and would be overwritten", "choose another name", output)
-
-
-def _is_or_lies_in(output: Path, source: Path) -> bool:
-    """A folder stands for its pictures."""
-    is_picture = (mimetypes.guess_type(output.name)[0] or "").startswith("image/")
-    return output.samefile(source) or (is_picture and output.parent.samefile(source))
 
 
 def write_table(path: Path, rows: _Rows, inputs: Iterable[Path] = ()) -> None:

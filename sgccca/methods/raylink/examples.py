@@ -1,33 +1,38 @@
 """Labelled scenes to train on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch
+from sgccca.data import Batch, Packed
 from sgccca.recording import Recording
 from sgccca.scenes import to_batch
 
 
-class LabelledScenes:
+@dataclass(frozen=True, eq=False)
+class LabelledScenes(Packed):
     """The scenes of many recordings. Rays are cast per step, which costs little and holds less."""
 
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    scenes: Batch
+    identity: Tensor  # [N]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> Self:
         batches = [to_batch(recording) for recording in recordings]
         identities = []
         for recording, batch in zip(recordings, batches, strict=True):
             assert recording.identity is not None
             identities.append(recording.identity[batch.row])
-        self.identity = torch.cat(identities)
-        self.scenes = Batch.concatenate(_with_like_features(batches))
+        return cls(Batch.concatenate(_with_like_features(batches)), torch.cat(identities))
 
     def __len__(self) -> int:
         return self.scenes.num_scenes
 
     def collate(self, indices: Sequence[int]) -> tuple[Batch, Tensor]:
-        scenes = torch.as_tensor(indices)
+        scenes = torch.as_tensor(indices, device=self.identity.device)
         return self.scenes.take_scenes(scenes), self.identity[self.scenes.boxes_of(scenes)]
 
 

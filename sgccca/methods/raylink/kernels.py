@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sgccca.workers import Result, Task, in_parallel
 
-_CHUNK = 4096  # pairs
+CHUNK = 4096  # pairs
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ def squash(values: Tensor) -> Tensor:
     return values.mul_(values.abs().add_(1).rsqrt_())
 
 
-def chunks(pairs: Tensor, size: int = _CHUNK) -> list[slice]:
+def chunks(pairs: Tensor, size: int = CHUNK) -> list[slice]:
     """Runs of `pairs` [2, E] that stay in the processor's cache. A GPU prefers few and large."""
     size *= 1 if pairs.is_cpu else 256
     return [slice(first, first + size) for first in range(0, max(pairs.shape[1], 1), size)]

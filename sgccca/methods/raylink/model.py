@@ -101,7 +101,7 @@ class RayLink(Method):
         return Association(graph.edges, logit.sigmoid(), cluster, confidence, position)
 
     def examples(self, training: Sequence[Recording]) -> LabelledScenes:
-        return LabelledScenes(training)
+        return LabelledScenes.of(training)
 
     @full_precision()
     def loss(self, examples: tuple[Batch, Tensor]) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from torch.nn.functional import linear
 from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, Tally
 from sgccca.methods.raylink.features import END_FEATURES, describe_ends
 from sgccca.methods.raylink.graph import RayGraph
-from sgccca.methods.raylink.kernels import chunks, each, gather
+from sgccca.methods.raylink.kernels import CHUNK, chunks, each, gather
 from sgccca.methods.raylink.pairs import in_crowd
 
 ROUNDS = 3
@@ -20,7 +20,6 @@ SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
 _STATE = 24
 _HIDDEN = 48
-_CHUNK = 3072
 
 
 class Verdict(NamedTuple):
@@ -103,7 +102,7 @@ def _regrouped(doubts: list[_Doubts]) -> list[_Doubts]:
         if count := len(doubt.pairs):
             if count > room:
                 runs.append([])
-                room = _CHUNK
+                room = CHUNK
             runs[-1].append(doubt)
             room -= count
     return [

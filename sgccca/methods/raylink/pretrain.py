@@ -114,8 +114,8 @@ def main(words: list[str] | None = None) -> None:
 
     torch.set_num_threads(1)  # the order of sums, and so the weights, depend on the threads
     torch.manual_seed(options.seed)
-    training = LabelledScenes(simulated_rigs("train", options.rigs, options.seed))
-    validation = LabelledScenes(simulated_rigs("val", options.rigs // 30 + 1, options.seed))
+    training = LabelledScenes.of(simulated_rigs("train", options.rigs, options.seed))
+    validation = LabelledScenes.of(simulated_rigs("val", options.rigs // 30 + 1, options.seed))
     model = pretrain(RayLink(shipped_weights=False, trust=1), training, validation, options.steps)
     model.save(options.output)
 

@@ -26,7 +26,7 @@ MODEL = RayLink.pretrained()
 
 
 def ari(method, *recordings):
-    return pretrain.mean_ari(method, LabelledScenes(recordings))
+    return pretrain.mean_ari(method, LabelledScenes.of(recordings))
 
 
 def rigs(count=5, **conditions):
@@ -76,7 +76,7 @@ def test_good_features_help_and_useless_ones_do_no_harm():
 
 
 def test_confidence_is_calibrated_on_unseen_rigs():
-    examples = LabelledScenes(pretrain.simulated_rigs("test", 25))
+    examples = LabelledScenes.of(pretrain.simulated_rigs("test", 25))
     with torch.inference_mode():
         found = MODEL(MODEL.connect(examples.scenes))
     right = exactly_right(examples.scenes, found.cluster, examples.identity).float()
@@ -191,7 +191,7 @@ def test_empty_and_one_camera_scenes(boxes):
     assert found.cluster.tolist() == list(range(boxes))
     assert found.confidence.isfinite().all()
     if boxes:
-        sum(RayLink().loss(LabelledScenes([recording]).collate([0])).values()).backward()
+        sum(RayLink().loss(LabelledScenes.of([recording]).collate([0])).values()).backward()
 
 
 @pytest.mark.parametrize(
@@ -262,7 +262,7 @@ def test_the_pretraining_command_is_seeded(tmp_path):
 
 def test_pretraining_learns_from_random_weights():
     torch.manual_seed(0)
-    training, validation = LabelledScenes(rigs(people=3)), LabelledScenes(rigs(1, people=3))
+    training, validation = LabelledScenes.of(rigs(people=3)), LabelledScenes.of(rigs(1, people=3))
     model = pretrain.pretrain(RayLink(shipped_weights=False), training, validation, steps=120)
     assert ari(model, simulate(99, 20, fps=0.1, people=3)) > 0.85
 
