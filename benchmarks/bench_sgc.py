@@ -9,6 +9,7 @@ from torch import Tensor
 from benchmarks.recordings import like_terrace
 from benchmarks.timing import Timing, seconds
 from sgccca.methods.sgc import SGC
+from sgccca.methods.sgc.hierarchy import affinity_graph
 from sgccca.metrics.clustering import clustering_scores
 from sgccca.scenes import labelled_batches
 from tests.reference import sgc as reference
@@ -35,9 +36,12 @@ def measure() -> Iterator[Timing]:
             f"{stage}, {recording.name}", "scene", ours / scenes, baseline, plain / len(sample)
         )
 
+    # The baseline starts from nodes that have their features, so making those has its own row.
+    described = seconds(lambda: [model.with_features(b) for b, _ in labelled_batches([recording])])
+    yield Timing(f"SGC-CCA's nodes from the table, {recording.name}", "scene", described / scenes)
     yield timing(
         "SGC-CCA graph building",
-        seconds(lambda: [model.connect(batch) for batch, _ in labelled_batches([recording])]),
+        seconds(lambda: [affinity_graph(graph.nodes) for graph in graphs]),
         seconds(lambda: [reference.affinity_edges(scene) for scene in nodes]),
     )
 

@@ -1,5 +1,7 @@
 """Projective geometry on batches of points. Leading dimensions broadcast."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
@@ -13,7 +15,8 @@ def homogeneous(points: Tensor) -> Tensor:
 
 def transform(matrix: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Apply homographies [..., 3, 3] or projections [..., 3, 4]: (points [..., 2], w [...])."""
-    mapped = (matrix * homogeneous(points).unsqueeze(-2)).sum(-1)
+    terms = [matrix[..., axis] * points[..., axis, None] for axis in range(points.shape[-1])]
+    mapped = reduce(torch.add, [*terms, matrix[..., -1]])  # far quicker than a sum along 3 entries
     return mapped[..., :2] / mapped[..., 2:], mapped[..., 2]
 
 

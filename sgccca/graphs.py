@@ -6,17 +6,26 @@ from torch import Tensor
 from sgccca.data import Batch
 from sgccca.precision import full_precision
 from sgccca.recording import FALSE_DETECTION
-from sgccca.segments import ranges, segment_argmax, segment_max, segment_mean, segment_sum, starts
+from sgccca.segments import (
+    gather,
+    ranges,
+    segment_argmax,
+    segment_max,
+    segment_mean,
+    segment_sum,
+    starts,
+)
 
 _WORD_BITS = 63
+_PADDING = 4  # boxes
 
 
 def cross_camera_pairs(batch: Batch, among: Tensor | None = None) -> Tensor:
     """[2, E] every pair i < j of one scene and two cameras, sorted; `among` masks the boxes."""
-    if among is not None:
+    if among is not None and not among.all():
         kept = among.nonzero().squeeze(1)
         bare = Batch(batch.rig, batch.frame, batch.row, batch.scene, batch.camera, batch.box)
-        return kept[cross_camera_pairs(bare.take_boxes(kept))]
+        return gather(kept, cross_camera_pairs(bare.take_boxes(kept)))
     view_end = torch.searchsorted(batch.view, batch.view, right=True)
     scene_end = batch.scene_sizes.cumsum(0)[batch.scene]
     return torch.stack(ranges(view_end, scene_end - view_end))
@@ -34,16 +43,24 @@ def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:
 
 @full_precision()
 def pair_products(batch: Batch, features: Tensor, pairs: Tensor) -> Tensor:
-    """[E] inner products. One padded product per scene is far cheaper than gathering [E, D]."""
+    """[E] inner products. One padded product per scene is far cheaper than gathering [E, D].
+
+    Scenes of like size are multiplied together, so that little of the work is padding.
+    """
     first = starts(batch.scene_sizes)
-    place = torch.arange(len(batch), device=pairs.device) - first[batch.scene]
-    width = int(place.max()) + 1 if len(batch) else 0
-    # A short scene is padded with the boxes that follow it, whose products are never read.
-    rows = (first[:, None] + torch.arange(width, device=pairs.device)).clamp_(max=len(batch) - 1)
-    padded = features.index_select(0, rows.flatten()).view(*rows.shape, features.shape[1])
-    line = (batch.scene * width + place) * width
-    cell = line.index_select(0, pairs[0]) + place.index_select(0, pairs[1])
-    return (padded @ padded.mT).flatten().index_select(0, cell)
+    width = (batch.scene_sizes + _PADDING - 1) // _PADDING * _PADDING
+    sorted_width, order = width.sort(stable=True)
+    sides, counts = torch.stack(sorted_width.unique_consecutive(return_counts=True)).tolist()
+    products = [features.new_empty(0)]
+    for side, begin in zip(sides, first[order].split(counts), strict=True):
+        # A short scene is padded with the boxes that follow it, whose products are never read.
+        rows = (begin[:, None] + torch.arange(side, device=pairs.device)).clamp_(max=len(batch) - 1)
+        padded = features.index_select(0, rows.flatten()).view(*rows.shape, features.shape[1])
+        products.append((padded @ padded.mT).flatten())
+    matrix = torch.empty_like(width).index_copy_(0, order, starts(sorted_width.square()))
+    place = torch.arange(len(batch), device=pairs.device) - gather(first, batch.scene)
+    line = gather(matrix, batch.scene) + place * gather(width, batch.scene)
+    return gather(torch.cat(products), gather(line, pairs[0]) + gather(place, pairs[1]))
 
 
 def feature_distances(batch: Batch, pairs: Tensor) -> Tensor:
@@ -70,17 +87,25 @@ def nearest_in_each_camera(batch: Batch, pairs: Tensor, cost: Tensor) -> tuple[T
     Takes `cross_camera_pairs`. Returns edges [2, E] from pick to picker, sorted by picker, and
     the pair [E] that each came from.
     """
-    pick, picker = torch.cat([pairs, pairs.flip(0)], 1)
+    pick, picker = edges = torch.cat([pairs, pairs.flip(0)], 1)
     slots = batch.num_slots
-    best = segment_argmax(-cost.repeat(2), picker * slots + batch.slot[pick], len(batch) * slots)
-    best = best[best >= 0]
-    return torch.stack([pick[best], picker[best]]), best % max(pairs.shape[1], 1)
+    choice = gather(batch.slot, pick).add_(picker, alpha=slots)
+    best = segment_argmax(cost.neg().repeat(2), choice, len(batch) * slots)
+    best = best.masked_select(best >= 0)
+    return gather(edges, best), best % max(pairs.shape[1], 1)
+
+
+def distinct_pairs(edges: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    """[2, P] each linked pair once, sorted, and [E] which of them each edge is."""
+    bits = nodes.bit_length()
+    key, pair = (torch.minimum(*edges) << bits | torch.maximum(*edges)).unique(return_inverse=True)
+    return torch.stack([key >> bits, key & (1 << bits) - 1]), pair
 
 
 def undirected(edges: Tensor, values: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     """Each linked pair once, sorted, with the mean value of its edges."""
-    key, pair = (torch.minimum(*edges) * nodes + torch.maximum(*edges)).unique(return_inverse=True)
-    return torch.stack([key // nodes, key % nodes]), segment_mean(values, pair, len(key))
+    pairs, pair = distinct_pairs(edges, nodes)
+    return pairs, segment_mean(values, pair, pairs.shape[1])
 
 
 def roots(parent: Tensor) -> Tensor:
@@ -94,7 +119,7 @@ def connected_components(edges: Tensor, nodes: int) -> Tensor:
     """[N] the lowest node of each node's component."""
     label = torch.arange(nodes, device=edges.device)
     while True:
-        first, second = label[edges]
+        first, second = gather(label, edges)
         if torch.equal(first, second):
             return label
         low, high = torch.minimum(first, second), torch.maximum(first, second)
@@ -118,4 +143,4 @@ def union(sets: Tensor, group: Tensor, size: int) -> Tensor:
 
 def overlap(sets: Tensor, edges: Tensor) -> Tensor:
     """[E] whether the two ends have a camera in common."""
-    return (sets[edges[0]] & sets[edges[1]]).any(1)
+    return (sets.index_select(0, edges[0]) & sets.index_select(0, edges[1])).any(1)

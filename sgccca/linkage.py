@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.graphs import camera_sets, connected_components, overlap, roots
-from sgccca.segments import segment_argmax, segment_sum
+from sgccca.graphs import camera_sets, connected_components, distinct_pairs, overlap, roots
+from sgccca.segments import gather, segment_argmax, segment_sum
 
 
 def agglomerate(
@@ -20,34 +20,37 @@ def agglomerate(
     nodes = len(batch)
     parent = torch.arange(nodes, device=pairs.device)
     if unlisted <= 0:
-        positive = pairs[:, gain > 0]
-        parent, disputed = _settle_cliques(positive, parent)
+        wanted = pairs[:, gain > 0]
+        parent, disputed = _settle_cliques(wanted, parent)
         if not disputed.any():
             return parent
         # No cluster reaches beyond what positive pairs connect, so other pairs are irrelevant.
-        first, second = connected_components(positive, nodes)[pairs]
+        first, second = gather(connected_components(wanted, nodes), pairs)
         open_pairs = (disputed[pairs[0]] & (first == second)).nonzero().squeeze(1)
-        pairs, gain = pairs[:, open_pairs], gain[open_pairs]
+        pairs, gain = gather(pairs, open_pairs), gather(gain, open_pairs)
     size, cameras = torch.ones_like(parent), camera_sets(batch)
     surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
     while True:
-        links = size[pairs[0]] * size[pairs[1]]
+        links = torch.mul(*gather(size, pairs))
         total = surplus + unlisted * links
-        kept, absorbed = pairs[:, _mutual_best(pairs, total / links if average else total, nodes)]
+        positive = (total > 0).nonzero().squeeze(1)
+        value = gather(total / links if average else total, positive)
+        kept, absorbed = _mutual_best(gather(pairs, positive), value, nodes)
         if len(kept) == 0:
             return roots(parent)
         parent[absorbed] = kept
         size[kept] += size[absorbed]
         cameras[kept] |= cameras[absorbed]
 
-        ends = parent[pairs]
+        ends = gather(parent, pairs)
         allowed = ~overlap(cameras, ends)
-        ends = ends[:, allowed]
-        key, pair = (torch.minimum(*ends) * nodes + torch.maximum(*ends)).unique(
-            return_inverse=True
-        )
-        pairs = torch.stack([key // nodes, key % nodes])
-        surplus = segment_sum(surplus[allowed], pair, len(key))
+        if unlisted <= 0:  # a cluster that gains from no other never will, so its pairs can go
+            hopeful = torch.zeros_like(parent, dtype=torch.bool)
+            hopeful.index_fill_(0, gather(ends, positive).flatten(), True)
+            allowed &= torch.logical_and(*gather(hopeful, ends))
+        allowed = allowed.nonzero().squeeze(1)
+        pairs, pair = distinct_pairs(gather(ends, allowed), nodes)
+        surplus = segment_sum(gather(surplus, allowed), pair, pairs.shape[1])
 
 
 def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,8 +69,8 @@ def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:
-    """The positive pairs that both ends prefer. Ties go to the earlier pair at either end."""
-    positive = (value > 0).nonzero().squeeze(1)
-    ends = pairs[:, positive].T  # [P, 2]
-    choice = segment_argmax(value[positive].repeat_interleave(2), ends.flatten(), nodes) // 2
-    return positive[(choice[ends] == torch.arange(len(ends), device=ends.device)[:, None]).all(1)]
+    """[2, K] the pairs that both ends prefer. Ties go to the earlier pair at either end."""
+    ends, value = torch.stack([*pairs], 1).flatten(), torch.stack([value, value], 1).flatten()
+    choice = segment_argmax(value, ends, nodes) >> 1
+    choices = torch.bincount(choice[choice >= 0], minlength=pairs.shape[1])
+    return gather(pairs, (choices == 2).nonzero().squeeze(1))

@@ -146,10 +146,10 @@ class Rig:
 
     def to_ground(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """[N, 2] float64 metres from `origin`; NaN at or above the horizon, or if uncalibrated."""
-        pixels, homography = self.undistort(pixels, camera), self.homography[camera]
-        ground, w = geometry.transform(homography, pixels)
+        homography = self.homography.index_select(0, camera)
+        ground, w = geometry.transform(homography, self.undistort(pixels, camera))
         # Within a thousandth of a pixel of the horizon, rounding alone decides the side.
-        below = w > 1e-3 * homography[:, 2, :2].norm(dim=1)
+        below = w > 1e-3 * self.homography[:, 2, :2].norm(dim=1)[camera]
         return ground.where(below[:, None], torch.nan)
 
 

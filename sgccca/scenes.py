@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -17,9 +19,11 @@ PAIRS_PER_BATCH = 250_000  # keeps a batch's working set near the processor's ca
 
 def to_batch(recording: Recording) -> Batch:
     """Every frame as a scene. Boxes are sorted by what they show, so row order cannot leak."""
-    keys = [recording.table[name].to_numpy() for name in ("frame", "camera", *BOX_COLUMNS)]
-    row = torch.from_numpy(np.lexsort(keys[::-1]))
-    frame, scene = torch.tensor(keys[0], dtype=torch.long)[row].unique(return_inverse=True)
+    keys = {name: recording.table[name].to_numpy() for name in ("frame", "camera", *BOX_COLUMNS)}
+    order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
+    row = torch.from_numpy(order.to_numpy().astype(np.int64))
+    frames = torch.tensor(keys["frame"], dtype=torch.long)[row]
+    frame, scene = frames.unique_consecutive(return_inverse=True)
     rig, camera, box = recording.rig, recording.camera[row], recording.box[row]
     ground = rig.to_ground(foot_points(box), camera).float() if rig.has_homography.any() else None
     embedding = None if recording.embedding is None else normalize(recording.embedding[row].float())

@@ -4,6 +4,13 @@ import torch
 from torch import Tensor
 
 
+def gather(values: Tensor, index: Tensor) -> Tensor:
+    """`values[..., index]`, in the form that torch runs fastest."""
+    if index.dim() == 1:
+        return values.index_select(-1, index)
+    return values.index_select(-1, index.flatten()).view(*values.shape[:-1], *index.shape)
+
+
 def starts(counts: Tensor) -> Tensor:
     """Where each run begins, given the runs' lengths."""
     return counts.cumsum(0) - counts
@@ -12,7 +19,7 @@ def starts(counts: Tensor) -> Tensor:
 def ranges(first: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """Expand `range(first[k], first[k] + counts[k])` for every k into (k, value)."""
     owner = torch.repeat_interleave(counts)
-    value = torch.arange(len(owner), device=counts.device) + (first - starts(counts))[owner]
+    value = torch.arange(len(owner), device=counts.device) + gather(first - starts(counts), owner)
     return owner, value
 
 
@@ -42,9 +49,10 @@ def segment_max(values: Tensor, segment: Tensor, size: int) -> Tensor:
 def segment_argmax(values: Tensor, segment: Tensor, size: int) -> Tensor:
     """The row of each segment's largest value, the first on ties; -1 where it has none."""
     beyond = len(values)
-    is_best = values == segment_max(values, segment, size)[segment]
-    row = torch.where(is_best, torch.arange(beyond, device=values.device), beyond)
-    first = segment.new_full((size,), beyond).scatter_reduce_(0, segment, row, "amin")
+    lowest = -torch.inf if values.is_floating_point() else torch.iinfo(values.dtype).min
+    best = values.new_full((size,), lowest).scatter_reduce_(0, segment, values.detach(), "amax")
+    row = (values == gather(best, segment)).nonzero().squeeze(1)
+    first = segment.new_full((size,), beyond).scatter_reduce_(0, gather(segment, row), row, "amin")
     return torch.where(first < beyond, first, -1)
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 import torch
@@ -36,3 +37,13 @@ def in_parallel(
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+def ahead(results: Iterable[Result]) -> Generator[Result, None, None]:
+    """The same results, each made on another thread while the one before is in use."""
+    source = iter(results)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(source, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(source, 1))
+            yield made[0]

@@ -32,7 +32,7 @@ from sgccca.io.scores.writer import pair_writer
 from sgccca.io.tables import table_writer
 from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.rig import Rig
-from sgccca.workers import in_parallel
+from sgccca.workers import ahead, in_parallel
 
 _COLUMNS = {"frame": "i8", "camera": "i2"} | dict.fromkeys(BOX_COLUMNS, "f8")
 _RECORD = np.dtype([*_COLUMNS.items(), ("row", "i8"), ("id", "i4")])
@@ -83,7 +83,7 @@ def associate_files(
         job = _Job(detections, runner, frames, spill, pair_file)
         job.read()
         job.associate(job.settle_rig())
-        for rows in job.rows():
+        for rows in stack.enter_context(closing(ahead(job.rows()))):
             write_rows(rows)
     return job.summary
 

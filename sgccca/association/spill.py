@@ -34,7 +34,7 @@ class Spill:
         return self._bounds[-1]
 
     def append(self, records: np.ndarray) -> None:
-        self._records.write(len(self), records[np.argsort(records["frame"], kind="stable")])
+        self._records.write(len(self), records.take(np.argsort(records["frame"], kind="stable")))
         self._bounds.append(len(self) + len(records))
         self._census.append(np.unique(records["frame"], return_counts=True))
         if sum(len(frames) for frames, _ in self._census) > 3 * len(self._census[0][0]):
@@ -48,7 +48,7 @@ class Spill:
         return self._census[0]
 
     def at_frames(self, frames: np.ndarray) -> np.ndarray:
-        return np.concatenate([run[np.isin(run["frame"], frames)] for run in self._runs()])
+        return np.concatenate([run.compress(np.isin(run["frame"], frames)) for run in self._runs()])
 
     def windows(self) -> Iterator[Window]:
         """They depend on the frames alone, not on the order of the table."""
@@ -76,7 +76,7 @@ class Spill:
         for start, run in zip(self._bounds, self._runs(), strict=False):
             order = np.empty(len(run), dtype=np.int64)
             order[run["row"] - start] = np.arange(len(run))
-            yield run[order], self._answers.read(start, start + len(run))[order]
+            yield run.take(order), self._answers.read(start, start + len(run)).take(order)
 
     def _runs(self) -> Iterator[np.ndarray]:
         return map(self._records.read, self._bounds, self._bounds[1:])

@@ -29,7 +29,7 @@ class _TorchMessages:
         self.edges, self.nodes = edges, nodes
 
     def weighted_sum(self, values: Tensor, weight: Tensor) -> Tensor:
-        sent = values.index_select(0, self.edges[0]) * weight[:, None]
+        sent = values.to(weight.dtype).index_select(0, self.edges[0]).mul_(weight[:, None])
         return segment_sum(sent, self.edges[1], self.nodes)
 
     def softmax(self, score: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from sgccca.io.own_rig.clock import Clock, read_seconds, warn_if_frames_drift
 from sgccca.io.own_rig.description import Description
 from sgccca.io.tables import Table, read_chunks
 from sgccca.recording import BOX_COLUMNS
+from sgccca.workers import ahead
 
 _MOT_COLUMNS = ["frame", "id", *BOX_COLUMNS, "score"]
 _HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
@@ -44,7 +45,7 @@ class Detections:
     def parsed(self) -> Iterator[tuple[Table, pd.DataFrame]]:
         """The same chunks, each with its frame (on the rig's clock), camera, x, y, w and h."""
         for read, first in self._sources:
-            for number, table in enumerate(read()):
+            for number, table in enumerate(ahead(read())):
                 camera = self._names.indices(table)
                 if self.clock:
                     frame = self.clock.instants(read_seconds(table), camera)

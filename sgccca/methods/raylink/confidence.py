@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from sgccca.data import Batch
-from sgccca.methods.raylink.kernels import gather
 from sgccca.recording import FALSE_DETECTION
+from sgccca.segments import gather
 
 
 class Confidence(nn.Module):

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from sgccca.methods.raylink.kernels import gains, gather, squash
+from sgccca.methods.raylink.kernels import gains, squash
 from sgccca.methods.raylink.rays import BOX_FEATURES, Rays
+from sgccca.segments import gather
 
 END_FEATURES = 22 + BOX_FEATURES
 
@@ -59,5 +60,7 @@ def describe_ends(rays: Rays, pairs: Tensor, standing: Tensor) -> Tensor:
     measures = [distance, distance - standing[1:3], usual, count, unshifted, unshifted_gap]
     measures += [along, gap, across * side, cosine, steepness]
     rise = head[:1] - head[:1].flip(1)
-    rows = torch.cat([torch.stack(measures), slide / spread, miss, head, rise, foot, width * met])
-    return torch.cat([squash(_scaled(rows)), gather(rays.features, pairs)])
+    blocks = [slide / spread, miss, head, rise, foot, width * met, gather(rays.features, pairs)]
+    rows = torch.cat([*(measure[None] for measure in measures), *blocks])
+    squash(_scaled(rows[: len(GAINS)]))
+    return rows

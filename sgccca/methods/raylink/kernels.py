@@ -5,16 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from sgccca.segments import gather
 from sgccca.workers import Result, Task, in_parallel
 
-CHUNK = 4096  # pairs
-
-
-def gather(values: Tensor, index: Tensor) -> Tensor:
-    """`values[..., index]`"""
-    if index.dim() == 1:
-        return values.index_select(-1, index)
-    return values.index_select(-1, index.flatten()).view(*values.shape[:-1], *index.shape)
+CHUNK = 12_288  # pairs; with fewer, threads spend their time waiting for the interpreter
 
 
 def totals(values: Tensor, segment: Tensor, size: int) -> Tensor:
@@ -48,6 +42,6 @@ def each(work: Callable[[Task], Result], tasks: Sequence[Task], shared: bool) ->
 
 
 def gains(table: list[tuple[float, float]], dims: int) -> Callable[[Tensor], Tensor]:
-    """The function that turns row k of [K, ...] into `gain × row + bias` of `table[k]`."""
+    """The function that replaces row k of [K, ...] with `gain × row + bias` of `table[k]`."""
     gain, bias = torch.tensor(table).T.reshape(2, -1, *[1] * (dims - 1))
-    return lambda rows: torch.addcmul(bias.to(rows.device), gain.to(rows.device), rows)
+    return lambda rows: torch.addcmul(bias.to(rows.device), gain.to(rows.device), rows, out=rows)

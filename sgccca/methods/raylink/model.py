@@ -19,11 +19,11 @@ from sgccca.methods.base import Method
 from sgccca.methods.raylink.confidence import Confidence, exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.graph import RayGraph, ray_graph
-from sgccca.methods.raylink.kernels import gather
 from sgccca.methods.raylink.network import ROUNDS, Network
 from sgccca.methods.raylink.rays import Rays, cast_rays, locate
 from sgccca.precision import full_precision
 from sgccca.recording import Recording
+from sgccca.segments import gather
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _FORMAT = {"format": "raylink 1"}

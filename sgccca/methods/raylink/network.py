@@ -11,8 +11,9 @@ from torch.nn.functional import linear
 from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, Tally
 from sgccca.methods.raylink.features import END_FEATURES, describe_ends
 from sgccca.methods.raylink.graph import RayGraph
-from sgccca.methods.raylink.kernels import CHUNK, chunks, each, gather
+from sgccca.methods.raylink.kernels import CHUNK, chunks, each
 from sgccca.methods.raylink.pairs import in_crowd
+from sgccca.segments import gather
 
 ROUNDS = 3
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
@@ -121,7 +122,8 @@ class _Round(nn.Module):
 
     def forward(self, tally: Tally, doubts: _Doubts) -> _Outcome:
         pairs, state = doubts
-        hidden = self.recall(state).add_(self.listen(tally.messages(pairs)))
+        hidden = self.listen(tally.messages(pairs))
+        hidden.view(-1, _HIDDEN).addmm_(state.view(-1, _STATE), self.recall.weight.T)
         if tally.appearance is not None:
             hidden = hidden.add_(self.look(tally.appearance[pairs])[:, None])
         state = self.revise(hidden.relu_()).add_(state)

@@ -9,13 +9,16 @@ from torch import Tensor
 
 from sgccca.data import Batch
 from sgccca.graphs import cross_camera_pairs
-from sgccca.methods.raylink.kernels import chunks, each, gather, others
+from sgccca.methods.raylink.kernels import chunks, each, others
 from sgccca.methods.raylink.rays import Rays
+from sgccca.segments import gather
 
 SLACK = 0.5  # metres by which a poor calibration may move any point
 GATE = 5.0  # standard deviations
 DOUBT = 2.0  # the distance that is expected of a match before any has been seen
 CROWD = 400  # boxes in a scene, above which trees find neighbours and fewer pairs are weighed
+
+_Discs = tuple[np.ndarray, KDTree, float]  # boxes, their places, and their largest radius
 
 
 def plausible_pairs(batch: Batch, rays: Rays) -> tuple[Tensor, Tensor]:
@@ -71,8 +74,8 @@ def _standing(batch: Batch, pairs: Tensor, measures: Tensor) -> tuple[Tensor, Te
     slots, distance = batch.num_slots, measures[0]
     far_slot = gather(batch.slot, pairs).flip(0)
     rivalry = far_slot.add(pairs, alpha=slots).flatten()
-    best = distance.new_empty(len(batch) * slots)
-    best.scatter_reduce_(0, rivalry, torch.cat([distance, distance]), "amin", include_self=False)
+    best = distance.new_full((len(batch) * slots,), torch.inf)
+    best.scatter_reduce_(0, rivalry, torch.cat([distance, distance]), "amin")
     first, second = gather(best, rivalry).view_as(pairs).unbind()
     mutual = distance == torch.minimum(first, second)
 
@@ -98,14 +101,17 @@ def _neighbours(batch: Batch, line: Tensor, radius: Tensor) -> Tensor:
     size = np.floor(np.log(radii) / np.log(1.3))
     classes = [np.flatnonzero(size == value) for value in np.unique(size)]
     trees = [(boxes[kept], KDTree(place[kept]), radii[kept].max()) for kept in classes]
-    found = [np.empty((2, 0), np.int64)]
-    for (first, tree, reach), (second, other, more) in combinations_with_replacement(trees, 2):
+    view, bits = batch.view.cpu().numpy(), len(batch).bit_length()
+
+    def keys(both: tuple[_Discs, _Discs]) -> np.ndarray:
+        (first, tree, reach), (second, other, more) = both
         if tree is other:
-            found.append(first[tree.query_pairs(2 * reach, output_type="ndarray").T])
+            one, two = first[tree.query_pairs(2 * reach, output_type="ndarray").T]
         else:
             close = tree.sparse_distance_matrix(other, reach + more, output_type="ndarray")
-            found.append(np.stack([first[close["i"]], second[close["j"]]]))
-    one, two = np.concatenate(found, 1)
-    view, bits = batch.view.cpu().numpy(), len(batch).bit_length()
-    key = np.sort((np.minimum(one, two) << bits | np.maximum(one, two))[view[one] != view[two]])
+            one, two = first[close["i"]], second[close["j"]]
+        return (np.minimum(one, two) << bits | np.maximum(one, two))[view[one] != view[two]]
+
+    found = each(keys, list(combinations_with_replacement(trees, 2)), shared=True)
+    key = np.sort(np.concatenate([np.empty(0, np.int64), *found]))
     return torch.from_numpy(np.stack([key >> bits, key & (1 << bits) - 1])).to(line.device)

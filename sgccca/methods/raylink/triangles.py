@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.methods.raylink.kernels import each, gather
+from sgccca.methods.raylink.kernels import each
 from sgccca.methods.raylink.pairs import in_crowd
-from sgccca.segments import starts
+from sgccca.segments import gather, starts
 
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 _BANDS = 6

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from sgccca import graphs
 from sgccca.data import Batch, Graph
 from sgccca.methods.sgc.network import AffinityGraphs
-from sgccca.segments import segment_argmax, segment_mean
+from sgccca.segments import gather, segment_argmax, segment_mean
 
 
 def affinity_graph(nodes: Batch) -> Graph:
@@ -24,7 +24,7 @@ def affinity_graph(nodes: Batch) -> Graph:
     similarity = graphs.pair_products(nodes, nodes.embedding, pairs)
     cost = (1 - similarity) * graphs.pair_distances(nodes.ground, pairs)
     edges, pair = graphs.nearest_in_each_camera(nodes, pairs, cost)
-    return Graph(nodes, edges, similarity[pair])
+    return Graph(nodes, edges, gather(similarity, pair))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +64,10 @@ class Level:
         nodes = len(self.nodes)
         density = segment_mean(coefficient * self.similarity, picker, nodes)
         # Equal densities are ordered by camera and box, so that a tie merges without a cycle.
-        lower, upper = density[pick], density[picker]
+        lower, upper = gather(density, self.edges)
         uphill = (lower < upper) | ((lower == upper) & (pick < picker))
         allowed = (uphill & (strength >= threshold)).nonzero().squeeze(1)
-        best = segment_argmax(strength[allowed], pick[allowed], nodes)
+        best = segment_argmax(gather(strength, allowed), gather(pick, allowed), nodes)
         chosen = allowed[best[best >= 0]]
         return torch.arange(nodes, device=pick.device).index_put_((pick[chosen],), picker[chosen])
 
