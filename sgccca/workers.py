@@ -1,14 +1,19 @@
 """Spreads batches over the processor's cores."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
+from threading import RLock
 from typing import TypeVar
 
 import torch
 
 _MOST_WORKERS = 8  # each holds a batch's working set
+_lock = RLock()
+_borrowed: list[int] = []  # torch's own number of threads, once for each call that has them
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -22,28 +27,55 @@ def in_parallel(
     The methods' operations are too small for torch to split well, and results that come from one
     thread do not depend on how many cores a machine has.
     """
-    threads = torch.get_num_threads()
-    workers = min(threads, _MOST_WORKERS)
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
-    torch.set_num_threads(1)
-    try:
-        for task in tasks:
-            pending.append(pool.submit(work, task))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    with _borrowing_threads() as threads:
+        workers = min(threads, _MOST_WORKERS)
+        pending: deque[Callable[[], Result]] = deque()
+        pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+        try:
+            for task in tasks:
+                pending.append(_begin(pool, partial(work, task)))
+                if len(pending) > workers:
+                    yield pending.popleft()()
+            while pending:
+                yield pending.popleft()()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def ahead(results: Iterable[Result]) -> Generator[Result, None, None]:
     """The same results, each made on another thread while the one before is in use."""
     source = iter(results)
+
+    def next_if_any() -> list[Result]:
+        return list(islice(source, 1))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(list, islice(source, 1))
-        while made := coming.result():
-            coming = pool.submit(list, islice(source, 1))
+        coming = _begin(pool, next_if_any)
+        while made := coming():
+            coming = _begin(pool, next_if_any)
             yield made[0]
+
+
+def _begin(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Callable[[], Result]:
+    """What to call for the result."""
+    try:
+        return pool.submit(work).result
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+        return work  # pools refuse a caller's thread once the program's main thread has ended
+
+
+@contextmanager
+def _borrowing_threads() -> Iterator[int]:
+    """Torch keeps one thread meanwhile. Calls that overlap all give back what the first found."""
+    with _lock:
+        threads = _borrowed[0] if _borrowed else torch.get_num_threads()
+        _borrowed.append(threads)
+        torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        with _lock:
+            _borrowed.pop()
+            torch.set_num_threads(threads)
