@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from torch import nn
 
-from sgccca import Encoder, read_rig
+from sgccca import Encoder, read_rig, to_batch
 from sgccca.files import cache_folder
 from sgccca.io.runs import Run
+from sgccca.methods.raylink import RayLink
 from sgccca.reid.features import FeatureJob
 from tests.pictures.made import recording_of
 from tests.runs import QUICK, metrics_of
@@ -36,11 +37,19 @@ def test_a_checkpoint_gives_the_scores_that_it_gave(sgccca, tmp_path, checkpoint
     assert pd.read_csv(tmp_path / "pairs.csv")["score"].sum() == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["people.csv", "pairs.csv"])
-def test_predictions_score_as_they_did(sgccca, name):
-    listing = ["--detections", STORED / "rig/detections.csv"] if name == "pairs.csv" else []
-    found = json.loads(sgccca("score", STORED / name, *listing, "--json")[1])
-    expected = json.loads((STORED / "expected.json").read_text())[name]
+def test_raylinks_weights_give_the_scores_of_its_checkpoint():
+    model = RayLink.pretrained(STORED / "raylink.safetensors")
+    batch = to_batch(read_rig(STORED / "rig"))
+    expected = json.loads((STORED / "expected.json").read_text())["raylink"]
+    assert model(model.connect(batch)).affinity.sum().item() == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("name", ["people", "pairs"])
+def test_predictions_score_as_they_did(sgccca, name, kind):
+    listing = ["--detections", STORED / "rig/detections.csv"] if name == "pairs" else []
+    found = json.loads(sgccca("score", STORED / f"{name}.{kind}", *listing, "--json")[1])
+    expected = json.loads((STORED / "expected.json").read_text())[f"{name}.csv"]
     assert {key: found[key] for key in expected} == pytest.approx(expected)
 
 
