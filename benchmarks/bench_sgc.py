@@ -62,7 +62,7 @@ def measure() -> Iterator[Timing]:
         for indices in torch.randperm(len(pool)).split(_BATCH_SIZE):
             step(model.loss(pool.collate(indices.tolist()))["connectivity"])
 
-    plain_epoch = seconds(lambda: step(reference.loss(model, truths)), 1)
+    plain_epoch = seconds(lambda: step(reference.loss(model, truths)))
     yield timing("SGC-CCA training, one epoch", seconds(epoch), plain_epoch)
 
     edges = [reference.affinity_edges(scene) for scene in nodes]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sgccca.methods import Method as Method
     from sgccca.metrics.evaluation import score as score
     from sgccca.pictures import read_pictures as read_pictures
+    from sgccca.recording import Footage as Footage
     from sgccca.recording import Recording as Recording
     from sgccca.reid import Encoder as Encoder
     from sgccca.reid import embed as embed
@@ -38,7 +39,7 @@ _PUBLIC = {
     "methods": ["Method"],
     "metrics.evaluation": ["score"],
     "pictures": ["read_pictures"],
-    "recording": ["Recording"],
+    "recording": ["Footage", "Recording"],
     "reid": ["Encoder", "embed", "load_encoder"],
     "rig": ["Camera", "Rig"],
     "scenes": ["to_batch"],

@@ -111,8 +111,7 @@ class Batch(Packed):
     def take_boxes(self, boxes: Tensor) -> Self:
         """The same scenes with only these boxes, given as a mask or as rising indices."""
         columns = {name: getattr(self, name) for name in _PER_BOX}
-        if boxes.dtype == torch.bool:
-            boxes = boxes.nonzero().squeeze(1)
+        boxes = torch.arange(len(self), device=self.scene.device)[boxes]
         taken = {k: v.index_select(0, boxes) for k, v in columns.items() if v is not None}
         return replace(self, **taken)
 

@@ -10,6 +10,8 @@ def usable_device(device: torch.device | str | None) -> torch.device:
     if device is None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.zeros(1, device=device).device
+        probe = torch.zeros(1, device=device)
+        probe.cpu()  # "meta" holds no values
     except (RuntimeError, AssertionError, ImportError):  # the kind depends on torch's build
         raise InputError(f'device "{device}" is not available', "use cpu, or cuda:N") from None
+    return probe.device

@@ -95,6 +95,12 @@ def nearest_in_each_camera(batch: Batch, pairs: Tensor, cost: Tensor) -> tuple[T
     return gather(edges, best), best % max(pairs.shape[1], 1)
 
 
+def strongest_pairs(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:
+    """[N] each node's pair of the largest value, the earliest on ties; -1 where it has none."""
+    ends, value = torch.stack([*pairs], 1).flatten(), torch.stack([value, value], 1).flatten()
+    return segment_argmax(value, ends, nodes) >> 1
+
+
 def distinct_pairs(edges: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     """[2, P] each linked pair once, sorted, and [E] which of them each edge is."""
     bits = nodes.bit_length()

@@ -4,8 +4,15 @@ import torch
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.graphs import camera_sets, connected_components, distinct_pairs, overlap, roots
-from sgccca.segments import gather, segment_argmax, segment_sum
+from sgccca.graphs import (
+    camera_sets,
+    connected_components,
+    distinct_pairs,
+    overlap,
+    roots,
+    strongest_pairs,
+)
+from sgccca.segments import gather, segment_sum
 
 
 def agglomerate(
@@ -70,7 +77,6 @@ def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
 
 def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:
     """[2, K] the pairs that both ends prefer. Ties go to the earlier pair at either end."""
-    ends, value = torch.stack([*pairs], 1).flatten(), torch.stack([value, value], 1).flatten()
-    choice = segment_argmax(value, ends, nodes) >> 1
+    choice = strongest_pairs(pairs, value, nodes)
     choices = torch.bincount(choice[choice >= 0], minlength=pairs.shape[1])
     return gather(pairs, (choices == 2).nonzero().squeeze(1))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sgccca.data import Batch
-from sgccca.graphs import connected_components
+from sgccca.graphs import connected_components, strongest_pairs
 from sgccca.segments import segment_argmax, segment_max, segment_sum, starts
 
 
@@ -23,7 +23,7 @@ def prune(batch: Batch, pairs: Tensor, strength: Tensor, kept: Tensor) -> Tensor
             return kept
         is_bridge = _bridges(ends, connected_components(ends, nodes), crowded)
         has_bridge = torch.bincount(ends[:, is_bridge].flatten(), minlength=nodes) > 0
-        weakest = segment_argmax(-strength[link].repeat_interleave(2), ends.T.flatten(), nodes) // 2
+        weakest = strongest_pairs(ends, -strength[link], nodes)
         kept[link[is_bridge & crowded[ends].any(0)]] = False
         kept[link[weakest[crowded & ~has_bridge]]] = False
 

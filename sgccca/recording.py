@@ -22,7 +22,7 @@ FALSE_DETECTION = -1
 class Footage:
     """Where one camera's pictures are. The recording's frame n is picture `first + n`."""
 
-    source: Path | Mapping[int, Path]  # a video or a folder of images; or each picture's file
+    source: Path | str | Mapping[int, Path]  # a video or a folder of images; or each picture's file
     first: int = 0
 
 

@@ -146,6 +146,7 @@ class Rig:
 
     def to_ground(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """[N, 2] float64 metres from `origin`; NaN at or above the horizon, or if uncalibrated."""
+        camera = torch.as_tensor(camera, device=self.homography.device)
         homography = self.homography.index_select(0, camera)
         ground, w = geometry.transform(homography, self.undistort(pixels, camera))
         # Within a thousandth of a pixel of the horizon, rounding alone decides the side.

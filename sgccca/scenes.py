@@ -19,10 +19,11 @@ PAIRS_PER_BATCH = 250_000  # keeps a batch's working set near the processor's ca
 
 def to_batch(recording: Recording) -> Batch:
     """Every frame as a scene. Boxes are sorted by what they show, so row order cannot leak."""
-    keys = {name: recording.table[name].to_numpy() for name in ("frame", "camera", *BOX_COLUMNS)}
+    keys = {name: recording.table[name].to_numpy(np.int64) for name in ("frame", "camera")}
+    keys |= {name: recording.table[name].to_numpy(float) for name in BOX_COLUMNS}
     order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
     row = torch.from_numpy(order.to_numpy().astype(np.int64))
-    frames = torch.tensor(keys["frame"], dtype=torch.long)[row]
+    frames = torch.tensor(keys["frame"])[row]
     frame, scene = frames.unique_consecutive(return_inverse=True)
     rig, camera, box = recording.rig, recording.camera[row], recording.box[row]
     ground = rig.to_ground(foot_points(box), camera).float() if rig.has_homography.any() else None

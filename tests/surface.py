@@ -1,7 +1,8 @@
 """Lists what users' programs may rely on: `python -m tests.surface` records what is new of it."""
 
-import dataclasses
 import inspect
+import re
+from inspect import get_annotations, signature
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -21,13 +22,34 @@ SHOWN_IN_DOCS = [
     "sgccca.methods.raylink.RayLink",
     "sgccca.methods.sgc.SGC",
 ]
+# Users read these, and do not build them.
 RETURNED = [
+    "sgccca.Matches",
+    "sgccca.Rig",
     "sgccca.calibrate.Calibration",
     "sgccca.calibrate.Verdict",
     "sgccca.check.Findings",
     "sgccca.check.Problem",
+    "sgccca.methods.Examples",
+    "sgccca.simulate.Conditions",
     "sgccca.simulate.Simulation",
 ]
+# Members that the package's own modules share.
+INTERNAL = {
+    "sgccca.Batch": {"boxes_of", "num_slots", "num_views", "slot", "view"},
+    "sgccca.Encoder": {"digest"},
+    "sgccca.Graph": {"edge_counts"},
+    "sgccca.InputError": {"at"},
+    "sgccca.Method": {"pairs_per_batch", "reads_ground"},
+    "sgccca.Recording": {"with_shared_people"},
+    "sgccca.methods.raylink.RayLink": {"reads_ground"},
+}
+# Whose fields a function's `**keywords` are.
+KEYWORDS = {
+    "sgccca.simulate.simulate": "sgccca.simulate.Conditions",
+    "sgccca.simulate.simulate_with_truth": "sgccca.simulate.Conditions",
+    "sgccca.stress_test": "sgccca.stress.settings.Settings",
+}
 
 
 def recorded():
@@ -38,40 +60,61 @@ def surface():
     """One line for each fact, so that an addition changes no line."""
     settings = dict(_settings())
     targets = {target for key, target in settings.items() if key.endswith("._target_")}
-    methods = {target for target in targets if target.startswith("sgccca.methods.")}
-    names = {*(f"sgccca.{name}" for name in sgccca.__all__), *SHOWN_IN_DOCS, *RETURNED}
-    lines = {*_flags(), *(f"setting {key}" for key in settings)}
-    lines |= {f"python {target}" for target in targets if target.startswith("sgccca.")}
-    for name in names | methods:
-        lines |= set(_arguments(name, resolve_name(name)))
-    for name in names:
-        lines |= set(_members(name, resolve_name(name)))
+    names = {*(f"sgccca.{name}" for name in sgccca.__all__), *SHOWN_IN_DOCS}
+    lines = {*_flags(), *_variables(), *(f"setting {key}" for key in settings)}
+    for name in {*names, *targets} - {*RETURNED}:
+        if name.startswith("sgccca."):
+            lines |= set(_arguments(name, resolve_name(name)))
+    for name in {*names, *RETURNED}:
+        lines |= {f"python {name}", *_members(name, resolve_name(name))}
     return lines
 
 
 def _arguments(name, function):
     yield f"python {name}"
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = [p for p in signature(function).parameters.values() if p.name != "self"]
     except (TypeError, ValueError):  # a property, a constant or a built-in
         return
-    for place, own in enumerate(p for p in parameters if p.name != "self"):
-        if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY):
-            default = "" if own.default is own.empty else "=..."
-            where = "" if own.kind == own.KEYWORD_ONLY else f"{place}: "
-            yield f"python {name}({where}{own.name}{default})"
+    required = []
+    for place, own in enumerate(parameters):
+        if own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD):
+            yield f"python {name}({'*' if own.kind == own.VAR_POSITIONAL else '**'})"
+            if name in KEYWORDS:
+                keywords = signature(resolve_name(KEYWORDS[name])).parameters.values()
+                yield from (f"python {name}({_with_default(keyword)})" for keyword in keywords)
+            continue
+        where = "" if own.kind == own.KEYWORD_ONLY else f"{place}: "
+        yield f"python {name}({where}{_with_default(own)})"
+        required += [own.name] * (own.default is own.empty)
+    yield f"python {name} requires ({', '.join(required)})"
+
+
+def _with_default(parameter):
+    if parameter.default is parameter.empty:
+        return parameter.name
+    plain = isinstance(parameter.default, bool | int | float | str | tuple | None)
+    return f"{parameter.name}={repr(parameter.default) if plain else '...'}"
 
 
 def _members(name, cls):
     if inspect.isclass(cls):
-        fields = [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
         own = [base for base in cls.__mro__ if base.__module__.startswith("sgccca")]
         if cls is not sgccca.Method and issubclass(cls, sgccca.Method):
             own = [cls]
-        for member in {*fields, *(member for base in own for member in vars(base))}:
+        members = {member for base in own for member in [*vars(base), *get_annotations(base)]}
+        if cls is sgccca.InputError:
+            members |= set(vars(cls("", "")))
+        for member in members - INTERNAL.get(name, set()):
             if not member.startswith("_"):
                 value = getattr(cls, member, None)
                 yield from _arguments(f"{name}.{member}", inspect.isroutine(value) and value)
+
+
+def _variables():
+    for file in Path(sgccca.__file__).parent.rglob("*.py"):
+        for variable in re.findall(r'environ\.get\("(SGCCCA_\w+)"', file.read_text()):
+            yield f"environment {variable}"
 
 
 def _flags():

@@ -71,7 +71,7 @@ def test_split_batches_hold_every_scene_once_in_order():
 
 
 def test_taking_scenes_of_a_graph_equals_connecting_them():
-    method = SGC(8)
+    method = SGC(embedding_size=8)
     batches = [double_batch(random_recording(seed, cameras=3 + seed)) for seed in range(2)]
     scenes = torch.tensor([15, 2, 2, 20, 0])
     taken = Graph.concatenate([method.connect(batch) for batch in batches]).take_scenes(scenes)
@@ -81,10 +81,18 @@ def test_taking_scenes_of_a_graph_equals_connecting_them():
 
 def test_to_dgl_unbatches_into_the_scenes():
     dgl = pytest.importorskip("dgl", reason="DGL has no wheel for this Python")
-    method, batch = SGC(8), double_batch(random_recording(0))
+    method, batch = SGC(embedding_size=8), double_batch(random_recording(0))
     parts = dgl.unbatch(method.connect(batch).to_dgl())
     for part, scene in zip(parts, single_scenes(batch), strict=True):
         expected = method.connect(scene)
         assert_close(torch.stack(part.edges()), expected.edges)
         assert_close(part.ndata["ground"], scene.ground)
         assert_close(part.edata["features"], expected.edge_features)
+
+
+def test_boxes_are_taken_by_any_mask_of_the_right_length():
+    batch = to_batch(random_recording(0))
+    mask = (batch.camera == 1).numpy()
+    assert torch.equal(batch.take_boxes(mask).row, batch.row[mask])
+    with pytest.raises(IndexError):
+        batch.take_boxes(torch.ones(3, dtype=torch.bool))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -110,7 +111,7 @@ def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Metho
             raise InputError(cause, "give the checkpoint alone", checkpoint)
         return stored
     if isinstance(method, Method):
-        return method
+        return deepcopy(method)  # the caller's may go on training, on its own device
     built = method_class(method or RayLink.name)()
     if built.trainable and not built.ships_weights:
         raise InputError(

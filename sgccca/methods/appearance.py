@@ -14,7 +14,7 @@ class Appearance(PairScorer):
     name = "appearance"
     needs = frozenset({"embedding"})
 
-    def __init__(self, scaling: str = "cosine") -> None:
+    def __init__(self, *, scaling: str = "cosine") -> None:
         super().__init__()
         require_choice("method.scaling", scaling, ("cosine", "matrix"))
         self.scaling = scaling

@@ -20,7 +20,7 @@ class AppearanceEsc(PairScorer):
     name = "appearance_esc"
     needs = frozenset({"projection"})
 
-    def __init__(self, epipolar_weight: float = 0.5) -> None:
+    def __init__(self, *, epipolar_weight: float = 0.5) -> None:
         super().__init__()
         require_between("method.epipolar_weight", epipolar_weight, 0.0, 1.0)
         self.epipolar_weight = epipolar_weight

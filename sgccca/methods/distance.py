@@ -13,7 +13,7 @@ class Distance(Method):
     name = "distance"
     needs = frozenset({"homography"})
 
-    def __init__(self, limit: float = 1.5) -> None:
+    def __init__(self, *, limit: float = 1.5) -> None:
         super().__init__()
         require_between("method.limit", limit, 0.0)
         self.limit = limit

@@ -27,7 +27,7 @@ class GnnCca(NodeFeatureMethod):
 
     name = "gnn_cca"
 
-    def __init__(self, embedding_size: int | None = None, steps: int = 4) -> None:
+    def __init__(self, *, embedding_size: int | None = None, steps: int = 4) -> None:
         super().__init__(embedding_size)
         require_between("method.steps", steps, 1)
         self.steps = steps

@@ -21,7 +21,7 @@ class IteratedHungarian(Method):
     name = "iterated_hungarian"
     needs = frozenset({"homography"})
 
-    def __init__(self, gate: float = 2.5, passes: int = 10) -> None:
+    def __init__(self, *, gate: float = 2.5, passes: int = 10) -> None:
         super().__init__()
         require_between("method.gate", gate, 0.0)
         require_between("method.passes", passes, 1)

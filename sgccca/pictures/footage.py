@@ -43,7 +43,7 @@ class CameraPictures:
             )
         footage = recording.footage[self._name]
         self._first, source = footage.first, footage.source
-        self._source = _open(source) if isinstance(source, Path) else Images(source)
+        self._source = _open(Path(source)) if isinstance(source, Path | str) else Images(source)
         if len(frames) == 0:
             return
         numbers = self._first + frames

@@ -6,6 +6,7 @@ import torch
 from sgccca.association import Associator
 from sgccca.errors import InputError
 from sgccca.io.own_rig import read_description
+from sgccca.methods.raylink import RayLink
 
 BOX = [[100, 100, 140, 300]]
 
@@ -92,3 +93,18 @@ def test_features_follow_their_boxes(rig):
 def test_faulty_boxes_are_explained(rig, boxes, message):
     with pytest.raises(InputError, match=message):
         Associator(rig).instant(boxes)
+
+
+def test_a_method_that_changes_later_changes_no_answer(rig, table):
+    model = RayLink().train()
+    associator = Associator(rig, model)
+    before = associator.associate(table)
+    torch.nn.init.zeros_(model.confidence.judge.weight)
+    pd.testing.assert_frame_equal(associator.associate(table), before)
+    assert model.training
+
+
+@pytest.mark.parametrize("device", ["meta", "abacus"])
+def test_a_device_that_cannot_compute_is_refused(rig, device):
+    with pytest.raises(InputError, match="is not available"):
+        Associator(rig, device=device)

@@ -85,7 +85,7 @@ def test_graphs_are_built_once_however_many_epochs_read_them(monkeypatch):
 
 def test_identities_reach_only_the_training_of_methods_that_ask(monkeypatch):
     recording, seen = simulate(0, 60), []
-    for method in (SGC(), SelfMva(recording.rig.names)):
+    for method in (SGC(), SelfMva(cameras=recording.rig.names)):
         monkeypatch.setattr(method, "examples", lambda training: seen.extend(training) or [0])
         SceneDataModule(in_time_order({"only": recording}, 2, 1, 1), method).setup("fit")
     assert [training.identity is not None for training in seen] == [True, False]

@@ -27,7 +27,7 @@ def labelled_graph(method, recording):
 
 @pytest.mark.parametrize(("cameras", "gate", "passes"), [(2, 2.5, 10), (5, 1.0, 10), (5, 2.5, 1)])
 def test_iterated_hungarian_equals_its_plain_version(cameras, gate, passes):
-    method = IteratedHungarian(gate, passes)
+    method = IteratedHungarian(gate=gate, passes=passes)
     batch = double_batch(random_recording(0, frames=30, cameras=cameras, people=9))
     cluster = method(method.connect(batch)).cluster
     for index, scene in enumerate(single_scenes(batch)):
@@ -43,7 +43,7 @@ def test_appearance_scores_in_both_scalings():
     first, second = (graph.nodes.embedding[graph.nodes.camera == c] for c in (0, 1))
     distance = torch.cdist(first, second).flatten()
     assert_close(Appearance().score(graph), (first @ second.T).flatten().relu())
-    assert_close(Appearance("matrix").score(graph), 1 - distance / distance.max())
+    assert_close(Appearance(scaling="matrix").score(graph), 1 - distance / distance.max())
 
 
 def test_epipolar_distances_equal_opencvs():
@@ -67,7 +67,7 @@ def test_the_blend_ranks_better_than_either_of_its_terms():
 
     def average_precision(weight):
         graph, identity = labelled_graph(AppearanceEsc(), recording)
-        scores = AppearanceEsc(weight).score(graph)
+        scores = AppearanceEsc(epipolar_weight=weight).score(graph)
         return average_precision_score(same_person(identity, graph.edges), scores)
 
     assert average_precision(0.5) > max(average_precision(0.0), average_precision(1.0))

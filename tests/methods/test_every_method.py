@@ -63,6 +63,18 @@ def test_batching_changes_nothing(method, recording):
     assert set().union(*(groups(a.cluster, scene.row) for scene, a in alone)) == expected
 
 
+def test_a_graphs_scenes_can_be_taken_and_joined(method, recording):
+    batch, scenes = to_batch(recording), torch.tensor([7, 2, 11])
+    expected = run(method, batch.take_scenes(scenes))
+    with torch.no_grad():
+        graph = method.connect(batch)
+        parts = [scenes] if "one_rig" in method.needs else scenes.split(2)  # joining adds cameras
+        found = method(type(graph).concatenate([graph.take_scenes(part) for part in parts]))
+    assert_close(
+        [found.pairs, found.affinity], [expected.pairs, expected.affinity], rtol=0, atol=1e-4
+    )
+
+
 @pytest.mark.parametrize("kept", ["nothing", "one camera", "some scenes"])
 def test_empty_and_one_camera_scenes(method, recording, kept):
     batch = to_batch(recording)

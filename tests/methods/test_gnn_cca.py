@@ -33,7 +33,7 @@ def plain_probabilities(model, batch):
 @torch.no_grad()
 def test_the_network_equals_its_plain_version():
     torch.manual_seed(0)
-    model, batch = GnnCca(8).double(), double_batch(random_recording(1, frames=1))
+    model, batch = GnnCca(embedding_size=8).double(), double_batch(random_recording(1, frames=1))
     model.update_edge.weight.add_(0.02 * torch.randn(6, 70))  # so that the nodes matter
     found, plain = model(model.connect(batch)), plain_probabilities(model, batch)
     expected = torch.cat([(plain[i, j] + plain[j, i]) / 2 for i, j in found.pairs.T.tolist()])
@@ -44,7 +44,7 @@ def test_the_network_equals_its_plain_version():
 @pytest.mark.parametrize("seed", [0, 1])
 def test_it_learns_and_its_narrow_layers_do_not_die(seed):
     torch.manual_seed(seed)
-    model, recording = GnnCca(32), simulate(0, 40, people=4, appearance=0.8)
+    model, recording = GnnCca(embedding_size=32), simulate(0, 40, people=4, appearance=0.8)
     examples = model.examples([recording])
     optimizer = torch.optim.SGD(model.parameters(), 0.02, momentum=0.9)
     for _ in range(120):

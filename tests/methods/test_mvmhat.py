@@ -75,7 +75,10 @@ def recording():
 
 def test_it_starts_at_its_features_and_improves_on_them_without_labels(recording):
     torch.manual_seed(0)
-    method, held_out = MvMHAT(24, hidden=64, dropout=0), recording.at_frames(range(45, 60))
+    method, held_out = (
+        MvMHAT(embedding_size=24, hidden=64, dropout=0),
+        recording.at_frames(range(45, 60)),
+    )
     graph = method.connect(to_batch(held_out))
     truth = same_person(held_out.identity[graph.nodes.row], graph.edges)
     start = Appearance().score(graph)
@@ -95,7 +98,7 @@ def test_it_starts_at_its_features_and_improves_on_them_without_labels(recording
 
 
 def test_a_clip_is_a_few_cameras_at_two_instants(recording):
-    examples = MvMHAT(24, cameras=2).examples([recording])
+    examples = MvMHAT(embedding_size=24, cameras=2).examples([recording])
     place = examples.collate([5, len(examples) - 1]).place
     assert [len(place[1, place[0] == clip].unique()) for clip in (0, 1)] == [4, 2]
     assert len(place.unique(dim=1).T) == len(place.T)
@@ -106,7 +109,7 @@ def test_the_papers_decoding(recording):
     scene = recording.at_frames([10])
     scene = replace(scene, embedding=scene.embedding[:, :16])
     batch = to_batch(scene.take(scene.camera < 2))
-    method = MvMHAT(16, decoding="paper").eval()
+    method = MvMHAT(embedding_size=16, decoding="paper").eval()
     association = method(method.connect(batch))
     cosine = batch.embedding[batch.camera == 0] @ batch.embedding[batch.camera == 1].T
     soft = (soft_match(cosine, 0.5) + soft_match(cosine.T, 0.5).T) / 2

@@ -36,6 +36,7 @@ class MvMHAT(PairScorer):
 
     def __init__(
         self,
+        *,
         embedding_size: int = 512,
         encoder: str | None = None,
         hidden: int = 512,

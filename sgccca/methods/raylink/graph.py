@@ -1,5 +1,6 @@
 """Everything about a batch that RayLink measures without weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +9,8 @@ from torch import Tensor
 from sgccca.data import Batch, Graph
 from sgccca.methods.raylink.kernels import chunks
 from sgccca.methods.raylink.pairs import plausible_pairs
-from sgccca.methods.raylink.rays import Rays
+from sgccca.methods.raylink.rays import Rays, cast_rays
+from sgccca.precision import full_precision
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,6 +19,18 @@ class RayGraph(Graph):
 
     rays: Rays
     similarity: Tensor | None  # [E] cosine of the appearance features
+
+    @classmethod
+    def concatenate(cls, graphs: Sequence["RayGraph"]) -> "RayGraph":
+        return graphs[0]._of(Batch.concatenate([graph.nodes for graph in graphs]))
+
+    def take_scenes(self, scenes: Tensor) -> "RayGraph":
+        return self._of(self.nodes.take_scenes(scenes))
+
+    @full_precision()
+    def _of(self, batch: Batch) -> "RayGraph":
+        embedding = None if self.similarity is None else batch.embedding
+        return ray_graph(batch, cast_rays(batch), embedding)
 
 
 def ray_graph(batch: Batch, rays: Rays, embedding: Tensor | None) -> RayGraph:

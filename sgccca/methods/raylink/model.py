@@ -48,6 +48,7 @@ class RayLink(Method):
 
     def __init__(
         self,
+        *,
         shipped_weights: bool = True,
         appearance: bool = True,
         rounds: int = ROUNDS,
@@ -69,8 +70,8 @@ class RayLink(Method):
         model._load(Path(weights))
         return model.eval()
 
-    def save(self, path: Path) -> None:
-        write_bytes(path, save(self.state_dict(), _FORMAT))
+    def save(self, path: Path | str) -> None:
+        write_bytes(Path(path), save(self.state_dict(), _FORMAT))
 
     def _load(self, path: Path) -> None:
         fix = "give a file that this version's RayLink.save wrote"

@@ -13,13 +13,16 @@ from sgccca.methods.raylink.pairs import in_crowd
 from sgccca.segments import gather, starts
 
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
+_MOST_CELLS = 2**26  # of the dense matrices on a GPU: 0.5 GB with their product
 _BANDS = 6
 
 
 def common_partners(batch: Batch, pairs: Tensor, weight: Tensor) -> Tensor:
     """[E] for sorted pairs (a, b), the sum over boxes k of weight(a, k) × weight(k, b)."""
     width = int(batch.scene_sizes.max())
-    if batch.num_scenes * width**3 <= _DENSE_WORK * (len(weight) + 100):
+    cells = batch.num_scenes * width**2
+    stays_on_gpu = not pairs.is_cpu and cells <= _MOST_CELLS
+    if stays_on_gpu or cells * width <= _DENSE_WORK * (len(weight) + 100):
         return _dense(batch, pairs, weight, width)
     found = _sparse(len(batch), pairs, weight, shared=in_crowd(batch) is not None)
     return torch.from_numpy(found).to(weight.device)

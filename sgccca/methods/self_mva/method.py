@@ -32,6 +32,7 @@ class SelfMva(PairScorer):
 
     def __init__(
         self,
+        *,
         cameras: Sequence[str] = (),
         embedding_size: int | None = None,
         width: int = 32,

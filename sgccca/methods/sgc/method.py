@@ -28,6 +28,7 @@ class SGC(NodeFeatureMethod):
 
     def __init__(
         self,
+        *,
         embedding_size: int | None = None,
         width: int = 48,
         steps: int = 2,

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from sgccca.data import Packed
 from sgccca.errors import require_choice
 from sgccca.layers.message_passing import BACKENDS, LAYERS
+from sgccca.precision import full_precision
 from sgccca.segments import segment_sum
 
 _END_WIDTH = 6
@@ -72,4 +73,5 @@ class LinkNetwork(nn.Module):
 
         source = torch.cat([self.source(hidden), graphs.ground], 1).index_select(0, pick)
         target = torch.cat([self.target(hidden), graphs.ground], 1).index_select(0, picker)
-        return self.classifier(torch.cat([source, target], 1)).squeeze(1)
+        with full_precision():  # it reads positions
+            return self.classifier(torch.cat([source, target], 1)).squeeze(1)
