@@ -8,6 +8,7 @@ Each module in `commands` is one command. Its docstring is its help, and it defi
 """
 
 import argparse
+import io
 import json
 import pkgutil
 import sys
@@ -17,6 +18,7 @@ from importlib import import_module
 
 from sgccca.cli import commands
 from sgccca.cli.output import Outcome, plain_warnings
+from sgccca.cli.signals import Stopped, stopping_on_signals
 from sgccca.errors import InputError
 
 _HYDRA_COMMANDS = {
@@ -26,10 +28,10 @@ _HYDRA_COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage."""
+    """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage, 128 + N signal N."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        with plain_warnings():
+        with stopping_on_signals(), plain_warnings():
             return _run(words)
     except InputError as error:
         return _refuse(error, words)
@@ -39,9 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Merely asking whether a path exists can fail, as with a name that is too long.
         cause = f"cannot be used ({error.strerror})"
         return _refuse(InputError(cause, "check the path and its rights", error.filename), words)
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+    except Stopped as stop:
+        advice = "; to resume, repeat the command with this run's folder as output_dir"
+        print(f"interrupted{advice if words[:1] == ['train'] else ''}", file=sys.stderr)
+        return stop.status
 
 
 def _refuse(error: InputError, words: list[str]) -> int:
@@ -60,7 +63,13 @@ def _run(words: list[str]) -> int:
     arguments = _parser().parse_args(words)
     with redirect_stdout(sys.stderr):  # standard output is for the result alone
         outcome: Outcome = arguments.run(arguments)
-    print(json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text)
+    said = json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text
+    try:
+        print(said, flush=True)
+    except OSError as error:
+        sys.stdout = io.StringIO()  # else Python tries again as it exits
+        cause = f"standard output cannot be written ({error.strerror})"
+        raise InputError(cause, "send it to a file with free space") from error
     return outcome.status
 
 

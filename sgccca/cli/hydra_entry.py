@@ -10,6 +10,7 @@ from importlib.resources import files
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -29,12 +30,14 @@ def launch(command: str, words: Sequence[str]) -> None:
     def job(config: DictConfig) -> None:
         from sgccca.cli.experiment import run_experiment  # slow, and not needed for --help
 
-        sys.argv = as_typed  # Lightning starts further processes from it
+        sys.argv = list(as_typed)  # Lightning starts further processes from it
+        if swept := HydraConfig.get().mode == RunMode.MULTIRUN:  # else each dates its own folder
+            sys.argv.append(f"hydra.sweep.dir={_quoted(HydraConfig.get().sweep.dir)}")
         try:
             with _plain_errors():
                 run_experiment(config, train=command == "train")
         except InputError as error:
-            if HydraConfig.get().mode == RunMode.MULTIRUN:
+            if swept:
                 raise  # Hydra then says which job failed
             refusals.append(error)  # raised below, where Hydra adds no text of its own
 
@@ -47,6 +50,10 @@ def launch(command: str, words: Sequence[str]) -> None:
         sys.argv = as_typed
     if refusals:
         raise refusals[0]
+
+
+def _quoted(text: object) -> str:
+    return QuotedString(str(text), Quote.single).with_quotes()
 
 
 def _is_override(word: str) -> bool:

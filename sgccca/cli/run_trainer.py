@@ -1,6 +1,7 @@
 """A run's Lightning `Trainer`, with its callbacks."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,12 @@ import torch
 from hydra.utils import instantiate
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig
 
 from sgccca.cli.run_settings import as_dict
+from sgccca.cli.signals import Stopped
 from sgccca.errors import InputError
 from sgccca.lightning_modules import AtomicCheckpointIO, RunProgressBar, checkpoint_callbacks
 
@@ -65,5 +67,7 @@ def plain_lightning() -> Iterator[None]:
         warnings.filterwarnings("ignore", ".*LeafSpec")
         try:
             yield
+        except SIGTERMException:  # in a launcher's worker; it would exit as if done
+            raise Stopped(signal.SIGTERM) from None
         except MisconfigurationException as error:
             raise InputError(f"the trainer cannot run ({error})", "correct trainer.*") from error

@@ -1,5 +1,6 @@
 """Ends a multirun with the table of its jobs."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,8 @@ def summary_even_if_cut_short() -> Iterator[None]:
 
 
 def _summarise(config: DictConfig, preface: str = "") -> None:
+    if os.environ.get("LOCAL_RANK", "0") != "0":  # each process of DDP goes through the sweep
+        return
     # These import torch, which --help does not need.
     from sgccca.cli.study_table import study_table
     from sgccca.io.runs import METRICS_FILE, Run

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -119,10 +120,12 @@ def test_wandb_is_online_only_for_a_user_who_is_logged_in(tmp_path, monkeypatch)
 
 def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path):
     two = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
-    subprocess.run([*command, *two, f"output_dir={tmp_path / 'two'}"], check=True, timeout=300)
-    checkpoint = f"checkpoint={tmp_path / 'two/best.ckpt'}"
+    said = subprocess.check_output([*command, *two, "-m"], cwd=tmp_path, text=True, timeout=300)
+    (job,) = tmp_path.glob("outputs/*/0*")
+    assert said.count("Saved as") == 1
+    checkpoint = f"checkpoint={job / 'best.ckpt'}"
     sgccca("evaluate", *SMALL, checkpoint, f"output_dir={tmp_path / 'one'}")
-    both, one = metrics_of(tmp_path / "two"), metrics_of(tmp_path / "one")
+    both, one = metrics_of(job), metrics_of(tmp_path / "one")
     assert both["counts"] == one["counts"]
     assert both["test"] == pytest.approx(one["test"])
     assert one["test"]["ari"] > 0.5
@@ -135,3 +138,27 @@ def test_sweeps_run_through_parallel_launchers(command, tmp_path, launcher):
     strict, usual = (metrics_of(job)["test"]["ari"] for job in sorted(tmp_path.glob("[01]-*")))
     assert strict < 0.1 < 0.7 < usual
     assert "method.limit=1.5" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [
+        (signal.SIGINT, []),
+        (signal.SIGTERM, []),
+        (signal.SIGTERM, ["-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "seed=0,1"]),
+    ],
+)
+def test_a_signal_stops_all_training_and_says_so(command, tmp_path, number, words):
+    endless = [*command, "trainer.max_epochs=100000", f"output_dir={tmp_path}", *words]
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(
+        endless, stderr=subprocess.PIPE, text=True, preexec_fn=heeding
+    ) as process:
+        while not list(tmp_path.rglob("last.ckpt")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(number)
+        said = process.communicate(timeout=120)[1]  # the pipe ends when the workers have ended too
+    assert process.returncode == 128 + number
+    assert "interrupted; to resume" in said
+    assert "Traceback" not in said
