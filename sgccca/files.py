@@ -6,7 +6,7 @@ import os
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,26 +24,40 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
     On Linux it has no name until it is whole, so that even a kill leaves nothing behind.
     """
     draft = path.parent / f".{uuid.uuid4().hex[:12]}.part{path.suffix}"
-    try:
+    with writing(path), ExitStack() as cleaning:
+        cleaning.callback(_discard, draft)
         path.parent.mkdir(parents=True, exist_ok=True)
         nameless = _open_nameless(path.parent)
         with draft.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            flush_to_disk(file)
             if nameless is not None:
                 # The descriptor is ignored for an absolute path, but makes Python follow the link.
                 os.link(_OPEN_FILES / str(nameless), draft, src_dir_fd=nameless)
         draft.replace(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report the block's `OSError` as a failure to write `path`."""
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"cannot be written ({error.strerror or error})",
             "choose a file in a writable folder with free space",
             path,
         ) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+
+
+def flush_to_disk(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
 
 
 def _open_nameless(folder: Path) -> int | None:

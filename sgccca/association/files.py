@@ -24,6 +24,7 @@ from sgccca.association.runner import Runner
 from sgccca.association.spill import RecordFile, Spill, Window
 from sgccca.data import Association, Batch
 from sgccca.errors import InputError, warn
+from sgccca.files import writing
 from sgccca.io.own_rig import Detections, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
 from sgccca.io.own_rig.embeddings import read_embeddings
@@ -75,9 +76,9 @@ def associate_files(
         raise InputError("is named for both outputs", "give the pairs a file of their own", pairs)
     runner.require_calibration(detections.description)
     with ExitStack() as stack:
-        # The writers also report a disk that the spill has filled.
         write_rows = stack.enter_context(table_writer(output, inputs))
         pair_file = PairFile(stack.enter_context(pair_writer(pairs, inputs))) if pairs else None
+        stack.enter_context(writing(output))  # the spill lies on its disk
         scratch = [stack.enter_context(TemporaryFile(dir=output.parent)) for _ in range(2)]
         spill = Spill(RecordFile(scratch[0], _RECORD), RecordFile(scratch[1], ANSWER))
         job = _Job(detections, runner, frames, spill, pair_file)
@@ -85,6 +86,7 @@ def associate_files(
         job.associate(job.settle_rig())
         for rows in stack.enter_context(closing(ahead(job.rows()))):
             write_rows(rows)
+        write_rows.finish()
     return job.summary
 
 

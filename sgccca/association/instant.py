@@ -13,11 +13,16 @@ from sgccca.geometry import foot_points
 from sgccca.io.own_rig.boxes import FARTHEST_PIXEL, MOST_BOXES
 from sgccca.rig import Rig
 
+_LARGEST_FEATURE = float(np.finfo(np.float32).max)
+
 
 def instant_batch(
     rig: Rig, boxes: Mapping[str, Any], embeddings: Mapping[str, Any] | None, locate: bool = True
 ) -> tuple[Batch, list[int]]:
     """The batch, whose rows run through `boxes` in order, and how many each camera has."""
+    if not isinstance(boxes, Mapping) or not isinstance(embeddings, Mapping | None):
+        fix = 'give a mapping such as {"door": ...} for the boxes, and another for any features'
+        raise InputError("the instant is not listed by camera", fix)
     for name in boxes:
         if name not in rig.names:
             require_choice("camera", name, rig.names)
@@ -71,7 +76,7 @@ def _features(embeddings: Mapping[str, Any], counts: dict[str, int]) -> torch.Te
         if count:
             views.append(as_array(embeddings.get(name, ()), f'the features of camera "{name}"'))
             fits = views[-1].ndim == 2 and views[-1].shape == (count, views[0].shape[1])
-            if not fits or not np.isfinite(views[-1]).all():
+            if not fits or not views[-1].size or not (abs(views[-1]) < _LARGEST_FEATURE).all():
                 raise InputError(
                     f'camera "{name}" has {count} boxes, and features of shape {views[-1].shape}',
                     "give one finite row per box, of one length in all cameras",

@@ -87,7 +87,7 @@ def test_features_follow_their_boxes(rig):
         ({"c0": [[np.nan, 1, 2, 3]]}, "finite"),
         ({"c0": np.ones((2, 5))}, "shape"),
         ({"c0": "boxes"}, "not numbers"),
-        ({"c0": BOX * 10_001}, "limit"),
+        ({"c0": BOX * 15_001}, "limit"),
     ],
 )
 def test_faulty_boxes_are_explained(rig, boxes, message):
@@ -108,3 +108,12 @@ def test_a_method_that_changes_later_changes_no_answer(rig, table):
 def test_a_device_that_cannot_compute_is_refused(rig, device):
     with pytest.raises(InputError, match="is not available"):
         Associator(rig, device=device)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "features"),
+    [(None, None), *[({"c0": BOX}, bad) for bad in ([[1.0]], {"c0": [[]]}, {"c0": [[1e60]]})]],
+)
+def test_an_instant_in_another_form_is_refused(rig, boxes, features):
+    with pytest.raises(InputError):
+        Associator(rig, compiled=False).instant(boxes, features)

@@ -1,6 +1,9 @@
+import errno
 import json
+import os
 import subprocess
 import sys
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -244,3 +247,21 @@ def test_a_full_disk_or_a_kill_leaves_the_old_output_and_nothing_else(rig, tmp_p
     assert (result.returncode, result.stdout.split()) == (-9, ["2", "2", "[]"]), result.stderr
     assert result.stderr.count("cannot be written") == 2
     assert (list(folder.iterdir()), output.read_text()) == ([output], "old")
+
+
+@pytest.mark.parametrize("full_at", [1, 2])
+def test_a_full_disk_is_blamed_on_its_own_output_and_replaces_neither(
+    sgccca, rig, tmp_path, monkeypatch, full_at
+):
+    outputs = [tmp_path / "people.parquet", tmp_path / "pairs.csv"]
+    syncs = count(1)
+
+    def sync(_):
+        if next(syncs) == full_at:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    status, _, said = sgccca("associate", rig, "-o", outputs[0], "--pairs", outputs[1])
+    assert status == 2
+    assert f"{outputs[full_at - 1]}: cannot be written" in said
+    assert not any(output.exists() for output in outputs)

@@ -242,7 +242,7 @@ def test_a_faulty_description_is_explained(tmp_path, description, message):
         ("0.5,a,1,1,1,1\n", 'csv:3: frame is "0.5"'),
         ("0,a,1,1,-1,1\n", "csv:3: .*negative width"),
         ("0,a,1e30,1,1,1\n", "csv:3: .*millions"),
-        pytest.param("0,a,1,1,1,1\n" * 10_000, "frame 0 has 10,001 boxes", id="crowd"),
+        pytest.param("0,a,1,1,1,1\n" * 15_000, "frame 0 has 15,001 boxes", id="crowd"),
     ],
 )
 def test_a_faulty_row_is_explained(tmp_path, rows, message):

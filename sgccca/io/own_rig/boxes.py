@@ -10,7 +10,7 @@ from sgccca.errors import InputError, suggest, warn
 from sgccca.io.tables import Table
 from sgccca.recording import FALSE_DETECTION
 
-MOST_BOXES = 10_000  # in one frame
+MOST_BOXES = 15_000  # in one frame
 FARTHEST_PIXEL = 1e7
 
 # The first form that a table has is used.

@@ -52,7 +52,7 @@ def save_split(
     A recording whose frames would run into the previous one's has them shifted past it.
     """
     rows, shift, last_frame = 0, 0, None
-    with pair_writer(pairs) as write_pairs, table_writer(detections) as write_boxes:
+    with table_writer(detections) as write_boxes, pair_writer(pairs) as write_pairs:
         for batch, association, identity in results:
             if last_frame is not None and int(batch.frame[0]) + shift <= last_frame:
                 shift = last_frame + 1 - int(batch.frame[0])
@@ -62,6 +62,7 @@ def save_split(
             boxes = _boxes(renumbered, identity, every_box)
             write_boxes(pa.table(boxes | {"cluster": _array(association.cluster)}))
             rows, last_frame = rows + len(batch), int(renumbered.frame[-1])
+        write_boxes.finish()
 
 
 def _boxes(batch: Batch, identity: Tensor | None, index: Tensor) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Writes CSV or Parquet, whole or not at all."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from sgccca.files import atomic, protect_inputs
+from sgccca.files import atomic, flush_to_disk, protect_inputs, writing
 
 _Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
 
@@ -21,7 +21,7 @@ def write_table(path: Path, rows: _Rows, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[_Rows], None]]:
+def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator["_Appender"]:
     """Yield a function that appends rows, to be called at least once. NaN is written as empty.
 
     The file is Parquet if it is named so, else comma-separated UTF-8. In CSV, text that a
@@ -29,22 +29,32 @@ def table_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Callable[[
     """
     protect_inputs(path, inputs)
     with atomic(path) as file, ExitStack() as closing:
-        parquet = None
+        yield _Appender(path, file, closing)
 
-        def write(rows: _Rows) -> None:
-            nonlocal parquet
-            cells = _as_arrow(rows)
-            if path.suffix.lower() in (".parquet", ".pq"):
-                parquet = parquet or closing.enter_context(
+
+class _Appender:
+    def __init__(self, path: Path, file: BinaryIO, closing: ExitStack) -> None:
+        self._path, self._file, self._closing = path, file, closing
+        self._parquet: pyarrow.parquet.ParquetWriter | None = None
+
+    def __call__(self, rows: _Rows) -> None:
+        cells, file = _as_arrow(rows), self._file
+        with writing(self._path):  # and not another output that is open meanwhile
+            if self._path.suffix.lower() in (".parquet", ".pq"):
+                self._parquet = self._parquet or self._closing.enter_context(
                     pyarrow.parquet.ParquetWriter(file, cells.schema)
                 )
-                parquet.write_table(cells)
+                self._parquet.write_table(cells)
                 return
             if file.tell() == 0:
                 _write_lines(file, [pa.array([name]) for name in cells.column_names])
             _write_lines(file, [column.combine_chunks() for column in cells.columns])
 
-        yield write
+    def finish(self) -> None:
+        """Meet a full disk now, before an output that belongs with this one replaces its file."""
+        with writing(self._path):
+            self._closing.close()
+            flush_to_disk(self._file)
 
 
 def _as_arrow(rows: _Rows) -> pa.Table:

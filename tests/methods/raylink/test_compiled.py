@@ -75,3 +75,10 @@ def test_boxes_without_height_stay_alone_and_unplaced(compiled):
     for found in (compiled(model)(batch), run(model, batch)):
         assert len(groups(found.cluster)) == len(recording)
         assert found.position.isnan().all()
+
+
+def test_a_callers_autocast_changes_nothing(compiled):
+    quick, batch = compiled(RayLink.pretrained()), to_batch(simulate(0, 1, appearance=0.6))
+    with torch.autocast("cpu"):
+        found = quick(batch)
+    assert torch.equal(found.affinity, quick(batch).affinity)

@@ -12,6 +12,7 @@ from sgccca.methods.raylink.compiled.pairs import plausible_pairs
 from sgccca.methods.raylink.compiled.rays import cast_rays
 from sgccca.methods.raylink.model import RayLink
 from sgccca.methods.raylink.pairs import CROWD
+from sgccca.precision import full_precision
 
 
 class CompiledRayLink:
@@ -29,7 +30,8 @@ class CompiledRayLink:
         pairs, standing = plausible_pairs(slot, rays.usable, rays.line)
         similarity = None
         if self._model.appearance and batch.embedding is not None:
-            similarity = (batch.embedding @ batch.embedding.T).numpy()[pairs[0], pairs[1]]
+            with full_precision():
+                similarity = (batch.embedding @ batch.embedding.T).numpy()[pairs[0], pairs[1]]
         logit = self._network(slot, rays, pairs, standing, similarity)
         cluster = agglomerate(slot, pairs, logit)
         confidence = self._network.confidence(pairs, logit, cluster)
