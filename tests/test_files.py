@@ -1,5 +1,7 @@
+import errno
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -62,3 +64,12 @@ def test_a_name_that_is_too_long_is_refused_plainly(sgccca, tmp_path, words):
     status, _, said = sgccca(*(paths.get(word, word) for word in words.split()))
     assert status == 2
     assert "File name too long" in said
+
+
+@pytest.mark.parametrize(("number", "status"), [(errno.ENOSPC, 2), (errno.EPIPE, 0)])
+def test_a_full_standard_output_is_an_error_and_a_closed_one_is_not(
+    sgccca, tmp_path, monkeypatch, number, status
+):
+    monkeypatch.setattr(sys, "stdout", Mock(**{"write.side_effect": OSError(number, "no")}))
+    found, _, said = sgccca("simulate", "-o", tmp_path / "rig", "--frames", 3)
+    assert (found, "standard output" in said) == (status, bool(status))

@@ -68,6 +68,8 @@ def _run(words: list[str]) -> int:
         print(said, flush=True)
     except OSError as error:
         sys.stdout = io.StringIO()  # else Python tries again as it exits
+        if isinstance(error, BrokenPipeError):  # the reader has seen enough, as `head` does
+            return outcome.status
         cause = f"standard output cannot be written ({error.strerror})"
         raise InputError(cause, "send it to a file with free space") from error
     return outcome.status
