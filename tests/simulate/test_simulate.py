@@ -147,7 +147,7 @@ def test_numpy_s_numbers_count_as_plain_ones():
     [
         ("--seed -1", "--seed is -1"),
         ("--cameras 256 --frames 1000000", "--frames is 1000000"),
-        ("--cameras 64 --people 3000 --frames 1", "limit is 15,000"),
+        ("--cameras 128 --people 1000 --frames 1", "limit is 15,000"),
     ],
 )
 def test_the_command_writes_no_rig_that_could_not_be_used(sgccca, tmp_path, words, message):
