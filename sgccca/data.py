@@ -103,15 +103,18 @@ class Batch(Packed):
     def take_scenes(self, scenes: Tensor) -> Self:
         """The given scenes, in the given order; they may repeat."""
         return replace(
-            self.take_boxes(self.boxes_of(scenes)),
+            self._at(self.boxes_of(scenes)),
             frame=self.frame[scenes],
             scene=torch.repeat_interleave(self.scene_sizes[scenes]),
         )
 
     def take_boxes(self, boxes: Tensor) -> Self:
         """The same scenes with only these boxes, given as a mask or as rising indices."""
+        return self._at(torch.arange(len(self), device=self.scene.device)[boxes])
+
+    def _at(self, boxes: Tensor) -> Self:
+        """For indices alone, at a cost that does not grow with the boxes left out."""
         columns = {name: getattr(self, name) for name in _PER_BOX}
-        boxes = torch.arange(len(self), device=self.scene.device)[boxes]
         taken = {k: v.index_select(0, boxes) for k, v in columns.items() if v is not None}
         return replace(self, **taken)
 
