@@ -6,7 +6,7 @@ import os
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,17 +24,20 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
     On Linux it has no name until it is whole, so that even a kill leaves nothing behind.
     """
     draft = path.parent / f".{uuid.uuid4().hex[:12]}.part{path.suffix}"
-    with writing(path), ExitStack() as cleaning:
-        cleaning.callback(_discard, draft)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        nameless = _open_nameless(path.parent)
-        with draft.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
-            yield file
-            flush_to_disk(file)
-            if nameless is not None:
-                # The descriptor is ignored for an absolute path, but makes Python follow the link.
-                os.link(_OPEN_FILES / str(nameless), draft, src_dir_fd=nameless)
-        draft.replace(path)
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            nameless = _open_nameless(path.parent)
+            with draft.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
+                yield file
+                flush_to_disk(file)
+                if nameless is not None:
+                    # An absolute path ignores the descriptor, but it makes Python follow the link.
+                    os.link(_OPEN_FILES / str(nameless), draft, src_dir_fd=nameless)
+            draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -53,11 +56,6 @@ def writing(path: Path) -> Iterator[None]:
 def flush_to_disk(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
-
-
-def _discard(draft: Path) -> None:
-    with suppress(OSError):
-        draft.unlink()
 
 
 def _open_nameless(folder: Path) -> int | None:
