@@ -118,11 +118,12 @@ def test_wandb_is_online_only_for_a_user_who_is_logged_in(tmp_path, monkeypatch)
     assert wandb_mode("auto") == "disabled"
 
 
-def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path):
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path, sweep):
     two = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
-    said = subprocess.check_output([*command, *two, "-m"], cwd=tmp_path, text=True, timeout=300)
-    (job,) = tmp_path.glob("outputs/*/0*")
-    assert said.count("Saved as") == 1
+    said = subprocess.check_output([*command, *two, *sweep], cwd=tmp_path, text=True, timeout=300)
+    (job,) = tmp_path.glob("outputs/*/0*" if sweep else "outputs/*")
+    assert said.count("Saved as") == len(sweep)
     checkpoint = f"checkpoint={job / 'best.ckpt'}"
     sgccca("evaluate", *SMALL, checkpoint, f"output_dir={tmp_path / 'one'}")
     both, one = metrics_of(job), metrics_of(tmp_path / "one")
