@@ -13,6 +13,7 @@ test: .venv/installed-dev  # make test ARGS="-k sgc"
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: .venv/installed-dev  # make bench ARGS="sgc"

@@ -19,13 +19,13 @@ import torch
 
 from benchmarks.recordings import like_terrace, like_wildtrack
 from benchmarks.timing import Timing, seconds
-from sgccca.association import Associator
-from sgccca.association.files import associate_files
-from sgccca.association.runner import Runner
-from sgccca.io.own_rig import Detections, read_description
+from sgccca.core.recording import Recording
+from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import table_writer
-from sgccca.recording import Recording
+from sgccca.pipeline import Associator
+from sgccca.pipeline.files import associate_files
+from sgccca.pipeline.runner import Runner
 from tests.reference.iterated_hungarian import clusters
 
 _BASELINE = "iterated Hungarian, SciPy"
@@ -51,7 +51,7 @@ def measure() -> Iterable[Timing]:
 
 
 def _associate(rig: Path, runner: Runner) -> None:
-    associate_files(Detections(read_description(rig)), runner, rig / "out.csv")
+    associate_files(Detections(read_rig_config(rig)), runner, rig / "out.csv")
 
 
 def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
@@ -103,7 +103,7 @@ def _homographies(rig: Path) -> dict[str, np.ndarray]:
         camera.name: np.linalg.inv(np.asarray(camera.projection)[:, [0, 1, 3]])
         if camera.homography is None
         else np.asarray(camera.homography)
-        for camera in read_description(rig).cameras
+        for camera in read_rig_config(rig).cameras
     }
 
 

@@ -18,11 +18,11 @@ from torch import nn
 
 from benchmarks.footage import write_video
 from benchmarks.timing import Timing, seconds
-from sgccca.recording import Footage, Recording
+from sgccca.core.recording import Footage, Recording
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.reid import Encoder
 from sgccca.reid.features import FeatureJob
 from sgccca.reid.resnet import ResNet50Fc256
-from sgccca.rig import Camera, Rig
 
 _PEOPLE = 5  # in each picture, as on Terrace
 _CROP = (128, 64)

@@ -6,11 +6,11 @@ import torch
 
 from benchmarks.recordings import like_terrace, like_wildtrack
 from benchmarks.timing import Timing, seconds
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import split_batch, to_batch
 from sgccca.methods import Method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink
-from sgccca.recording import Recording
-from sgccca.scenes import split_batch, to_batch
 from sgccca.simulate import simulate
 
 

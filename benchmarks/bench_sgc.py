@@ -8,10 +8,10 @@ from torch import Tensor
 
 from benchmarks.recordings import like_terrace
 from benchmarks.timing import Timing, seconds
+from sgccca.core.scenes import labelled_batches
 from sgccca.methods.sgc import SGC
 from sgccca.methods.sgc.hierarchy import affinity_graph
 from sgccca.metrics.clustering import clustering_scores
-from sgccca.scenes import labelled_batches
 from tests.reference import sgc as reference
 from tests.scenes import single_scenes
 

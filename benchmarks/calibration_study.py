@@ -18,14 +18,14 @@ from benchmarks.faults import spoil_homographies
 from benchmarks.scored import answers, updated
 from sgccca.calibrate import Calibration, calibrate
 from sgccca.calibrate.unaided import complete_rig, uncalibrated
-from sgccca.files import data_root
+from sgccca.core.recording import Recording
+from sgccca.geometry.rig import Rig
 from sgccca.io import epfl, mvor, wildtrack
 from sgccca.methods import method_class
 from sgccca.metrics.assignment import AssignmentMetrics, best_threshold
 from sgccca.metrics.clustering import ClusteringMetrics
-from sgccca.recording import Recording
-from sgccca.rig import Rig
 from sgccca.simulate import Simulation, simulate_with_truth
+from sgccca.utils.files import data_root
 
 _SHARED_SECONDS = 60  # of people seen by both at once, for two cameras to overlap enough
 _TOLERANCE = 0.02  # of ARI

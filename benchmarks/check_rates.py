@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 from benchmarks import faults
 from sgccca.check import check, warn_of_faults
-from sgccca.files import data_root
+from sgccca.core.recording import Recording
 from sgccca.io import epfl, mvor, terrace_video, wildtrack
-from sgccca.recording import Recording
 from sgccca.simulate import simulate
+from sgccca.utils.files import data_root
 
 _FIRST_SEED = 1000  # thresholds were set on lower seeds
 _FAULTS = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from sgccca.geometry import foot_points, transform
-from sgccca.recording import BOX_COLUMNS, Recording
-from sgccca.rig import Camera, Rig
-from sgccca.scale import fit_ground_frame
+from sgccca.core.recording import BOX_COLUMNS, Recording
+from sgccca.core.scale import fit_ground_frame
+from sgccca.geometry.projective import foot_points, transform
+from sgccca.geometry.rig import Camera, Rig
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sgccca.data import Association, Batch, Graph
-from sgccca.files import data_root
-from sgccca.graphs import connected_components, same_person
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import FALSE_DETECTION, Recording
+from sgccca.core.scenes import labelled_batches
 from sgccca.io import epfl
 from sgccca.io.mvor import mvor
 from sgccca.io.terrace_video import terrace_video
@@ -27,10 +27,10 @@ from sgccca.methods.raylink.pretrain import mean_ari, pretrain, simulated_rigs
 from sgccca.methods.raylink.rays import cast_rays, information
 from sgccca.metrics.assignment import AssignmentMetrics
 from sgccca.metrics.clustering import ClusteringMetrics
-from sgccca.recording import FALSE_DETECTION, Recording
-from sgccca.scenes import labelled_batches
-from sgccca.segments import segment_mean
+from sgccca.ops.graphs import connected_components, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
+from sgccca.utils.files import data_root
+from sgccca.utils.segments import segment_mean
 
 Row = Sequence[str | float]
 _BANDS = 10  # of confidence, equally wide

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError
-from sgccca.files import data_root
 from sgccca.io import epfl, terrace_video, wildtrack
-from sgccca.recording import Recording
 from sgccca.simulate import simulate
+from sgccca.utils.files import data_root
 
 
 def like_terrace() -> Recording:

@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from sgccca.data import Association, Batch
+from sgccca.core.batch import Association, Batch
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import labelled_batches
 from sgccca.methods import Method
 from sgccca.metrics.scores import PairMetric
-from sgccca.recording import Recording
-from sgccca.scenes import labelled_batches
 
 Answers = list[tuple[Batch, Association, Tensor]]
 

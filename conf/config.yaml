@@ -39,4 +39,4 @@ hydra:
     subdir: ${hydra.job.num}-${setup.name}-${hydra:runtime.choices.method}-seed${seed}
   callbacks:
     study:
-      _target_: sgccca.cli.study.StudySummary
+      _target_: sgccca.experiment.study.StudySummary

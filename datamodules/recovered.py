@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from sgccca.recording import Recording
-from sgccca.rig import Rig
-from sgccca.scenes import warn_above_horizon
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import warn_above_horizon
+from sgccca.geometry.rig import Rig
 
 from .splits import Splits
 

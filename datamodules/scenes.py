@@ -8,12 +8,12 @@ from lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler
 
-from sgccca.data import Graph, Packed
+from sgccca.core.batch import Graph, Packed
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import labelled_batches
 from sgccca.errors import InputError
 from sgccca.methods import Examples, Method
-from sgccca.pictures import load_crops
-from sgccca.recording import Recording
-from sgccca.scenes import labelled_batches
+from sgccca.video import load_crops
 
 from .splits import Splits
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from sgccca.recording import Recording
+from sgccca.core.recording import Recording
 from sgccca.simulate import simulate
 
 _SEEDS_PER_SET = 10_000

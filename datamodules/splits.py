@@ -6,8 +6,8 @@ from fnmatch import fnmatch
 
 import numpy as np
 
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError, require_between, require_choice, suggest
-from sgccca.recording import Recording
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from sgccca.checkpoint import Header
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
 from sgccca.errors import InputError
 from sgccca.methods import Method
+from sgccca.methods.checkpoint import Header
 
 
 @dataclass(frozen=True, eq=False)

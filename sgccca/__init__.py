@@ -5,44 +5,44 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sgccca.association import Associator as Associator
-    from sgccca.association import Matches as Matches
-    from sgccca.checkpoint import load_method as load_method
-    from sgccca.data import Association as Association
-    from sgccca.data import Batch as Batch
-    from sgccca.data import Graph as Graph
+    from sgccca.core.batch import Association as Association
+    from sgccca.core.batch import Batch as Batch
+    from sgccca.core.batch import Graph as Graph
+    from sgccca.core.recording import Footage as Footage
+    from sgccca.core.recording import Recording as Recording
+    from sgccca.core.scenes import to_batch as to_batch
     from sgccca.errors import InputError as InputError
     from sgccca.errors import InputWarning as InputWarning
+    from sgccca.geometry.rig import Camera as Camera
+    from sgccca.geometry.rig import Rig as Rig
     from sgccca.io.own_rig import read_rig as read_rig
     from sgccca.io.scores.matrices import pair_scores as pair_scores
     from sgccca.methods import Method as Method
+    from sgccca.methods.checkpoint import load_method as load_method
     from sgccca.metrics.evaluation import score as score
-    from sgccca.pictures import read_pictures as read_pictures
-    from sgccca.recording import Footage as Footage
-    from sgccca.recording import Recording as Recording
+    from sgccca.pipeline import Associator as Associator
+    from sgccca.pipeline import Matches as Matches
     from sgccca.reid import Encoder as Encoder
     from sgccca.reid import embed as embed
     from sgccca.reid import load_encoder as load_encoder
-    from sgccca.rig import Camera as Camera
-    from sgccca.rig import Rig as Rig
-    from sgccca.scenes import to_batch as to_batch
     from sgccca.stress.trial import stress_test as stress_test
+    from sgccca.video import read_pictures as read_pictures
 
 # The public API. Each name is imported on first use, so that `sgccca --help` is instant.
 _PUBLIC = {
-    "association": ["Associator", "Matches"],
-    "checkpoint": ["load_method"],
-    "data": ["Association", "Batch", "Graph"],
+    "pipeline": ["Associator", "Matches"],
+    "methods.checkpoint": ["load_method"],
+    "core.batch": ["Association", "Batch", "Graph"],
     "errors": ["InputError", "InputWarning"],
     "io.own_rig": ["read_rig"],
     "io.scores.matrices": ["pair_scores"],
     "methods": ["Method"],
     "metrics.evaluation": ["score"],
-    "pictures": ["read_pictures"],
-    "recording": ["Footage", "Recording"],
+    "video": ["read_pictures"],
+    "core.recording": ["Footage", "Recording"],
     "reid": ["Encoder", "embed", "load_encoder"],
-    "rig": ["Camera", "Rig"],
-    "scenes": ["to_batch"],
+    "geometry.rig": ["Camera", "Rig"],
+    "core.scenes": ["to_batch"],
     "stress.trial": ["stress_test"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

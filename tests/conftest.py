@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sgccca.cli import main
-from sgccca.files import data_root
+from sgccca.utils.files import data_root
 
 os.environ["WANDB_MODE"] = "offline"
 torch.set_num_threads(1)  # the test workers share the cores

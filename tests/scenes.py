@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import normalize
 
 from sgccca import Camera, Recording, Rig
-from sgccca.scenes import to_batch
+from sgccca.core.scenes import to_batch
 
 
 def random_recording(seed, frames=12, cameras=4, people=5, features=8):

@@ -22,6 +22,8 @@ SHOWN_IN_DOCS = [
     "sgccca.methods.raylink.RayLink",
     "sgccca.methods.sgc.SGC",
 ]
+# What the YAML files of earlier releases named, and users' copies of them still do.
+FORMER_TARGETS = ["sgccca.cli.study.StudySummary"]
 # Users read these, and do not build them.
 RETURNED = [
     "sgccca.Matches",
@@ -41,7 +43,7 @@ INTERNAL = {
     "sgccca.Graph": {"edge_counts"},
     "sgccca.InputError": {"at"},
     "sgccca.Method": {"pairs_per_batch", "reads_ground"},
-    "sgccca.Recording": {"with_shared_people"},
+    "sgccca.Recording": {"fields", "with_shared_people"},
     "sgccca.methods.raylink.RayLink": {"reads_ground"},
 }
 # Whose fields a function's `**keywords` are.
@@ -62,7 +64,7 @@ def surface():
     targets = {target for key, target in settings.items() if key.endswith("._target_")}
     names = {*(f"sgccca.{name}" for name in sgccca.__all__), *SHOWN_IN_DOCS}
     lines = {*_flags(), *_variables(), *(f"setting {key}" for key in settings)}
-    for name in {*names, *targets} - {*RETURNED}:
+    for name in {*names, *targets, *FORMER_TARGETS} - {*RETURNED}:
         if name.startswith("sgccca."):
             lines |= set(_arguments(name, resolve_name(name)))
     for name in {*names, *RETURNED}:

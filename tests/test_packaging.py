@@ -73,7 +73,7 @@ def test_the_core_imports_no_lightning_hydra_or_wandb(repository):
     modules = [
         ".".join(path.relative_to(repository).with_suffix("").parts).removesuffix(".__init__")
         for path in (repository / "sgccca").rglob("*.py")
-        if "cli" not in path.relative_to(repository).parts and path.stem != "__main__"
+        if not {"cli", "experiment", "__main__.py"} & set(path.relative_to(repository).parts)
     ]
     loaded = imported_by(f"import {', '.join(modules)}")
     assert "torch" in loaded

@@ -6,7 +6,7 @@ import shlex
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from sgccca.io.own_rig import read_description
+from sgccca.io.own_rig import read_rig_config
 
 
 def blocks(page, language):
@@ -40,5 +40,5 @@ def test_the_example_description_reads(repository, tmp_path):
     pose = "<rvec>1.7 0 0</rvec><tvec>0 200 900</tvec>"
     for kind, content in (("intrinsic", matrix), ("extrinsic", pose)):
         (tmp_path / f"yard_{kind}.xml").write_text(f"<opencv_storage>{content}</opencv_storage>")
-    cameras = read_description(tmp_path).cameras
+    cameras = read_rig_config(tmp_path).cameras
     assert [camera.projection is not None for camera in cameras] == [False, True, True]

@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.reproduce.page import results_page
 from benchmarks.reproduce.plan import Run, runs
 from benchmarks.reproduce.worker import perform
-from sgccca.files import write_text
 from sgccca.io.runs import METRICS_FILE
+from sgccca.utils.files import write_text
 
 
 def main() -> int:

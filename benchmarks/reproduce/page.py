@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import StrictUndefined, Template
 
 from benchmarks.reproduce.plan import LEAVE_ONE_OUT, METHODS, PERMUTATIONS, SEEDS, Run
-from sgccca.cli.study_table import mean_and_deviation
-from sgccca.cli.text_table import markdown_table
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.metrics.names import LABELS, PAPER_COLUMNS
-from sgccca.quoted import STRESS_TEST, quoted_clustering
+from sgccca.metrics.paper_results import STRESS_TEST, quoted_clustering
+from sgccca.report.study_table import mean_and_deviation
+from sgccca.report.text_table import markdown_table
 
 _Reports = Mapping[Run, Mapping[str, Any]]
 

@@ -5,8 +5,8 @@ from lightning import Trainer
 from sgccca.errors import require_between
 from sgccca.io.runs import write_blocks
 from sgccca.metrics.bootstrap import CONFIDENCE, MOST_BLOCKS, Blocks
-from sgccca.metrics.doubts import warn_if_distances
 from sgccca.metrics.evaluation import evaluate
+from sgccca.metrics.sanity_checks import warn_if_distances
 from sgccca.metrics.scores import PairScores
 
 from ..module import AssociationModule

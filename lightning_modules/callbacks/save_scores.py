@@ -6,7 +6,7 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from sgccca.data import Association, Batch
+from sgccca.core.batch import Association, Batch
 from sgccca.io.scores.writer import save_split
 
 from ..module import Evaluated

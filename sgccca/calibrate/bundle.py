@@ -13,7 +13,7 @@ from sgccca.calibrate import pinholes as model
 from sgccca.calibrate.locate import HIDDEN_SPREAD, HIDDEN_UP_TO
 from sgccca.calibrate.pinholes import PARAMETERS, Pinholes
 from sgccca.calibrate.sightings import Sightings
-from sgccca.scale import PERSON_HEIGHT
+from sgccca.core.scale import PERSON_HEIGHT
 
 NOISIEST = 0.08  # beyond this the model does not describe the boxes
 BEYOND_DOUBT = 0.8  # probability that a box ends at the feet

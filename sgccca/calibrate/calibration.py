@@ -12,8 +12,8 @@ from sgccca.calibrate.placement import Placement, place
 from sgccca.calibrate.problems import ProblemKind
 from sgccca.calibrate.recover import Recovery, recover
 from sgccca.calibrate.result import Calibration, Verdict
+from sgccca.core.recording import Recording
 from sgccca.errors import require_between
-from sgccca.recording import Recording
 
 _TRIFLE = 3  # frames: in fast video, too small an offset to renumber frames for
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sgccca.geometry import camera_centre, foot_points, homogeneous, jacobian, transform
-from sgccca.recording import Recording
-from sgccca.rig import Rig
+from sgccca.core.recording import Recording
+from sgccca.geometry.projective import camera_centre, foot_points, homogeneous, jacobian, transform
+from sgccca.geometry.rig import Rig
 
 _ENOUGH = 30  # boxes for a median
 _CLEARLY, _FAR, _HARDLY = 0.7, 0.4, 1.1  # the new gap over the old

@@ -5,7 +5,7 @@ import numpy as np
 from sgccca.calibrate import pinholes as model
 from sgccca.calibrate.ground_frames import users_frame
 from sgccca.calibrate.pinholes import Pinholes, states_lens
-from sgccca.rig import Camera, Rig
+from sgccca.geometry.rig import Camera, Rig
 
 
 def fitted_camera(rig: Rig, pinholes: Pinholes, index: int, frame: np.ndarray) -> Camera:

@@ -6,9 +6,9 @@ Ground points are complex numbers, and a frame is a 4 × 4 matrix from old coord
 import numpy as np
 import torch
 
-from sgccca.geometry import foot_points
-from sgccca.recording import Recording
-from sgccca.rig import Rig
+from sgccca.core.recording import Recording
+from sgccca.geometry.projective import foot_points
+from sgccca.geometry.rig import Rig
 
 _CLEARLY_SKEWED = 0.4  # share of its error that a similarity must lose to an affine map
 _NEGLIGIBLE = 0.2  # metres

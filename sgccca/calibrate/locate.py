@@ -8,7 +8,7 @@ import numpy as np
 from sgccca.calibrate import pinholes as model
 from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.sightings import Sightings
-from sgccca.scale import PERSON_HEIGHT
+from sgccca.core.scale import PERSON_HEIGHT
 
 HIDDEN_UP_TO, HIDDEN_SPREAD = 0.7, 0.32  # metres above the floor at which a legless box ends
 _SWAY = 0.04  # metres by which a body is no upright line

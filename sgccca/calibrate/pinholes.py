@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from sgccca.calibrate.sightings import Sightings
-from sgccca.rig import Rig
-from sgccca.scale import PERSON_HEIGHT
+from sgccca.core.scale import PERSON_HEIGHT
+from sgccca.geometry.rig import Rig
 
 # A camera's values. Scale (metres per picture side), focal length, aspect and girth are logarithms.
 PARAMETERS = 12

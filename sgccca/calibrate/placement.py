@@ -10,8 +10,8 @@ from sgccca.calibrate.ground_frames import fit_frame, shifted, stated_ground
 from sgccca.calibrate.joining import Group
 from sgccca.calibrate.locate import locate
 from sgccca.calibrate.recover import Recovery
-from sgccca.recording import Recording
-from sgccca.rig import Rig
+from sgccca.core.recording import Recording
+from sgccca.geometry.rig import Rig
 
 _COMPARED = 1000  # boxes, on which a refinement must prove itself
 _ENOUGH_MEETINGS, _LEAST_POINTS = 100, 10  # boxes that tie a group to the stated ground

@@ -10,9 +10,9 @@ import torch
 
 from sgccca.calibrate.homography import HomographyFit, collinear, fit_homography
 from sgccca.errors import InputError, warn
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.boxes import CameraNames
 from sgccca.io.tables import Table, read_table
-from sgccca.rig import Camera, Rig
 
 _COLUMNS = ["u", "v", "x", "y"]
 _TOLERANCE = 0.015  # of the picture's diagonal: a point that misses by more is left out

@@ -10,7 +10,7 @@ from sgccca.calibrate.confirmation import OTHER_TIMES, Confirmation
 from sgccca.calibrate.indexing import simultaneous
 from sgccca.calibrate.pinholes import Pinholes, body_size
 from sgccca.calibrate.sightings import Sightings
-from sgccca.recording import BOX_COLUMNS, Recording
+from sgccca.core.recording import BOX_COLUMNS, Recording
 
 _LEAST_BOXES = 60
 _LEAST_STRIDES = 64

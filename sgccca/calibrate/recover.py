@@ -19,7 +19,7 @@ from sgccca.calibrate.levelling import level
 from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.problems import ProblemKind, doubt, footless, unusable, why_alone
 from sgccca.calibrate.sightings import Sightings
-from sgccca.recording import Recording
+from sgccca.core.recording import Recording
 
 # Where a fit may start: the focal length in picture sides, and whether legs may be hidden. A
 # squat box is a legless one or a steep view, and a fit seldom changes its mind about which.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sgccca.calibrate.problems import ProblemKind
-from sgccca.rig import Camera
+from sgccca.geometry.rig import Camera
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import torch
 from numpy.random import Generator
 
 from sgccca.calibrate.indexing import spans
-from sgccca.recording import Recording
-from sgccca.upright import BORDER
+from sgccca.core.recording import Recording
+from sgccca.geometry.person import BORDER
 
 _SLOPPY = 0.06  # of a box's height
 _MOST_TICKS = 12_000

@@ -6,9 +6,9 @@ import numpy as np
 
 from sgccca.calibrate.calibration import calibrate
 from sgccca.calibrate.result import Calibration
+from sgccca.core.recording import Recording
 from sgccca.errors import warn
-from sgccca.recording import Recording
-from sgccca.rig import Camera, Rig
+from sgccca.geometry.rig import Camera, Rig
 
 
 def self_calibrated(recording: Recording, seed: int = 0) -> Rig:

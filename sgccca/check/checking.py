@@ -9,8 +9,8 @@ from sgccca.check.ground_frame import ROUGH
 from sgccca.check.slips import corners
 from sgccca.check.symptoms import own_symptom
 from sgccca.check.views import View, views_of
+from sgccca.core.recording import Recording
 from sgccca.errors import warn
-from sgccca.recording import Recording
 
 _QUICK_FRAMES = 400
 _MOST_COMPARED = 20  # cameras, at about 0.1 s each; in a larger rig, each is judged by itself

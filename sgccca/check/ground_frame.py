@@ -9,7 +9,7 @@ from sgccca.check.alignment import similarities
 from sgccca.check.findings import Problem
 from sgccca.check.slips import Mend
 from sgccca.check.views import View
-from sgccca.scale import PERSON_HEIGHT
+from sgccca.core.scale import PERSON_HEIGHT
 
 ROUGH = "rough_calibration"  # the kind of a mend that is too small to be a fault's
 

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from sgccca import geometry
-from sgccca.recording import Recording
-from sgccca.upright import BORDER
+from sgccca.core.recording import Recording
+from sgccca.geometry import lenses, projective
+from sgccca.geometry.person import BORDER
 
 _NOISE = 0.03  # of a foot point, as a share of its box's height
 _NOISE_WITHOUT_FEET = 0.3
@@ -123,11 +123,11 @@ class View:
     def _on_ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each box's foot point, its covariance, and its height in ground units."""
         homography = torch.from_numpy(self.homography)
-        foot = geometry.foot_points(torch.from_numpy(self.box))
+        foot = projective.foot_points(torch.from_numpy(self.box))
         if self.distortion.any():
-            foot = geometry.undistort(foot, *map(torch.tensor, (self.intrinsics, self.distortion)))
-        ground, w = (values.numpy() for values in geometry.transform(homography, foot))
-        sideways, down = geometry.jacobian(homography, foot).numpy().transpose(2, 1, 0)  # [2, N]
+            foot = lenses.undistort(foot, *map(torch.tensor, (self.intrinsics, self.distortion)))
+        ground, w = (values.numpy() for values in projective.transform(homography, foot))
+        sideways, down = projective.jacobian(homography, foot).numpy().transpose(2, 1, 0)  # [2, N]
         width, tall = (self.box[:, 2:] - self.box[:, :2]).T
         extent = np.maximum(width, tall)
         cut = (abs(self.box[:, 3] / self.size[1] - 1) < BORDER) | self.squat

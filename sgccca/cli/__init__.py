@@ -4,7 +4,7 @@ Each module in `commands` is one command. Its docstring is its help, and it defi
 `add_arguments(parser)` and `run(arguments) -> Outcome`. It imports torch and the like inside
 `run`, so that `--help` is instant.
 
-`train` and `evaluate` go through `hydra_entry` to `experiment`, whose steps are in `run_*`.
+`train` and `evaluate` are handed to Hydra by `sgccca.experiment`.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from importlib import import_module
 
 from sgccca.cli import commands
 from sgccca.cli.output import Outcome, plain_warnings
-from sgccca.cli.signals import Stopped, stopping_on_signals
 from sgccca.errors import InputError
+from sgccca.utils.signals import Stopped, stopping_on_signals
 
 _HYDRA_COMMANDS = {
     "train": "Train a method and test it, as in: sgccca train setup=S1 method=sgc",
@@ -56,7 +56,7 @@ def _refuse(error: InputError, words: list[str]) -> int:
 
 def _run(words: list[str]) -> int:
     if words and words[0] in _HYDRA_COMMANDS:
-        from sgccca.cli.hydra_entry import launch
+        from sgccca.experiment.launch import launch
 
         launch(words[0], words[1:])
         return 0

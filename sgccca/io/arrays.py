@@ -6,7 +6,7 @@ from tokenize import TokenError
 import numpy as np
 
 from sgccca.errors import InputError
-from sgccca.io.text import reading
+from sgccca.utils.files import reading
 
 
 def open_array(path: Path, fix: str) -> np.ndarray:

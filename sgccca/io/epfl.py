@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError, warn
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.download import fetch
 from sgccca.io.text import read_matrix
 from sgccca.io.tracks import read_tracks
-from sgccca.pictures.images import image_files
-from sgccca.recording import Footage, Recording
-from sgccca.rig import Camera, Rig
+from sgccca.utils.files import image_files
 
 _IMAGE_SIZE = (360, 288)
 _CAMERAS = 4

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.download import fetch
 from sgccca.io.text import laid_out_as, read_json
-from sgccca.recording import BOX_COLUMNS, Footage, Recording
-from sgccca.rig import Camera, Rig
 
 _LICENCE = (
     "non-commercial research only (CC BY-NC-SA 4.0). MVOR: Srivastav et al. 2018, University of "

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from sgccca.errors import InputError
-from sgccca.files import write_json, write_text
 from sgccca.io.text import blaming, read_json
 from sgccca.metrics.bootstrap import Blocks
+from sgccca.utils.files import write_json, write_text
 
 METRICS_FILE = "metrics.json"
 _FORMAT = 1

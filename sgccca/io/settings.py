@@ -15,7 +15,8 @@ import numpy as np
 import yaml
 
 from sgccca.errors import InputError, suggest, warn
-from sgccca.io.text import read_text, reading
+from sgccca.io.text import read_text
+from sgccca.utils.files import reading
 
 _LARGEST_FILE = 1 << 20  # bytes, with aliases written out
 _DEEPEST = 30

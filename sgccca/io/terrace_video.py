@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError
 from sgccca.io.epfl import terrace
 from sgccca.io.own_rig import read_rig
-from sgccca.recording import Recording
 
 # Frame n of the rig `Terrace-3fps` has exactly the boxes of this frame of the published videos:
 # 9, 14, 24, 34, 39, ..., which are three of every five at 5 frames a second.

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TextIO
 import numpy as np
 
 from sgccca.errors import InputError
+from sgccca.utils.files import reading
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,21 +20,6 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CONTENT_FAULTS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn a failure to read `path` into an `InputError`."""
-    try:
-        yield
-    except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"cannot be read ({reason})", "check the path", path) from error
-
-
-def read_bytes(path: Path) -> bytes:
-    with reading(path):
-        return path.read_bytes()
 
 
 def open_text(path: Path) -> TextIO:

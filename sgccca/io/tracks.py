@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sgccca.core.recording import FALSE_DETECTION
 from sgccca.errors import InputError
 from sgccca.io.text import read_text
-from sgccca.recording import FALSE_DETECTION
 
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
 _MOT = ["frame", "id", "x", "y", "w", "h"]

@@ -12,11 +12,11 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.download import fetch
 from sgccca.io.opencv import projection_matrix, read_storage
 from sgccca.io.text import laid_out_as, read_json
-from sgccca.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
-from sgccca.rig import Camera, Rig
 
 _LICENCE = (
     "non-commercial research only (CC BY-NC 4.0). WILDTRACK: Chavdarova et al. 2018, as "

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from sgccca.data import Graph
+from sgccca.core.batch import Graph
 from sgccca.errors import require_choice
-from sgccca.graphs import feature_distances, pair_products, relative_to_matrix
 from sgccca.methods.scorer import PairScorer
+from sgccca.ops.graphs import feature_distances, pair_products, relative_to_matrix
 
 
 class Appearance(PairScorer):

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
-from sgccca import geometry, graphs
-from sgccca.data import Batch, Graph
+from sgccca.core.batch import Batch, Graph
+from sgccca.core.recording import Recording
 from sgccca.errors import require_between
+from sgccca.geometry import projective
 from sgccca.methods.scorer import PairScorer
-from sgccca.recording import Recording
-from sgccca.segments import segment_max
+from sgccca.ops import graphs
+from sgccca.utils.segments import segment_max
 
 
 class AppearanceEsc(PairScorer):
@@ -47,8 +48,8 @@ def epipolar_distances(batch: Batch, pairs: Tensor) -> Tensor:
     """
     rig, camera = batch.rig, batch.camera
     centre = rig.undistort((batch.box[:, :2] + batch.box[:, 2:]) / 2, camera)
-    pixel = geometry.homogeneous(centre)
-    fundamental = geometry.fundamental(rig.projection[:, None], rig.projection[None])
+    pixel = projective.homogeneous(centre)
+    fundamental = projective.fundamental(rig.projection[:, None], rig.projection[None])
     own, other = torch.cat([pairs, pairs.flip(0)], 1)
     line = (fundamental[camera[other], camera[own]] * pixel[other, None]).sum(2)
     pixels = (line * pixel[own]).sum(1).abs() / line[:, :2].norm(dim=1).clamp(min=1e-300)

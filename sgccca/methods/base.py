@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
 
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import PAIRS_PER_BATCH
 from sgccca.errors import InputError
-from sgccca.graphs import cross_camera_pairs
-from sgccca.recording import Recording
-from sgccca.scenes import PAIRS_PER_BATCH
+from sgccca.ops.graphs import cross_camera_pairs
 
 _PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
 

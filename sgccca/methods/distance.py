@@ -1,10 +1,10 @@
 """The simplest baseline: people who stand in one place are one person."""
 
-from sgccca.data import Association, Graph
+from sgccca.core.batch import Association, Graph
 from sgccca.errors import require_between
-from sgccca.graphs import pair_distances, relative_to_matrix
-from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
+from sgccca.ops.graphs import pair_distances, relative_to_matrix
+from sgccca.ops.linkage import agglomerate
 
 
 class Distance(Method):

@@ -7,12 +7,12 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from sgccca import graphs
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import Recording
 from sgccca.methods.base import Method
 from sgccca.methods.scorer import candidate_limits, summed_ari
-from sgccca.pruning import prune, split
-from sgccca.recording import Recording
+from sgccca.ops import graphs
+from sgccca.ops.pruning import prune, split
 
 
 class GeometryAppearance(Method):

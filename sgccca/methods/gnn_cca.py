@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, linear
 
-from sgccca import graphs
-from sgccca.data import Association, Batch, Graph, Packed
+from sgccca.core.batch import Association, Batch, Graph, Packed
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
-from sgccca.pruning import prune, split
-from sgccca.recording import Recording
-from sgccca.scenes import labelled_batches
-from sgccca.segments import segment_sum
+from sgccca.ops import graphs
+from sgccca.ops.pruning import prune, split
+from sgccca.utils.segments import segment_sum
 
 _NODE_WIDTH = 32
 _EDGE_WIDTH = 6

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
 from sgccca.errors import require_between
-from sgccca.graphs import pair_distances, relative_to_matrix
-from sgccca.matching import Matrices, hungarian
 from sgccca.methods.base import Method
-from sgccca.segments import segment_mean, segment_sum
+from sgccca.ops.graphs import pair_distances, relative_to_matrix
+from sgccca.ops.matching import Matrices, hungarian
+from sgccca.utils.segments import segment_mean, segment_sum
 
 
 class IteratedHungarian(Method):

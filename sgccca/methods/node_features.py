@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from sgccca.data import Batch
-from sgccca.layers.fourier import FourierFeatures
+from sgccca.core.batch import Batch
+from sgccca.core.recording import Recording
 from sgccca.methods.base import Method
-from sgccca.recording import Recording
+from sgccca.ops.fourier import FourierFeatures
 
 _POSITION_SIZE = 256
 _POSITION_SCALE = 1.5  # metres

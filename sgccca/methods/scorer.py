@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from sgccca.data import Association, Batch, Graph
-from sgccca.graphs import same_person
-from sgccca.linkage import agglomerate
+from sgccca.core.batch import Association, Batch, Graph
 from sgccca.methods.base import Method
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
+from sgccca.ops.graphs import same_person
+from sgccca.ops.linkage import agglomerate
 
 _CANDIDATES = 16
 

@@ -13,7 +13,7 @@ from sgccca.errors import InputError
 from sgccca.metrics.ratios import Ratios, pooled, ratio
 from sgccca.metrics.scores import PairMetric, PairScores
 from sgccca.metrics.truth import Truth
-from sgccca.segments import segment_sum
+from sgccca.utils.segments import segment_sum
 
 _STEPS = 100
 

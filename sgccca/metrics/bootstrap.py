@@ -13,7 +13,7 @@ from sgccca.errors import InputError, require_between
 from sgccca.metrics.evaluation import Evaluation
 from sgccca.metrics.names import LOWER_IS_BETTER
 from sgccca.metrics.ranking import counts_above, ranking_from_counts, true_scores
-from sgccca.segments import segment_sum
+from sgccca.utils.segments import segment_sum
 
 CONFIDENCE = 0.95
 MOST_BLOCKS = 1000

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from sgccca.data import Association, Batch
-from sgccca.recording import FALSE_DETECTION
-from sgccca.segments import ranges, segment_sum, starts
+from sgccca.core.batch import Association, Batch
+from sgccca.core.recording import FALSE_DETECTION
+from sgccca.utils.segments import ranges, segment_sum, starts
 
 CLUSTERING_KEYS = ("ari", "ami", "homogeneity", "completeness", "v_measure")
 

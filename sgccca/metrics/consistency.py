@@ -8,11 +8,11 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from sgccca.graphs import connected_components
 from sgccca.metrics.assignment import MatchMetric
 from sgccca.metrics.ratios import Ratios, pooled, ratio
 from sgccca.metrics.scores import PairScores
 from sgccca.metrics.truth import Truth
+from sgccca.ops.graphs import connected_components
 
 
 class GlobalMetrics(MatchMetric):

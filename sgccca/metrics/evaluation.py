@@ -14,10 +14,10 @@ from sgccca.metrics.assignment import (
 )
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.metrics.consistency import conflicts, global_ratios, group_ratios, paths_through
-from sgccca.metrics.doubts import warn_of_doubts
 from sgccca.metrics.names import as_stored, warn_undefined
 from sgccca.metrics.ranking import ranking_metrics
 from sgccca.metrics.ratios import Ratios, pooled, ratio
+from sgccca.metrics.sanity_checks import warn_of_doubts
 from sgccca.metrics.scores import PairScores
 from sgccca.metrics.truth import Truth
 

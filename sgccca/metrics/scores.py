@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from sgccca.data import Association, Batch
+from sgccca.core.batch import Association, Batch
 from sgccca.errors import InputError
-from sgccca.matching import Matrices, hungarian
 from sgccca.metrics.truth import Truth
+from sgccca.ops.matching import Matrices, hungarian
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from sgccca.core.recording import FALSE_DETECTION
 from sgccca.errors import InputError
-from sgccca.matching import Matrices, view_pairs
-from sgccca.recording import FALSE_DETECTION
-from sgccca.segments import ranges, run_index, segment_sum, starts
+from sgccca.ops.matching import Matrices, view_pairs
+from sgccca.utils.segments import ranges, run_index, segment_sum, starts
 
 
 @dataclass(frozen=True, eq=False)

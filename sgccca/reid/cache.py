@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 
 from sgccca.errors import InputError, warn
-from sgccca.files import atomic, cache_folder
+from sgccca.utils.files import atomic, cache_folder
 
 _FORMAT = 1  # rises when the stored arrays, or the way of cutting crops, change
 _PROBE_TOLERANCE = 1e-2  # between unit vectors: above rounding on another device

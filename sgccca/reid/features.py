@@ -11,14 +11,14 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
-from sgccca.devices import usable_device
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError
-from sgccca.files import atomic
-from sgccca.pictures.crops import Cuts, checked_cuts
-from sgccca.recording import Recording
 from sgccca.reid.cache import FeatureCache
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.specs import load_encoder
+from sgccca.utils.devices import usable_device
+from sgccca.utils.files import atomic
+from sgccca.video.crops import Cuts, checked_cuts
 
 _BATCH_SIZE = 32
 

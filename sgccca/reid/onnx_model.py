@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from sgccca.errors import InputError
-from sgccca.pictures.digest import file_digest
 from sgccca.reid.encoder import REID_SIZE, Encoder, import_extra
+from sgccca.utils.files import file_digest
 
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
 _FATAL_ONLY = 4  # the runtime would print each error that it also raises

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from sgccca.errors import InputError
-from sgccca.io.text import read_bytes
 from sgccca.reid.encoder import Encoder
+from sgccca.utils.files import read_bytes
 
 _SIZE = (128, 64)
 _FIX = "give resnet50_market_cuhk_duke.tar-232, from the trained_models.zip of vpulab/GNN-CCA"

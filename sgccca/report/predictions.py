@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sgccca.geometry import foot_points
-from sgccca.io.own_rig import Description
+from sgccca.core.recording import BOX_COLUMNS, Recording
+from sgccca.geometry.projective import foot_points
+from sgccca.io.own_rig import RigConfig
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes
 from sgccca.io.scores.boxes import identities_in
 from sgccca.io.tables import Table, read_table
-from sgccca.recording import BOX_COLUMNS, Recording
 
 GROUND_COLUMNS = ["ground_x", "ground_y"]
 _FARTHEST = 1e15  # metres
 
 
-def with_predictions(recording: Recording, description: Description, path: Path) -> Recording:
+def with_predictions(recording: Recording, config: RigConfig, path: Path) -> Recording:
     """The rig with the boxes and answers of a table of predictions."""
     optional = ["frame", "instant", "confidence", *GROUND_COLUMNS, *BOX_HEADINGS]
     saved = read_table(path, required=["camera", "cluster"], optional=optional)
     camera = CameraNames(recording.rig.names).indices(saved)
-    frame = _rig_frames(saved, description, camera)
+    frame = _rig_frames(saved, config, camera)
     table = pd.DataFrame(_saved_boxes(saved), columns=BOX_COLUMNS)
     table = table.assign(frame=frame, camera=camera, cluster=_clusters(saved, frame))
     recording = replace(recording, table=table, identity=None)
@@ -33,11 +33,11 @@ def with_predictions(recording: Recording, description: Description, path: Path)
     return replace(recording, table=table.assign(**answers))
 
 
-def _rig_frames(saved: Table, description: Description, camera: np.ndarray) -> np.ndarray:
+def _rig_frames(saved: Table, config: RigConfig, camera: np.ndarray) -> np.ndarray:
     """A row keeps its camera's own frame number, which in a MOT file counts from 1."""
     if "instant" in saved:
         return saved.integers("instant")
-    first = [c.frame_offset + (c.name in description.mot_files) for c in description.cameras]
+    first = [c.frame_offset + (c.name in config.mot_files) for c in config.cameras]
     return saved.integers("frame") - np.array(first)[camera]
 
 

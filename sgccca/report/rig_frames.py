@@ -9,10 +9,10 @@ import pandas as pd
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
+from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import InputError, warn
-from sgccca.pictures import read_pictures
-from sgccca.recording import BOX_COLUMNS, Recording
 from sgccca.report.predictions import GROUND_COLUMNS
+from sgccca.video import read_pictures
 
 _MOST_FRAMES = 1000
 _MOST_BOXES = 60_000

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sgccca.geometry import camera_centre
-from sgccca.rig import Rig
-from sgccca.upright import full_projection
+from sgccca.geometry.person import full_projection
+from sgccca.geometry.projective import camera_centre
+from sgccca.geometry.rig import Rig
 
 _FARTHEST_CAMERA = 3.0  # radii of the people's area; a camera beyond would shrink them to a dot
 

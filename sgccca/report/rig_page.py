@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgccca.association.runner import Runner
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError
-from sgccca.files import protect_inputs
-from sgccca.io.own_rig import read_description, read_rig
-from sgccca.recording import Recording
+from sgccca.io.own_rig import read_rig, read_rig_config
+from sgccca.pipeline.runner import Runner
 from sgccca.report.page import write_page
 from sgccca.report.predictions import GROUND_COLUMNS, with_predictions
 from sgccca.report.rig_frames import describe_frames, frames_to_show, least_confident, pictures
 from sgccca.report.rig_map import ground_map
+from sgccca.utils.files import protect_inputs
 
 _MOST_ASSOCIATED = 300_000  # boxes
 
@@ -26,19 +26,19 @@ def write_rig_report(
     """Show the `saved` predictions, or else those of the method. Returns what was shown."""
     if saved and (method or checkpoint):
         raise InputError("holds predictions already", "leave it out to run a method", saved)
-    description = read_description(rig)
-    inputs = [*description.inputs, *filter(None, [saved, checkpoint])]
+    config = read_rig_config(rig)
+    inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
     protect_inputs(output, inputs)
-    recording = read_rig(description, embeddings=not saved)
+    recording = read_rig(config, embeddings=not saved)
     if saved:
-        recording = with_predictions(recording, description, saved)
+        recording = with_predictions(recording, config, saved)
     if not (total := len(recording.frames)):
         raise InputError("has no boxes to show", "add the detections", saved or rig)
     if saved:
         source = f"predictions from {saved.name}"
     else:
         runner = Runner(method, checkpoint)
-        runner.require_calibration(description)
+        runner.require_calibration(config)
         recording, source = _associated(recording, runner), f"matched by {runner.method.name}"
 
     doubtful = least_confident(recording.table)
@@ -54,7 +54,7 @@ def write_rig_report(
             for frame, confidence in zip(doubtful.index.tolist(), doubtful.tolist(), strict=True)
         ],
     }
-    context = {"title": description.name, "source": source, "summary": summary}
+    context = {"title": config.name, "source": source, "summary": summary}
     write_page(output, "rig.html", inputs, data=_drawing(recording, frames), **context)
     return summary
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from sgccca.rig import Camera, Rig
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.simulate.conditions import Conditions
 
 _SIZES = np.array([(360, 288), (640, 480), (1280, 720), (1920, 1080)])

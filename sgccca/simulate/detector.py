@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from sgccca.segments import ranges
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.walking import People
+from sgccca.utils.segments import ranges
 
 NOBODY = -1
 _SMALLEST = 0.03  # of the picture's height: smaller people go undetected

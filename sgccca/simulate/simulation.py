@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.errors import require_between
-from sgccca.recording import FALSE_DETECTION, Recording
-from sgccca.rig import Rig
+from sgccca.geometry.rig import Rig
 from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
 from sgccca.simulate.conditions import Conditions, draw_conditions
 from sgccca.simulate.detector import NOBODY, describe, detect

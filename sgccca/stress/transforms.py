@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from sgccca.matching import Matrices
-from sgccca.segments import segment_max, segment_softmax
-from sgccca.sinkhorn import DustbinSinkhorn
+from sgccca.ops.matching import Matrices
+from sgccca.ops.sinkhorn import DustbinSinkhorn
 from sgccca.stress.settings import Settings
+from sgccca.utils.segments import segment_max, segment_softmax
 
 # From τ and γ to the transformed scores [E].
 Transform = Callable[[Tensor | float, Tensor | float], Tensor]

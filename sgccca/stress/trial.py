@@ -9,10 +9,10 @@ import numpy as np
 from sgccca.errors import warn
 from sgccca.metrics.assignment import best_threshold
 from sgccca.metrics.bootstrap import Blocks, paired_difference
-from sgccca.metrics.doubts import warn_of_doubts
 from sgccca.metrics.evaluation import Evaluation, evaluate
 from sgccca.metrics.names import PAPER_COLUMNS, warn_undefined
 from sgccca.metrics.ranking import true_scores
+from sgccca.metrics.sanity_checks import warn_of_doubts
 from sgccca.metrics.scores import PairScores
 from sgccca.stress.fit import fit
 from sgccca.stress.settings import ABLATIONS, TAUS, Settings

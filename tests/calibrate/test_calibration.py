@@ -8,11 +8,11 @@ import torch
 from benchmarks.faults import spoil_homographies
 from sgccca.calibrate import calibrate, self_calibrated
 from sgccca.calibrate.unaided import complete_rig, uncalibrated
+from sgccca.core.recording import Recording
 from sgccca.errors import InputWarning
-from sgccca.geometry import camera_centre, foot_points
+from sgccca.geometry.projective import camera_centre, foot_points
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io import epfl, wildtrack
-from sgccca.recording import Recording
-from sgccca.rig import Camera, Rig
 from sgccca.simulate import simulate, simulate_with_truth
 
 

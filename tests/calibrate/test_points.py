@@ -7,8 +7,8 @@ import pytest
 
 from sgccca.calibrate.points import fit_points
 from sgccca.errors import InputError, InputWarning
-from sgccca.io.own_rig import read_description
-from sgccca.rig import Camera
+from sgccca.geometry.rig import Camera
+from sgccca.io.own_rig import read_rig_config
 
 DOOR = Camera("door", (1280, 720))
 TO_IMAGE = np.array([[120.0, 60, 200], [0, 5, 700], [0, 0.12, 1]])
@@ -86,7 +86,7 @@ def test_the_command_writes_the_rig_and_prints_every_point(sgccca, tmp_path):
     words = "calibrate", tmp_path, "--points", saved(tmp_path, pixels, GROUND), "-o"
     status, out, _ = sgccca(*words, tmp_path / "new")
     assert (status, sum(line.startswith("door") for line in out.splitlines())) == (0, 8)
-    (camera,) = read_description(tmp_path / "new").cameras
+    (camera,) = read_rig_config(tmp_path / "new").cameras
     np.testing.assert_allclose(mapped(camera.homography, pixels), GROUND, atol=1e-6)
     points = json.loads(sgccca(*words, tmp_path / "again", "--json")[1])["points"]
     assert [point["line"] for point in points] == list(range(2, 10))

@@ -10,11 +10,11 @@ import pytest
 from benchmarks import faults
 from sgccca.check import check, views, warn_of_faults
 from sgccca.errors import InputWarning
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.epfl import basketball
 from sgccca.io.mvor import mvor
-from sgccca.io.own_rig import read_description, write_description
+from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
-from sgccca.rig import Camera, Rig
 from sgccca.simulate import simulate
 
 
@@ -131,10 +131,10 @@ def test_the_command_s_fix_mends_the_rig(sgccca, sound, tmp_path):
     assert status == 1
     assert [name for name, camera in found["cameras"].items() if not camera["ok"]] == ["c2"]
 
-    description = read_description(tmp_path / "late")
-    cameras = list(description.cameras)
+    config = read_rig_config(tmp_path / "late")
+    cameras = list(config.cameras)
     cameras[2] = replace(cameras[2], frame_offset=found["problems"][0]["frame_offset"])
-    write_description(replace(description, cameras=tuple(cameras)), tmp_path / "mended")
+    write_rig_config(replace(config, cameras=tuple(cameras)), tmp_path / "mended")
     status, out, _ = sgccca("check", tmp_path / "mended")
     assert (status, out.splitlines()[-1]) == (0, "No fault found.")
 

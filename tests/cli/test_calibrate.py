@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sgccca.geometry import foot_points
-from sgccca.io.own_rig import read_description
+from sgccca.geometry.projective import foot_points
+from sgccca.geometry.rig import Rig
+from sgccca.io.own_rig import read_rig_config
 from sgccca.io.own_rig.writer import write_rig
-from sgccca.rig import Rig
 from sgccca.simulate import simulate
 from tests.runs import QUICK, metrics_of
 
@@ -30,7 +30,7 @@ def test_writes_a_rig_that_associate_takes(sgccca, recording, tmp_path):
     result = json.loads(out)
     assert (status, result["problems"]) == (0, [])
     assert [camera["frame_offset"] for camera in result["cameras"].values()] == [0, 9, 0]
-    assert read_description(tmp_path / "new").units_per_metre == 1
+    assert read_rig_config(tmp_path / "new").units_per_metre == 1
     assert sgccca("associate", tmp_path / "new", "-o", tmp_path / "out.csv")[0] == 0
     assert json.loads(sgccca("score", tmp_path / "out.csv", "--json")[1])["ari"] > 0.95
 
@@ -42,7 +42,7 @@ def test_a_calibrated_rig_needs_refine_and_then_stays_as_written(sgccca, recordi
     assert "--refine" in errors
     status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--refine")
     assert (status, out.count("kept")) == (0, 3)
-    old, new = (read_description(tmp_path / name).cameras[0] for name in ("rig", "new"))
+    old, new = (read_rig_config(tmp_path / name).cameras[0] for name in ("rig", "new"))
     np.testing.assert_array_equal(old.homography, new.homography)
     status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--afresh")
     assert (status, out.count("recovered")) == (0, 3)
@@ -58,7 +58,7 @@ def test_points_for_one_camera_anchor_the_others(sgccca, recording, tmp_path):
     words = "calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--json"
     status, out, _ = sgccca(*words, "--points", tmp_path / "points.csv")
     assert (status, len(json.loads(out)["points"])) == (0, len(rows))
-    rig = Rig.from_cameras(read_description(tmp_path / "new").cameras)
+    rig = Rig.from_cameras(read_rig_config(tmp_path / "new").cameras)
     assert np.nanmedian(np.linalg.norm(rig.to_ground(feet, camera).numpy() - true, axis=1)) < 20
 
 
@@ -67,7 +67,7 @@ def test_a_failed_camera_is_written_without_a_calibration(sgccca, recording, tmp
     status, _, errors = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new")
     assert status == 2
     assert 'camera "c2" saw too few people; record' in errors
-    cameras = read_description(tmp_path / "new").cameras
+    cameras = read_rig_config(tmp_path / "new").cameras
     assert [camera.projection is None for camera in cameras] == [False, False, True]
 
 

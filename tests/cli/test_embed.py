@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import yaml
 
-from sgccca.files import cache_folder
 from sgccca.io.own_rig import read_rig
-from tests.pictures.made import SIZE, number_in, numbered_video, save_images
+from sgccca.utils.files import cache_folder
 from tests.reid.made import save_onnx
+from tests.video.made import SIZE, number_in, numbered_video, save_images
 
 
 @pytest.fixture

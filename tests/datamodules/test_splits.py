@@ -2,8 +2,8 @@ import pytest
 from hydra import compose, initialize_config_module
 
 from sgccca import InputError
-from sgccca.cli.run_data import load_splits
 from sgccca.datamodules import SceneDataModule, Splits, in_time_order, with_recovered_rigs
+from sgccca.experiment.data import load_splits
 from sgccca.methods.self_mva import SelfMva
 from sgccca.methods.sgc import SGC
 from sgccca.simulate import simulate

@@ -10,12 +10,12 @@ import pytest
 from torch import nn
 
 from sgccca import Encoder, read_rig, to_batch
-from sgccca.files import cache_folder
 from sgccca.io.runs import Run
 from sgccca.methods.raylink import RayLink
 from sgccca.reid.features import FeatureJob
-from tests.pictures.made import recording_of
+from sgccca.utils.files import cache_folder
 from tests.runs import QUICK, metrics_of
+from tests.video.made import recording_of
 
 STORED = Path(__file__).with_name("1")
 TRAINING = ["setup=rig", f"data.rig={STORED / 'rig'}", "method.width=2", "trainer.max_epochs=2"]

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sgccca.errors import InputError
-from sgccca.geometry import camera_centre, foot_points
+from sgccca.geometry.projective import camera_centre, foot_points
 from sgccca.io.mvor import mvor
 from sgccca.io.terrace_video import terrace_video
 from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from sgccca import InputError
-from sgccca.graphs import cross_camera_pairs, pair_distances, same_person
+from sgccca.core.scenes import to_batch
 from sgccca.io import epfl
 from sgccca.io.tracks import read_tracks
-from sgccca.scenes import to_batch
+from sgccca.ops.graphs import cross_camera_pairs, pair_distances, same_person
 
 VATIC = """\
 0 10 20 40 120 5 0 0 0 "PERSON"

@@ -8,7 +8,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from sgccca.errors import InputError, InputWarning
-from sgccca.io.own_rig import read_description, read_rig, write_description
+from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.clock import Clock
 
 K = np.array([[500.0, 0, 320], [0, 500, 240], [0, 0, 1]])
@@ -21,11 +21,11 @@ BOXES = "frame,camera,x,y,w,h\n0,a,10,200,30,100\n"
 ONE_CAMERA = "cameras:\n  a:\n    size: [640, 480]\n"
 
 
-def rig(folder, description=ONE_CAMERA, boxes=BOXES, **files):
-    if isinstance(description, dict):
-        camera = {"size": [640, 480]} | {k: np.asarray(v).tolist() for k, v in description.items()}
-        description = yaml.safe_dump({"cameras": {"a": camera}, "units_per_metre": 1})
-    for name, text in ({"rig_yaml": description, "detections_csv": boxes} | files).items():
+def rig(folder, config=ONE_CAMERA, boxes=BOXES, **files):
+    if isinstance(config, dict):
+        camera = {"size": [640, 480]} | {k: np.asarray(v).tolist() for k, v in config.items()}
+        config = yaml.safe_dump({"cameras": {"a": camera}, "units_per_metre": 1})
+    for name, text in ({"rig_yaml": config, "detections_csv": boxes} | files).items():
         (folder / name.replace("_", ".")).write_text(text)
     return folder
 
@@ -102,63 +102,63 @@ def test_every_heading_of_a_box_gives_the_same_corners(tmp_path, header, box):
 
 def test_names_stay_text(tmp_path):
     names = ["01", "1", "no", "null", "1e3", "007"]
-    description = "cameras:\n" + "".join(f"  {name}: {{size: [9, 9]}}\n" for name in names)
+    config = "cameras:\n" + "".join(f"  {name}: {{size: [9, 9]}}\n" for name in names)
     rows = "".join(f"0,{name},1,1,1,1\n" for name in ["7", *names[-2::-1]])
-    recording = read_rig(rig(tmp_path, description, "frame,camera,x,y,w,h\n" + rows))
+    recording = read_rig(rig(tmp_path, config, "frame,camera,x,y,w,h\n" + rows))
     assert list(recording.rig.names) == names
     assert recording.camera.tolist() == [5, 4, 3, 2, 1, 0]
 
 
 def test_a_name_may_change_its_case_but_a_number_not_its_zeros(tmp_path):
-    description = ONE_CAMERA + "  01: {size: [9, 9]}\n"
-    assert read_rig(rig(tmp_path, description, BOXES + "0,A,1,1,1,1")).camera.tolist() == [0, 0]
+    config = ONE_CAMERA + "  01: {size: [9, 9]}\n"
+    assert read_rig(rig(tmp_path, config, BOXES + "0,A,1,1,1,1")).camera.tolist() == [0, 0]
     with pytest.raises(InputError, match='csv:4: cameras "01" and "1" could both'):
-        read_rig(rig(tmp_path, description, BOXES + "0,01,1,1,1,1\n0,1,1,1,1,1"))
+        read_rig(rig(tmp_path, config, BOXES + "0,01,1,1,1,1\n0,1,1,1,1,1"))
 
 
 def test_two_names_that_a_spreadsheet_made_one_are_noticed(tmp_path):
-    description = "cameras:\n  01: {size: [9, 9]}\n  1: {size: [9, 9]}\n"
+    config = "cameras:\n  01: {size: [9, 9]}\n  1: {size: [9, 9]}\n"
     with pytest.warns(InputWarning, match='camera "01" has no boxes, and "1" has'):
-        read_rig(rig(tmp_path, description, BOXES.replace(",a,", ",1,")))
+        read_rig(rig(tmp_path, config, BOXES.replace(",a,", ",1,")))
 
 
 def test_no_camera_gets_its_boxes_twice_or_another_s(tmp_path):
-    description = ONE_CAMERA + "    detections: a.txt\n  b:\n    size: [9, 9]\n"
+    config = ONE_CAMERA + "    detections: a.txt\n  b:\n    size: [9, 9]\n"
     with pytest.raises(InputError, match="csv:2: this camera also has a file"):
-        read_rig(rig(tmp_path, description, a_txt=""))
+        read_rig(rig(tmp_path, config, a_txt=""))
     with pytest.raises(InputError, match='yaml:7: detections names the file of camera "a"'):
-        read_rig(rig(tmp_path, description + "    detections: ./a.txt"))
+        read_rig(rig(tmp_path, config + "    detections: ./a.txt"))
 
 
 def test_a_named_table_that_no_camera_uses_is_mentioned_and_protected(tmp_path):
-    description = ONE_CAMERA + "    detections: a.txt\ndetections: detections.csv"
+    config = ONE_CAMERA + "    detections: a.txt\ndetections: detections.csv"
     with pytest.warns(InputWarning, match="csv is not read"):
-        assert tmp_path / "detections.csv" in read_description(rig(tmp_path, description)).inputs
+        assert tmp_path / "detections.csv" in read_rig_config(rig(tmp_path, config)).inputs
 
 
 def test_frames_win_over_times_but_a_drift_between_them_is_noticed(tmp_path):
     rows = "".join(f"{k},{k / 30},a,1,1,1,1\n{k},{k / 10},b,1,1,1,1\n" for k in range(9))
-    description, boxes = ONE_CAMERA + "  b: {size: [9, 9]}\n", "frame,time,camera,x,y,w,h\n" + rows
+    config, boxes = ONE_CAMERA + "  b: {size: [9, 9]}\n", "frame,time,camera,x,y,w,h\n" + rows
     with pytest.warns(InputWarning, match="time_tolerance"):
-        assert read_rig(rig(tmp_path, description, boxes)).table["frame"].tolist()[:4] == [
+        assert read_rig(rig(tmp_path, config, boxes)).table["frame"].tolist()[:4] == [
             0,
             0,
             1,
             1,
         ]
-    by_time = read_rig(rig(tmp_path, description + "time_tolerance: 0.01", boxes))
+    by_time = read_rig(rig(tmp_path, config + "time_tolerance: 0.01", boxes))
     assert by_time.table["frame"].tolist()[:4] == [0, 0, 1, 3]
 
 
 def test_mot_files_count_from_one_and_offsets_reach_the_footage(tmp_path):
-    description = """
+    config = """
 cameras:
   a: &common {size: [640, 480], detections: a.txt}
   b: {<<: *common, detections: b.txt, frame_offset: 12, video: b.mp4}
   c: {<<: *common, detections: c.txt}
 """
     files = {"a_txt": "1,4,10,20,30,40,0.5,-1,-1,-1\n", "b_txt": "13 -1 1 2 3 4\n", "c_txt": ""}
-    recording = read_rig(rig(tmp_path, description, **files))
+    recording = read_rig(rig(tmp_path, config, **files))
     assert recording.table[["frame", "camera", "w"]].to_numpy().tolist() == [[0, 0, 30], [0, 1, 3]]
     assert recording.identity.tolist() == [4, -1]
     assert (recording.footage["b"].source, recording.footage["b"].first) == (tmp_path / "b.mp4", 12)
@@ -168,8 +168,8 @@ cameras:
 def test_times_join_the_nearest_instant(tmp_path, spelling):
     seen = [("a", 0.0), ("a", 0.1), ("a", 0.2), ("a", 0.3), ("b", 0.02), ("b", 0.27), ("b", 0.5)]
     rows = "".join(f"{spelling.format(time)},{name},1,1,1,1\n" for name, time in seen)
-    description = ONE_CAMERA + "  b: {size: [9, 9]}\n"
-    recording = read_rig(rig(tmp_path, description, "time,camera,x,y,w,h\n" + rows))
+    config = ONE_CAMERA + "  b: {size: [9, 9]}\n"
+    recording = read_rig(rig(tmp_path, config, "time,camera,x,y,w,h\n" + rows))
     assert recording.table["frame"].tolist() == [0, 1, 2, 3, 0, 3, 4]
 
 
@@ -201,7 +201,7 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
 
 
 @pytest.mark.parametrize(
-    ("description", "message"),
+    ("config", "message"),
     [
         ("", "is empty"),
         ("cameras: [a]", "yaml:1: cameras is not a mapping"),
@@ -229,9 +229,9 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         ),
     ],
 )
-def test_a_faulty_description_is_explained(tmp_path, description, message):
+def test_a_faulty_description_is_explained(tmp_path, config, message):
     with pytest.raises(InputError, match=message):
-        read_rig(rig(tmp_path, description))
+        read_rig(rig(tmp_path, config))
 
 
 @pytest.mark.parametrize(
@@ -270,10 +270,10 @@ def test_features_are_named_after_their_file_and_never_unpickled(tmp_path):
 def test_a_written_rig_reads_the_same_after_both_have_moved(tmp_path):
     (old := tmp_path / "before" / "old").mkdir(parents=True)
     camera = POSE | {"distortion": [0.1, 0, 0, 0], "frame_offset": 3, "video": "a.mp4"}
-    description = read_description(rig(old, camera))
+    config = read_rig_config(rig(old, camera))
     with pytest.raises(InputError, match="is an input"):
-        write_description(description, old)
-    write_description(description, old.with_name("new"))
+        write_rig_config(config, old)
+    write_rig_config(config, old.with_name("new"))
     moved = old.parent.rename(tmp_path / "after")
     first, second = read_rig(moved / "old"), read_rig(moved / "new")
     assert first.table.equals(second.table)
@@ -287,6 +287,6 @@ def test_a_written_rig_reads_the_same_after_both_have_moved(tmp_path):
 def test_writing_a_rig_spares_other_detections_in_its_folder(tmp_path):
     (new := tmp_path / "new").mkdir()
     (new / "detections.csv").write_text("someone's work")
-    write_description(read_description(rig(tmp_path)), new)
+    write_rig_config(read_rig_config(rig(tmp_path)), new)
     assert (new / "detections.csv").read_text() == "someone's work"
     assert len(read_rig(new)) == 1

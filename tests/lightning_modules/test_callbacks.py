@@ -99,7 +99,7 @@ def test_the_offline_wandb_run_holds_the_metrics_and_the_figures(run):
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")
 def test_the_workspace_shows_only_what_runs_log(run):
     pytest.importorskip("wandb_workspaces")
-    from sgccca.cli.wandb_workspace import workspace
+    from sgccca.experiment.wandb_workspace import workspace
 
     logged = {name.partition(".")[0] for name in offline_history(run[0])}
     spec = workspace("team", "sgccca", "view")._to_model().spec.model_dump_json(by_alias=True)

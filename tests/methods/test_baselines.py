@@ -7,14 +7,15 @@ import torch
 from sklearn.metrics import average_precision_score
 from torch.testing import assert_close
 
-from sgccca import InputError, geometry
-from sgccca.graphs import cross_camera_pairs, same_person
+from sgccca import InputError
+from sgccca.core.scenes import to_batch
+from sgccca.geometry import projective
 from sgccca.methods.appearance import Appearance
 from sgccca.methods.appearance_esc import AppearanceEsc, epipolar_distances
 from sgccca.methods.geometry_appearance import GeometryAppearance
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.scorer import summed_ari
-from sgccca.scenes import to_batch
+from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate
 from tests.reference import iterated_hungarian
 from tests.scenes import double_batch, groups, random_recording, single_scenes
@@ -51,7 +52,7 @@ def test_epipolar_distances_equal_opencvs():
     batch, rig = to_batch(recording), recording.rig
     pairs = cross_camera_pairs(batch)
     points = torch.tensor(np.random.default_rng(0).uniform(-1, 1, (40, 3)))
-    seen = [geometry.transform(projection, points)[0].numpy() for projection in rig.projection]
+    seen = [projective.transform(projection, points)[0].numpy() for projection in rig.projection]
     fundamental, _ = cv2.findFundamentalMat(*seen, cv2.FM_8POINT)
     centres = ((batch.box[:, :2] + batch.box[:, 2:]) / 2)[pairs].double().numpy()
     expected = 0

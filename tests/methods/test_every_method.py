@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from torch.testing import assert_close
 
 from sgccca import InputError
-from sgccca.scenes import to_batch, warn_above_horizon
+from sgccca.core.scenes import to_batch, warn_above_horizon
 from sgccca.simulate import simulate
 from tests.methods.every import CONFIGS, built, run, scenes_for_all
 from tests.scenes import groups, single_scenes

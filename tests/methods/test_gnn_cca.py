@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from sgccca.core.scenes import to_batch
 from sgccca.methods.gnn_cca import GnnCca
 from sgccca.methods.scorer import summed_ari
-from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
 from tests.scenes import double_batch, random_recording
 

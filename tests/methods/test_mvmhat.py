@@ -13,15 +13,15 @@ from sklearn.metrics import average_precision_score
 from torch.nn.functional import normalize
 
 from benchmarks.footage import write_video
-from sgccca.checkpoint import load_method
+from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError
-from sgccca.graphs import same_person
 from sgccca.io.own_rig import read_rig
 from sgccca.methods.appearance import Appearance
+from sgccca.methods.checkpoint import load_method
 from sgccca.methods.mvmhat import MvMHAT
 from sgccca.methods.mvmhat.cycles import cycle_losses
+from sgccca.ops.graphs import same_person
 from sgccca.reid import load_encoder
-from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
 from tests.reid.made import save_onnx
 

@@ -7,10 +7,10 @@ from scipy.optimize import linear_sum_assignment
 from torch.testing import assert_close
 
 from sgccca import InputError
-from sgccca.graphs import same_person
-from sgccca.matching import Matrices, hungarian
+from sgccca.core.scenes import to_batch
 from sgccca.methods.self_mva import SelfMva
-from sgccca.scenes import to_batch
+from sgccca.ops.graphs import same_person
+from sgccca.ops.matching import Matrices, hungarian
 from sgccca.simulate import simulate
 
 

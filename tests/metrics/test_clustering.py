@@ -4,8 +4,8 @@ import torch
 from sklearn import metrics
 
 from sgccca import Association
+from sgccca.core.scenes import labelled_batches
 from sgccca.metrics.clustering import CLUSTERING_KEYS, ClusteringMetrics, clustering_scores
-from sgccca.scenes import labelled_batches
 from tests.scenes import random_recording
 
 DEGENERATE = [

@@ -7,6 +7,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import average_precision_score, roc_curve
 
+from sgccca.core.scenes import labelled_batches
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.methods.distance import Distance
@@ -16,7 +17,6 @@ from sgccca.metrics.evaluation import evaluate, evaluate_clusters, score
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
 from sgccca.metrics.truth import Truth
-from sgccca.scenes import labelled_batches
 from sgccca.simulate import simulate
 from tests.metrics.made import matrices_of, plain_assignment, plain_matches, scenes
 

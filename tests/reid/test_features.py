@@ -12,12 +12,12 @@ from torch import nn
 from torch.nn.functional import normalize
 
 from sgccca.errors import InputError, InputWarning
-from sgccca.files import cache_folder
-from sgccca.pictures import load_crops
 from sgccca.reid import Encoder, embed
 from sgccca.reid.features import FeatureJob
-from tests.pictures.made import numbered_video, recording_of, save_images
+from sgccca.utils.files import cache_folder
+from sgccca.video import load_crops
 from tests.reid.made import Counting
+from tests.video.made import numbered_video, recording_of, save_images
 
 BOXES = [(0, 0, 96, 64), (10, 5, 50, 40)]
 FRAMES = range(0, 192, 8)  # three parts of 16 boxes

@@ -8,8 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from sgccca.geometry import camera_centre, transform
-from sgccca.io.own_rig import read_description, write_description
+from sgccca.geometry.projective import camera_centre, transform
+from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.report import rig_frames
 from sgccca.report.rig_map import ground_map
@@ -57,12 +57,12 @@ def test_a_long_recording_is_sampled_with_its_pictures(
     sgccca, rig, tmp_path, page_in_browser, monkeypatch
 ):
     monkeypatch.setattr(rig_frames, "_MOST_PICTURES", 8)
-    description = read_description(rig)
+    config = read_rig_config(rig)
     (tmp_path / "images").mkdir()
     for frame in range(30):
-        size = tuple(map(int, description.cameras[1].size))
+        size = tuple(map(int, config.cameras[1].size))
         Image.new("L", size, 8 * frame).save(tmp_path / "images" / f"{frame}.jpg")
-    write_description(replace(description, images={"01": tmp_path / "images"}), tmp_path / "filmed")
+    write_rig_config(replace(config, images={"01": tmp_path / "images"}), tmp_path / "filmed")
     summary = json.loads(
         sgccca("report", tmp_path / "filmed", "-o", tmp_path / "p.html", "--json")[1]
     )
@@ -129,14 +129,14 @@ def test_a_path_that_is_no_rig_and_no_run_is_explained(sgccca, rig, tmp_path):
 
 @pytest.mark.parametrize("offset", [0, 2])
 def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, offset):
-    description, table = read_description(rig), pd.read_csv(rig / "detections.csv", dtype=str)
+    config, table = read_rig_config(rig), pd.read_csv(rig / "detections.csv", dtype=str)
     files = {}
     for index, (name, rows) in enumerate(table.groupby("camera")):
         files[name] = tmp_path / f"{index}.txt"
         rows = rows.assign(frame=rows["frame"].astype(int) + 1 + offset, id=-1)
         rows[["frame", "id", *"xywh"]].to_csv(files[name], header=False, index=False)
-    cameras = tuple(replace(camera, frame_offset=offset) for camera in description.cameras)
-    write_description(replace(description, cameras=cameras, table=None, mot_files=files), tmp_path)
+    cameras = tuple(replace(camera, frame_offset=offset) for camera in config.cameras)
+    write_rig_config(replace(config, cameras=cameras, table=None, mot_files=files), tmp_path)
     sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
     fresh, saved = (
         json.loads(sgccca("report", *paths, "-o", tmp_path / "page.html", "--json")[1])
@@ -153,7 +153,7 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
     rest = rest.eval("x1 = x \n y1 = y \n x2 = x + w \n y2 = y + h").drop(columns=[*"xywh"])
     rest.to_csv(tmp_path / "corners.csv", index=False)
     files = {"table": tmp_path / "corners.csv", "mot_files": {"no": tmp_path / "no.txt"}}
-    write_description(replace(read_description(rig), **files), tmp_path)
+    write_rig_config(replace(read_rig_config(rig), **files), tmp_path)
     sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
 
     def boxes(*paths):

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from sgccca.files import write_json
 from sgccca.io.runs import write_blocks, write_figures
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
+from sgccca.utils.files import write_json
 from tests.metrics.made import scenes
 
 MARKUP = "<img src=x onerror=alert(1)></script>"

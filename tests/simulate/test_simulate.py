@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sgccca.errors import InputError
-from sgccca.geometry import foot_points, transform
+from sgccca.geometry.projective import foot_points, transform
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 
 PERFECT = {"noise": 0, "missed": 0, "calibration_error": 0}

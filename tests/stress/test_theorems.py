@@ -8,7 +8,7 @@ import torch
 
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.metrics.evaluation import score
-from sgccca.sinkhorn import _Sinkhorn
+from sgccca.ops.sinkhorn import _Sinkhorn
 
 
 def scored(matrix, matching, threshold=None):

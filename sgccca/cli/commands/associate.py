@@ -30,14 +30,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.association.files import associate_files
-    from sgccca.association.runner import Runner
-    from sgccca.io.own_rig import Detections, read_description
+    from sgccca.io.own_rig import Detections, read_rig_config
+    from sgccca.pipeline.files import associate_files
+    from sgccca.pipeline.runner import Runner
 
-    description = read_description(arguments.rig)
+    config = read_rig_config(arguments.rig)
     runner = Runner(arguments.method, arguments.checkpoint, arguments.device)
     output, pairs = arguments.output, arguments.pairs
-    summary = associate_files(Detections(description), runner, output, pairs, arguments.frames)
+    summary = associate_files(Detections(config), runner, output, pairs, arguments.frames)
     if summary.boxes == 0:
         warn(f"there are no boxes in the frames asked for; {output} has only its header")
 
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> Outcome:
         f"{runner.method.name} put {summary.boxes:,} boxes of {summary.frames:,} frames into "
         f"{summary.clusters:,} clusters; {summary.matched_boxes:,} boxes have a match."
     ]
-    if summary.units_per_metre and not description.units_per_metre:
+    if summary.units_per_metre and not config.units_per_metre:
         lines.append(
             f"From the people's heights, a metre is {summary.units_per_metre:.4g} ground units; "
             "if you know better, set units_per_metre in rig.yaml."

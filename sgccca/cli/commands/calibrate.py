@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sgccca.cli.output import Outcome
-from sgccca.cli.text_table import plain_table
 from sgccca.errors import InputError, require_between, warn
+from sgccca.report.text_table import plain_table
 
 if TYPE_CHECKING:
     from sgccca.calibrate import Calibration
-    from sgccca.io.own_rig import Description
+    from sgccca.io.own_rig import RigConfig
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,22 +41,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.io.own_rig import read_description, write_description
+    from sgccca.io.own_rig import read_rig_config, write_rig_config
 
     require_between("--max-offset", arguments.max_offset, 0, 10_000)
     require_between("--seed", arguments.seed, 0)
-    description, folder = read_description(arguments.rig), arguments.output
-    _require_folder(folder, [*description.inputs, *filter(None, [arguments.points])])
+    config, folder = read_rig_config(arguments.rig), arguments.output
+    _require_folder(folder, [*config.inputs, *filter(None, [arguments.points])])
     if arguments.afresh:
-        description = _uncalibrated(description)
+        config = _uncalibrated(config)
 
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     lines, failure = [], None
     if arguments.points:
-        description, result["points"] = _from_points(description, arguments.points)
+        config, result["points"] = _from_points(config, arguments.points)
         lines.append(_point_table(result["points"]))
-    if arguments.refine or not all(_calibrated(description)):
-        description, calibration = _from_boxes(description, arguments)
+    if arguments.refine or not all(_calibrated(config)):
+        config, calibration = _from_boxes(config, arguments)
         result |= _summary(calibration)
         lines.append(_camera_table(result["cameras"]))
         if calibration.complete:
@@ -68,11 +68,11 @@ def run(arguments: Namespace) -> Outcome:
         raise InputError(
             "has a calibration for every camera already",
             "add --refine to improve it, or --afresh to recover the cameras without it",
-            description.file,
+            config.file,
         )
 
-    if any(_calibrated(description)):
-        result["output"] = str(write_description(description, folder))
+    if any(_calibrated(config)):
+        result["output"] = str(write_rig_config(config, folder))
         lines.append(f"Wrote {result['output']}")
     if failure:
         result["error"] = failure + ("" if result["output"] else "\nNothing was written.")
@@ -82,9 +82,8 @@ def run(arguments: Namespace) -> Outcome:
 
 def _require_folder(folder: Path, inputs: list[Path]) -> None:
     """Refuses a wrong output before the long work starts."""
-    from sgccca.files import protect_inputs
-    from sgccca.io.own_rig.description import RIG_FILE
-    from sgccca.io.text import reading
+    from sgccca.io.own_rig.config import RIG_FILE
+    from sgccca.utils.files import protect_inputs, reading
 
     with reading(folder):
         if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
@@ -92,38 +91,34 @@ def _require_folder(folder: Path, inputs: list[Path]) -> None:
     protect_inputs(folder / RIG_FILE, inputs)
 
 
-def _calibrated(description: "Description") -> list[bool]:
-    return [c.homography is not None or c.projection is not None for c in description.cameras]
+def _calibrated(config: "RigConfig") -> list[bool]:
+    return [c.homography is not None or c.projection is not None for c in config.cameras]
 
 
-def _uncalibrated(description: "Description") -> "Description":
+def _uncalibrated(config: "RigConfig") -> "RigConfig":
     cameras = tuple(
         replace(camera, homography=None, projection=None, intrinsics=None, distortion=None)
-        for camera in description.cameras
+        for camera in config.cameras
     )
-    return replace(description, cameras=cameras, units_per_metre=None)
+    return replace(config, cameras=cameras, units_per_metre=None)
 
 
-def _from_points(
-    description: "Description", path: Path
-) -> tuple["Description", list[dict[str, Any]]]:
+def _from_points(config: "RigConfig", path: Path) -> tuple["RigConfig", list[dict[str, Any]]]:
     from sgccca.calibrate.points import fit_points
 
-    fit = fit_points(description.cameras, path)
+    fit = fit_points(config.cameras, path)
     # A unit that was stated for no calibration is not the points'.
-    unit = description.units_per_metre if any(_calibrated(description)) else None
-    return replace(description, cameras=fit.cameras, units_per_metre=unit), fit.points
+    unit = config.units_per_metre if any(_calibrated(config)) else None
+    return replace(config, cameras=fit.cameras, units_per_metre=unit), fit.points
 
 
-def _from_boxes(
-    description: "Description", arguments: Namespace
-) -> tuple["Description", "Calibration"]:
+def _from_boxes(config: "RigConfig", arguments: Namespace) -> tuple["RigConfig", "Calibration"]:
     from sgccca.calibrate import calibrate
     from sgccca.io.own_rig import Detections, read_rig
 
-    by_time = Detections(description).clock is not None  # such a rig can hold no frame offsets
+    by_time = Detections(config).clock is not None  # such a rig can hold no frame offsets
     calibration = calibrate(
-        read_rig(description, embeddings=False),
+        read_rig(config, embeddings=False),
         refine=arguments.refine,
         max_offset=0 if by_time else arguments.max_offset,
         seed=arguments.seed,
@@ -134,11 +129,11 @@ def _from_boxes(
         if verdict.status in ("recovered", "refined")
         else replace(old, frame_offset=new.frame_offset)  # exactly as it was written
         for old, new, verdict in zip(
-            description.cameras, calibration.cameras, calibration.verdicts, strict=True
+            config.cameras, calibration.cameras, calibration.verdicts, strict=True
         )
     )
-    unit = description.units_per_metre if any(_calibrated(description)) else 1.0
-    return replace(description, cameras=cameras, units_per_metre=unit), calibration
+    unit = config.units_per_metre if any(_calibrated(config)) else 1.0
+    return replace(config, cameras=cameras, units_per_metre=unit), calibration
 
 
 def _summary(calibration: "Calibration") -> dict[str, Any]:

@@ -16,11 +16,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.check import check
-    from sgccca.io.own_rig import Detections, read_description, read_rig
+    from sgccca.io.own_rig import Detections, read_rig, read_rig_config
 
-    description = read_description(arguments.rig)
-    recording = read_rig(description, embeddings=False)
+    config = read_rig_config(arguments.rig)
+    recording = read_rig(config, embeddings=False)
     if not len(recording):
         raise InputError("has no boxes to check", "add the detections", arguments.rig)
-    findings = check(recording, timed=Detections(description).clock is not None)
+    findings = check(recording, timed=Detections(config).clock is not None)
     return Outcome(findings.to_json(), str(findings), status=1 if findings.problems else 0)

@@ -7,9 +7,9 @@ the same blocks of frames for both runs. It covers the choice of frames, not of 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sgccca.cli.metric_table import change_columns, metric_table
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError, warn
+from sgccca.report.metric_table import change_columns, metric_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from sgccca.cli.output import Outcome
 from sgccca.errors import InputError
 
 if TYPE_CHECKING:
-    from sgccca.io.own_rig import Description
+    from sgccca.io.own_rig import RigConfig
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,14 +34,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.files import protect_inputs
-    from sgccca.io.own_rig import read_description, read_rig
+    from sgccca.io.own_rig import read_rig, read_rig_config
     from sgccca.reid import load_encoder
     from sgccca.reid.features import FeatureJob
+    from sgccca.utils.files import protect_inputs
 
-    description, output = read_description(arguments.rig), arguments.output
-    protect_inputs(output, _inputs(description, arguments.encoder))
-    recording = read_rig(_by_picture_number(description), embeddings=False)
+    config, output = read_rig_config(arguments.rig), arguments.output
+    protect_inputs(output, _inputs(config, arguments.encoder))
+    recording = read_rig(_by_picture_number(config), embeddings=False)
     encoder = load_encoder(arguments.encoder, arguments.size, arguments.normalisation)
     job = FeatureJob(
         recording, encoder, arguments.batch_size, arguments.device, not arguments.no_cache
@@ -61,24 +61,24 @@ def run(arguments: Namespace) -> Outcome:
     )
 
 
-def _inputs(description: "Description", spec: str) -> list[Path]:
+def _inputs(config: "RigConfig", spec: str) -> list[Path]:
     """The rig's own `embeddings` are not read here, and so may be written again."""
-    from sgccca.pictures.images import image_files
+    from sgccca.utils.files import image_files
 
-    images = [file for folder in description.images.values() for file in image_files(folder)]
+    images = [file for folder in config.images.values() for file in image_files(folder)]
     model = Path(spec.partition(":")[2]).expanduser()
-    return [*replace(description, embeddings=None).inputs, *images, model]
+    return [*replace(config, embeddings=None).inputs, *images, model]
 
 
-def _by_picture_number(description: "Description") -> "Description":
+def _by_picture_number(config: "RigConfig") -> "RigConfig":
     """Boxes that are matched by time find their pictures by each camera's own frame numbers."""
     from sgccca.io.own_rig import Detections
 
-    if any("time" in head and "frame" not in head for head in Detections(description).heads):
+    if any("time" in head and "frame" not in head for head in Detections(config).heads):
         raise InputError(
             "its boxes have a time but no frame, so their pictures cannot be found",
             "add a column frame with each box's picture number, and set time_tolerance to keep "
             "matching by time",
-            description.file,
+            config.file,
         )
-    return replace(description, time_tolerance=None)
+    return replace(config, time_tolerance=None)

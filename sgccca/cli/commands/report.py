@@ -43,8 +43,8 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _is_rig(path: Path) -> bool:
-    from sgccca.io.own_rig.description import RIG_FILE
-    from sgccca.io.text import reading
+    from sgccca.io.own_rig.config import RIG_FILE
+    from sgccca.utils.files import reading
 
     with reading(path):
         named = path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()

@@ -10,11 +10,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sgccca.cli.metric_table import PROTOCOL_NOTES, metric_table
 from sgccca.cli.output import Outcome
 from sgccca.cli.score_files import add_file_arguments, read_splits
 from sgccca.errors import InputError, warn
 from sgccca.metrics.names import warn_undefined
+from sgccca.report.metric_table import PROTOCOL_NOTES, metric_table
 
 if TYPE_CHECKING:
     from sgccca.metrics.evaluation import Evaluation
@@ -66,8 +66,8 @@ def _holds_pairs(path: Path) -> bool:
 
 def _judge_pairs(arguments: Namespace) -> tuple["Evaluation", str]:
     from sgccca.metrics.assignment import best_threshold
-    from sgccca.metrics.doubts import warn_of_doubts
     from sgccca.metrics.evaluation import evaluate
+    from sgccca.metrics.sanity_checks import warn_of_doubts
 
     if arguments.threshold is not None and arguments.val is not None:
         raise InputError("--threshold and --val both set the threshold", "give one of them")

@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.own_rig.boxes import MOST_BOXES
-    from sgccca.io.own_rig.description import MOST_CAMERAS
+    from sgccca.io.own_rig.config import MOST_CAMERAS
     from sgccca.io.own_rig.writer import write_rig
     from sgccca.simulate import simulate
 

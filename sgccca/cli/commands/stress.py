@@ -8,10 +8,10 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from sgccca.cli.metric_table import change_columns, metric_table, stress_heading, variant_table
 from sgccca.cli.output import Outcome
 from sgccca.cli.score_files import add_file_arguments, read_splits
 from sgccca.metrics.names import PAPER_COLUMNS
+from sgccca.report.metric_table import change_columns, metric_table, stress_heading, variant_table
 from sgccca.stress.settings import LOSSES, PARAMETERS, TRANSFORMS, Settings
 
 

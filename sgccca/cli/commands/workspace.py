@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> Outcome:
     from sgccca.lightning_modules import wandb_mode
 
     try:
-        from sgccca.cli.wandb_workspace import workspace
+        from sgccca.experiment.wandb_workspace import workspace
     except ImportError as error:
         cause = f"the workspace library cannot be imported ({error})"
         raise InputError(cause, 'run pip install "sgccca[workspace]"') from error

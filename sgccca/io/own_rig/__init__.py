@@ -1,15 +1,15 @@
 """The user's own cameras: a folder with `rig.yaml`."""
 
-from sgccca.io.own_rig.description import Description, read_description
+from sgccca.io.own_rig.config import RigConfig, read_rig_config
 from sgccca.io.own_rig.detections import Detections
 from sgccca.io.own_rig.reader import read_rig, to_recording
-from sgccca.io.own_rig.writer import write_description
+from sgccca.io.own_rig.writer import write_rig_config
 
 __all__ = [
-    "Description",
     "Detections",
-    "read_description",
+    "RigConfig",
     "read_rig",
+    "read_rig_config",
     "to_recording",
-    "write_description",
+    "write_rig_config",
 ]

@@ -6,9 +6,9 @@ from unicodedata import normalize
 
 import numpy as np
 
+from sgccca.core.recording import FALSE_DETECTION
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.tables import Table
-from sgccca.recording import FALSE_DETECTION
 
 MOST_BOXES = 15_000  # in one frame
 FARTHEST_PIXEL = 1e7

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from sgccca.errors import InputError, warn
+from sgccca.geometry.rig import Camera
 from sgccca.io import opencv
 from sgccca.io.arrays import open_array
 from sgccca.io.settings import Setting, read_small_text
 from sgccca.io.text import listed_numbers
-from sgccca.rig import Camera
 
 # Each key's quantity, and the shapes that it may have. A flat list of as many numbers does too.
 _FORMS: dict[str, tuple[str, list[tuple[int, ...]]]] = {

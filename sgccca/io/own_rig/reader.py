@@ -8,60 +8,56 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sgccca.core.recording import Footage, Recording
+from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputError, warn
+from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
-from sgccca.io.own_rig.description import Description, read_description
+from sgccca.io.own_rig.config import RigConfig, read_rig_config
 from sgccca.io.own_rig.detections import Detections
 from sgccca.io.own_rig.embeddings import read_embeddings
 from sgccca.io.tables import Table
-from sgccca.recording import Footage, Recording
-from sgccca.rig import Rig
-from sgccca.scale import fit_ground_frame
 
 _SAMPLE_BOXES = 20_000
 
 
 def read_rig(
-    rig: Path | str | Description, *, embeddings: bool = True, labelled: bool = False
+    rig: Path | str | RigConfig, *, embeddings: bool = True, labelled: bool = False
 ) -> Recording:
     """One row per row of the rig's files, in their order, with the ground in metres.
 
     Identities are read if there are any; a `labelled` rig must have them.
     """
-    description = rig if isinstance(rig, Description) else read_description(rig)
-    detections = Detections(description)
+    config = rig if isinstance(rig, RigConfig) else read_rig_config(rig)
+    detections = Detections(config)
     chunks = list(detections.parsed())
     table = pd.concat([_with_score(*chunk) for chunk in chunks], ignore_index=True)
-    refuse_crowds(*np.unique(table["frame"], return_counts=True), description.name)
-    recording = to_recording(detections.description, table)
-    if embeddings and description.embeddings:
-        recording = replace(
-            recording, embedding=read_embeddings(description.embeddings, len(table))
-        )
+    refuse_crowds(*np.unique(table["frame"], return_counts=True), config.name)
+    recording = to_recording(detections.config, table)
+    if embeddings and config.embeddings:
+        recording = replace(recording, embedding=read_embeddings(config.embeddings, len(table)))
     identity = _identities([chunk for chunk, _ in chunks], table, labelled)
     return replace(recording, identity=identity)
 
 
-def to_recording(
-    description: Description, table: pd.DataFrame, rig: Rig | None = None
-) -> Recording:
+def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None) -> Recording:
     """Parsed boxes under the described cameras. Without `rig`, they fix its unit and origin."""
-    sources = {**description.images, **description.videos}
+    sources = {**config.images, **config.videos}
     recording = Recording(
-        Rig.from_cameras(description.cameras) if rig is None else rig,
+        Rig.from_cameras(config.cameras) if rig is None else rig,
         table,
-        name=description.name,
-        encoder=description.embeddings.stem if description.embeddings else "appearance",
+        name=config.name,
+        encoder=config.embeddings.stem if config.embeddings else "appearance",
         footage={
             camera.name: Footage(sources[camera.name], first=camera.frame_offset)
-            for camera in description.cameras
+            for camera in config.cameras
             if camera.name in sources
         },
     )
     if rig is not None:
         return recording
     sample = recording.at_frames(sample_frames(recording.frames, len(recording)))
-    return replace(recording, rig=fit_ground_frame(sample, description.units_per_metre).rig)
+    return replace(recording, rig=fit_ground_frame(sample, config.units_per_metre).rig)
 
 
 def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:

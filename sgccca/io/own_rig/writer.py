@@ -1,4 +1,4 @@
-"""Writes a rig's folder, from a description or from a `Recording`."""
+"""Writes a rig's folder, from a config or from a `Recording`."""
 
 import filecmp
 import os
@@ -10,47 +10,46 @@ import numpy as np
 import yaml
 from torch import Tensor
 
+from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import InputError
-from sgccca.files import atomic, protect_inputs, write_text
-from sgccca.io.own_rig.description import FORMAT, RIG_FILE, Description
+from sgccca.geometry.rig import Camera, Rig
+from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
 from sgccca.io.tables import write_table
-from sgccca.io.text import reading
-from sgccca.recording import BOX_COLUMNS, Recording
-from sgccca.rig import Camera, Rig
+from sgccca.utils.files import atomic, protect_inputs, reading, write_text
 
 _LARGEST_COPY = 1 << 28  # bytes
 
 
-def write_description(description: Description, folder: Path) -> Path:
+def write_rig_config(config: RigConfig, folder: Path) -> Path:
     """Write a complete rig: the calibration inline, and copies of the boxes and the features.
 
     Footage stays where it is, as does a file that is large or whose name is taken in `folder`.
     `rig.yaml` comes last, so a folder that has it is whole.
     """
     target = folder / RIG_FILE
-    protect_inputs(target, description.inputs)
-    table, embeddings = description.table, description.embeddings
+    protect_inputs(target, config.inputs)
+    table, embeddings = config.table, config.embeddings
     mot_files = {
         name: _copied(path, folder / f"detections_{number}{path.suffix}")
-        for number, (name, path) in enumerate(description.mot_files.items())
+        for number, (name, path) in enumerate(config.mot_files.items())
     }
     files = {
         "detections": mot_files,
-        "video": description.videos,
-        "images": description.images,
+        "video": config.videos,
+        "images": config.images,
     }
     cameras = {
         camera.name: _camera_entry(camera)
         | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
-        for camera in description.cameras
+        for camera in config.cameras
     }
     content = {
         "format": FORMAT,
         "cameras": cameras,
         "detections": table and _reach(_copied(table, folder / table.name), folder),
         "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
-        "units_per_metre": description.units_per_metre and float(description.units_per_metre),
-        "time_tolerance": description.time_tolerance,
+        "units_per_metre": config.units_per_metre and float(config.units_per_metre),
+        "time_tolerance": config.time_tolerance,
     }
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
@@ -72,7 +71,7 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     metric = rig.reframed(centre=-rig.origin[0])
     cameras = tuple(_camera(metric, index, calibrated) for index in range(len(rig)))
     unit = 1.0 if calibrated else None
-    write_description(Description(folder / RIG_FILE, cameras, table, units_per_metre=unit), folder)
+    write_rig_config(RigConfig(folder / RIG_FILE, cameras, table, units_per_metre=unit), folder)
 
 
 def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:

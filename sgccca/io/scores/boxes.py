@@ -12,12 +12,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, warn
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
-from sgccca.io.own_rig.description import MOST_CAMERAS
+from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.io.tables import Table, read_table
 from sgccca.metrics.truth import Truth
-from sgccca.recording import BOX_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from torch import Tensor
 from sgccca.errors import InputError, warn
 from sgccca.io.scores.whole import whole_matrices
 from sgccca.io.tables import Table
-from sgccca.matching import Matrices
 from sgccca.metrics.scores import PairScores
+from sgccca.ops.matching import Matrices
 
 
 def pair_scores(

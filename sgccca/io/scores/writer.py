@@ -10,7 +10,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from sgccca.data import Association, Batch
+from sgccca.core.batch import Association, Batch
 from sgccca.io.tables import table_writer
 
 

@@ -18,7 +18,8 @@ from sgccca.errors import InputError
 from sgccca.io.tables.layout import Layout, cell_reader, count_numbers, find_layout
 from sgccca.io.tables.numerals import Numerals
 from sgccca.io.tables.table import Table
-from sgccca.io.text import open_text, reading
+from sgccca.io.text import open_text
+from sgccca.utils.files import reading
 
 _CHUNK_CHARACTERS = 1 << 22
 _CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from sgccca.files import atomic, flush_to_disk, protect_inputs, writing
+from sgccca.utils.files import atomic, flush_to_disk, protect_inputs, writing
 
 _Rows: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch, Packed
-from sgccca.pictures import load_crops
-from sgccca.recording import Recording
-from sgccca.scenes import to_batch
-from sgccca.segments import run_index
+from sgccca.core.batch import Batch, Packed
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import to_batch
+from sgccca.utils.segments import run_index
+from sgccca.video import load_crops
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from sgccca.precision import full_precision
+from sgccca.utils.precision import full_precision
 
 _MARGIN = 0.5
 _TRAINING_SOFTNESS = 0.1  # the paper's epsilon

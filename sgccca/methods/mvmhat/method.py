@@ -7,18 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError, require_between, require_choice
-from sgccca.graphs import pair_products
-from sgccca.linkage import agglomerate
-from sgccca.matching import Matrices, hungarian
 from sgccca.methods.mvmhat.clips import Clips, ClipSampler
 from sgccca.methods.mvmhat.cycles import cycle_losses
 from sgccca.methods.scorer import PairScorer
-from sgccca.pictures.crops import check_boxes, plan_cuts
-from sgccca.recording import Recording
+from sgccca.ops.graphs import pair_products
+from sgccca.ops.linkage import agglomerate
+from sgccca.ops.matching import Matrices, hungarian
 from sgccca.reid import Encoder, load_encoder
-from sgccca.segments import segment_softmax
+from sgccca.utils.segments import segment_softmax
+from sgccca.video.crops import check_boxes, plan_cuts
 
 _INFERENCE_SOFTNESS = 0.5
 _FLOOR_IN_TRAINING = 0.57  # groups the validation scenes until `tune` has chosen

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from sgccca.data import Batch
-from sgccca.recording import FALSE_DETECTION
-from sgccca.segments import gather
+from sgccca.core.batch import Batch
+from sgccca.core.recording import FALSE_DETECTION
+from sgccca.utils.segments import gather
 
 
 class Confidence(nn.Module):

@@ -14,7 +14,7 @@ from sgccca.methods.raylink.kernels import gains, others, squash, totals
 from sgccca.methods.raylink.pairs import in_crowd
 from sgccca.methods.raylink.rays import locate
 from sgccca.methods.raylink.triangles import common_partners
-from sgccca.segments import gather
+from sgccca.utils.segments import gather
 
 MESSAGES = 13
 APPEARANCE_MESSAGES = 3

@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch, Packed
-from sgccca.recording import Recording
-from sgccca.scenes import to_batch
+from sgccca.core.batch import Batch, Packed
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import to_batch
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from sgccca.methods.raylink.kernels import gains, squash
 from sgccca.methods.raylink.rays import BOX_FEATURES, Rays
-from sgccca.segments import gather
+from sgccca.utils.segments import gather
 
 END_FEATURES = 22 + BOX_FEATURES
 

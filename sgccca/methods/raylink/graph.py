@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch, Graph
+from sgccca.core.batch import Batch, Graph
 from sgccca.methods.raylink.kernels import chunks
 from sgccca.methods.raylink.pairs import plausible_pairs
 from sgccca.methods.raylink.rays import Rays, cast_rays
-from sgccca.precision import full_precision
+from sgccca.utils.precision import full_precision
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

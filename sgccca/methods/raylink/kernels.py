@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from sgccca.segments import gather
-from sgccca.workers import Result, Task, in_parallel
+from sgccca.utils.segments import gather
+from sgccca.utils.workers import Result, Task, in_parallel
 
 CHUNK = 12_288  # pairs; with fewer, threads spend their time waiting for the interpreter
 

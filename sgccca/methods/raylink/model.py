@@ -10,20 +10,20 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError, require_between
-from sgccca.files import write_bytes
-from sgccca.graphs import same_person
-from sgccca.linkage import agglomerate
 from sgccca.methods.base import Method
 from sgccca.methods.raylink.confidence import Confidence, exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.graph import RayGraph, ray_graph
 from sgccca.methods.raylink.network import ROUNDS, Network
 from sgccca.methods.raylink.rays import Rays, cast_rays, locate
-from sgccca.precision import full_precision
-from sgccca.recording import Recording
-from sgccca.segments import gather
+from sgccca.ops.graphs import same_person
+from sgccca.ops.linkage import agglomerate
+from sgccca.utils.files import write_bytes
+from sgccca.utils.precision import full_precision
+from sgccca.utils.segments import gather
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _FORMAT = {"format": "raylink 1"}

@@ -13,7 +13,7 @@ from sgccca.methods.raylink.features import END_FEATURES, describe_ends
 from sgccca.methods.raylink.graph import RayGraph
 from sgccca.methods.raylink.kernels import CHUNK, chunks, each
 from sgccca.methods.raylink.pairs import in_crowd
-from sgccca.segments import gather
+from sgccca.utils.segments import gather
 
 ROUNDS = 3
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds

@@ -7,11 +7,11 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from sgccca.data import Batch
-from sgccca.graphs import cross_camera_pairs
+from sgccca.core.batch import Batch
 from sgccca.methods.raylink.kernels import chunks, each, others
 from sgccca.methods.raylink.rays import Rays
-from sgccca.segments import gather
+from sgccca.ops.graphs import cross_camera_pairs
+from sgccca.utils.segments import gather
 
 SLACK = 0.5  # metres by which a poor calibration may move any point
 GATE = 5.0  # standard deviations

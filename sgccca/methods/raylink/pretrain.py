@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import split_batch
 from sgccca.methods.base import Method
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.model import WEIGHTS, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
-from sgccca.recording import Recording
-from sgccca.scenes import split_batch
 from sgccca.simulate import simulate
 
 _STEPS = 14_000

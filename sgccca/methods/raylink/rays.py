@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch, Packed
+from sgccca.core.batch import Batch, Packed
+from sgccca.core.scale import PERSON_HEIGHT
 from sgccca.methods.raylink.sight import lines_of_sight
-from sgccca.scale import PERSON_HEIGHT
-from sgccca.segments import segment_sum
+from sgccca.utils.segments import segment_sum
 
 STOUTEST = 0.42  # width over height of a box that shows a whole person
 TALLEST = 4.0  # metres; nobody stands so far away that their box is taller

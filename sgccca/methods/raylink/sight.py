@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch
-from sgccca.geometry import camera_centre
-from sgccca.rig import Rig
-from sgccca.upright import full_projection
+from sgccca.core.batch import Batch
+from sgccca.geometry.person import full_projection
+from sgccca.geometry.projective import camera_centre
+from sgccca.geometry.rig import Rig
 
 MOST_LEAN = 0.6  # of a box's width
 

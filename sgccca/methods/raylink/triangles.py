@@ -7,10 +7,10 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from sgccca.data import Batch
+from sgccca.core.batch import Batch
 from sgccca.methods.raylink.kernels import each
 from sgccca.methods.raylink.pairs import in_crowd
-from sgccca.segments import gather, starts
+from sgccca.utils.segments import gather, starts
 
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 _MOST_CELLS = 2**26  # of the dense matrices on a GPU: 0.5 GB with their product

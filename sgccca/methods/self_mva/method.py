@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss, layer_norm
 
-from sgccca import graphs
-from sgccca.data import Batch, Graph
+from sgccca.core.batch import Batch, Graph
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between
-from sgccca.layers.fourier import FourierFeatures
-from sgccca.matching import Matrices, hungarian
 from sgccca.methods.scorer import PairScorer
 from sgccca.methods.self_mva.shifts import ShiftedScenes
-from sgccca.recording import Recording
-from sgccca.scenes import to_batch
-from sgccca.segments import segment_mean, starts
+from sgccca.ops import graphs
+from sgccca.ops.fourier import FourierFeatures
+from sgccca.ops.matching import Matrices, hungarian
+from sgccca.utils.segments import segment_mean, starts
 
 _MARGIN = 1.0
 _BLOCKS = 3

@@ -7,8 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from sgccca.data import Batch, Packed
-from sgccca.rig import Rig
+from sgccca.core.batch import Batch, Packed
+from sgccca.geometry.rig import Rig
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sgccca import graphs
-from sgccca.data import Batch, Graph
+from sgccca.core.batch import Batch, Graph
 from sgccca.methods.sgc.network import AffinityGraphs
-from sgccca.segments import gather, segment_argmax, segment_mean
+from sgccca.ops import graphs
+from sgccca.utils.segments import gather, segment_argmax, segment_mean
 
 
 def affinity_graph(nodes: Batch) -> Graph:

@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from sgccca.data import Association, Batch, Graph
+from sgccca.core.batch import Association, Batch, Graph
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
-from sgccca.graphs import roots, undirected
 from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
 from sgccca.methods.sgc.pool import GraphPool, ground_truth_levels
-from sgccca.recording import Recording
-from sgccca.scenes import labelled_batches
-from sgccca.segments import segment_max, segment_sum
+from sgccca.ops.graphs import roots, undirected
+from sgccca.utils.segments import segment_max, segment_sum
 
 
 class SGC(NodeFeatureMethod):

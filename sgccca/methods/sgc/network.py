@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from sgccca.data import Packed
+from sgccca.core.batch import Packed
 from sgccca.errors import require_choice
-from sgccca.layers.message_passing import BACKENDS, LAYERS
-from sgccca.precision import full_precision
-from sgccca.segments import segment_sum
+from sgccca.ops.message_passing import BACKENDS, LAYERS
+from sgccca.utils.precision import full_precision
+from sgccca.utils.segments import segment_sum
 
 _END_WIDTH = 6
 _HIDDEN_WIDTH = 8

@@ -8,11 +8,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from sgccca.data import Graph, Packed
-from sgccca.graphs import same_person
+from sgccca.core.batch import Graph, Packed
 from sgccca.methods.sgc.hierarchy import Level
 from sgccca.methods.sgc.network import AffinityGraphs
-from sgccca.segments import ranges, segment_sum, starts
+from sgccca.ops.graphs import same_person
+from sgccca.utils.segments import ranges, segment_sum, starts
 
 
 def ground_truth_levels(

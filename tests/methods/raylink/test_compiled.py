@@ -6,10 +6,10 @@ import torch
 from torch.testing import assert_close
 
 from sgccca import Associator
+from sgccca.core.scenes import to_batch
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.raylink import RayLink
 from sgccca.methods.raylink.pairs import CROWD
-from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
 from tests.methods.every import run
 from tests.scenes import groups, single_scenes

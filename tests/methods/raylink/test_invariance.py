@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from sgccca.data import Batch
+from sgccca.core.batch import Batch
+from sgccca.core.scenes import to_batch
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.methods.raylink import RayLink, pairs, triangles
-from sgccca.rig import Camera, Rig
-from sgccca.scenes import to_batch
 from sgccca.simulate import simulate
 
 MODEL = RayLink.pretrained()

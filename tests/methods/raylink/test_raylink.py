@@ -5,12 +5,13 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from sgccca.checkpoint import load_method
+from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError
-from sgccca.geometry import foot_points
-from sgccca.graphs import cross_camera_pairs, same_person
+from sgccca.geometry.projective import foot_points
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io import epfl
 from sgccca.methods import method_class
+from sgccca.methods.checkpoint import load_method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink, pretrain
 from sgccca.methods.raylink.confidence import exactly_right
@@ -18,8 +19,7 @@ from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.model import WEIGHTS
 from sgccca.methods.raylink.pairs import CROWD
 from sgccca.methods.raylink.triangles import common_partners
-from sgccca.rig import Camera, Rig
-from sgccca.scenes import to_batch
+from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 
 MODEL = RayLink.pretrained()

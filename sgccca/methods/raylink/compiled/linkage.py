@@ -1,4 +1,4 @@
-"""`sgccca.linkage` on summed logits, for one scene."""
+"""`sgccca.ops.linkage` on summed logits, for one scene."""
 
 import numpy as np
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from sgccca.data import Association, Batch
+from sgccca.core.batch import Association, Batch
 from sgccca.methods.raylink.compiled.groups import positions
 from sgccca.methods.raylink.compiled.linkage import agglomerate
 from sgccca.methods.raylink.compiled.network import Network
@@ -12,7 +12,7 @@ from sgccca.methods.raylink.compiled.pairs import plausible_pairs
 from sgccca.methods.raylink.compiled.rays import cast_rays
 from sgccca.methods.raylink.model import RayLink
 from sgccca.methods.raylink.pairs import CROWD
-from sgccca.precision import full_precision
+from sgccca.utils.precision import full_precision
 
 
 class CompiledRayLink:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgccca.data import Batch
+from sgccca.core.batch import Batch
+from sgccca.core.scale import PERSON_HEIGHT
 from sgccca.methods.raylink.compiled.jit import helper, kernel
 from sgccca.methods.raylink.rays import BIAS, BOX_FEATURES, GAIN, STOUTEST, TALLEST
 from sgccca.methods.raylink.sight import MOST_LEAN, camera_tables, undistorted
-from sgccca.scale import PERSON_HEIGHT
 
 _GAIN, _BIAS = GAIN.numpy().ravel(), BIAS.numpy().ravel()
 

@@ -1,5 +1,0 @@
-"""From a user's boxes to people: file to file, table to table, or one instant at a time."""
-
-from sgccca.association.associator import Associator, Matches
-
-__all__ = ["Associator", "Matches"]

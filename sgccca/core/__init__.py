@@ -1,0 +1,1 @@
+"""The typed records that every other part passes around: recordings, batches and graphs."""

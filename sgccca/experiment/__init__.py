@@ -1,0 +1,1 @@
+"""Hydra runs of `train` and `evaluate`, alone and in sweeps."""

@@ -1,0 +1,123 @@
+"""A run's method, new or from a checkpoint, inside the module that Lightning runs."""
+
+import inspect
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.utils import get_class, instantiate
+from omegaconf import DictConfig
+
+from sgccca.core.recording import Recording
+from sgccca.datamodules import Splits
+from sgccca.errors import InputError, warn
+from sgccca.experiment.resume import recipe
+from sgccca.experiment.settings import as_dict
+from sgccca.lightning_modules import AssociationModule
+from sgccca.methods import Method, build_method
+from sgccca.methods.checkpoint import Header, load_method, read_checkpoint
+
+
+def build_module(config: DictConfig, splits: Splits, train: bool) -> AssociationModule:
+    sample, stored = splits.test[0], None
+    if config.checkpoint:
+        method, stored = _stored_method(config, sample)
+        settings, cls = stored.settings, type(method)
+        # The saved configuration then describes the method that ran, and not the default one.
+        config.method = {"_target_": f"{cls.__module__}.{cls.__qualname__}", **settings}
+    else:
+        method, settings = _configured_method(config, sample)
+    _require_runnable(config, method, splits, train)
+
+    run: dict[str, Any] = {
+        "method": method.name,
+        "setup": config.setup.name,
+        "protocol": splits.protocol,
+        "features": method.features(sample),
+        "calibration": config.data.calibration,
+        "seed": config.seed,
+        "frames": splits.frame_counts(),
+    }
+    if stored is not None:
+        run |= _provenance(stored, run, config.checkpoint)
+    return AssociationModule(
+        method.train(),
+        Header(method.name, settings, run, recipe(config, splits)),
+        optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
+        scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
+        seed=config.seed,
+    )
+
+
+def _require_runnable(config: DictConfig, method: Method, splits: Splits, train: bool) -> None:
+    if method.trainable and not (train or config.checkpoint or method.ships_weights):
+        fix = "add checkpoint=DIR/best.ckpt, or train it first"
+        raise InputError(f"method {method.name} has no weights to evaluate", fix)
+    if train and config.checkpoint and HydraConfig.get().runtime.choices["method"] != method.name:
+        fix = f"add method={method.name}, which sets its optimiser"
+        raise InputError(f"holds method {method.name}", fix, config.checkpoint)
+    recordings = [*(splits.train if train else []), *splits.val, *splits.test]
+    if "one_rig" in method.needs and len({recording.rig for recording in recordings}) > 1:
+        cause = f"method {method.name} learns one rig, and setup {config.setup.name} has several"
+        raise InputError(cause, "use wildtrack, mvor, terrace_video or your own rig")
+    for recording in recordings:
+        method.check_inputs(recording)
+
+
+def _configured_method(config: DictConfig, sample: Recording) -> tuple[Method, dict[str, Any]]:
+    """The method with its initial weights, and all its constructor's arguments."""
+    settings = as_dict(config.method)
+    cls = _method_class(settings.pop("_target_"))
+    # Defaults are stored too, so that a checkpoint outlives a change to them.
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(cls).parameters.items()
+        if parameter.default is not parameter.empty
+    }
+    settings = defaults | cls.settings_for(sample) | settings
+    return build_method(cls, settings), settings
+
+
+def _method_class(target: str) -> type[Method]:
+    fix = "name a Method class on Python's path"
+    try:
+        cls = get_class(target)
+    except (ImportError, ValueError) as error:
+        cause = f"method._target_ cannot be imported ({error.__cause__ or error})"
+        raise InputError(cause, fix) from error
+    if not issubclass(cls, Method):
+        raise InputError(f"method._target_ {target} is not a Method", fix)
+    if "name" not in vars(cls):  # its results and checkpoints would pass for its parent's
+        raise InputError(f"{target} has no name of its own", 'give the class name = "..."')
+    return cls
+
+
+def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Header]:
+    """The method in `config.checkpoint`, with any `method.*` values of the command line."""
+    path = Path(config.checkpoint)
+    header, _ = read_checkpoint(path)
+    keys = [word.lstrip("+").partition("=")[0] for word in HydraConfig.get().overrides.task]
+    if "method" in keys and _method_class(config.method._target_).name != header.method:
+        fix = f"use method={header.method}, or another checkpoint"
+        raise InputError(f"holds method {header.method}", fix, path)
+    changes = {k: v for k, v in as_dict(config.method).items() if f"method.{k}" in keys}
+    method = load_method(path, **changes)
+    trained_on, given = header.run.get("features"), method.features(sample)
+    if trained_on != given:
+        warn(f"{path} was trained on {trained_on} features, and now gets {given} features")
+    return method, replace(header, settings=header.settings | changes)
+
+
+def _provenance(stored: Header, run: dict[str, Any], checkpoint: str) -> dict[str, Any]:
+    """What a run must say of the weights that it was given."""
+    trained_on = {key: stored.run.get(key) for key in ("setup", "protocol", "seed")}
+    if trained_on["setup"] != run["setup"]:
+        warn(
+            f"{checkpoint} was trained on setup {trained_on['setup']}; make sure that it has not "
+            f"seen the test data of {run['setup']}"
+        )
+    elif trained_on["protocol"] == "paper" and run["protocol"] != "paper":
+        warn(f"{checkpoint} was selected on these test data, so the results say protocol paper")
+        return {"trained_on": trained_on, "protocol": "paper"}
+    return {"trained_on": trained_on}

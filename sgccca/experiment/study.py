@@ -1,0 +1,74 @@
+"""Ends a multirun with the table of its jobs."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from sgccca.utils.files import write_text
+
+_SHOWN_ANYWAY = {"seed", "setup", "method", "protocol"}
+_unfinished: list[DictConfig] = []  # the sweep that this process has begun
+
+
+class StudySummary(Callback):
+    """Prints the table of a sweep's jobs, and saves it in their folder as `summary.md`."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        _unfinished.append(config)
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        _summarise(_unfinished.pop())
+
+
+@contextmanager
+def summary_even_if_cut_short() -> Iterator[None]:
+    """Hydra ends no callback once a job has failed, though the other jobs have their results."""
+    try:
+        yield
+    finally:
+        if _unfinished:
+            _summarise(_unfinished.pop(), "Not every job finished; these did.\n\n")
+
+
+def _summarise(config: DictConfig, preface: str = "") -> None:
+    if os.environ.get("LOCAL_RANK", "0") != "0":  # each process of DDP goes through the sweep
+        return
+    # These import torch, which --help does not need.
+    from sgccca.io.runs import METRICS_FILE, Run
+    from sgccca.report.study_table import study_table
+
+    folder = Path(config.hydra.sweep.dir)
+    overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+    swept = [o.key_or_group for o in overrides if o.is_sweep_override()]
+    results = _of_this_sweep(folder, folder.glob(f"*/{METRICS_FILE}"))
+    jobs = [(_variant(path.parent, swept), Run.read(path).metrics) for path in results]
+    if table := study_table(jobs):
+        write_text(folder / "summary.md", preface + table)
+        print(f"\n{preface}{table}\nSaved as {folder / 'summary.md'}")
+
+
+def _of_this_sweep(folder: Path, results: Iterable[Path]) -> list[Path]:
+    """Not an earlier sweep's. Hydra writes multirun.yaml first, and a resumed job writes anew."""
+    start = folder / "multirun.yaml"
+    since = start.stat().st_mtime if start.exists() else 0
+    return sorted((path for path in results if path.stat().st_mtime >= since), key=_job_order)
+
+
+def _job_order(result: Path) -> tuple[int, str]:
+    number = result.parent.name.partition("-")[0]
+    return len(number), number
+
+
+def _variant(job: Path, swept: list[str]) -> str:
+    """The settings that set a job apart, and that the table has no column for."""
+    config = OmegaConf.load(job / "config.yaml")
+    shown = {key: OmegaConf.select(config, key) for key in swept if key not in _SHOWN_ANYWAY}
+    if config.data.calibration != "given":
+        shown["data.calibration"] = config.data.calibration
+    return " ".join(f"{key}={value}" for key, value in shown.items())

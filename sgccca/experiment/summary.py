@@ -1,0 +1,38 @@
+"""The tables that end a run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
+from sgccca.metrics.paper_results import QUOTED_NOTE, quoted_clustering
+from sgccca.report.metric_table import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
+
+
+def print_run(report: Mapping[str, Any], folder: Path) -> None:
+    run = report["run"]
+    quoted = quoted_clustering(run["method"], run["setup"])
+    intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
+    columns = {"validation": report["val"], "test": report["test"], "95% interval": intervals}
+    lines = [
+        f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
+        f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
+        f"{run['frames']['test']:,} test frames\n",
+        metric_table(columns | {"paper (quoted)": quoted}),
+        "",
+    ]
+    if quoted:
+        lines.append(QUOTED_NOTE)
+    if "threshold" in report["test"]:
+        lines.append(f"The threshold was {PROTOCOL_NOTES[report['pair_protocol']]}.")
+    if stress := report.get("stress"):
+        lines += ["", _stress_table(stress)]
+    print("\n".join([*lines, f"Results are in {folder}"]))
+
+
+def _stress_table(stress: Mapping[str, Any]) -> str:
+    shown = dict.fromkeys([*PAPER_COLUMNS, *HEADLINES.values()])
+    stages = {stage: {key: stress[stage][key] for key in shown} for stage in ("raw", "transformed")}
+    table = metric_table(stages | change_columns(stress["change"]))
+    note = "Here ari and group_f1 judge the components of the matches, not the method's clusters."
+    return "\n\n".join([stress_heading(stress), table, note])

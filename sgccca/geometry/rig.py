@@ -1,0 +1,177 @@
+"""Cameras, and the common ground frame that their calibration maps into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from sgccca.errors import InputError
+from sgccca.geometry import lenses, projective
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """One camera as its owner describes it: any ground unit, either sign of a matrix."""
+
+    name: str
+    size: tuple[float, float]  # width, height
+    homography: ArrayLike | None = None  # [3, 3] image -> ground; else taken from `projection`
+    projection: ArrayLike | None = None  # [3, 4] world -> image, z up
+    intrinsics: ArrayLike | None = None  # [3, 3]; needed only beside `distortion`
+    distortion: ArrayLike | None = None  # up to 12 terms in OpenCV's order
+    frame_offset: int = 0  # its frame `frame_offset` is the rig's frame 0
+
+    def __post_init__(self) -> None:
+        if self.homography is not None:
+            self._require_regular("homography", self.homography, (3, 3), [0, 1, 2])
+        if self.projection is not None:
+            self._require_regular("projection", self.projection, (3, 4), [0, 1, 2])
+            self._require_regular("projection", self.projection, (3, 4), [0, 1, 3])
+        if self.intrinsics is not None:
+            self._require_regular("camera matrix", self.intrinsics, (3, 3), [0, 1, 2])
+        if self.distortion is not None:
+            terms = np.ravel(self.distortion)
+            if self.intrinsics is None or terms[lenses.DISTORTION_TERMS :].any():
+                raise InputError(
+                    f'camera "{self.name}" has a distortion that cannot be undone',
+                    f"give K beside it, and at most {lenses.DISTORTION_TERMS} terms",
+                )
+
+    def _require_regular(
+        self, kind: str, values: ArrayLike, shape: tuple[int, int], columns: list[int]
+    ) -> None:
+        matrix = np.asarray(values, dtype=float)
+        if matrix.shape != shape or not np.isfinite(matrix).all():
+            raise InputError(
+                f'the {kind} of camera "{self.name}" is not {shape[0]}×{shape[1]} finite numbers',
+                "give the whole matrix, row by row",
+            )
+        if _is_singular(matrix[:, columns]):
+            raise InputError(
+                f'the {kind} of camera "{self.name}" is singular',
+                "look for a repeated or empty row, or calibrate the camera again",
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """C cameras, stacked so that rigs concatenate. Matrices are float64, and NaN if unknown.
+
+    Both matrices act on undistorted pixels, and have w > 0 for what is in front of the camera.
+    """
+
+    names: tuple[str, ...]
+    size: Tensor  # [C, 2] pixels
+    homography: Tensor  # [C, 3, 3] image -> metres from `origin`
+    projection: Tensor  # [C, 3, 4] metres from `origin` -> image
+    intrinsics: Tensor  # [C, 3, 3]; the identity if unknown
+    distortion: Tensor  # [C, 12]
+    frame_offset: Tensor  # [C]
+    origin: Tensor  # [C, 2] metres, in the user's ground frame
+    units_per_metre: Tensor  # [C] of the user's ground frame
+
+    @classmethod
+    def from_cameras(cls, cameras: Sequence[Camera], units_per_metre: float = 1.0) -> Self:
+        def stacked(values: list[ArrayLike | None], unknown: np.ndarray) -> Tensor:
+            known = [unknown if value is None else value for value in values]
+            return torch.from_numpy(np.array(known, dtype=float))
+
+        size = torch.tensor([camera.size for camera in cameras], dtype=torch.float64)
+        projection = stacked([c.projection for c in cameras], np.full((3, 4), np.nan))
+        homography = stacked([c.homography for c in cameras], np.full((3, 3), np.nan))
+        homography = homography.where(
+            homography.isfinite(), projective.ground_homography(projection)
+        )
+
+        # An upright camera that sees any ground sees it at the bottom of its picture.
+        bottom = size * torch.tensor([0.5, 1.0])
+        homography = _facing(homography, bottom)
+        near = projective.transform(homography, bottom)[0]
+        projection = _facing(projection, torch.nn.functional.pad(near, (0, 1)))
+
+        return cls(
+            names=tuple(camera.name for camera in cameras),
+            size=size,
+            homography=homography,
+            projection=projection,
+            intrinsics=stacked([c.intrinsics for c in cameras], np.eye(3)),
+            distortion=torch.stack([_all_terms(c.distortion) for c in cameras]),
+            frame_offset=torch.tensor([camera.frame_offset for camera in cameras]),
+            origin=torch.zeros_like(size),
+            units_per_metre=torch.ones_like(size[:, 0]),
+        ).reframed(scale=units_per_metre)
+
+    @classmethod
+    def concatenate(cls, rigs: Sequence[Self]) -> Self:
+        joined = {name: torch.cat([getattr(rig, name) for rig in rigs]) for name in _TENSORS}
+        return cls(names=tuple(name for rig in rigs for name in rig.names), **joined)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def has_homography(self) -> Tensor:
+        return self.homography.isfinite().flatten(1).all(1)
+
+    @property
+    def has_projection(self) -> Tensor:
+        return self.projection.isfinite().flatten(1).all(1)
+
+    def to(self, device: torch.device | str) -> Self:
+        return replace(self, **{name: getattr(self, name).to(device) for name in _TENSORS})
+
+    def reframed(self, centre: Tensor | None = None, scale: float = 1.0) -> Self:
+        """The same cameras, with ground point g now called (g - centre) / scale."""
+        centre = self.origin.new_zeros(2) if centre is None else centre
+        to_old = torch.diag(self.origin.new_tensor([scale, scale, scale, 1.0]))
+        to_old[:2, 3] = centre
+        to_new = torch.diag(self.origin.new_tensor([1 / scale, 1 / scale, 1.0]))
+        to_new[:2, 2] = -centre / scale
+        return replace(
+            self,
+            homography=to_new @ self.homography,
+            projection=self.projection @ to_old,
+            origin=(self.origin + centre) / scale,
+            units_per_metre=self.units_per_metre * scale,
+        )
+
+    def undistort(self, pixels: Tensor, camera: Tensor) -> Tensor:
+        """[N, 2] float64 pixels as pinhole cameras would show them."""
+        pixels = pixels.double()
+        if not self.distortion.any():
+            return pixels
+        return lenses.undistort(pixels, self.intrinsics[camera], self.distortion[camera])
+
+    def to_ground(self, pixels: Tensor, camera: Tensor) -> Tensor:
+        """[N, 2] float64 metres from `origin`; NaN at or above the horizon, or if uncalibrated."""
+        camera = torch.as_tensor(camera, device=self.homography.device)
+        homography = self.homography.index_select(0, camera)
+        ground, w = projective.transform(homography, self.undistort(pixels, camera))
+        # Within a thousandth of a pixel of the horizon, rounding alone decides the side.
+        below = w > 1e-3 * self.homography[:, 2, :2].norm(dim=1)[camera]
+        return ground.where(below[:, None], torch.nan)
+
+
+_TENSORS = [field.name for field in fields(Rig) if field.name != "names"]
+
+
+def _is_singular(matrix: np.ndarray) -> bool:
+    """Whether the determinant is lost in the rounding of its own terms, in any unit or origin."""
+    rising = np.prod([np.roll(matrix[row], -row) for row in range(3)], axis=0)
+    falling = np.prod([np.roll(matrix[row], row) for row in range(3)], axis=0)
+    terms = np.concatenate([rising, -falling])
+    return bool(abs(terms.sum()) <= 1e-15 * abs(terms).sum())
+
+
+def _facing(matrix: Tensor, visible: Tensor) -> Tensor:
+    """Each matrix with the sign that gives its `visible` point a positive w."""
+    return matrix.where(projective.transform(matrix, visible)[1][:, None, None] >= 0, -matrix)
+
+
+def _all_terms(distortion: ArrayLike | None) -> Tensor:
+    terms = np.ravel([] if distortion is None else distortion)[: lenses.DISTORTION_TERMS]
+    return torch.tensor(np.pad(terms.astype(float), (0, lenses.DISTORTION_TERMS - len(terms))))

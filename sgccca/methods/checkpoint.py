@@ -1,0 +1,80 @@
+"""Checkpoints: Lightning's layout, plus a header from which the method can be rebuilt.
+
+They hold tensors and plain values only, and are read without unpickling anything else.
+"""
+
+import io
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sgccca.errors import InputError
+from sgccca.methods import Method, build_method, method_class
+from sgccca.utils.files import read_bytes, write_bytes
+
+FORMAT = 1
+_HEADER_KEY = "sgccca"
+_WEIGHT_PREFIX = "method."
+_USE_OURS = "give a best.ckpt or last.ckpt that sgccca train wrote"
+
+
+@dataclass(frozen=True)
+class Header:
+    method: str  # a stable name, never an import path
+    settings: dict[str, Any]  # the constructor's arguments
+    run: dict[str, Any]  # what it was trained on, as in metrics.json
+    recipe: dict[str, Any]  # the configuration that a resumed run must share
+
+    def stamp(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[_HEADER_KEY] = {"format": FORMAT, **asdict(self)}
+
+
+def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
+    content = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
+    torch.save(checkpoint, content)
+    write_bytes(path, content.getvalue())
+
+
+def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
+    """The header and the whole checkpoint, on the CPU."""
+    if path.is_dir():
+        raise InputError("is a folder", _USE_OURS, path)
+    content = io.BytesIO(read_bytes(path))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            checkpoint = torch.load(content, map_location="cpu", weights_only=True)
+    except Exception as error:  # torch raises a dozen kinds, by where the file goes wrong
+        cause = "is damaged, or is not a checkpoint of tensors and plain values"
+        raise InputError(cause, _USE_OURS, path) from error
+    stored = checkpoint.get(_HEADER_KEY) if isinstance(checkpoint, dict) else None
+    if not isinstance(stored, dict):
+        raise InputError("is not an sgccca checkpoint", _USE_OURS, path)
+    if stored.get("format") != FORMAT:
+        cause = f"has format {stored.get('format')}, and this release reads format {FORMAT}"
+        raise InputError(cause, "upgrade sgccca", path)
+    parts = [stored.get(name) for name in ("settings", "run", "recipe")]
+    if not all(isinstance(part, dict) for part in [*parts, checkpoint.get("state_dict")]):
+        raise InputError("lacks a part of its header, or its weights", _USE_OURS, path)
+    return Header(str(stored.get("method")), *map(dict, parts)), checkpoint  # type: ignore[arg-type]
+
+
+def load_method(path: Path | str, **changes: Any) -> Method:
+    """The trained method, ready for inference. `changes` replace settings, such as `backend`."""
+    header, checkpoint = read_checkpoint(Path(path))
+    try:
+        method = build_method(method_class(header.method), header.settings | changes)
+        weights = checkpoint["state_dict"].items()
+        method.load_state_dict({str(k).removeprefix(_WEIGHT_PREFIX): v for k, v in weights})
+    except InputError as error:
+        raise error.at(error.file or path, error.line) from error
+    except RuntimeError as error:
+        detail = " ".join(str(error).split())[:200]
+        fix = "leave the settings that shape the network as they were in training"
+        raise InputError(f"its weights do not fit the model ({detail})", fix, path) from error
+    if any(weight.isnan().any() for weight in method.parameters()):
+        raise InputError("holds weights that are NaN", "train again at a lower learning rate", path)
+    return method.eval()

@@ -1,0 +1,1 @@
+"""Batched building blocks of the methods and metrics, on any device."""

@@ -1,0 +1,82 @@
+"""Agglomerative clustering that never joins two boxes of one camera."""
+
+import torch
+from torch import Tensor
+
+from sgccca.core.batch import Batch
+from sgccca.ops.graphs import (
+    camera_sets,
+    connected_components,
+    distinct_pairs,
+    overlap,
+    roots,
+    strongest_pairs,
+)
+from sgccca.utils.segments import gather, segment_sum
+
+
+def agglomerate(
+    batch: Batch, pairs: Tensor, gain: Tensor, *, average: bool, unlisted: float = 0.0
+) -> Tensor:
+    """[N] clusters, merged while the mean (or summed) `gain` between two of them is positive.
+
+    A pair that is not listed gains `unlisted`. Each round merges all clusters that are each
+    other's best choice, so a batch needs a few rounds and not one per merge. For the mean this
+    gives exactly the clusters of merging one pair at a time.
+    """
+    nodes = len(batch)
+    parent = torch.arange(nodes, device=pairs.device)
+    if unlisted <= 0:
+        wanted = pairs[:, gain > 0]
+        parent, disputed = _settle_cliques(wanted, parent)
+        if not disputed.any():
+            return parent
+        # No cluster reaches beyond what positive pairs connect, so other pairs are irrelevant.
+        first, second = gather(connected_components(wanted, nodes), pairs)
+        open_pairs = (disputed[pairs[0]] & (first == second)).nonzero().squeeze(1)
+        pairs, gain = gather(pairs, open_pairs), gather(gain, open_pairs)
+    size, cameras = torch.ones_like(parent), camera_sets(batch)
+    surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
+    while True:
+        links = torch.mul(*gather(size, pairs))
+        total = surplus + unlisted * links
+        positive = (total > 0).nonzero().squeeze(1)
+        value = gather(total / links if average else total, positive)
+        kept, absorbed = _mutual_best(gather(pairs, positive), value, nodes)
+        if len(kept) == 0:
+            return roots(parent)
+        parent[absorbed] = kept
+        size[kept] += size[absorbed]
+        cameras[kept] |= cameras[absorbed]
+
+        ends = gather(parent, pairs)
+        allowed = ~overlap(cameras, ends)
+        if unlisted <= 0:  # a cluster that gains from no other never will, so its pairs can go
+            hopeful = torch.zeros_like(parent, dtype=torch.bool)
+            hopeful.index_fill_(0, gather(ends, positive).flatten(), True)
+            allowed &= torch.logical_and(*gather(hopeful, ends))
+        allowed = allowed.nonzero().squeeze(1)
+        pairs, pair = distinct_pairs(gather(ends, allowed), nodes)
+        surplus = segment_sum(gather(surplus, allowed), pair, pairs.shape[1])
+
+
+def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
+    """Join the boxes that all want each other and nobody else, as any order of merging would.
+
+    Returns [N] each box's parent, and [N] whether its cluster is still to be decided.
+    """
+    ends, partners = positive.flatten(), positive.flip(0).flatten()
+    lowest = node.scatter_reduce(0, ends, partners, "amin")
+    size = torch.bincount(lowest, minlength=len(node))[lowest]
+    own, other = lowest[ends], lowest[partners]
+    faults = (torch.bincount(ends, minlength=len(node)) + 1 != size).long()
+    faults = segment_sum(faults, lowest, len(node)).index_add_(0, own, (own != other).long())
+    disputed = faults[lowest] > 0
+    return torch.where(disputed, node, lowest), disputed
+
+
+def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:
+    """[2, K] the pairs that both ends prefer. Ties go to the earlier pair at either end."""
+    choice = strongest_pairs(pairs, value, nodes)
+    choices = torch.bincount(choice[choice >= 0], minlength=pairs.shape[1])
+    return gather(pairs, (choices == 2).nonzero().squeeze(1))

@@ -1,0 +1,84 @@
+"""One camera's pictures by the recording's frame numbers, checked against the rig."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sgccca.core.recording import Recording
+from sgccca.errors import InputError, require_choice
+from sgccca.video.images import Images
+from sgccca.video.video import Video
+
+
+def read_pictures(
+    recording: Recording, camera: str | int, frames: Iterable[int]
+) -> Iterator[Image.Image]:
+    """One camera's RGB picture at each of the frames, one at a time; rising frames are fastest."""
+    if isinstance(camera, str):
+        require_choice("camera", camera, recording.rig.names)
+        camera = recording.rig.names.index(camera)
+    elif not 0 <= camera < len(recording.rig):
+        fix = f"give a name, or a number from 0 to {len(recording.rig) - 1}"
+        raise InputError(f"the rig has no camera {camera}", fix, recording.name)
+    wanted = np.fromiter(frames, np.int64)
+    with closing(CameraPictures(recording, camera, wanted)) as pictures:
+        yield from map(pictures.read, wanted.tolist())
+
+
+class CameraPictures:
+    """Fails when it is made, not hours later, if the footage lacks one of `frames`."""
+
+    def __init__(self, recording: Recording, camera: int, frames: np.ndarray) -> None:
+        self._name = recording.rig.names[camera]
+        self._size = tuple(recording.rig.size[camera].round().long().tolist())
+        if self._name not in recording.footage:
+            raise InputError(
+                f'camera "{self._name}" has no pictures',
+                "give it a video or images in rig.yaml; docs/pictures.md says where the public "
+                "data sets' pictures go",
+                recording.name,
+            )
+        footage = recording.footage[self._name]
+        self._first, source = footage.first, footage.source
+        self._source = _open(Path(source)) if isinstance(source, Path | str) else Images(source)
+        if len(frames) == 0:
+            return
+        numbers = self._first + frames
+        if numbers.min() < 0:
+            raise InputError(
+                f'frame {frames.min():,} lies before the first picture of camera "{self._name}"',
+                "check the frame numbers and the camera's frame_offset",
+                recording.name,
+            )
+        self._source.require(numbers)
+
+    def read(self, frame: int) -> Image.Image:
+        number = self._first + frame
+        picture = self._source.read(number)
+        if picture.size != self._size:
+            raise InputError(
+                f"the picture is {picture.width}×{picture.height}, but the rig gives camera "
+                f'"{self._name}" the size {self._size[0]}×{self._size[1]}',
+                "use the pictures that the boxes and the calibration were made for, or correct "
+                "the size",
+                self._source.file_of(number),
+            )
+        return picture
+
+    def digest(self, frames: np.ndarray) -> bytes:
+        """Changes whenever the pictures of these frames do."""
+        return self._source.digest(self._first + frames) + repr(self._size).encode()
+
+    def close(self) -> None:
+        self._source.close()
+
+
+def _open(source: Path) -> Video | Images:
+    if source.is_dir():
+        return Images.in_folder(source)
+    if source.is_file():
+        return Video(source)
+    raise InputError("there is no such video or folder of images", "check the path", source)
