@@ -1,17 +1,26 @@
-"""Ways to divide named recordings into training, validation and test data."""
+"""Named recordings, and ways to divide them into training, validation and test data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from sgccca.core.recording import Recording
+from sgccca.core.scenes import warn_above_horizon
 from sgccca.errors import InputError, require_between, require_choice, suggest
+from sgccca.geometry.rig import Rig
+from sgccca.simulate import simulate
+
+_SEEDS_PER_SET = 10_000
 
 
 @dataclass(frozen=True)
 class Splits:
+    """What a function under `setup.split` returns: the recordings of each split."""
+
     train: list[Recording]
     val: list[Recording]
     test: list[Recording]
@@ -26,15 +35,32 @@ class Splits:
         return "paper" if self.validates_on_test else "held_out"
 
     def frame_counts(self) -> dict[str, int]:
-        parts = {"train": self.train, "val": self.val, "test": self.test}
-        return {name: sum(len(r.frames) for r in part) for name, part in parts.items()}
+        return {name: sum(len(r.frames) for r in part) for name, part in vars(self).items()}
+
+
+def simulated_rigs(
+    rigs: Mapping[str, int], frames: int, seed: int = 0, **conditions: Any
+) -> dict[str, Recording]:
+    """The recordings of `setup=sim`, each of `frames` frames and of a rig of its own.
+
+    `seed` decides all of them, and `conditions` are those of `sgccca.simulate.simulate`.
+
+    >>> list(simulated_rigs({"train": 2, "test": 1}, frames=3))
+    ['train-0', 'train-1', 'test-0']
+    """
+    seeds = count(seed * _SEEDS_PER_SET)
+    return {
+        f"{split}-{index}": simulate(next(seeds), frames, **conditions)
+        for split, number in rigs.items()
+        for index in range(number)
+    }
 
 
 def leave_one_out(recordings: Mapping[str, Recording], held_out: str, protocol: str) -> Splits:
-    """Test on one environment and train on the others.
+    """Test on the recording named `held_out`, and train on the others.
 
-    Protocol `held_out` selects the model on the last tenth of each training environment.
-    Protocol `paper` selects it on the test environment, as SGC-CCA's Table 3 does.
+    `protocol="held_out"` selects the model on the last tenth of each training recording, and
+    `protocol="paper"` selects it on the test recording, as SGC-CCA's Table 3 does.
     """
     require_choice("protocol", protocol, ("held_out", "paper"))
     require_choice("setup.split.held_out", held_out, recordings)
@@ -47,7 +73,7 @@ def leave_one_out(recordings: Mapping[str, Recording], held_out: str, protocol: 
 
 
 def by_name(recordings: Mapping[str, Recording], train: str, val: str, test: str) -> Splits:
-    """Whole recordings, each split given by a name or a pattern such as `train-*`."""
+    """Whole recordings. `train`, `val` and `test` are each a name, or a pattern like `train-*`."""
 
     def matching(pattern: str) -> list[Recording]:
         pattern = str(pattern)  # Hydra reads a name such as 2024 as a number
@@ -68,7 +94,7 @@ def by_name(recordings: Mapping[str, Recording], train: str, val: str, test: str
 def in_time_order(
     recordings: Mapping[str, Recording], train: float, val: float, test: float
 ) -> Splits:
-    """Three stretches of each recording, whose numbers of frames are in the given proportion."""
+    """Three stretches of each recording, with frames in the ratio `train` : `val` : `test`."""
     for name, share in (("train", train), ("val", val), ("test", test)):
         require_between(f"setup.split.{name}", share, 1e-9)
     parts = zip(*(_cut(r, [train, val, test]) for r in recordings.values()), strict=True)
@@ -86,3 +112,21 @@ def _cut(recording: Recording, shares: list[float]) -> list[Recording]:
             recording.name,
         )
     return [recording.at_frames(part) for part in parts]
+
+
+def with_recovered_rigs(splits: Splits, seed: int) -> Splits:
+    """For `data.calibration=self`: each rig is calibrated from the first split that it is in."""
+    from sgccca.calibrate import self_calibrated
+
+    recovered: dict[Rig, Rig] = {}
+
+    def recalibrated(recording: Recording) -> Recording:
+        if recording.rig not in recovered:
+            recovered[recording.rig] = self_calibrated(replace(recording, identity=None), seed)
+        recording = replace(recording, rig=recovered[recording.rig])
+        warn_above_horizon(recording)
+        return recording
+
+    train, val = (list(map(recalibrated, part)) for part in (splits.train, splits.val))
+    test = val if splits.validates_on_test else list(map(recalibrated, splits.test))
+    return Splits(train, val, test)

@@ -29,6 +29,7 @@ def checkpoint_callbacks(folder: Path, monitor: str | None, mode: str) -> list[M
     return [*best, _Movable(folder, "last", **options)]
 
 
+# Checkpoints store these callbacks' states under their class names, which therefore stay.
 class _Movable(ModelCheckpoint):
     """Stores the score and no path, so that a run's folder can move before it resumes."""
 

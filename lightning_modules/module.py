@@ -1,8 +1,9 @@
 """The one LightningModule, which trains and runs any `Method`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,10 +17,13 @@ from sgccca.core.batch import Association, Batch, Graph
 from sgccca.errors import InputError
 from sgccca.methods import Method
 from sgccca.methods.checkpoint import Header
+from sgccca.metrics.ranking import RankingMetrics
+from sgccca.metrics.scores import PairScores
+
+PAIR_PROTOCOLS = ("val_to_test", "test_to_test")
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluated:
+class Evaluated(NamedTuple):
     """What callbacks get as the `outputs` of a validation or test step."""
 
     batch: Batch
@@ -44,6 +48,30 @@ class AssociationModule(LightningModule):
         self._losses: list[dict[str, Tensor]] = []
         # Callbacks add their results here, and it is saved as metrics.json.
         self.report: dict[str, Any] = {"run": header.run, "val": {}, "test": {}}
+        # The steps of the last validation and of the test, on the CPU, in the first process only.
+        self.final: dict[str, list[Evaluated]] = {"val": [], "test": []}
+        self._scores: dict[str, PairScores] = {}
+
+    @property
+    def split(self) -> str:
+        return "test" if self.trainer.testing else "val"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.trainer.default_root_dir)
+
+    def pair_protocol(self, asked: str) -> str:
+        """A setup that validates on its test split is test-to-test, whatever was asked."""
+        return "test_to_test" if self.trainer.datamodule.splits.validates_on_test else asked  # type: ignore[attr-defined]
+
+    def scores(self, split: str) -> PairScores | None:
+        """`final[split]` as one set of score matrices; None if there is no such step."""
+        if self.final[split] and split not in self._scores:
+            pooled = RankingMetrics()  # any family of pair metrics would pool them
+            for step in self.final[split]:
+                pooled.update(*step)
+            self._scores[split] = pooled.scores()
+        return self._scores.get(split)
 
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch makes a resumed run draw the dropout masks of an unbroken one.
@@ -64,7 +92,11 @@ class AssociationModule(LightningModule):
 
     def validation_step(self, step: tuple[Graph, Tensor], index: int) -> Evaluated:  # type: ignore[override]
         graph, identity = step
-        return Evaluated(graph.nodes, self.method(graph), identity)
+        association = self.method(graph)
+        if self.trainer.state.fn != "fit" and self.trainer.is_global_zero:
+            bare = replace(graph.nodes, embedding=None, crops=None).to("cpu")
+            self.final[self.split].append(Evaluated(bare, association.to("cpu"), identity.cpu()))
+        return Evaluated(graph.nodes, association, identity)
 
     test_step = validation_step  # type: ignore[assignment]
 
@@ -85,10 +117,7 @@ class AssociationModule(LightningModule):
         except (TypeError, ValueError) as error:
             fix = "correct training.optimizer or training.scheduler"
             raise InputError(f"the optimiser cannot be built ({error})", fix) from error
-        return {
-            "optimizer": optimizer,
-            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
-        }
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]  # type: ignore[return-value]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.header.stamp(checkpoint)

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from lightning import LightningModule, Trainer
+from lightning import Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm.auto import tqdm
 
@@ -21,13 +21,13 @@ class RunProgressBar(ProgressBar):
     def enable(self) -> None:
         self._enabled = True
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._open("training", trainer.estimated_stepping_batches, trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self._bar.update(trainer.global_step - self._bar.n)
 
-    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         shown = {
             name: f"{float(value):.4f}"
             for name, value in trainer.callback_metrics.items()
@@ -36,20 +36,16 @@ class RunProgressBar(ProgressBar):
         self._bar.set_description(f"epoch {trainer.current_epoch + 1}/{trainer.max_epochs}", False)
         self._bar.set_postfix(shown, refresh=False)
 
-    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
-        self._bar.close()
-
-    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_test_start(self, trainer: Trainer, module: Any) -> None:
         self._open("testing", sum(trainer.num_test_batches))
 
     def on_test_batch_end(self, *_: Any, **__: Any) -> None:
         self._bar.update()
 
-    def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
-        self._bar.close()
-
     def on_exception(self, *_: Any, **__: Any) -> None:
         self._bar.close()
+
+    on_train_end = on_test_end = on_exception
 
     def _open(self, stage: str, total: float, done: int = 0) -> None:
         self._bar = tqdm(

@@ -1,26 +1,31 @@
 """Puts a run's scores through the stress test."""
 
+import math
+from itertools import pairwise
 from typing import Any
 
-from lightning import Trainer
+from lightning import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from sgccca.errors import InputError, require_between, require_choice, warn
 from sgccca.io.runs import write_figures
-from sgccca.metrics.names import FAMILY_OF
-from sgccca.metrics.scores import PairScores
+from sgccca.metrics.names import FAMILY_OF, LABELS, PAPER_COLUMNS
 from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
 
 from ..loggers import surviving_wandb
-from ..module import AssociationModule
-from .final_scores import FinalScores
-from .run_state import PAIR_PROTOCOLS, protocol_in_effect, run_folder
-from .wandb_charts import stress_charts
+from ..module import PAIR_PROTOCOLS
 
 
-class StressTest(FinalScores):
-    """Fits on validation, applies on test, and logs `FAMILY/test_KEY_raw` and `_transformed`."""
+class StressTest(Callback):
+    """Runs `sgccca.stress_test` on the test, and logs `FAMILY/test_KEY_raw` and `_transformed`.
+
+    Args:
+        protocol: `val_to_test` fits the transform on validation, `test_to_test` on the test.
+        sweep_pairs: About how many pairs the temperature sweep scores; None takes all.
+        ablations: Whether to fit the variants of the paper's Tables 2 to 4 as well.
+        **settings: Those of `sgccca.stress_test`.
+    """
 
     def __init__(
         self,
@@ -29,18 +34,16 @@ class StressTest(FinalScores):
         ablations: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__()
         require_choice("pair_protocol", protocol, PAIR_PROTOCOLS)
         if sweep_pairs is not None:
             require_between("sweep_pairs", sweep_pairs, 1)
         self.protocol, self.sweep_pairs, self.ablations = protocol, sweep_pairs, ablations
         self.settings = Settings(**settings)
 
-    def finish(
-        self, trainer: Trainer, module: AssociationModule, test: PairScores, val: PairScores | None
-    ) -> None:
-        if protocol_in_effect(self.protocol, trainer) == "test_to_test":
-            val = None
+    def on_test_end(self, trainer: Trainer, module: Any) -> None:
+        if (test := module.scores("test")) is None:
+            return
+        val = module.scores("val") if module.pair_protocol(self.protocol) == "val_to_test" else None
         try:
             trial = Trial.fitted(test, val, self.settings)
         except InputError as error:
@@ -51,13 +54,13 @@ class StressTest(FinalScores):
             summary["ablations"] = trial.ablations(self.settings)
         module.report["stress"] = summary
         figures = {"histograms": trial.histograms(), "sweep": trial.sweep(self.sweep_pairs)}
-        write_figures(run_folder(trainer), figures)
+        write_figures(module.folder, figures)
 
         for logger in trainer.loggers:
             logger.log_metrics(_scalars(summary), trainer.global_step)
             if isinstance(logger, WandbLogger):
                 with surviving_wandb("log the stress test's charts"):
-                    logger.experiment.log(stress_charts(summary, figures))
+                    logger.experiment.log(_wandb_charts(summary, figures))
 
 
 def _scalars(summary: dict[str, Any]) -> dict[str, float]:
@@ -65,3 +68,42 @@ def _scalars(summary: dict[str, Any]) -> dict[str, float]:
     for stage in ("raw", "transformed"):
         values |= {f"{FAMILY_OF[k]}/test_{k}_{stage}": v for k, v in summary[stage].items()}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _wandb_charts(summary: dict[str, Any], figures: dict[str, Any]) -> dict[str, Any]:
+    """The raw-against-transformed table, and Fig. 3, 4 and 5 of "Ranking vs. Assignment"."""
+    import wandb  # slow, and not needed if logging is disabled
+
+    change, sweep = summary["change"], figures["sweep"]
+    rows: list[Any] = []
+    for key, found in change.items():
+        values = summary["raw"][key], summary["transformed"][key], found["difference"]
+        low, high = found["interval"] or (None, None)
+        rows.append([FAMILY_OF[key], LABELS[key], *values, low, high, found["verdict"]])
+    columns = ["family", "metric", "raw", "transformed", "change", "low", "high", "verdict"]
+    bars: list[Any] = [
+        [LABELS[key], change[key]["difference"]] for key in PAPER_COLUMNS if key in change
+    ]
+    charts = {
+        "stress/table": wandb.Table(list(columns), rows),
+        "stress/change": wandb.plot.bar(
+            wandb.Table(["metric", "change"], bars), "metric", "change", "Change per metric"
+        ),
+        "stress/sweep": wandb.plot.line_series(
+            [math.log10(tau) for tau in sweep["tau"]],
+            list(sweep["transformed"].values()),
+            [LABELS[key] for key in sweep["transformed"]],
+            "Metrics against the temperature",
+            "log10 tau",
+        ),
+    }
+    for stage, histogram in figures["histograms"].items():
+        edges = histogram["edges"]
+        charts[f"stress/scores_{stage}"] = wandb.plot.line_series(
+            [(low + high) / 2 for low, high in pairwise(edges)],
+            [histogram["true"], histogram["false"]],
+            ["true pairs", "false pairs"],
+            f"Share of pairs by {stage} score",
+            "score",
+        )
+    return charts

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -18,6 +19,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sgccca.errors import InputError, require_choice, suggest
 from sgccca.experiment.study import summary_even_if_cut_short
+
+_CONF = Path(str(files("sgccca.conf")))
 
 
 def launch(command: str, words: Sequence[str]) -> None:
@@ -32,7 +35,8 @@ def launch(command: str, words: Sequence[str]) -> None:
 
         sys.argv = list(as_typed)  # Lightning starts further processes from it
         if swept := HydraConfig.get().mode == RunMode.MULTIRUN:  # else each dates its own folder
-            sys.argv.append(f"hydra.sweep.dir={_quoted(HydraConfig.get().sweep.dir)}")
+            folder = QuotedString(str(HydraConfig.get().sweep.dir), Quote.single)
+            sys.argv.append(f"hydra.sweep.dir={folder.with_quotes()}")
         try:
             with _plain_errors():
                 run_experiment(config, train=command == "train")
@@ -52,10 +56,6 @@ def launch(command: str, words: Sequence[str]) -> None:
         raise refusals[0]
 
 
-def _quoted(text: object) -> str:
-    return QuotedString(str(text), Quote.single).with_quotes()
-
-
 def _is_override(word: str) -> bool:
     return bool(re.fullmatch(r"~[\w.]+", word)) or ("=" in word and not word.startswith("-"))
 
@@ -67,13 +67,9 @@ def _check_sweeps(words: Sequence[str]) -> None:
     for word in words:
         group, _, values = word.partition("=")
         if group in ("setup", "method") and values and not set(values) & set("('\""):
+            choices = sorted(file.stem for file in _CONF.joinpath(group).glob("*.yaml"))
             for value in values.split(","):
-                require_choice(group, value, _choices(group))
-
-
-def _choices(group: str) -> list[str]:
-    names = (file.name for file in (files("sgccca.conf") / group).iterdir())
-    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+                require_choice(group, value, choices)
 
 
 @contextmanager

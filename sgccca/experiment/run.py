@@ -1,27 +1,45 @@
 """One run of `train` or `evaluate`: fit, select, test and report."""
 
+import logging
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import torch
 from hydra.core.hydra_config import HydraConfig
-from lightning import Trainer, seed_everything
+from hydra.utils import instantiate
+from lightning import Callback, Trainer, seed_everything
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig, OmegaConf
 
 from sgccca.datamodules import SceneDataModule
+from sgccca.errors import InputError
 from sgccca.experiment.data import load_splits
 from sgccca.experiment.module import build_module
 from sgccca.experiment.resume import resume_point
-from sgccca.experiment.settings import as_dict, settle
+from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
-from sgccca.experiment.trainer import build_trainer, plain_lightning
 from sgccca.io.runs import write_metrics
-from sgccca.lightning_modules import AssociationModule, run_loggers
+from sgccca.lightning_modules import (
+    AssociationModule,
+    AtomicCheckpointIO,
+    RunProgressBar,
+    checkpoint_callbacks,
+    run_loggers,
+)
 from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint
 from sgccca.utils.files import write_text
+from sgccca.utils.signals import Stopped
 
 
 def run_experiment(config: DictConfig, train: bool) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
-    settle(config)
+    check_and_resolve(config)
     seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
     splits = load_splits(config)
     seed_everything(config.seed, verbose=False)  # whatever loading drew, the weights are the same
@@ -35,14 +53,16 @@ def run_experiment(config: DictConfig, train: bool) -> None:
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
     options = {"name": name, "job_type": "train" if train else "evaluate", **as_dict(config.logger)}
     with (
-        plain_lightning(),
+        _plain_lightning(),
         run_loggers(folder, as_dict(config) | {"run": run}, **options) as loggers,
     ):
-        trainer = build_trainer(config, folder, loggers, fit)
+        trainer = _build_trainer(config, folder, loggers, fit)
         if fit:
             trainer.fit(module, data, ckpt_path=resume_from)
-            if config.training.monitor:
-                _load_best(trainer, module, folder)
+            trainer.strategy.barrier()
+            # If no epoch was validated there is no best, and the last weights stay.
+            if config.training.monitor and (folder / "best.ckpt").exists():
+                module.load_state_dict(read_checkpoint(folder / "best.ckpt")[1]["state_dict"])
         if train or not config.checkpoint:
             module.method.eval().tune(data.validation_on_cpu())
         if train and trainer.is_global_zero:
@@ -55,13 +75,6 @@ def run_experiment(config: DictConfig, train: bool) -> None:
         print_run(module.report, folder)
 
 
-def _load_best(trainer: Trainer, module: AssociationModule, folder: Path) -> None:
-    """If no epoch was validated there is no best, and the last weights stay."""
-    trainer.strategy.barrier()
-    if (best := folder / "best.ckpt").exists():
-        module.load_state_dict(read_checkpoint(best)[1]["state_dict"])
-
-
 def _save_best(module: AssociationModule, folder: Path) -> None:
     """The selected weights with their tuned values. A method without training has no others."""
     checkpoint = {"state_dict": module.state_dict()}
@@ -69,3 +82,50 @@ def _save_best(module: AssociationModule, folder: Path) -> None:
     write_checkpoint(folder / "best.ckpt", checkpoint)
     if not module.method.trainable:
         write_checkpoint(folder / "last.ckpt", checkpoint)
+
+
+def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit: bool) -> Trainer:
+    options = as_dict(config.trainer)
+    if options["accelerator"] == "auto":  # Lightning's own choice may be MPS, which lacks float64
+        options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    built = instantiate(config.callbacks, _convert_="all")
+    for name, callback in built.items():
+        if callback and not isinstance(callback, Callback):
+            fix = "switch it off with null, or give a _target_ that builds one"
+            raise InputError(f"callbacks.{name} is not a Lightning Callback", fix)
+    callbacks = [callback for callback in built.values() if callback]
+    if fit:
+        callbacks += checkpoint_callbacks(folder, config.training.monitor, config.training.mode)
+    if options["enable_progress_bar"]:
+        callbacks.append(RunProgressBar(config.training.monitor))
+    fixed: dict[str, Any] = {
+        "default_root_dir": folder,
+        "callbacks": callbacks,
+        "logger": loggers,
+        "plugins": [AtomicCheckpointIO()],
+        "enable_checkpointing": fit,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+    }
+    try:
+        return Trainer(**fixed | options)
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise InputError(f"the trainer cannot start ({error})", "correct trainer.*") from error
+
+
+@contextmanager
+def _plain_lightning() -> Iterator[None]:
+    """Report Lightning's refusals as bad input, and drop its advice that does not apply here."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PossibleUserWarning)  # such as more loader workers
+        warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
+        warnings.filterwarnings("ignore", ".*LeafSpec")
+        try:
+            yield
+        except SIGTERMException:  # in a launcher's worker; it would exit as if done
+            raise Stopped(signal.SIGTERM) from None
+        except MisconfigurationException as error:
+            raise InputError(f"the trainer cannot run ({error})", "correct trainer.*") from error

@@ -31,7 +31,7 @@ def as_dict(config: DictConfig) -> dict[str, Any]:
     return {str(key): value for key, value in content.items()}
 
 
-def settle(config: DictConfig) -> None:
+def check_and_resolve(config: DictConfig) -> None:
     """Check the plain values before any data is read, and turn the paths into what is opened."""
     _check_values(config)
     # Hydra reads a name such as 2024 as a number, and a shell leaves the ~ in data.rig=~/x alone.

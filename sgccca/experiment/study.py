@@ -1,7 +1,7 @@
 """Ends a multirun with the table of its jobs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,18 +46,14 @@ def _summarise(config: DictConfig, preface: str = "") -> None:
     folder = Path(config.hydra.sweep.dir)
     overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
     swept = [o.key_or_group for o in overrides if o.is_sweep_override()]
-    results = _of_this_sweep(folder, folder.glob(f"*/{METRICS_FILE}"))
+    # Not an earlier sweep's jobs: Hydra writes multirun.yaml first, and a resumed job writes anew.
+    since = start.stat().st_mtime if (start := folder / "multirun.yaml").exists() else 0
+    found = sorted(folder.glob(f"*/{METRICS_FILE}"), key=_job_order)
+    results = [path for path in found if path.stat().st_mtime >= since]
     jobs = [(_variant(path.parent, swept), Run.read(path).metrics) for path in results]
     if table := study_table(jobs):
         write_text(folder / "summary.md", preface + table)
         print(f"\n{preface}{table}\nSaved as {folder / 'summary.md'}")
-
-
-def _of_this_sweep(folder: Path, results: Iterable[Path]) -> list[Path]:
-    """Not an earlier sweep's. Hydra writes multirun.yaml first, and a resumed job writes anew."""
-    start = folder / "multirun.yaml"
-    since = start.stat().st_mtime if start.exists() else 0
-    return sorted((path for path in results if path.stat().st_mtime >= since), key=_job_order)
 
 
 def _job_order(result: Path) -> tuple[int, str]:

@@ -12,33 +12,61 @@ from sgccca.errors import InputError
 from sgccca.ops.graphs import cross_camera_pairs
 
 _PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
+# What each need is called, and how to supply it.
+_INPUTS = {
+    "homography": (
+        "a calibration",
+        "give each camera a homography, or K, R and t, or run sgccca calibrate",
+    ),
+    "projection": (
+        "a full calibration",
+        "give each camera K, R and t or a projection matrix; a homography is not enough",
+    ),
+    "embedding": (
+        "appearance features",
+        "pass encoder=SPEC where there are pictures, or name the output of sgccca embed "
+        "under embeddings in rig.yaml",
+    ),
+    "crops": ("footage", "give each camera a video or a folder of images"),
+}
 
 
 class Examples(Protocol):
-    """A method's training set. It may precompute, or sample from torch's global generator."""
+    """A method's training set: numbered examples, such as scenes or pairs of boxes.
+
+    Each epoch shuffles the numbers, and hands `training.batch_size` of them at a time to `collate`.
+    It may precompute, or sample from torch's global generator, which each epoch seeds.
+    """
 
     def __len__(self) -> int: ...
 
     def collate(self, indices: Sequence[int]) -> Any:
-        """One training step's input to `Method.loss`."""
+        """The argument of `Method.loss`. Tensors in it are moved to the trainer's device."""
 
 
 class Method(nn.Module):
     """Says which boxes of a scene show the same person.
 
-    Constructor arguments are plain values with defaults, so that a checkpoint can hold them.
-    A method without training implements `forward` alone.
+    Inference is `method(method.connect(batch))`. A subclass implements `forward`, and to be trained
+    also `examples` and `loss`. Its constructor takes plain values with defaults, so that a
+    checkpoint can hold them.
+
+    Attributes:
+        name: What checkpoints and results call it. It must never change.
+        needs: What the data must have: "homography" (`Batch.ground`), "projection" (K, R and t),
+            "embedding", "crops"; and to train it, "identity" (labels) and "one_rig" (what it learns
+            holds only for the cameras that it was trained on).
+        embedding_size: The length of the features that its weights take, if any.
+        crop_size: The height and width of `Batch.crops`.
+        ships_weights: Whether a trainable method works as soon as it is built.
     """
 
-    name: ClassVar[str]  # stable: checkpoints store it, and its module and YAML are called so
-
-    # From "homography", "projection", "embedding", "crops"; and for training "identity" and
-    # "one_rig" (what it learns holds only for the cameras that it was trained on).
+    name: ClassVar[str]
     needs: frozenset[str] = frozenset()
-    embedding_size: int | None = None  # the length of features that its weights take, if any
-    crop_size: tuple[int, int] = (256, 128)  # height and width of `Batch.crops`
+    embedding_size: int | None = None
+    crop_size: tuple[int, int] = (256, 128)
+    ships_weights = False
     reads_ground = True  # if not, a live instant is spared the work of `Batch.ground`
-    ships_weights = False  # whether a trainable method works as soon as it is built
 
     @classmethod
     def settings_for(cls, recording: Recording) -> dict[str, Any]:
@@ -55,6 +83,7 @@ class Method(nn.Module):
         return Graph(batch, cross_camera_pairs(batch, among))
 
     def forward(self, graph: Graph) -> Association:
+        """Scores [E] for pairs of boxes, and a cluster [N] for each box. It sees no identities."""
         raise NotImplementedError
 
     def examples(self, training: Sequence[Recording]) -> Examples:
@@ -62,7 +91,7 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def loss(self, examples: Any) -> dict[str, Tensor]:
-        """Named terms, whose sum is minimised."""
+        """Named scalars for what `Examples.collate` returned. Their sum is minimised."""
         raise NotImplementedError
 
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
@@ -70,6 +99,7 @@ class Method(nn.Module):
 
     @property
     def trainable(self) -> bool:
+        """Whether the subclass implements `loss`."""
         return type(self).loss is not Method.loss
 
     @property
@@ -79,9 +109,18 @@ class Method(nn.Module):
 
     def check_inputs(self, recording: Recording) -> None:
         """Stop with what to supply, if the recording lacks something that the method needs."""
-        for need, (lacking, fix) in _lacks(recording).items():
-            if need in self.needs and lacking:
-                raise InputError(f"method {self.name} needs {lacking}", fix, recording.name)
+        rig = recording.rig
+        has = {
+            "homography": rig.has_homography.tolist(),
+            "projection": rig.has_projection.tolist(),
+            "embedding": [recording.embedding is not None] * len(rig),
+            "crops": [name in recording.footage for name in rig.names],
+        }
+        for need, (what, fix) in _INPUTS.items():
+            names = [f'"{name}"' for name, ok in zip(rig.names, has[need], strict=True) if not ok]
+            if need in self.needs and names:
+                where = f", and there is none for camera {', '.join(names)}" * (need != "embedding")
+                raise InputError(f"method {self.name} needs {what}{where}", fix, recording.name)
         if self.embedding_size and recording.embedding_size not in (None, self.embedding_size):
             raise InputError(
                 f"its features have {recording.embedding_size} values, and this {self.name} model "
@@ -89,32 +128,3 @@ class Method(nn.Module):
                 "use the encoder that the model was trained with",
                 recording.name,
             )
-
-
-def _lacks(recording: Recording) -> dict[str, tuple[str, str]]:
-    """For each possible need: what is missing (empty if nothing is), and how to supply it."""
-    rig = recording.rig
-
-    def for_cameras(what: str, present: list[bool]) -> str:
-        names = [f'"{name}"' for name, has in zip(rig.names, present, strict=True) if not has]
-        return f"{what}, and there is none for camera {', '.join(names)}" if names else ""
-
-    return {
-        "homography": (
-            for_cameras("a calibration", rig.has_homography.tolist()),
-            "give each camera a homography, or K, R and t, or run sgccca calibrate",
-        ),
-        "projection": (
-            for_cameras("a full calibration", rig.has_projection.tolist()),
-            "give each camera K, R and t or a projection matrix; a homography is not enough",
-        ),
-        "embedding": (
-            "appearance features" if recording.embedding is None else "",
-            "pass encoder=SPEC where there are pictures, or name the output of sgccca embed "
-            "under embeddings in rig.yaml",
-        ),
-        "crops": (
-            for_cameras("footage", [name in recording.footage for name in rig.names]),
-            "give each camera a video or a folder of images",
-        ),
-    }

@@ -63,7 +63,12 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
 
 
 def load_method(path: Path | str, **changes: Any) -> Method:
-    """The trained method, ready for inference. `changes` replace settings, such as `backend`."""
+    """The trained method in a checkpoint, on the CPU and ready for inference.
+
+    Args:
+        path: A `best.ckpt` or `last.ckpt` that `sgccca train` wrote.
+        **changes: Settings that replace the stored ones, such as `backend="torch"`.
+    """
     header, checkpoint = read_checkpoint(Path(path))
     try:
         method = build_method(method_class(header.method), header.settings | changes)

@@ -9,7 +9,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from sgccca.cli import main
 from sgccca.datamodules import leave_one_out
-from sgccca.lightning_modules.callbacks.run_state import protocol_in_effect
+from sgccca.lightning_modules import AssociationModule
 from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
 from sgccca.simulate import simulate
 
@@ -123,8 +123,8 @@ def test_test_to_test_chooses_on_the_test_and_says_so(run, tmp_path, capsys):
 def test_validating_on_the_test_split_is_called_test_to_test(protocol, expected):
     recordings = {name: simulate(0, frames=10) for name in "ab"}
     splits = leave_one_out(recordings, held_out="a", protocol=protocol)
-    trainer = SimpleNamespace(datamodule=SimpleNamespace(splits=splits))
-    assert protocol_in_effect("val_to_test", trainer) == expected
+    module = SimpleNamespace(trainer=SimpleNamespace(datamodule=SimpleNamespace(splits=splits)))
+    assert AssociationModule.pair_protocol(module, "val_to_test") == expected
 
 
 def test_a_given_threshold_and_no_stress_test(tmp_path):

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from sgccca import InputError
 from sgccca.core.scenes import to_batch
 from sgccca.methods.sgc import SGC
-from sgccca.methods.sgc.pool import GraphPool, ground_truth_levels
+from sgccca.methods.sgc.hierarchy import GraphPool, ground_truth_levels
 from tests.reference import sgc as reference
 from tests.scenes import double_batch, groups, random_recording, single_scenes
 

@@ -1,4 +1,4 @@
-"""SGC-CCA: "Cross-Camera Data Association via GNN for Supervised Graph Clustering"."""
+"""SGC-CCA: supervised graph clustering, level by level."""
 
 from sgccca.methods.sgc.method import SGC
 

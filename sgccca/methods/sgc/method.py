@@ -11,17 +11,41 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
-from sgccca.methods.sgc.hierarchy import Level, affinity_graph
+from sgccca.methods.sgc.hierarchy import GraphPool, Level, affinity_graph, ground_truth_levels
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
-from sgccca.methods.sgc.pool import GraphPool, ground_truth_levels
 from sgccca.ops.graphs import roots, undirected
 from sgccca.utils.segments import segment_max, segment_sum
 
 
 class SGC(NodeFeatureMethod):
-    """The defaults are the paper's. Without `embedding_size`, nodes get a position embedding.
+    """SGC-CCA, "Cross-Camera Data Association via GNN for Supervised Graph Clustering".
 
-    A pair's affinity is the mean probability of its first-level edges.
+    At each level, node i has a feature h_i, a ground position x_i, and an edge with cosine a_ij
+    from its nearest node j in every other camera (Eq. 2). Then:
+
+        h_i ← ReLU(W [h_i, Σ_j a_ij h_j / Σ_j a_ij] + b)    `steps` times, Eq. 3
+        p_ij = sigmoid(MLP([h_j, x_j, h_i, x_i]))           Eq. 4
+        density_i = mean_j (2 p_ij − 1) a_ij                Eq. 5 to 8
+
+    A node joins its likeliest denser neighbour, and each tree becomes a node of the next level
+    (Eq. 9 and 10). A pair's affinity is the mean p of its first-level edges.
+
+    Args:
+        embedding_size: The length of the appearance features. None embeds ground positions instead.
+        width: The length of h after each step. Like the other defaults, it is the paper's.
+        steps: The rounds of message passing.
+        layer: `gcn` as above, or `gat`, which learns the weights of the sum.
+        head: `projected` first narrows h to 6 values, as the authors' code does; or `literal`.
+        dropout: The share of h that is zeroed in training.
+        levels: The most levels of the hierarchy.
+        threshold: The least p at which a node joins another.
+        undo_overmerge: Undo a higher level that leaves no more clusters than a camera has boxes.
+        backend: `torch` or `dgl`, which give the same results.
+
+    >>> from sgccca import simulate, to_batch
+    >>> batch, model = to_batch(simulate.simulate(seed=0, frames=2)), SGC()
+    >>> len(model(model.connect(batch)).cluster) == len(batch)
+    True
     """
 
     name = "sgc"
@@ -87,10 +111,7 @@ class SGC(NodeFeatureMethod):
 
 
 def _without_overmerges(parent: Tensor, nodes: Batch, boxes: Batch) -> Tensor:
-    """Undo a scene's merges if they leave no more clusters than its fullest camera has boxes.
-
-    The rule is the authors' code's, not the paper's, and it undoes some correct merges too.
-    """
+    """The rule is the authors' code's, not the paper's, and it undoes some correct merges too."""
     itself = torch.arange(len(parent), device=parent.device)
     clusters = segment_sum(
         ((parent == itself) & nodes.located).long(), nodes.scene, nodes.num_scenes

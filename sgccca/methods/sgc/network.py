@@ -21,7 +21,7 @@ class AffinityGraphs(Packed):
 
     features: Tensor  # [N, 2D] peak and mean, Eq. 9; or [N, D] where the two are one
     ground: Tensor  # [N, 2] metres
-    edges: Tensor  # [2, E] pick -> picker
+    edges: Tensor  # [2, E] neighbour -> the node that chose it
     similarity: Tensor  # [E] cosine of the two peaks
 
 
@@ -61,17 +61,17 @@ class LinkNetwork(nn.Module):
 
     def forward(self, graphs: AffinityGraphs) -> Tensor:
         """[E] the logit that an edge's ends are one person."""
-        pick, picker = graphs.edges
+        source, target = graphs.edges
         hidden = graphs.features
         messages = self.messages(graphs.edges, len(hidden))
-        total = segment_sum(graphs.similarity, picker, len(hidden))
-        weight = graphs.similarity / total.where(total > 0, 1)[picker]
+        total = segment_sum(graphs.similarity, target, len(hidden))
+        weight = graphs.similarity / total.where(total > 0, 1)[target]
         if not self.layers:
             hidden = hidden.repeat(1, self.inputs // hidden.shape[1])
         for layer in self.layers:
             hidden = self.dropout(layer(messages, hidden, weight).relu_())
 
-        source = torch.cat([self.source(hidden), graphs.ground], 1).index_select(0, pick)
-        target = torch.cat([self.target(hidden), graphs.ground], 1).index_select(0, picker)
+        first = torch.cat([self.source(hidden), graphs.ground], 1).index_select(0, source)
+        second = torch.cat([self.target(hidden), graphs.ground], 1).index_select(0, target)
         with full_precision():  # it reads positions
-            return self.classifier(torch.cat([source, target], 1)).squeeze(1)
+            return self.classifier(torch.cat([first, second], 1)).squeeze(1)

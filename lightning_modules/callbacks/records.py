@@ -1,0 +1,51 @@
+"""What a run stores beside its metrics, for comparisons and for later scoring."""
+
+from typing import Any
+
+from lightning import Callback, Trainer
+
+from sgccca.errors import require_between
+from sgccca.io.runs import write_blocks
+from sgccca.io.scores.writer import save_split
+from sgccca.metrics.bootstrap import CONFIDENCE, MOST_BLOCKS, Blocks
+from sgccca.metrics.evaluation import evaluate
+from sgccca.metrics.sanity_checks import warn_if_distances
+
+
+class Intervals(Callback):
+    """Reports 95% block-bootstrap intervals of the test metrics, and writes `blocks.json`.
+
+    Args:
+        blocks: Into how many runs of consecutive scenes the test split is cut. By default, the
+            square root of the number of scenes, up to 20.
+    """
+
+    def __init__(self, blocks: int | None = None) -> None:
+        if blocks is not None:
+            require_between("callbacks.intervals.blocks", blocks, 1, MOST_BLOCKS)
+        self.blocks = blocks
+
+    def on_test_end(self, trainer: Trainer, module: Any) -> None:
+        if (test := module.scores("test")) is None:
+            return
+        if not module.method.trainable:  # a barely trained model ranks backwards too
+            warn_if_distances(test)
+        evaluation = evaluate(test, module.report["test"].get("threshold"))
+        blocks = Blocks.of(evaluation, self.blocks)
+        write_blocks(module.folder, blocks)
+        module.report["counts"] = evaluation.counts
+        module.report["bootstrap"] = {"confidence": CONFIDENCE, "blocks": len(blocks)}
+        module.report["intervals"] = blocks.intervals()
+
+
+class SaveScores(Callback):
+    """If `enabled`, writes `SPLIT_pairs.csv` and `SPLIT_detections.csv` for `val` and `test`."""
+
+    def __init__(self, enabled: bool = True) -> None:
+        self.enabled = enabled
+
+    def on_test_end(self, trainer: Trainer, module: Any) -> None:
+        for split, steps in module.final.items():
+            if self.enabled and steps:
+                pairs, boxes = (module.folder / f"{split}_{k}.csv" for k in ("pairs", "detections"))
+                save_split(pairs, boxes, steps)
