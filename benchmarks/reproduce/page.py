@@ -32,6 +32,7 @@ def results_page(reports: _Reports) -> str:
     template = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
     return template.render(
         overview=_overview(reports),
+        published=_published(reports),
         leave_one_out=_leave_one_out(reports),
         permutations=_permutations(reports),
         sets={
@@ -50,23 +51,41 @@ def _overview(reports: _Reports) -> str:
     return markdown_table(["Method", *(f"`{setup}`" for setup in METHODS)], rows)
 
 
-def _leave_one_out(reports: _Reports) -> str:
+def _table_3(reports: _Reports, setup: str) -> dict[str, list[str]]:
+    """The clustering metrics of one setup, by the name of the row in SGC-CCA's Table 3."""
+
     def clustering(*runs: Run) -> list[str]:
         tests = [reports[run]["test"] for run in runs]
         return [mean_and_deviation([test[key] for test in tests]) for key in CLUSTERING_KEYS]
 
-    rows = []
-    for setup, environment in LEAVE_ONE_OUT.items():
-        lines = {
-            "`sgc`, held out, three seeds": clustering(*(Run(setup, "sgc", s) for s in SEEDS)),
-            "`sgc`, paper's protocol": clustering(Run(setup, "sgc", protocol="paper")),
-        }
-        for method in ("gnn_cca", "geometry_appearance", *_BASELINES):
-            lines[f"`{method}`"] = clustering(Run(setup, method))
-        for method in ("sgc", "gnn_cca", "geometry_appearance"):
-            quoted = quoted_clustering(method, setup).values()
-            lines[f"*`{method}`, quoted*"] = [f"*{_percent(value)}*" for value in quoted]
-        rows += [[f"{setup} ({environment})", name, *cells] for name, cells in lines.items()]
+    rows = {
+        "`sgc`, held out, three seeds": clustering(*(Run(setup, "sgc", s) for s in SEEDS)),
+        "`sgc`, paper's protocol": clustering(Run(setup, "sgc", protocol="paper")),
+    }
+    for method in ("sgc", "gnn_cca", "geometry_appearance"):
+        if method != "sgc":
+            rows[f"`{method}`"] = clustering(Run(setup, method))
+        quoted = quoted_clustering(method, setup).values()
+        rows[f"*`{method}`, quoted*"] = [f"*{_percent(value)}*" for value in quoted]
+    return rows | {f"`{method}`": clustering(Run(setup, method)) for method in _BASELINES}
+
+
+def _published(reports: _Reports) -> str:
+    tables = [_table_3(reports, setup) for setup in LEAVE_ONE_OUT]
+    ari = CLUSTERING_KEYS.index("ari")
+    names = [name for name in tables[0] if name.strip("`") not in _BASELINES]
+    return markdown_table(
+        ["Method", *(f"{setup} ({environment})" for setup, environment in LEAVE_ONE_OUT.items())],
+        [[name, *(table[name][ari] for table in tables)] for name in names],
+    )
+
+
+def _leave_one_out(reports: _Reports) -> str:
+    rows = [
+        [setup, name, *cells]
+        for setup in LEAVE_ONE_OUT
+        for name, cells in _table_3(reports, setup).items()
+    ]
     return markdown_table(["Setup", "Method", *(LABELS[key] for key in CLUSTERING_KEYS)], rows)
 
 
@@ -107,11 +126,12 @@ def _stress(reports: _Reports, setup: str) -> str:
     def arrows(changes: Sequence[tuple[float, float]]) -> list[str]:
         return [f"{_percent(raw)} → {_percent(transformed)}" for raw, transformed in changes]
 
-    rows = []
+    methods: dict[tuple[str, ...], list[str]] = {}
     for method in METHODS[setup]:
         stress = reports[Run(setup, method)]["stress"]
         changes = [(stress["raw"][key], stress["transformed"][key]) for key in PAPER_COLUMNS]
-        rows.append([f"`{method}`", *arrows(changes)])
+        methods.setdefault(tuple(arrows(changes)), []).append(f"`{method}`")
+    rows = [[", ".join(names), *cells] for cells, names in methods.items()]
     for name, quoted in STRESS_TEST.get(setup, {}).items():
         rows.append([f"*{cell}*" for cell in (f"{name}, quoted", *arrows(quoted))])
     return markdown_table(["Raw → transformed", *(LABELS[key] for key in PAPER_COLUMNS)], rows)
