@@ -16,6 +16,7 @@ from sgccca.utils.files import image_files
 
 _IMAGE_SIZE = (360, 288)
 _CAMERAS = 4
+_FPS = 25.0
 _LICENCE = (
     "non-commercial research only (CC BY-NC 4.0). Videos and calibration: EPFL CVLab "
     "(Fleuret et al. 2008, Berclaz et al. 2011). Boxes: Xu et al. 2016, as redistributed by "
@@ -64,6 +65,7 @@ def _read(root: Path, environment: _Environment) -> Recording:
             for camera, folder in zip(cameras, folders, strict=True)
             if (source := _find_pictures(folder, environment))
         },
+        fps=_FPS,
     ).with_shared_people()
     if len(recording) == 0:
         raise InputError(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
@@ -78,7 +79,7 @@ class Setting:
                 raise entry.error("is given twice", "remove one")
             if key in spelling:
                 found[spelling[key]] = entry
-            elif get_close_matches(key, spelling, cutoff=0.75):
+            elif get_close_matches(key, [k for k in spelling if len(k) > 3], cutoff=0.75):
                 raise entry.error("is not a known key", suggest(written, spelling.values()))
             else:
                 warn(f'{self.file}:{entry.line}: "{written}" is not a known key and is ignored')
@@ -119,6 +120,17 @@ class Setting:
     def positive(self) -> float:
         if not 1e-12 <= (value := self.number()) <= 1e12:
             raise self.error(f"is {value:g}", "give a positive number, from 1e-12 to 1e12")
+        return value
+
+    def rate(self) -> float:
+        """Also as ffprobe and people write it: 30000/1001, 29,97 or 25 fps."""
+        text = re.sub(r"(?i)\s*(fps|hz)$", "", self.text()).replace(",", ".")
+        try:
+            value = float(Fraction(text)) if "/" in text else float(text)
+        except (ValueError, ArithmeticError):
+            value = math.nan
+        if not 1e-6 <= value <= 1e6:
+            raise self.error(f'is "{text[:40]}"', "give frames a second, as in 25 or 30000/1001")
         return value
 
     def integer(self) -> int:

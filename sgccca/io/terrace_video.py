@@ -8,7 +8,7 @@ import numpy as np
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError
 from sgccca.io.epfl import terrace
-from sgccca.io.own_rig import read_rig
+from sgccca.io.own_rig import read_rig, read_rig_config
 
 # Frame n of the rig `Terrace-3fps` has exactly the boxes of this frame of the published videos:
 # 9, 14, 24, 34, 39, ..., which are three of every five at 5 frames a second.
@@ -23,7 +23,8 @@ def terrace_video(root: Path) -> Recording:
     """
     folder = Path(root) / "Terrace-3fps"
     if folder.is_dir():
-        return read_rig(folder, labelled=True).with_shared_people()
+        config = read_rig_config(folder)
+        return read_rig(replace(config, fps=config.fps or 3.0), labelled=True).with_shared_people()
     recording = terrace(root)
     if absent := [name for name in recording.rig.names if name not in recording.footage]:
         raise InputError(

@@ -26,7 +26,7 @@ _LICENCE = (
 _CAMERAS = ["CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3"]
 _DETECTIONS = ["detections_train.json", "MVDeTr_test.json"]
 _SIZE = (1920, 1080)
-_FRAMES = 400
+_FRAMES, _FPS = 400, 2.0
 _FILE_STEP = 5  # frame n is in the files numbered 5n
 _CENTIMETRES = 100
 _GRID_COLUMNS, _GRID_STEP, _GRID_CORNER = 480, 0.025, (-3.0, -9.0)  # metres
@@ -49,6 +49,7 @@ def wildtrack(root: Path) -> Recording:
             for name in rig.names
             if (folder := base / "Image_subsets" / name).is_dir()
         },
+        fps=_FPS,
     )
 
 

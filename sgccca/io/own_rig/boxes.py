@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from hashlib import blake2b
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from sgccca.core.recording import FALSE_DETECTION
 from sgccca.errors import InputError, suggest, warn
@@ -61,6 +63,18 @@ def number_identities(names: np.ndarray) -> np.ndarray:
     numeric = all(re.fullmatch(r"[0-9]{1,18}", name) for name in distinct)
     number = {name: int(name) if numeric else rank for rank, name in enumerate(distinct)}
     return np.array([number.get(name, FALSE_DETECTION) for name in names], dtype=np.int64)
+
+
+def read_local_ids(table: Table) -> np.ndarray:
+    """[rows] each camera's own track numbers; -1 for none. A name is hashed, alike in any chunk."""
+
+    def number(name: str) -> int:
+        if re.fullmatch(r"[0-9]{1,18}", name):
+            return int(name)
+        return 2**52 + int.from_bytes(blake2b(name.encode(), digest_size=6).digest(), "big")
+
+    index, names = pd.factorize(read_identities(table))
+    return np.array([number(name) if name else -1 for name in names], dtype=np.int64)[index]
 
 
 def refuse_crowds(frames: np.ndarray, counts: np.ndarray, place: object) -> None:

@@ -10,6 +10,7 @@ from sgccca.io import opencv
 from sgccca.io.arrays import open_array
 from sgccca.io.settings import Setting, read_small_text
 from sgccca.io.text import listed_numbers
+from sgccca.utils.files import image_files
 
 # Each key's quantity, and the shapes that it may have. A flat list of as many numbers does too.
 _FORMS: dict[str, tuple[str, list[tuple[int, ...]]]] = {
@@ -26,8 +27,7 @@ CAMERA_KEYS = ["size", "frame_offset", "calibration", *_FORMS]
 
 
 def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
-    if "size" not in options:
-        raise entry.error("has no size", "add its pictures' size, as in size: [1920, 1080]")
+    size = _size(options["size"]) if "size" in options else _picture_size(entry, options)
     known = _quantities(options)
     if lacking := [key for key in ("K", "R", "tvec") if key not in known]:
         if "R" in known or "tvec" in known:
@@ -36,7 +36,6 @@ def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
         raise entry.error("has both a projection and K, R and t", "keep one of the two")
     else:
         known["projection"] = opencv.projection_matrix(known["K"], known["R"], known["tvec"])
-    size = _size(options["size"])
     offset = options["frame_offset"].integer() if "frame_offset" in options else 0
     try:
         return Camera(
@@ -70,6 +69,27 @@ def _size(setting: Setting) -> tuple[float, float]:
     if size.shape != (2,) or size.min() < 1 or size.max() > 1e6:
         raise setting.error("is not a width and a height", "write it as in size: [1920, 1080]")
     return float(size[0]), float(size[1])
+
+
+def _picture_size(entry: Setting, options: dict[str, Setting]) -> tuple[float, float]:
+    """That of the camera's first picture, turned as a player or a viewer shows it."""
+    fix = "add its pictures' size, as in size: [1920, 1080]"
+    if not (footage := options.get("video") or options.get("images")):
+        raise entry.error("has no size", fix)
+    import av
+    from PIL import Image, ImageOps
+
+    path, files_only = footage.path(), {"protocol_whitelist": "file"}
+    try:
+        if path.is_dir():
+            with Image.open(min(image_files(path))) as image:
+                return ImageOps.exif_transpose(image).size
+        with av.open(f"file:{path}", options=files_only, metadata_errors="ignore") as video:
+            frame = next(video.decode(video=0))
+        return (frame.height, frame.width) if frame.rotation % 180 else (frame.width, frame.height)
+    except Exception as error:  # each decoder has errors of its own
+        cause = f"has no size, and no picture can be read from {path}"
+        raise entry.error(cause, f"check that path, or {fix}") from error
 
 
 def _quantities(options: dict[str, Setting]) -> dict[str, np.ndarray]:

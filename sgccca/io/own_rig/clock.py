@@ -55,18 +55,25 @@ class Clock:
         return joined
 
 
-def read_seconds(table: Table) -> np.ndarray:
+def seconds_or_nan(table: Table) -> np.ndarray:
     """[rows] the `time` column, from seconds, ISO 8601 dates or hh:mm:ss."""
-    try:
-        return table.numbers("time")
-    except InputError:
-        index, written = table.labels("time")
-        if not written or ":" not in written[0]:
-            raise
+    seconds = table.numbers_or_nan("time")
+    if not np.isnan(seconds).any():
+        return seconds
+    index, written = table.labels("time")
+    if ":" not in next(filter(None, written), ""):
+        return seconds
     text = pd.Series(written).str.replace(",", ".")
     text = text.where(~text.str.match(r"\d\d?:"), "1970-01-01 " + text)
     moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    seconds = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()[index]
+    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()[index]
+
+
+def read_seconds(table: Table) -> np.ndarray:
+    """The same, where every row needs a time."""
+    seconds = seconds_or_nan(table)
+    if np.isnan(seconds).any() and ":" not in table.text("time")[0]:
+        return table.numbers("time")  # which says what is wrong with the number
     fix = "write seconds, or a time such as 2025-06-30T14:03:07.120"
     table.refuse(np.isnan(seconds), "time is neither a number nor an ISO 8601 time", fix)
     return seconds

@@ -1,10 +1,11 @@
 """`rig.yaml`: a rig as its owner describes it, in the owner's ground frame and unit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError, suggest, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig.calibration import CAMERA_KEYS, calibration_files, read_camera
 from sgccca.io.settings import Setting, read_settings
@@ -13,7 +14,9 @@ from sgccca.utils.files import reading
 FORMAT = 1
 MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
+_IDS = ["shared", "per_camera"]
 _KEYS = ["format", "cameras", "detections", "embeddings", "units_per_metre", "time_tolerance"]
+_KEYS += ["fps", "ids"]
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
 
 
@@ -31,6 +34,22 @@ class RigConfig:
     units_per_metre: float | None = None
     time_tolerance: float | None = None  # seconds
     other_files: tuple[Path, ...] = ()  # calibration, and a table that no camera uses
+    fps: float | None = None  # of the rig's frames, which are those of its fastest camera
+    camera_fps: Mapping[str, float] = field(default_factory=dict)  # of the slower cameras
+    local_ids: bool = False  # whether `id` is each camera's own tracker's number
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether there is a file of detections, or `rig.yaml` names one."""
+        return bool(self.table or self.mot_files)
+
+    def require_boxes(self) -> None:
+        if not self.has_boxes:
+            raise InputError(
+                "does not exist, so the rig has no boxes",
+                "write the boxes there, or name their table under detections in rig.yaml",
+                self.file.with_name(_DEFAULT_TABLES[0]),
+            )
 
     @property
     def name(self) -> str:
@@ -59,7 +78,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
             "split the rig into groups that see the same ground",
         )
     cameras = {
-        name: entry.options([*CAMERA_KEYS, "detections", "video", "images"])
+        name: entry.options([*CAMERA_KEYS, "detections", "video", "images", "fps"])
         for name, entry in entries.items()
     }
 
@@ -77,6 +96,13 @@ def read_rig_config(path: Path | str) -> RigConfig:
             warn(f"{table} is not read, because every camera has detections of its own")
             others.append(table)
         table = None
+    elif table and not ("detections" in options or paths("detections") or table.exists()):
+        table = None
+    rates = _rates(options, entries, cameras)
+    fps = max(rates.values(), default=None)
+    ids = re.sub("[ -]", "_", options["ids"].text().lower()) if "ids" in options else "shared"
+    if ids not in _IDS:
+        raise options["ids"].error(f'is "{ids}"', suggest(ids, _IDS))
     return RigConfig(
         root.file,
         tuple(read_camera(entries[name], camera) for name, camera in cameras.items()),
@@ -88,7 +114,20 @@ def read_rig_config(path: Path | str) -> RigConfig:
         units_per_metre=positive("units_per_metre"),
         time_tolerance=positive("time_tolerance"),
         other_files=tuple(others),
+        fps=fps,
+        camera_fps={name: rate for name, rate in rates.items() if rate != fps},
+        local_ids=ids == "per_camera",
     )
+
+
+def _rates(
+    options: dict[str, Setting], entries: dict[str, Setting], cameras: dict[str, dict[str, Setting]]
+) -> dict[str, float]:
+    stated = {name: camera.get("fps", options.get("fps")) for name, camera in cameras.items()}
+    rates = {name: rate.rate() for name, rate in stated.items() if rate}
+    if len(set(rates.values())) > 1 and (lacking := [name for name in stated if name not in rates]):
+        raise entries[lacking[0]].error("has no fps, and the others' differ", "give its fps too")
+    return rates
 
 
 def _refuse_shared_detections(cameras: dict[str, dict[str, Setting]]) -> None:

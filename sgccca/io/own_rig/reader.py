@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sgccca.core.recording import Footage, Recording
+from sgccca.core.recording import REQUIRED_FIELDS, Footage, Recording
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Rig
@@ -29,15 +29,25 @@ def read_rig(
     Identities are read if there are any; a `labelled` rig must have them.
     """
     config = rig if isinstance(rig, RigConfig) else read_rig_config(rig)
+    if not (config.has_boxes or labelled) and (config.videos or config.images):
+        empty = {name: np.empty(0, kind) for name, kind in REQUIRED_FIELDS.items()}
+        return to_recording(config, pd.DataFrame(empty))
+    if labelled and config.local_ids:
+        raise InputError(
+            "says ids: per_camera, so its ids are no identities to train or test on",
+            "give a person one id in every camera, and remove that line",
+            config.file,
+        )
     detections = Detections(config)
     chunks = list(detections.parsed())
-    table = pd.concat([_with_score(*chunk) for chunk in chunks], ignore_index=True)
+    table = pd.concat([boxes for _, boxes in chunks], ignore_index=True)
     refuse_crowds(*np.unique(table["frame"], return_counts=True), config.name)
     recording = to_recording(detections.config, table)
     if embeddings and config.embeddings:
         recording = replace(recording, embedding=read_embeddings(config.embeddings, len(table)))
-    identity = _identities([chunk for chunk, _ in chunks], table, labelled)
-    return replace(recording, identity=identity)
+    if config.local_ids:
+        return recording
+    return replace(recording, identity=_identities([rows for rows, _ in chunks], table, labelled))
 
 
 def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None) -> Recording:
@@ -49,10 +59,11 @@ def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None)
         name=config.name,
         encoder=config.embeddings.stem if config.embeddings else "appearance",
         footage={
-            camera.name: Footage(sources[camera.name], first=camera.frame_offset)
+            camera.name: Footage(sources[camera.name], camera.frame_offset)
             for camera in config.cameras
-            if camera.name in sources
+            if camera.name in sources and camera.name not in config.camera_fps
         },
+        fps=config.fps,
     )
     if rig is not None:
         return recording
@@ -63,10 +74,6 @@ def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None)
 def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:
     """Evenly spread frames, enough to fix a unit, however the recording is ordered or split."""
     return frames[:: boxes // _SAMPLE_BOXES + 1]
-
-
-def _with_score(table: Table, parsed: pd.DataFrame) -> pd.DataFrame:
-    return parsed.assign(score=table.numbers("score", np.nan)) if "score" in table else parsed
 
 
 def _identities(chunks: list[Table], table: pd.DataFrame, labelled: bool) -> Tensor | None:

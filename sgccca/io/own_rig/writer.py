@@ -3,10 +3,12 @@
 import filecmp
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import yaml
 from torch import Tensor
 
@@ -43,6 +45,8 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
         for camera in config.cameras
     }
+    for name, fps in config.camera_fps.items():
+        cameras[name]["fps"] = float(fps)
     content = {
         "format": FORMAT,
         "cameras": cameras,
@@ -50,6 +54,8 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
         "units_per_metre": config.units_per_metre and float(config.units_per_metre),
         "time_tolerance": config.time_tolerance,
+        "fps": config.fps and float(config.fps),
+        "ids": "per_camera" if config.local_ids else None,
     }
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
@@ -63,7 +69,13 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     for path in (table, folder / RIG_FILE):
         if path.exists():
             raise InputError("exists already", "choose a new folder", path)
-    rows = recording.table[["frame", "camera", *BOX_COLUMNS]].round(2)
+    rows, fps = pd.DataFrame(recording.fields()), recording.fps
+    if fps and np.allclose(rows["time"], rows["frame"] / fps, rtol=0):
+        del rows["time"]
+    else:
+        fps = None  # a stated rate would win over the times
+    rows = rows.round(dict.fromkeys(BOX_COLUMNS, 2)).rename(columns={"local_id": "id"})
+    local_ids = "id" in rows and recording.identity is None
     rows["camera"] = np.array(rig.names, dtype=object)[rows["camera"]]
     if recording.identity is not None:
         rows["id"] = recording.identity.numpy()
@@ -71,7 +83,8 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     metric = rig.reframed(centre=-rig.origin[0])
     cameras = tuple(_camera(metric, index, calibrated) for index in range(len(rig)))
     unit = 1.0 if calibrated else None
-    write_rig_config(RigConfig(folder / RIG_FILE, cameras, table, units_per_metre=unit), folder)
+    config = RigConfig(folder / RIG_FILE, cameras, table, units_per_metre=unit)
+    write_rig_config(replace(config, fps=fps, local_ids=local_ids), folder)
 
 
 def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:

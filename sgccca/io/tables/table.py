@@ -91,14 +91,20 @@ class Table:
         index, names = self.labels(name)
         return np.array([word.lower() in _NOTHING for word in names], dtype=bool)[index]
 
-    def numbers(self, name: str, empty: float | None = None) -> np.ndarray:
-        """[rows] finite float64. Blank cells are refused, unless `empty` stands in for them."""
+    def numbers_or_nan(self, name: str) -> np.ndarray:
+        """[rows] float64; NaN for each cell that is no finite number."""
         column = self.column(name)
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             values = column.cast(pa.float64(), safe=False).to_numpy(False).copy()
         else:
             values = parse_numbers(self._as_text(name), self.numerals)
-        faulty = ~np.isfinite(values)
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def numbers(self, name: str, empty: float | None = None) -> np.ndarray:
+        """[rows] finite float64. Blank cells are refused, unless `empty` stands in for them."""
+        values = self.numbers_or_nan(name)
+        faulty = np.isnan(values)
         if empty is not None and faulty.any():
             blank = self.blank(name)
             values[blank], faulty = empty, faulty & ~blank
