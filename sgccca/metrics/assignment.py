@@ -1,6 +1,10 @@
 """Precision, recall, ACC and IPAA of one-to-one matches ("Ranking vs. Assignment", Eq. 6 to 11).
 
-Counts are summed over all matrices and then divided. A view without boxes makes no matrix.
+    precision = ΣC / ΣP      recall = ΣC / ΣR      ACC = Σ(C + T) / ΣA
+    IPAA-x = the share of matrices with (C + T) / A ≥ x%
+
+A matrix has P matches, of which C are correct; R people in both views and A in either; and T
+people who are rightly left unmatched. The sums run over all matrices, and 0 / 0 is NaN.
 """
 
 import math
@@ -10,9 +14,8 @@ import torch
 from torch import Tensor
 
 from sgccca.errors import InputError
-from sgccca.metrics.ratios import Ratios, pooled, ratio
 from sgccca.metrics.scores import PairMetric, PairScores
-from sgccca.metrics.truth import Truth
+from sgccca.metrics.truth import Ratios, Truth, pooled
 from sgccca.utils.segments import segment_sum
 
 _STEPS = 100
@@ -32,7 +35,10 @@ class MatchMetric(PairMetric):
 
 
 class AssignmentMetrics(MatchMetric):
-    """The keys that begin with `cluster_` judge the method's own clusters, with no threshold."""
+    """Precision, recall, ACC and IPAA of the Hungarian matches that reach `threshold`.
+
+    The keys that begin with `cluster_` judge the method's own clusters, with no threshold.
+    """
 
     def compute(self) -> dict[str, Tensor]:
         scores, threshold = self.scores_and_threshold()
@@ -69,10 +75,10 @@ def threshold_gains(scores: PairScores, grid: Tensor) -> Tensor:
     """[K] how much higher Σ(C + T) is at each rising threshold than with no match at all."""
     truth, assigned = scores.truth, scores.assigned
     # A match adds 1 if it is correct, and takes 1 for each end that should stay alone.
-    alone = ~truth.has_partner(truth.lines(scores.pairs[:, assigned]))
+    alone = ~truth.has_partner(truth.rows_and_columns(scores.pairs[:, assigned]))
     gain = scores.positive[assigned].long() - alone.sum(0)
-    met = torch.bucketize(scores.score[assigned], grid, right=True)  # so many thresholds
-    return segment_sum(gain, met, len(grid) + 1)[1:].flip(0).cumsum(0).flip(0)
+    thresholds_reached = torch.bucketize(scores.score[assigned], grid, right=True)
+    return segment_sum(gain, thresholds_reached, len(grid) + 1)[1:].flip(0).cumsum(0).flip(0)
 
 
 def _percentiles(values: Tensor) -> Tensor:
@@ -82,23 +88,23 @@ def _percentiles(values: Tensor) -> Tensor:
 
 def match_ratios(truth: Truth, matches: Tensor) -> Ratios:
     """The family for `matches` [2, K]. If a box has two in one matrix, neither is correct."""
-    lines, matrices = truth.lines(matches), truth.matrices(matches)
-    claims = torch.bincount(lines.flatten())[lines]
+    ends, matrices = truth.rows_and_columns(matches), truth.matrices(matches)
+    times_matched = torch.bincount(ends.flatten())[ends]
     same = truth.person[matches[0]] == truth.person[matches[1]]
 
     def per_matrix(values: Tensor) -> Tensor:
         return torch.bincount(matrices.matrix, values.double(), len(matrices)).round()
 
     predicted = per_matrix(torch.ones_like(same))
-    correct = per_matrix(same & (claims == 1).all(0))
-    people = matrices.height + matrices.width - truth.shared
-    wrongly_taken = per_matrix((~truth.has_partner(lines) / claims.double()).sum(0))
-    right = correct + (people - truth.shared) - wrongly_taken
+    correct = per_matrix(same & (times_matched == 1).all(0))
+    people = matrices.height + matrices.width - truth.num_shared
+    wrongly_taken = per_matrix((~truth.has_partner(ends) / times_matched.double()).sum(0))
+    right = correct + (people - truth.num_shared) - wrongly_taken
 
     scene, one = truth.matrix_scene, torch.ones_like(people)
     return {
-        "precision": ratio(truth, scene, correct, predicted),
-        "recall": ratio(truth, scene, correct, truth.shared),
-        "acc": ratio(truth, scene, right, people),
-        **{f"ipaa{x}": ratio(truth, scene, 100 * right >= x * people, one) for x in (80, 90, 100)},
+        "precision": truth.ratio(scene, correct, predicted),
+        "recall": truth.ratio(scene, correct, truth.num_shared),
+        "acc": truth.ratio(scene, right, people),
+        **{f"ipaa{x}": truth.ratio(scene, 100 * right >= x * people, one) for x in (80, 90, 100)},
     }

@@ -1,4 +1,4 @@
-"""Confidence intervals that respect time: whole blocks of neighbouring scenes are resampled."""
+"""Confidence intervals by the block bootstrap, which resamples runs of neighbouring scenes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from sgccca.utils.segments import segment_sum
 CONFIDENCE = 0.95
 MOST_BLOCKS = 1000
 _RESAMPLES = 2000
-_USUAL_BLOCKS = 20
+_DEFAULT_BLOCKS = 20
 _FEWEST_BLOCKS = 3
 _ROUNDING = 1e-12
 _LEVELS = 400  # of the precision-recall curve, at equal steps of recall
@@ -37,7 +37,7 @@ class Blocks:
     def of(cls, evaluation: Evaluation, count: int | None = None) -> Self:
         """By default, the root of the number of scenes makes as many blocks, up to 20."""
         scenes = evaluation.truth.num_scenes
-        count = max(min(round(scenes**0.5), _USUAL_BLOCKS), 1) if count is None else count
+        count = max(min(round(scenes**0.5), _DEFAULT_BLOCKS), 1) if count is None else count
         require_between("the number of blocks", count, 1, MOST_BLOCKS)
         count = min(count, max(scenes, 1))
         block = torch.arange(scenes) * count // max(scenes, 1)
@@ -117,6 +117,6 @@ def _interval(draws: Tensor, blocks: int) -> list[float] | None:
     """Percentiles, moved outwards as Student's t would have them, since blocks are few."""
     if blocks < _FEWEST_BLOCKS or draws.isnan().all():
         return None
-    reach = (blocks / (blocks - 1)) ** 0.5 * stdtrit(blocks - 1, (1 + CONFIDENCE) / 2)
-    tail = float(ndtr(-reach))
+    quantile = (blocks / (blocks - 1)) ** 0.5 * stdtrit(blocks - 1, (1 + CONFIDENCE) / 2)
+    tail = float(ndtr(-quantile))
     return draws.nanquantile(draws.new_tensor([tail, 1 - tail])).tolist()

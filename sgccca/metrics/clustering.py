@@ -1,4 +1,9 @@
-"""ARI, AMI, homogeneity, completeness and V-measure, per scene, as scikit-learn defines them."""
+"""ARI, AMI, homogeneity, completeness and V-measure, per scene, as scikit-learn defines them.
+
+ARI = (RI − E[RI]) / (max RI − E[RI])                        Hubert and Arabie 1985
+AMI = (MI − E[MI]) / (mean entropy − E[MI])                  Vinh et al. 2010
+h = MI / H(people), c = MI / H(clusters), V = 2hc / (h + c)  Rosenberg and Hirschberg 2007
+"""
 
 from typing import Any
 

@@ -1,6 +1,11 @@
 """The global family: whether matches and groups hold together across all cameras of a scene.
 
-Section 7 of "Ranking vs. Assignment" calls for such metrics; docs/metrics.md defines these.
+    cycle consistency = closed / all paths of matches a–b–c through three cameras
+    conflict rate = components with two boxes of one camera / all with several boxes
+    group F1 = 2 · exact groups / (groups + people)
+    scene accuracy = scenes whose groups are all exact / scenes
+
+Counts are summed over scenes, and 0 / 0 is NaN. See "Ranking vs. Assignment", section 7.
 """
 
 import numpy as np
@@ -9,13 +14,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from sgccca.metrics.assignment import MatchMetric
-from sgccca.metrics.ratios import Ratios, pooled, ratio
 from sgccca.metrics.scores import PairScores
-from sgccca.metrics.truth import Truth
+from sgccca.metrics.truth import Ratios, Truth, pooled
 from sgccca.ops.graphs import connected_components
 
 
 class GlobalMetrics(MatchMetric):
+    """The global family, for the Hungarian matches that reach `threshold` and the clusters."""
+
     def compute(self) -> dict[str, Tensor]:
         return pooled(global_ratios(*self.scores_and_threshold())[0])
 
@@ -40,13 +46,13 @@ def _closed_paths(truth: Truth, matches: Tensor) -> Tensor:
     boxes = len(truth)
     forward = csr_array((np.ones(matches.shape[1]), tuple(matches.numpy())), shape=(boxes, boxes))
     triangles = torch.from_numpy((forward @ forward).multiply(forward).sum(1)).view(boxes)
-    return ratio(truth, truth.scene, 3 * triangles, paths_through(truth, matches))
+    return truth.ratio(truth.scene, 3 * triangles, paths_through(truth, matches))
 
 
 def paths_through(truth: Truth, matches: Tensor) -> Tensor:
     """[N] any two of a box's matches make a path through it, unless they lie in one camera."""
-    ends, lines = matches.flatten(), truth.lines(matches).flatten()
-    onward = torch.bincount(ends)[ends] - torch.bincount(lines)[lines]
+    ends, rows = matches.flatten(), truth.rows_and_columns(matches).flatten()
+    onward = torch.bincount(ends)[ends] - torch.bincount(rows)[rows]
     return torch.bincount(ends, onward.double(), len(truth)) / 2
 
 
@@ -54,7 +60,7 @@ def conflicts(truth: Truth, group: Tensor) -> Tensor:
     """Of the groups of several boxes, those that hold two boxes of one camera."""
     size = torch.bincount(group, minlength=len(truth))
     repeats = torch.bincount(group[truth.repeats_a_view(group)], minlength=len(truth))
-    return ratio(truth, truth.scene, repeats > 0, size > 1)
+    return truth.ratio(truth.scene, repeats > 0, size > 1)
 
 
 def group_ratios(truth: Truth, group: Tensor) -> Ratios:
@@ -63,8 +69,8 @@ def group_ratios(truth: Truth, group: Tensor) -> Ratios:
     size, true_size = (torch.bincount(label, minlength=boxes) for label in (group, person))
     common = torch.bincount(group[group == person], minlength=boxes)
     exact = (size > 0) & (common == size) & (common == true_size)
-    whole = truth.per_scene(group != person, truth.scene) == 0
+    perfect = torch.bincount(truth.scene[group != person], minlength=truth.num_scenes) == 0
     return {
-        "group_f1": ratio(truth, truth.scene, 2 * exact, (size > 0).long() + (true_size > 0)),
-        "scene_accuracy": torch.stack([whole, torch.ones_like(whole)], 1).double(),
+        "group_f1": truth.ratio(truth.scene, 2 * exact, (size > 0).long() + (true_size > 0)),
+        "scene_accuracy": torch.stack([perfect, torch.ones_like(perfect)], 1).double(),
     }

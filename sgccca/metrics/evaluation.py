@@ -16,10 +16,9 @@ from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.metrics.consistency import conflicts, global_ratios, group_ratios, paths_through
 from sgccca.metrics.names import as_stored, warn_undefined
 from sgccca.metrics.ranking import ranking_metrics
-from sgccca.metrics.ratios import Ratios, pooled, ratio
-from sgccca.metrics.sanity_checks import warn_of_doubts
+from sgccca.metrics.sanity_checks import check_scores
 from sgccca.metrics.scores import PairScores
-from sgccca.metrics.truth import Truth
+from sgccca.metrics.truth import Ratios, Truth, pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +53,30 @@ class Evaluation:
 
 
 def score(scores: PairScores, threshold: float | None = None) -> dict[str, float | None]:
-    """Every metric that applies to `pair_scores`; None, with a warning, where one is undefined.
+    """Every metric that applies, by name; None, with a warning, where one is undefined.
 
-    Without a `threshold` the best one for these very scores is used, which is test-to-test.
+    Args:
+        scores: From `pair_scores`.
+        threshold: The least score of a match; by default the best for these scores (test-to-test).
+
+    >>> import sgccca
+    >>> metrics = score(sgccca.pair_scores([[[0.9, 0.2], [0.95, 0.8]]], [[1, 2]], [[1, 2]]))
+    >>> metrics["acc"], round(metrics["ap"], 2)
+    (1.0, 0.58)
     """
-    warn_of_doubts(scores, given=threshold is not None)
-    values = evaluate(scores, threshold).values
+    values = evaluate_splits(scores, None, threshold)[0].values
     warn_undefined(values, scores.name)
     return values
+
+
+def evaluate_splits(
+    test: PairScores, val: PairScores | None, threshold: float | None
+) -> tuple[Evaluation, str]:
+    """Check and evaluate another project's scores. Also names what chose the threshold."""
+    check_scores(test, val, fixed=threshold is not None)
+    if val is not None:
+        return evaluate(test, best_threshold(val)), "val_to_test"
+    return evaluate(test, threshold), "test_to_test" if threshold is None else "given"
 
 
 def evaluate(scores: PairScores, threshold: float | None = None) -> Evaluation:
@@ -80,7 +95,7 @@ def evaluate_clusters(truth: Truth, cluster: Tensor) -> Evaluation:
     matches = truth.pairs_within(groups)
     ratios = match_ratios(truth, matches) | _clustering_ratios(truth, groups)
     paths = paths_through(truth, matches)
-    ratios["cycle_consistency"] = ratio(truth, truth.scene, paths, paths)  # a group closes them all
+    ratios["cycle_consistency"] = truth.ratio(truth.scene, paths, paths)  # a group closes them all
     ratios["conflict_rate"] = conflicts(truth, groups)
     return Evaluation(truth, ratios | group_ratios(truth, groups))
 

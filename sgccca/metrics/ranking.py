@@ -1,6 +1,8 @@
 """AP and FPR-95 over all pairs of a split ("Ranking vs. Assignment", Eq. 3 to 5).
 
-Tied scores share one threshold, as in scikit-learn. Both need a true pair, and FPR-95 a false one.
+AP = Σₖ (recallₖ − recallₖ₋₁) · precisionₖ over falling thresholds, and FPR-95 is the lowest false
+positive rate with a recall of 95%. Tied scores share one threshold, as in scikit-learn. Both are
+NaN without a true pair, and FPR-95 without a false one.
 """
 
 import numpy as np
@@ -11,6 +13,8 @@ from sgccca.metrics.scores import PairMetric, PairScores
 
 
 class RankingMetrics(PairMetric):
+    """`ap` and `fpr95` of all the pairs that `update` has seen."""
+
     def compute(self) -> dict[str, Tensor]:
         return ranking_metrics(self.scores())
 
@@ -48,7 +52,7 @@ def counts_above(scores: PairScores, levels: Tensor, block: Tensor | None = None
     block = torch.zeros(truth.num_scenes, dtype=torch.long) if block is None else block
     blocks = int(block.max()) + 1 if len(block) else 1
     of_matrix = block[truth.matrix_scene]
-    kinds = torch.stack([truth.shared, matrices.height * matrices.width - truth.shared], 1)
+    kinds = torch.stack([truth.num_shared, matrices.height * matrices.width - truth.num_shared], 1)
     totals = kinds.new_zeros(blocks, 2).index_add_(0, of_matrix, kinds).flatten().tolist()
 
     # A stable sort of small integers is a radix sort, and NumPy sorts plain values fastest.

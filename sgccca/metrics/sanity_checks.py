@@ -11,13 +11,13 @@ from sgccca.ops.matching import hungarian
 from sgccca.utils.segments import segment_sum
 
 
-def warn_of_doubts(test: PairScores, val: PairScores | None = None, given: bool = False) -> None:
-    """For another project's scores. `val` chooses the threshold, else `test`, unless `given`."""
+def check_scores(test: PairScores, val: PairScores | None = None, fixed: bool = False) -> None:
+    """Every warning. The threshold is chosen on `val`, else on `test`, unless it is `fixed`."""
     for scores in [test] if val is None else [val, test]:
         warn_if_distances(scores)
         _warn_if_absent_pairs_lead(scores)
         _warn_if_ties_follow_identities(scores)
-    if not given:
+    if not fixed:
         _warn_if_grid_is_coarse(test if val is None else val)
     if val is not None:
         _warn_if_scenes_are_shared(test, val)

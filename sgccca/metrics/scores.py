@@ -51,7 +51,7 @@ class PairScores:
         """The same pairs with other scores, which the method's clusters no longer belong to."""
         return replace(self, score=score, cluster=None)
 
-    def thinned(self, pairs: int | None) -> Self:
+    def subsampled(self, pairs: int | None) -> Self:
         """Evenly spaced scenes that list about this many pairs, without clusters; None is all."""
         if pairs is None or len(self.score) <= pairs:
             return self.rescored(self.score)

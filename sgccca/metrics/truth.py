@@ -16,6 +16,14 @@ from sgccca.errors import InputError
 from sgccca.ops.matching import Matrices, view_pairs
 from sgccca.utils.segments import ranges, run_index, segment_sum, starts
 
+# Per metric, [B, 2] each scene's numerator and denominator, so that scenes can be resampled.
+Ratios = dict[str, Tensor]
+
+
+def pooled(ratios: Ratios) -> dict[str, Tensor]:
+    """Each metric's Σ numerator / Σ denominator; NaN where there is nothing to count."""
+    return {key: parts[:, 0].sum() / parts[:, 1].sum() for key, parts in ratios.items()}
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -67,7 +75,7 @@ class Truth:
         return self.matrices(self.true_pairs)
 
     @cached_property
-    def shared(self) -> Tensor:
+    def num_shared(self) -> Tensor:
         """[M] the people whom both views see."""
         return torch.bincount(self.true_matrices.matrix, minlength=len(self.true_matrices))
 
@@ -92,15 +100,15 @@ class Truth:
     def matrices(self, pairs: Tensor) -> Matrices:
         return Matrices.between_views(self.scene, self.view, pairs)
 
-    def lines(self, pairs: Tensor) -> Tensor:
-        """[2, E] a number for each end's row or column: for its box against the other view."""
+    def rows_and_columns(self, pairs: Tensor) -> Tensor:
+        """[2, E] each pair's matrix row and column, as numbers that are unique in the split."""
         return pairs * self._slots + self._slot[pairs.flip(0)]
 
-    def has_partner(self, lines: Tensor) -> Tensor:
-        """Whether each of the `lines` holds a true pair."""
+    def has_partner(self, rows_and_columns: Tensor) -> Tensor:
+        """Whether each of these rows or columns holds a true pair."""
         found = torch.zeros(len(self) * self._slots, dtype=torch.bool)
-        found[self.lines(self.true_pairs)] = True
-        return found[lines]
+        found[self.rows_and_columns(self.true_pairs)] = True
+        return found[rows_and_columns]
 
     def groups(self, label: Tensor) -> Tensor:
         """[N] the first box of the scene that bears each box's label."""
@@ -119,12 +127,13 @@ class Truth:
 
     def repeats_a_view(self, group: Tensor) -> Tensor:
         """[N] whether another box of the same view is in the box's group, a number below N."""
-        seat = group * self._slots + self._slot
-        return torch.bincount(seat)[seat] > 1
+        key = group * self._slots + self._slot
+        return torch.bincount(key)[key] > 1
 
-    def per_scene(self, values: Tensor, scene: Tensor) -> Tensor:
-        """[B] float64 sums."""
-        return segment_sum(values.double(), scene, self.num_scenes)
+    def ratio(self, scene: Tensor, numerator: Tensor, denominator: Tensor) -> Tensor:
+        """[B, 2] the sums, per scene, of counts that each belong to one `scene`."""
+        sums = [segment_sum(v.double(), scene, self.num_scenes) for v in (numerator, denominator)]
+        return torch.stack(sums, 1)
 
     @cached_property
     def _slot(self) -> Tensor:

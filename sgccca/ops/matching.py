@@ -49,7 +49,7 @@ class Matrices:
         return len(self.height)
 
     def lines(self, extra: int = 0) -> tuple[Tensor, Tensor]:
-        """[E] rows and columns numbered through all matrices, each taken as `extra` larger."""
+        """[E] rows and columns in the block diagonal of all matrices, each `extra` larger."""
         return (
             starts(self.height + extra)[self.matrix] + self.row,
             starts(self.width + extra)[self.matrix] + self.column,

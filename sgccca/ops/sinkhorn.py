@@ -83,8 +83,9 @@ class _Sinkhorn:
 class DustbinSinkhorn:
     """Algorithm 1 of "Ranking vs. Assignment", differentiable in the scores, τ and γ.
 
-    Its marginals are taken n + m times as large, which is the algorithm's last step. Without the
-    `dustbin` (Table 2) a row sums to 1, and the columns share the rows' mass equally.
+    An n×m matrix S gets a last row and column of γ. The result is the n×m block of
+    diag(u) · exp(S / τ) · diag(v), scaled towards row sums (1, ..., 1, m) and column sums
+    (1, ..., 1, n). Without the `dustbin` (Table 2), rows sum to 1 and columns to n / m.
     """
 
     def __init__(self, matrices: Matrices, dustbin: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Pinhole cameras around and above the people, and what their owner believes about them."""
+"""Pinhole cameras around and above the people, and their faulty calibration."""
 
 from dataclasses import dataclass
 
@@ -21,10 +21,6 @@ class Cameras:
     target: np.ndarray  # [C, 2] the middle of the ground that it covers
     barrel: np.ndarray  # [C] distortion, which no calibration reports
     radius: float  # metres of ground that each covers
-
-    @property
-    def projection(self) -> np.ndarray:
-        return _projection(self.intrinsics, self.rotation, self.centre)
 
 
 def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
@@ -51,15 +47,15 @@ def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
     size = np.tile(_SIZES[rng.integers(len(_SIZES))], (count, 1))
     focal = size[:, 0] * conditions.zoom * np.exp(rng.uniform(-0.15, 0.15, count))
     focal *= max(1, conditions.setback / 2)  # a distant camera gets a longer lens
-    flaw = conditions.lens_error
+    error = conditions.lens_error
     intrinsics = np.tile(np.eye(3), (count, 1, 1))
-    intrinsics[:, 0, 0], intrinsics[:, 1, 1] = focal, focal * np.exp(rng.normal(0, 0.7 * flaw))
-    intrinsics[:, :2, 2] = size * rng.normal(0.5, 0.4 * flaw, (count, 2))
-    return Cameras(size, intrinsics, rotation, centre, target, flaw * rng.random(count), radius)
+    intrinsics[:, 0, 0], intrinsics[:, 1, 1] = focal, focal * np.exp(rng.normal(0, 0.7 * error))
+    intrinsics[:, :2, 2] = size * rng.normal(0.5, 0.4 * error, (count, 2))
+    return Cameras(size, intrinsics, rotation, centre, target, error * rng.random(count), radius)
 
 
 def true_rig(cameras: Cameras) -> Rig:
-    return _rig(cameras, "projection", cameras.projection)
+    return _rig(cameras, "projection", _projection(cameras, cameras.rotation, cameras.centre))
 
 
 def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> Rig:
@@ -71,7 +67,7 @@ def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> 
     turn[:, [0, 2]] *= (cameras.centre[:, 2:] / distance).clip(max=1)  # tilt acts through a lever
     centre = cameras.centre + rng.normal(size=(count, 3)) * error * [0.4, 0.4, 0.05]
     rotation = Rotation.from_rotvec(turn).as_matrix() @ cameras.rotation
-    projection = _projection(cameras.intrinsics, rotation, centre)
+    projection = _projection(cameras, rotation, centre)
     if conditions.projection:
         return _rig(cameras, "projection", projection)
 
@@ -85,14 +81,10 @@ def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> 
     return _rig(cameras, "homography", stretch @ homography)
 
 
-def _projection(intrinsics: np.ndarray, rotation: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return intrinsics @ np.concatenate([rotation, -rotation @ centre[..., None]], -1)
+def _projection(cameras: Cameras, rotation: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return cameras.intrinsics @ np.concatenate([rotation, -rotation @ centre[..., None]], -1)
 
 
 def _rig(cameras: Cameras, kind: str, matrices: np.ndarray) -> Rig:
-    return Rig.from_cameras(
-        [
-            Camera(f"c{index}", tuple(size), **{kind: matrix})
-            for index, (size, matrix) in enumerate(zip(cameras.size, matrices, strict=True))
-        ]
-    )
+    views = enumerate(zip(cameras.size, matrices, strict=True))
+    return Rig.from_cameras([Camera(f"c{k}", tuple(size), **{kind: m}) for k, (size, m) in views])

@@ -1,48 +1,39 @@
 """The boxes and appearance features that an imperfect detector gives."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from numpy.random import Generator
 
+from sgccca.core.recording import FALSE_DETECTION
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.walking import People
 from sgccca.utils.segments import ranges
 
-NOBODY = -1
 _SMALLEST = 0.03  # of the picture's height: smaller people go undetected
 _RANGE = 2.5  # covered radii from a camera's target, beyond which walls and trees hide people
 
 
-@dataclass(frozen=True)
-class Boxes:
-    """One camera's boxes."""
-
-    frame: np.ndarray
-    person: np.ndarray  # row of `People`; NOBODY for a false box
-    box: np.ndarray  # [rows, 4] xyxy pixels
-
-
 def detect(
     rng: Generator, people: People, cameras: Cameras, index: int, conditions: Conditions
-) -> Boxes:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One camera's boxes: the frame, the row of `people` (-1 if false), and xyxy pixels."""
     size = cameras.size[index]
     limits = np.tile(size, 2)
     near = np.linalg.norm(people.position - cameras.target[index], axis=1)
     person = np.flatnonzero(near < _RANGE * cameras.radius + 2)
-    ghost = person[rng.random(len(person)) < conditions.false]
-    real = np.arange(len(person) + len(ghost)) < len(person)
-    person = np.concatenate([person, ghost])
+    false_source = person[rng.random(len(person)) < conditions.false]
+    real = np.arange(len(person) + len(false_source)) < len(person)
+    person = np.concatenate([person, false_source])
 
     # A false box is a second one on somebody, or shows a person-like thing elsewhere.
     stray = rng.choice([0.25, 0.6 * cameras.radius], (len(person), 1), p=[0.3, 0.7])
     position = people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~real[:, None]
-    position += conditions.drift * rng.normal(size=position.shape) * _heavy_tail(rng, len(person))
+    slip = conditions.drift * rng.normal(size=position.shape)
+    position += slip * rng.lognormal(-0.2, 0.8, (len(person), 1))
     hidden = rng.random(len(person)) < np.where(real, conditions.hidden_feet, 0.3)
     lowest = hidden * rng.normal(rng.uniform(0.3, 0.55), 0.14, len(person)).clip(0.05, 0.75)
-    box, depth = _outline(rng, people, person, position, lowest, cameras, index)
+    box, depth = _project(rng, people, person, position, lowest, cameras, index)
 
     inside = _area(box.clip(0, limits)) / _area(box)
     seen = (depth > 0.5) & (box[:, 3] - box[:, 1] > _SMALLEST * size[1])
@@ -52,30 +43,31 @@ def detect(
     frame = people.frame[person]
     lost = np.full(len(box), conditions.missed)
     if conditions.occlusion:
-        covered = _covered(frame, box, np.where(real, depth, np.inf))
+        covered = _occluded_share(frame, box, np.where(real, depth, np.inf))
         lost = np.maximum(lost, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
     if conditions.border == "loose":
         box = box.clip(0, limits)
-    box = _shaken(rng, box, conditions.noise)
+    box = _jittered(rng, box, conditions.noise)
     visible = box.clip(0, limits)
     kept = (rng.random(len(box)) >= lost) & (visible[:, 2:] - visible[:, :2] >= 2).all(1)
     box = visible if conditions.border == "cut" else box
-    return Boxes(frame[kept], np.where(real, person, NOBODY)[kept], box[kept])
+    return frame[kept], np.where(real, person, FALSE_DETECTION)[kept], box[kept]
 
 
-def describe(
+def draw_features(
     rng: Generator, identity: np.ndarray, camera: np.ndarray, quality: float, length: int
 ) -> np.ndarray:
     """[rows, length] unit features: the person's look, the camera's tint, noise and an offset."""
     look = rng.normal(size=(identity.max(initial=0) + 1, length))[identity]
-    look[identity == NOBODY] = rng.normal(size=((identity == NOBODY).sum(), length))
+    false = identity == FALSE_DETECTION
+    look[false] = rng.normal(size=(false.sum(), length))
     tint = rng.normal(size=(camera.max(initial=0) + 1, length))[camera]
     noise = 0.5 * tint + rng.normal(size=look.shape) * rng.uniform(0.5, 1.3, (len(look), 1))
     features = quality * look + (1 - quality) * noise + 0.5 * rng.normal(size=length)
     return (features / np.linalg.norm(features, axis=1, keepdims=True)).astype(np.float32)
 
 
-def _outline(
+def _project(
     rng: Generator,
     people: People,
     person: np.ndarray,
@@ -87,7 +79,7 @@ def _outline(
     """The box around three level discs (feet, shoulders, crown), and the nearest one's depth."""
     rows = len(person)
     level = np.stack([lowest, np.full(rows, 0.8), np.ones(rows)])  # [3, rows] of the height
-    radius = people.girth[person] * np.array([[0.5], [1.0], [0.2]]) * rng.uniform(0.92, 1.08)
+    radius = people.half_width[person] * np.array([[0.5], [1.0], [0.2]]) * rng.uniform(0.92, 1.08)
     radius[:2] *= np.exp(rng.normal(0, 0.12, (2, rows)))  # strides, arms and turning
     flat = position + level[..., None] ** 2 * people.lean[person]
     offset = np.dstack([flat, level * people.height[person]]) - cameras.centre[index]
@@ -104,15 +96,11 @@ def _outline(
     return pixels.reshape(-1, 4), local[..., 2].min(0)
 
 
-def _heavy_tail(rng: Generator, rows: int) -> np.ndarray:
-    return rng.lognormal(-0.2, 0.8, (rows, 1))
-
-
 def _area(box: np.ndarray) -> np.ndarray:
     return (box[:, 2] - box[:, 0]).clip(0) * (box[:, 3] - box[:, 1]).clip(0)
 
 
-def _covered(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def _occluded_share(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """The largest share of each box that one nearer box of its frame covers."""
     order = np.lexsort([depth, frame])
     nearest = np.searchsorted(frame[order], frame[order])
@@ -124,13 +112,13 @@ def _covered(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarra
     return covered / _area(box)
 
 
-def _shaken(rng: Generator, box: np.ndarray, noise: float) -> np.ndarray:
+def _jittered(rng: Generator, box: np.ndarray, noise: float) -> np.ndarray:
     """Noise on each edge and on the whole box, a few outliers, and the camera's own bias."""
     rows = len(box)
     edges = rng.normal(size=(rows, 4)) * np.tile([rng.uniform(0.5, 1), 1], 2)
     shift = np.tile(rng.normal(size=(rows, 2)), 2) * rng.uniform(0, 0.8)
     outlier = np.where(rng.random((rows, 1)) < 0.06, 2.5, 1)
     error = (edges + shift) * outlier + rng.normal(0, 0.4, 4)
-    shaken = box + 0.8 * noise * error * (box[:, 3:] - box[:, 1:2])
-    shaken[:, 2:] = np.maximum(shaken[:, 2:], shaken[:, :2] + 0.3 * (box[:, 2:] - box[:, :2]))
-    return shaken
+    noisy = box + 0.8 * noise * error * (box[:, 3:] - box[:, 1:2])
+    noisy[:, 2:] = np.maximum(noisy[:, 2:], noisy[:, :2] + 0.3 * (box[:, 2:] - box[:, :2]))
+    return noisy

@@ -13,7 +13,11 @@ def spoil(
 ) -> Recording:
     """Drop a share of the boxes, and add Gaussian noise to x, y, w and h of the rest.
 
-    `jitter` is the noise's standard deviation as a share of the box's height.
+    Args:
+        recording: Real or simulated.
+        seed: Of the noise.
+        dropped: The chance that a box is missed.
+        jitter: The noise's standard deviation, as a share of the box's height.
     """
     require_between("seed", seed, 0)
     require_between("dropped", dropped, 0.0, 1.0)

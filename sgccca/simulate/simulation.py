@@ -13,12 +13,14 @@ from sgccca.errors import require_between
 from sgccca.geometry.rig import Rig
 from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
 from sgccca.simulate.conditions import Conditions, draw_conditions
-from sgccca.simulate.detector import NOBODY, describe, detect
+from sgccca.simulate.detector import detect, draw_features
 from sgccca.simulate.walking import walk
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
+    """A simulated recording, and the truth behind it."""
+
     recording: Recording  # its rig has the calibration errors
     conditions: Conditions
     rig: Rig  # the true cameras, with projections
@@ -28,8 +30,14 @@ class Simulation:
 def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: Any) -> Recording:
     """A labelled recording in metres.
 
-    The preset "mild" is the defaults of `Conditions`; "broad" draws them all anew for each seed.
-    Any field of `Conditions` may be given as an override.
+    Args:
+        seed: The same seed always gives the same recording.
+        frames: How many to make.
+        preset: "mild" is the defaults of `Conditions`; "broad" draws them anew for each seed.
+        overrides: Any fields of `Conditions`.
+
+    >>> simulate(0, frames=10, cameras=3).rig.names
+    ('c0', 'c1', 'c2')
     """
     return simulate_with_truth(seed, frames, preset, **overrides).recording
 
@@ -48,18 +56,16 @@ def simulate_with_truth(
     cameras = place_cameras(placing, conditions)
     views = [detect(detecting, people, cameras, c, conditions) for c in range(conditions.cameras)]
 
-    camera = np.repeat(np.arange(len(views)), [len(view.frame) for view in views])
-    frame = np.concatenate([view.frame for view in views])
-    box = np.concatenate([view.box for view in views])
+    camera = np.repeat(np.arange(len(views)), [len(view[0]) for view in views])
+    frame, person, box = map(np.concatenate, zip(*views, strict=True))
     order = np.lexsort([box[:, 0], camera, frame])  # rows say nothing about identities
-    frame, camera, box = frame[order], camera[order], box[order]
-    person = np.concatenate([view.person for view in views])[order]
-    identity = np.where(person == NOBODY, FALSE_DETECTION, people.identity[person])
-    position = np.where(person[:, None] == NOBODY, np.nan, people.position[person])
+    frame, camera, person, box = frame[order], camera[order], person[order], box[order]
+    identity = np.where(person < 0, FALSE_DETECTION, people.identity[person])
+    position = np.where(person[:, None] < 0, np.nan, people.position[person])
 
     embedding = None
     if (quality := conditions.appearance) is not None:
-        features = describe(describing, identity, camera, quality, conditions.feature_length)
+        features = draw_features(describing, identity, camera, quality, conditions.feature_length)
         embedding = torch.from_numpy(features)
     x, y, right, bottom = box.T
     recording = Recording(
@@ -71,5 +77,6 @@ def simulate_with_truth(
         embedding,
         name=f"simulation {seed}",
         encoder="simulated",
+        fps=conditions.fps,
     )
     return Simulation(recording, conditions, true_rig(cameras), torch.from_numpy(position))

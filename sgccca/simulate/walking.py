@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sgccca.simulate.conditions import Conditions
 
 _PRESENT = 0.85  # share of the time for which a walker is in the scene
-_ELBOW_ROOM = 0.5  # metres
+_LEAST_DISTANCE = 0.5  # metres
 _WAVES = 3
 
 
@@ -21,7 +21,7 @@ class People:
     identity: np.ndarray  # from 0; someone who returns is a new person
     position: np.ndarray  # [rows, 2] metres
     height: np.ndarray  # metres to the top of the head, as they stand or sit
-    girth: np.ndarray  # metres from the body's axis to the side of its box
+    half_width: np.ndarray  # metres from the body's axis to the side of its box
     lean: np.ndarray  # [rows, 2] metres from the feet to below the head
 
 
@@ -43,7 +43,7 @@ def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
         identity,
         _keep_apart(_paths(rng, conditions, time, walkers)[frame, walker], frame),
         height=(stature * (1 - 0.3 * stoop))[identity],
-        girth=(rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38))[identity],
+        half_width=(rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38))[identity],
         lean=lean[identity],
     )
 
@@ -73,11 +73,11 @@ def _paths(rng: Generator, conditions: Conditions, time: np.ndarray, walkers: in
 def _keep_apart(position: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """Let people whose paths cross step around each other."""
     apart_in_time = np.column_stack([position, 10.0 * frame])
-    first, second = KDTree(apart_in_time).query_pairs(2 * _ELBOW_ROOM, output_type="ndarray").T
+    first, second = KDTree(apart_in_time).query_pairs(2 * _LEAST_DISTANCE, output_type="ndarray").T
     for _ in range(3):
         gap = position[first] - position[second]
         distance = np.linalg.norm(gap, axis=1, keepdims=True) + 1e-9
-        push = gap / distance * (_ELBOW_ROOM - distance).clip(0) / 2
+        push = gap / distance * (_LEAST_DISTANCE - distance).clip(0) / 2
         np.add.at(position, first, push)
         np.add.at(position, second, -push)
     return position

@@ -12,7 +12,7 @@ from sgccca.metrics.bootstrap import Blocks, paired_difference
 from sgccca.metrics.evaluation import Evaluation, evaluate
 from sgccca.metrics.names import PAPER_COLUMNS, warn_undefined
 from sgccca.metrics.ranking import true_scores
-from sgccca.metrics.sanity_checks import warn_of_doubts
+from sgccca.metrics.sanity_checks import check_scores
 from sgccca.metrics.scores import PairScores
 from sgccca.stress.fit import fit
 from sgccca.stress.settings import ABLATIONS, TAUS, Settings
@@ -31,11 +31,20 @@ def stress_test(
 ) -> dict[str, Any]:
     """Every metric on `test`, `raw` and `transformed`, with the fitted `tau` and `gamma`.
 
-    τ, γ and both thresholds are chosen on `val` (val-to-test), or without it on `test` itself.
-    docs/stress.md lists the `settings`.
+    Args:
+        test: From `pair_scores`.
+        val: Chooses τ, γ and both thresholds (val-to-test); without it, `test` itself does.
+        sweep: Also give the metrics at 15 temperatures ("Ranking vs. Assignment", Fig. 5).
+        ablations: Also fit every variant of that paper's tables.
+        settings: Fields of `Settings`, which docs/stress.md explains.
+
+    >>> import sgccca
+    >>> result = stress_test(sgccca.pair_scores([[[0.7, 0.2], [0.8, 0.6]]], [[1, 2]], [[1, 2]]))
+    >>> [round(result[stage]["ap"], 2) for stage in ("raw", "transformed")]
+    [0.58, 1.0]
     """
     chosen = Settings(**settings)
-    warn_of_doubts(test, val)
+    check_scores(test, val)
     for scores in [test] if val is None else [val, test]:
         _warn_if_out_of_range(scores)
     trial = Trial.fitted(test, val, chosen)
@@ -83,8 +92,8 @@ class Trial:
 
     def sweep(self, pairs: int | None = None) -> dict[str, Any]:
         """Fig. 5: metrics against τ at the fitted γ, on scenes that list about so many `pairs`."""
-        test = replace(self.test.thinned(pairs), whole_scenes=False)  # spares the other families
-        sample = replace(self, test=test, val=self.val and self.val.thinned(pairs))
+        test = replace(self.test.subsampled(pairs), whole_scenes=False)  # spares the other families
+        sample = replace(self, test=test, val=self.val and self.val.subsampled(pairs))
         points = [sample._at(tau).values for tau in TAUS]
         return {
             "scenes": test.truth.num_scenes,

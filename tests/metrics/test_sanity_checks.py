@@ -9,7 +9,7 @@ import torch
 from sgccca.errors import InputWarning
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.metrics.evaluation import score
-from sgccca.metrics.sanity_checks import warn_of_doubts
+from sgccca.metrics.sanity_checks import check_scores
 from sgccca.stress.trial import stress_test
 from tests.metrics.made import scenes
 
@@ -19,7 +19,7 @@ from tests.metrics.made import scenes
 )
 def test_sound_scores_raise_no_doubt(options, recwarn):
     for seed in range(5):
-        warn_of_doubts(scenes(seed, frames=30, **options), scenes(seed + 1, **options))
+        check_scores(scenes(seed, frames=30, **options), scenes(seed + 1, **options))
     assert not recwarn
 
 
@@ -47,7 +47,7 @@ def test_a_given_threshold_needs_no_grid(recwarn):
 
 def test_ties_give_the_answer_away_only_if_boxes_are_sorted_by_identity(recwarn):
     constant, ids = [np.ones((4, 4))] * 20, [np.arange(4)] * 20
-    warn_of_doubts(pair_scores(constant, ids, np.random.default_rng(0).permuted(ids, axis=1)))
+    check_scores(pair_scores(constant, ids, np.random.default_rng(0).permuted(ids, axis=1)))
     assert not recwarn
     with pytest.warns(InputWarning, match="80 of its 80 correct matches are ties"):
         assert score(pair_scores(constant, ids, ids))["acc"] == 1
@@ -56,11 +56,11 @@ def test_ties_give_the_answer_away_only_if_boxes_are_sorted_by_identity(recwarn)
 def test_validation_that_holds_test_scenes_is_named():
     test = scenes(0)
     with pytest.warns(InputWarning, match="repeats 6 of the 12 scenes"):
-        stress_test(test, test.thinned(len(test.score) // 2), steps=0)
+        stress_test(test, test.subsampled(len(test.score) // 2), steps=0)
 
 
 def test_validation_without_true_pairs_is_named():
     val = scenes(1)
     strangers = replace(val.truth, identity=torch.arange(len(val.truth)))
     with pytest.warns(InputWarning, match="cannot choose a useful threshold"):
-        warn_of_doubts(scenes(0), replace(val, truth=strangers))
+        check_scores(scenes(0), replace(val, truth=strangers))

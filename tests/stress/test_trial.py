@@ -8,8 +8,7 @@ from scipy.special import expit, softmax
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.scores.matrices import pair_scores
 from sgccca.metrics.assignment import best_threshold
-from sgccca.stress.fit import fit
-from sgccca.stress.objective import Objective
+from sgccca.stress.fit import Objective, fit
 from sgccca.stress.settings import ABLATIONS, GAMMAS, TAUS, Settings
 from sgccca.stress.transforms import prepare
 from sgccca.stress.trial import Trial, stress_test
@@ -116,7 +115,7 @@ def test_the_grid_takes_the_best_ap_of_the_sweep():
 
 def test_thinning_keeps_whole_scenes_from_first_to_last():
     scores = scenes(0, frames=40)
-    thin = scores.thinned(len(scores.score) // 4)
+    thin = scores.subsampled(len(scores.score) // 4)
     assert thin.truth.frame.tolist() == list(range(0, 40, 4))
     kept = scores.truth.scene[scores.pairs[0]] % 4 == 0
     assert torch.equal(thin.score, scores.score[kept])

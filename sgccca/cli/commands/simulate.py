@@ -9,7 +9,7 @@ from pathlib import Path
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError, require_between
 
-_MOST_SIGHTINGS = 40_000_000  # frames × people × cameras, which are all in memory at once
+_MOST_OBSERVATIONS = 40_000_000  # frames × people × cameras, which are all in memory at once
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> Outcome:
 
     require_between("--cameras", arguments.cameras, 1, MOST_CAMERAS)
     require_between("--people", arguments.people, 1, 10_000)
-    most_frames = _MOST_SIGHTINGS // (arguments.people * max(arguments.cameras, 4))
+    most_frames = _MOST_OBSERVATIONS // (arguments.people * max(arguments.cameras, 4))
     require_between("--frames", arguments.frames, 1, most_frames)
     require_between("--seed", arguments.seed, 0)
     recording = simulate(

@@ -8,8 +8,8 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
+from sgccca.cli.commands.score import add_split_arguments
 from sgccca.cli.output import Outcome
-from sgccca.cli.score_files import add_file_arguments, read_splits
 from sgccca.metrics.names import PAPER_COLUMNS
 from sgccca.report.metric_table import change_columns, metric_table, stress_heading, variant_table
 from sgccca.stress.settings import LOSSES, PARAMETERS, TRANSFORMS, Settings
@@ -18,7 +18,7 @@ from sgccca.stress.settings import LOSSES, PARAMETERS, TRANSFORMS, Settings
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--test", required=True, type=Path, metavar="P.csv", help="the pair scores to report on")
-    add_file_arguments(parser, "tau, gamma and the thresholds")
+    add_split_arguments(parser, "tau, gamma and the thresholds")
     add("--sweep", action="store_true", help="also give the metrics for 15 temperatures")
     add("--ablations", action="store_true", help="also fit every variant of the paper's tables")
 
@@ -38,22 +38,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("eta", float, "the rank loss's temperature"),
         ("fit_pairs", int, "fit on evenly spaced scenes with at most about so many pairs"),
     ):
-        default = getattr(Settings, name)
-        add(
-            f"--{name.replace('_', '-')}",
-            type=kind,
-            metavar="N",
-            help=f"{meaning}; default {default}",
-        )
+        text = f"{meaning}; default {getattr(Settings, name)}"
+        add(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.scores.pairs import read_splits
     from sgccca.stress.trial import stress_test
 
     settings = {f.name: getattr(arguments, f.name) for f in fields(Settings) if f.name in arguments}
-    test, val = read_splits(arguments.test, arguments)
+    files = arguments.test, arguments.val, arguments.detections, arguments.val_detections
     result = stress_test(
-        test, val, sweep=arguments.sweep, ablations=arguments.ablations, **settings
+        *read_splits(*files), sweep=arguments.sweep, ablations=arguments.ablations, **settings
     )
     stages = {stage: result[stage] for stage in ("raw", "transformed")}
     parts = [stress_heading(result), metric_table(stages | change_columns(result["change"]))]

@@ -21,8 +21,8 @@ from sgccca.metrics.truth import Truth
 
 
 @dataclass(frozen=True, eq=False)
-class Boxes:
-    """One box for each row of `table`, which places the faults."""
+class LabelledBoxes:
+    """One box for each row of `table`, which gives an error its line."""
 
     table: Table
     frame: np.ndarray
@@ -44,7 +44,7 @@ class Boxes:
         columns = self.frame[rows], self.camera[rows], self.identity[rows]
         return type(self)(self.table.take(rows), *columns)
 
-    def places(self) -> list[np.ndarray]:
+    def coordinates(self) -> list[np.ndarray]:
         """x, y, w and h, if the table has them. Ties are settled in this order, as in a run."""
         known = all(name in self.table for name in BOX_COLUMNS)
         return [self.table.numbers(name, empty=0) for name in BOX_COLUMNS] if known else []
@@ -58,14 +58,14 @@ class Boxes:
             raise InputError(cause, "check that the columns are headed rightly", self.table.path)
         spelling: dict[str, str] = {}
         for name in cameras:
-            if (first := spelling.setdefault(loose_name(name), name)) != name:
+            if (first := spelling.setdefault(normalised_name(name), name)) != name:
                 warn(f'{self.table.path}: "{first}" and "{name}" are counted as two cameras')
         frames, scene, sizes = np.unique(self.frame, return_inverse=True, return_counts=True)
         refuse_crowds(frames, sizes, self.table.path)
         camera = pd.Index(cameras).get_indexer(pd.Index(self.camera))
         identity = number_identities(self.identity)
-        twice = repeated(scene, camera, identity) & (self.identity != "")
-        if twice.any():
+        twice = pd.MultiIndex.from_arrays([scene, camera, identity]).duplicated()
+        if (twice := twice & (self.identity != "")).any():
             row = int(twice.argmax())
             raise self.table.error(
                 row,
@@ -81,7 +81,7 @@ class Boxes:
 
 def read_clusters(path: Path) -> tuple[Truth, Tensor]:
     """A table of frame, camera, id and cluster. A box whose cluster is empty or -1 is alone."""
-    boxes = Boxes.read(path, ["cluster"])
+    boxes = LabelledBoxes.read(path, ["cluster"])
     label = identities_in(boxes.table, "cluster")
     cluster = np.where(label == "", -1 - np.arange(len(boxes)), pd.factorize(label)[0])
     truth, index = boxes.truth(sorted(set(boxes.camera)))
@@ -100,7 +100,7 @@ def camera_names(table: Table, column: str) -> np.ndarray:
     return names
 
 
-def loose_name(camera: str) -> str:
+def normalised_name(camera: str) -> str:
     """What is left of a name without case, punctuation at its ends, and padding zeros."""
     name = unicodedata.normalize("NFKC", camera).casefold()
     return re.sub(r"^\W*0*(?=.)|\W+$", "", name)
@@ -109,14 +109,3 @@ def loose_name(camera: str) -> str:
 def require_rows(table: Table) -> None:
     if len(table) == 0:
         raise InputError("has no rows", "give at least one frame", table.path)
-
-
-def numbered(*columns: np.ndarray) -> np.ndarray:
-    """[rows] numbers the distinct rows in order of appearance."""
-    rows = pd.DataFrame(dict(enumerate(columns)))
-    return rows.groupby(list(rows), sort=False).ngroup().to_numpy(copy=True)
-
-
-def repeated(*columns: np.ndarray) -> np.ndarray:
-    """[rows] whether an earlier row is the same."""
-    return pd.DataFrame(dict(enumerate(columns))).duplicated().to_numpy()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sgccca.errors import InputError, warn
-from sgccca.io.scores.whole import whole_matrices
+from sgccca.io.scores.pairs import from_complete_matrices
 from sgccca.io.tables import Table
 from sgccca.metrics.scores import PairScores
 from sgccca.ops.matching import Matrices
@@ -24,9 +24,11 @@ def pair_scores(
 ) -> PairScores:
     """Score matrices in time order, ready for `score` and `stress_test`.
 
-    Each matrix [n, m] comes with the identities of its rows [n] and columns [m]: numbers or names,
-    with -1 or None for a false detection. `views` gives its (frame, row camera, column camera);
-    the clustering and global metrics need that. An error names the matrix, counted from 0.
+    Args:
+        matrices: Each [n, m]; higher means more alike. Errors count them from 0.
+        row_ids: Each [n] true identities, as numbers or names; -1 or None for a false detection.
+        column_ids: Each [m], likewise.
+        views: Each (frame, row camera, column camera). The clustering and global metrics need it.
     """
     lengths = {len(given) for given in (matrices, row_ids, column_ids, views) if given is not None}
     if len(lengths) > 1:
@@ -59,7 +61,7 @@ def pair_scores(
         "row_b": layout.column.numpy(),
         "score": np.concatenate([entries.ravel() for entries in values]),
     }
-    return whole_matrices(Table("matrices", pa.table(cells), matrix), views is not None)
+    return from_complete_matrices(Table("matrices", pa.table(cells), matrix), views is not None)
 
 
 def _checked(matrix: ArrayLike | Tensor, rows: int, columns: int, index: int) -> np.ndarray:

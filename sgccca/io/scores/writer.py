@@ -31,15 +31,11 @@ def pair_writer(path: Path, inputs: Iterable[Path] = ()) -> Iterator[WritePairs]
         def write(batch: Batch, association: Association, identity: Tensor | None = None) -> None:
             first, second = association.pairs
             a, b = _boxes(batch, identity, first), _boxes(batch, identity, second)
-            write_rows(
-                pa.table(
-                    {"frame": a["frame"]}
-                    | {"camera_a": a["camera"], "id_a": a["id"]}
-                    | {"camera_b": b["camera"], "id_b": b["id"]}
-                    | {"score": _array(association.affinity.double())}  # reads back exactly
-                    | {"row_a": _array(batch.row[first]), "row_b": _array(batch.row[second])}
-                )
-            )
+            cells = {"frame": a["frame"], "camera_a": a["camera"], "id_a": a["id"]}
+            cells |= {"camera_b": b["camera"], "id_b": b["id"]}
+            cells |= {"score": _array(association.affinity.double())}  # reads back exactly
+            cells |= {"row_a": _array(batch.row[first]), "row_b": _array(batch.row[second])}
+            write_rows(pa.table(cells))
 
         yield write
 
