@@ -12,7 +12,7 @@ from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.metrics.names import LABELS, PAPER_COLUMNS
 from sgccca.metrics.paper_results import STRESS_TEST, quoted_clustering
 from sgccca.report.study_table import mean_and_deviation
-from sgccca.report.text_table import markdown_table
+from sgccca.report.text import markdown_table
 
 _Reports = Mapping[Run, Mapping[str, Any]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
 from sgccca.metrics.paper_results import QUOTED_NOTE, quoted_clustering
-from sgccca.report.metric_table import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
+from sgccca.report.text import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
 
 
 def print_run(report: Mapping[str, Any], folder: Path) -> None:

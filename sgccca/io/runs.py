@@ -29,9 +29,7 @@ class Run:
         """From the folder, or its metrics.json. The two records may be absent."""
         folder = path.parent if path.name == METRICS_FILE else path
         if not (folder / METRICS_FILE).is_file():
-            raise InputError(
-                f"has no {METRICS_FILE}", "give the output_dir of a finished run", path
-            )
+            raise InputError(f"has no {METRICS_FILE}", "give a finished run's output_dir", path)
         metrics, blocks, figures = _read(folder / METRICS_FILE), None, None
         with intact(folder / METRICS_FILE):
             _ = metrics["run"]["method"], metrics["run"]["setup"], metrics["test"].items()

@@ -5,11 +5,16 @@ from torch import Tensor
 from sgccca.core.batch import Graph
 from sgccca.errors import require_choice
 from sgccca.methods.scorer import PairScorer
-from sgccca.ops.graphs import feature_distances, pair_products, relative_to_matrix
+from sgccca.ops.graphs import pair_products, relative_feature_distances
 
 
 class Appearance(PairScorer):
-    """The features' cosine, floored at 0; or, scaled by `matrix` as in Self-MVA, 1 - d / max d."""
+    """Scores two boxes by their unit features f and g.
+
+    Args:
+        scaling: "cosine" gives max(f · g, 0). "matrix" gives 1 − |f − g| / the largest such
+            distance between those two views, as Self-MVA (Chen et al. 2025) does.
+    """
 
     name = "appearance"
     needs = frozenset({"embedding"})
@@ -24,4 +29,4 @@ class Appearance(PairScorer):
         assert batch.embedding is not None
         if self.scaling == "cosine":
             return pair_products(batch, batch.embedding, pairs).clamp(0, 1)
-        return 1 - relative_to_matrix(batch, pairs, feature_distances(batch, pairs))
+        return 1 - relative_feature_distances(batch, pairs)

@@ -13,9 +13,10 @@ from sgccca.utils.segments import segment_max
 
 
 class AppearanceEsc(PairScorer):
-    """1 - a blend of feature distance and epipolar distance, each scaled within its matrix.
+    """1 − (1 − w) · feature distance − w · epipolar distance, each scaled within its matrix.
 
-    Without features it runs on the epipolar term alone.
+    Args:
+        epipolar_weight: w. Without features the epipolar term stands alone.
     """
 
     name = "appearance_esc"
@@ -37,8 +38,8 @@ class AppearanceEsc(PairScorer):
         epipolar = graphs.relative_to_matrix(batch, pairs, distance - least)
         if batch.embedding is None:
             return 1 - epipolar
-        looks = graphs.relative_to_matrix(batch, pairs, graphs.feature_distances(batch, pairs))
-        return 1 - torch.lerp(looks, epipolar, self.epipolar_weight)
+        appearance = graphs.relative_feature_distances(batch, pairs)
+        return 1 - torch.lerp(appearance, epipolar, self.epipolar_weight)
 
 
 def epipolar_distances(batch: Batch, pairs: Tensor) -> Tensor:

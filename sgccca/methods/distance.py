@@ -8,7 +8,11 @@ from sgccca.ops.linkage import agglomerate
 
 
 class Distance(Method):
-    """Average linkage on ground distance up to `limit` metres, with one box per camera."""
+    """Average linkage on ground distance d, one box per camera. Pairs score 1 − d / max d.
+
+    Args:
+        limit: Clusters merge while their boxes are on average less than so many metres apart.
+    """
 
     name = "distance"
     needs = frozenset({"homography"})
@@ -22,8 +26,5 @@ class Distance(Method):
         batch, pairs = graph.nodes, graph.edges
         assert batch.ground is not None
         distance = pair_distances(batch.ground, pairs)
-        return Association(
-            pairs,
-            affinity=1 - relative_to_matrix(batch, pairs, distance),
-            cluster=agglomerate(batch, pairs, self.limit - distance, average=True),
-        )
+        cluster = agglomerate(batch, pairs, self.limit - distance, average=True)
+        return Association(pairs, 1 - relative_to_matrix(batch, pairs, distance), cluster)

@@ -16,9 +16,9 @@ from sgccca.ops.pruning import prune, split
 
 
 class GeometryAppearance(Method):
-    """Links the pairs that are close both on the ground and in appearance.
+    """Links a pair if max(ground distance / a, feature distance / b) ≤ 1 (Luna et al. 2022).
 
-    The limits are chosen on validation. Without features it runs on the ground alone.
+    `tune` chooses the limits a and b on validation. Without features the ground stands alone.
     """
 
     name = "geometry_appearance"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +12,7 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
+from sgccca.methods.renaming import accept_former_names
 from sgccca.ops import graphs
 from sgccca.ops.pruning import prune, split
 from sgccca.utils.segments import segment_sum
@@ -20,10 +20,18 @@ from sgccca.utils.segments import segment_sum
 _NODE_WIDTH = 32
 _EDGE_WIDTH = 6
 _SUPERVISED_STEPS = 3
+_FORMER = {"encode_node": "node_encoder", "encode_edge": "edge_encoder", "classify": "classifier"}
 
 
 class GnnCca(NodeFeatureMethod):
-    """One embedding serves both nodes and edges. A pair's affinity is its two edges' mean."""
+    """Message passing on all cross-camera pairs; a pair scores the mean of its two edges.
+
+    Each step sets edge e_ij ← ReLU(U [h_i, h_j, e_ij]) and node h_i ← Σ_j ReLU(V [h_i, e_ij]).
+
+    Args:
+        embedding_size: The length of the appearance features; None embeds the ground position.
+        steps: Rounds of message passing, which share their weights.
+    """
 
     name = "gnn_cca"
 
@@ -31,14 +39,15 @@ class GnnCca(NodeFeatureMethod):
         super().__init__(embedding_size)
         require_between("method.steps", steps, 1)
         self.steps = steps
-        self.encode_node = nn.Sequential(
+        self.node_encoder = nn.Sequential(
             nn.Linear(self.feature_size, 128), nn.ReLU(), nn.Linear(128, _NODE_WIDTH), nn.ReLU()
         )
-        self.encode_edge = nn.Sequential(nn.Linear(4, _EDGE_WIDTH), nn.ReLU())
+        self.edge_encoder = nn.Sequential(nn.Linear(4, _EDGE_WIDTH), nn.ReLU())
         self.update_edge = nn.Linear(2 * _NODE_WIDTH + _EDGE_WIDTH, _EDGE_WIDTH)
         self.update_node = nn.Linear(_NODE_WIDTH + _EDGE_WIDTH, _NODE_WIDTH)
-        self.classify = nn.Sequential(nn.Linear(_EDGE_WIDTH, 4), nn.ReLU(), nn.Linear(4, 1))
+        self.classifier = nn.Sequential(nn.Linear(_EDGE_WIDTH, 4), nn.ReLU(), nn.Linear(4, 1))
         self._start_from_distance()
+        accept_former_names(self, _FORMER)
 
     @torch.no_grad()
     def _start_from_distance(self) -> None:
@@ -51,10 +60,10 @@ class GnnCca(NodeFeatureMethod):
         self.update_edge.bias.zero_()
         for parameter in self.update_node.parameters():
             parameter.mul_(0.1)
-        self.encode_edge.get_parameter("0.weight").abs_()
-        self.encode_edge.get_parameter("0.bias").zero_()
-        self.classify.get_parameter("0.weight").abs_()
-        self.classify.get_parameter("2.weight").abs_().neg_()
+        self.edge_encoder.get_parameter("0.weight").abs_()
+        self.edge_encoder.get_parameter("0.bias").zero_()
+        self.classifier.get_parameter("0.weight").abs_()
+        self.classifier.get_parameter("2.weight").abs_().neg_()
 
     def connect(self, batch: Batch) -> Graph:
         batch = self.with_features(batch)
@@ -77,8 +86,8 @@ class GnnCca(NodeFeatureMethod):
         """[steps, 2, E] for both directions of every pair."""
         assert graph.edge_features is not None
         source, target = torch.cat([graph.edges, graph.edges.flip(0)], 1)
-        node = self.encode_node(graph.nodes.embedding)
-        edge = self.encode_edge(graph.edge_features).repeat(2, 1)
+        node = self.node_encoder(graph.nodes.embedding)
+        edge = self.edge_encoder(graph.edge_features).repeat(2, 1)
         # Each Linear acts on [node, ..., edge]; its node columns are applied once per node.
         from_source, from_target, from_edge = self.update_edge.weight.split(_NODE_WIDTH, 1)
         from_itself, from_message = self.update_node.weight.split(_NODE_WIDTH, 1)
@@ -91,11 +100,12 @@ class GnnCca(NodeFeatureMethod):
             if step < self.steps:
                 own = linear(node, from_itself, self.update_node.bias).index_select(0, source)
                 node = segment_sum(torch.addmm(own, edge, from_message.T).relu(), source, len(node))
-        return self.classify(torch.stack(states)).view(self.steps, 2, graph.edges.shape[1])
+        return self.classifier(torch.stack(states)).view(self.steps, 2, graph.edges.shape[1])
 
     def examples(self, training: Sequence[Recording]) -> "_LabelledGraphs":
         batches, identities = zip(*labelled_batches(training), strict=True)
-        return _LabelledGraphs.of([self.connect(b) for b in batches], torch.cat(identities))
+        graph = Graph.concatenate([self.connect(batch) for batch in batches])
+        return _LabelledGraphs(graph, torch.cat(identities), graph.edge_counts.nonzero().squeeze(1))
 
     def loss(self, examples: tuple[Graph, Tensor]) -> dict[str, Tensor]:
         graph, truth = examples
@@ -109,11 +119,6 @@ class _LabelledGraphs(Packed):
     graph: Graph
     identity: Tensor  # [N]
     scenes: Tensor  # those that have a pair
-
-    @classmethod
-    def of(cls, parts: Sequence[Graph], identity: Tensor) -> Self:
-        graph = Graph.concatenate(parts)
-        return cls(graph, identity, graph.edge_counts.nonzero().squeeze(1))
 
     def __len__(self) -> int:
         return len(self.scenes)

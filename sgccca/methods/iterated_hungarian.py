@@ -12,10 +12,14 @@ from sgccca.utils.segments import segment_mean, segment_sum
 
 
 class IteratedHungarian(Method):
-    """Camera by camera, boxes are matched to cluster centres on the ground, until nothing moves.
+    """Camera by camera, boxes are matched to the centres of the other cameras' clusters.
 
-    A match gains `gate` metres less its distance, so a box with no centre in reach stays alone.
-    Pair scores are those of `distance`.
+    Each Hungarian matching maximises Σ max(gate − ground distance, 0): coordinate ascent on the
+    multi-dimensional assignment problem. Pair scores are those of `distance`.
+
+    Args:
+        gate: In metres. A box with no centre so near stays alone.
+        passes: The most rounds through all cameras. A scene stops once nothing moves.
     """
 
     name = "iterated_hungarian"
@@ -36,9 +40,8 @@ class IteratedHungarian(Method):
             before = cluster
             for slot in range(batch.num_slots):
                 others = batch.slot != slot if done else batch.slot < slot
-                cluster = self._reassign(
-                    batch, cluster, active & (batch.slot == slot), active & others
-                )
+                moving = active & (batch.slot == slot)
+                cluster = self._reassign(batch, cluster, moving, active & others)
             moved = segment_sum((cluster != before).long(), batch.scene, batch.num_scenes) > 0
             active = active & moved[batch.scene]
             if not active.any():

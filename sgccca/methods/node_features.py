@@ -3,13 +3,32 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
+from torch import Tensor, nn
+
 from sgccca.core.batch import Batch
 from sgccca.core.recording import Recording
 from sgccca.methods.base import Method
-from sgccca.ops.fourier import FourierFeatures
 
 _POSITION_SIZE = 256
 _POSITION_SCALE = 1.5  # metres
+
+
+class FourierFeatures(nn.Module):
+    """Fixed unit vectors z with z(x) · z(y) ≈ exp(−|x − y|² / 2σ²) (Rahimi and Recht 2007)."""
+
+    frequencies: Tensor  # [2, size / 2]
+
+    def __init__(self, size: int, length_scale: float) -> None:
+        super().__init__()
+        same_for_every_seed = torch.Generator().manual_seed(0)
+        frequencies = torch.randn(2, size // 2, generator=same_for_every_seed) / length_scale
+        self.register_buffer("frequencies", frequencies)
+
+    def forward(self, points: Tensor) -> Tensor:
+        """[..., 2] -> [..., size]"""
+        phase = (points[..., :1] * self.frequencies[0]).add_(points[..., 1:] * self.frequencies[1])
+        return torch.cat([phase.cos(), phase.sin_()], -1).mul_(phase.shape[-1] ** -0.5)
 
 
 class NodeFeatureMethod(Method):

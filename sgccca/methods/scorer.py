@@ -7,21 +7,21 @@ from torch import Tensor
 
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.methods.base import Method
+from sgccca.methods.renaming import accept_former_names
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.ops.graphs import same_person
 from sgccca.ops.linkage import agglomerate
 
-_CANDIDATES = 16
-
 
 class PairScorer(Method):
-    """Average linkage on `score`, one box per camera, down to a floor chosen on validation."""
+    """Average linkage on `score`, one box per camera, down to a threshold set by `tune`."""
 
-    floor: Tensor
+    linkage_threshold: Tensor
 
-    def __init__(self, floor: float = 0.5) -> None:
+    def __init__(self, threshold: float = 0.5) -> None:
         super().__init__()
-        self.register_buffer("floor", torch.tensor(floor))
+        self.register_buffer("linkage_threshold", torch.tensor(threshold))
+        accept_former_names(self, {"floor": "linkage_threshold"})
 
     def score(self, graph: Graph) -> Tensor:
         """[E] from 0 to 1."""
@@ -29,7 +29,7 @@ class PairScorer(Method):
 
     def forward(self, graph: Graph) -> Association:
         affinity = self.score(graph)
-        return Association(graph.edges, affinity, _link(graph, affinity, self.floor))
+        return Association(graph.edges, affinity, _link(graph, affinity, self.linkage_threshold))
 
     @torch.no_grad()
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
@@ -38,10 +38,10 @@ class PairScorer(Method):
         if len(true) == 0:
             return
 
-        def quality(floor: Tensor) -> float:
-            return sum(summed_ari(g.nodes, _link(g, s, floor), ids) for g, s, ids in scored)
+        def quality(limit: Tensor) -> float:
+            return sum(summed_ari(g.nodes, _link(g, s, limit), ids) for g, s, ids in scored)
 
-        self.floor.copy_(max(candidate_limits(true, 0.002, 0.9, _CANDIDATES), key=quality))
+        self.linkage_threshold.copy_(max(candidate_limits(true, 0.002, 0.9, 16), key=quality))
 
 
 def candidate_limits(values: Tensor, first: float, last: float, count: int) -> Tensor:
@@ -55,5 +55,5 @@ def summed_ari(batch: Batch, cluster: Tensor, identity: Tensor) -> float:
     return float(scores[:, CLUSTERING_KEYS.index("ari")].sum())
 
 
-def _link(graph: Graph, affinity: Tensor, floor: Tensor) -> Tensor:
-    return agglomerate(graph.nodes, graph.edges, affinity - floor, average=True)
+def _link(graph: Graph, affinity: Tensor, threshold: Tensor) -> Tensor:
+    return agglomerate(graph.nodes, graph.edges, affinity - threshold, average=True)

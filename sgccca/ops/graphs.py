@@ -81,6 +81,10 @@ def relative_to_matrix(batch: Batch, pairs: Tensor, distance: Tensor) -> Tensor:
     return distance / segment_max(distance, matrix, size)[matrix].clamp(min=1e-12)
 
 
+def relative_feature_distances(batch: Batch, pairs: Tensor) -> Tensor:
+    return relative_to_matrix(batch, pairs, feature_distances(batch, pairs))
+
+
 def nearest_in_each_camera(batch: Batch, pairs: Tensor, cost: Tensor) -> tuple[Tensor, Tensor]:
     """Let every box pick its cheapest partner in each other camera, the first one on ties.
 
@@ -122,7 +126,7 @@ def roots(parent: Tensor) -> Tensor:
 
 
 def connected_components(edges: Tensor, nodes: int) -> Tensor:
-    """[N] the lowest node of each node's component."""
+    """[N] the lowest node of each node's component, by hooking and pointer jumping."""
     label = torch.arange(nodes, device=edges.device)
     while True:
         first, second = gather(label, edges)

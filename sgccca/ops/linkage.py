@@ -1,4 +1,4 @@
-"""Agglomerative clustering that never joins two boxes of one camera."""
+"""Average or sum linkage (greedy additive edge contraction) with one box per camera."""
 
 import torch
 from torch import Tensor
@@ -27,13 +27,13 @@ def agglomerate(
     nodes = len(batch)
     parent = torch.arange(nodes, device=pairs.device)
     if unlisted <= 0:
-        wanted = pairs[:, gain > 0]
-        parent, disputed = _settle_cliques(wanted, parent)
-        if not disputed.any():
+        attractive = pairs[:, gain > 0]
+        parent, undecided = _merge_cliques(attractive, parent)
+        if not undecided.any():
             return parent
         # No cluster reaches beyond what positive pairs connect, so other pairs are irrelevant.
-        first, second = gather(connected_components(wanted, nodes), pairs)
-        open_pairs = (disputed[pairs[0]] & (first == second)).nonzero().squeeze(1)
+        first, second = gather(connected_components(attractive, nodes), pairs)
+        open_pairs = (undecided[pairs[0]] & (first == second)).nonzero().squeeze(1)
         pairs, gain = gather(pairs, open_pairs), gather(gain, open_pairs)
     size, cameras = torch.ones_like(parent), camera_sets(batch)
     surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
@@ -52,16 +52,16 @@ def agglomerate(
         ends = gather(parent, pairs)
         allowed = ~overlap(cameras, ends)
         if unlisted <= 0:  # a cluster that gains from no other never will, so its pairs can go
-            hopeful = torch.zeros_like(parent, dtype=torch.bool)
-            hopeful.index_fill_(0, gather(ends, positive).flatten(), True)
-            allowed &= torch.logical_and(*gather(hopeful, ends))
+            mergeable = torch.zeros_like(parent, dtype=torch.bool)
+            mergeable.index_fill_(0, gather(ends, positive).flatten(), True)
+            allowed &= torch.logical_and(*gather(mergeable, ends))
         allowed = allowed.nonzero().squeeze(1)
         pairs, pair = distinct_pairs(gather(ends, allowed), nodes)
         surplus = segment_sum(gather(surplus, allowed), pair, pairs.shape[1])
 
 
-def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
-    """Join the boxes that all want each other and nobody else, as any order of merging would.
+def _merge_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
+    """Join each component of positive pairs that is a clique, as any order of merging would.
 
     Returns [N] each box's parent, and [N] whether its cluster is still to be decided.
     """
@@ -71,8 +71,8 @@ def _settle_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:
     own, other = lowest[ends], lowest[partners]
     faults = (torch.bincount(ends, minlength=len(node)) + 1 != size).long()
     faults = segment_sum(faults, lowest, len(node)).index_add_(0, own, (own != other).long())
-    disputed = faults[lowest] > 0
-    return torch.where(disputed, node, lowest), disputed
+    undecided = faults[lowest] > 0
+    return torch.where(undecided, node, lowest), undecided
 
 
 def _mutual_best(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:

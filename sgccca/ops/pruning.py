@@ -1,4 +1,4 @@
-"""GNN-CCA's two repairs of a graph of links, for all scenes of a batch at once.
+"""GNN-CCA's pruning and splitting (Luna et al. 2022), for all scenes of a batch at once.
 
 Both take pairs [2, E] with their strength [E] and return the mask [E] of links that stay. Their
 bound M is the number of cameras that see anyone in the scene.
@@ -67,9 +67,9 @@ def _bridges(links: Tensor, component: Tensor, wanted: Tensor) -> Tensor:
     graph, (a, b), width = owner[links[0, inside]], place[links[:, inside]], int(sizes.max())
     laplacian = torch.zeros(len(sizes), width, width, dtype=torch.float64, device=links.device)
     laplacian[graph, a, b] = laplacian[graph, b, a] = -1
-    # Earthing each component's first box, and the padding, makes the matrix invertible.
+    # Grounding each component's first box, and the padding, makes the matrix invertible.
     index = torch.arange(width, device=links.device)
-    earthed = (index == 0) | (index >= sizes[:, None])
-    voltage = torch.linalg.inv(laplacian + torch.diag_embed(earthed.double() - laplacian.sum(2)))
+    grounded = (index == 0) | (index >= sizes[:, None])
+    voltage = torch.linalg.inv(laplacian + torch.diag_embed(grounded.double() - laplacian.sum(2)))
     resistance = voltage[graph, a, a] + voltage[graph, b, b] - 2 * voltage[graph, a, b]
     return inside.masked_scatter(inside, resistance > 1 - 0.5 / width)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sgccca.metrics.paper_results import QUOTED_NOTE, quoted_clustering
-from sgccca.report.text_table import markdown_table
+from sgccca.report.text import markdown_table
 
 _HEADINGS = {"ari": "ARI", "ami": "AMI", "homogeneity": "H", "completeness": "C", "v_measure": "V"}
 

@@ -83,7 +83,8 @@ def test_esc_names_its_variant_and_refuses_mere_homographies():
 
 
 @pytest.mark.parametrize(
-    ("method", "poor"), [(Appearance(), {"floor": 1.0}), (GeometryAppearance(), {"limits": 0.05})]
+    ("method", "poor"),
+    [(Appearance(), {"linkage_threshold": 1.0}), (GeometryAppearance(), {"limits": 0.05})],
 )
 def test_limits_tuned_on_one_rig_serve_another(method, poor):
     val, (test, identity) = (

@@ -11,13 +11,13 @@ from tests.scenes import double_batch, random_recording
 
 def plain_probabilities(model, batch):
     """{(source, target): probability}, edge by edge."""
-    node = list(model.encode_node(batch.embedding))
+    node = list(model.node_encoder(batch.embedding))
     edge = {}
     for i, j in torch.cartesian_prod(*[torch.arange(len(batch))] * 2).tolist():
         if batch.camera[i] != batch.camera[j]:
             step, (a, b) = batch.ground[i] - batch.ground[j], batch.embedding[[i, j]]
             measures = [step.norm(), step.abs().sum(), (a - b).norm(), a @ b]
-            edge[i, j] = model.encode_edge(torch.stack(measures))
+            edge[i, j] = model.edge_encoder(torch.stack(measures))
     for _ in range(model.steps):
         edge = {
             (i, j): model.update_edge(torch.cat([node[i], node[j], state])).relu()
@@ -27,7 +27,7 @@ def plain_probabilities(model, batch):
             sum(model.update_node(torch.cat([own, edge[e]])).relu() for e in edge if e[0] == i)
             for i, own in enumerate(node)
         ]
-    return {ends: model.classify(state).sigmoid() for ends, state in edge.items()}
+    return {ends: model.classifier(state).sigmoid() for ends, state in edge.items()}
 
 
 @torch.no_grad()

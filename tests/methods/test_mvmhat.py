@@ -18,8 +18,7 @@ from sgccca.errors import InputError
 from sgccca.io.own_rig import read_rig
 from sgccca.methods.appearance import Appearance
 from sgccca.methods.checkpoint import load_method
-from sgccca.methods.mvmhat import MvMHAT
-from sgccca.methods.mvmhat.cycles import cycle_losses
+from sgccca.methods.mvmhat import MvMHAT, cycle_losses
 from sgccca.ops.graphs import same_person
 from sgccca.reid import load_encoder
 from sgccca.simulate import simulate

@@ -79,6 +79,6 @@ def test_it_refuses_other_cameras():
 
 def test_a_diverged_model_says_so():
     model, examples = build(simulate(0, 30))
-    model.token.weight.data.fill_(torch.nan)
+    model.camera_embedding.weight.data.fill_(torch.nan)
     with pytest.raises(InputError, match="diverged"):
         model.loss(examples.collate([0]))

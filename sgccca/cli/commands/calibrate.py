@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError, require_between, warn
-from sgccca.report.text_table import plain_table
+from sgccca.report.text import plain_table
 
 if TYPE_CHECKING:
     from sgccca.calibrate import Calibration

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError, warn
-from sgccca.report.metric_table import change_columns, metric_table
+from sgccca.report.text import change_columns, metric_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError, warn
 from sgccca.metrics.names import warn_undefined
-from sgccca.report.metric_table import PROTOCOL_NOTES, metric_table
+from sgccca.report.text import PROTOCOL_NOTES, metric_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

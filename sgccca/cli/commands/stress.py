@@ -11,7 +11,7 @@ from pathlib import Path
 from sgccca.cli.commands.score import add_split_arguments
 from sgccca.cli.output import Outcome
 from sgccca.metrics.names import PAPER_COLUMNS
-from sgccca.report.metric_table import change_columns, metric_table, stress_heading, variant_table
+from sgccca.report.text import change_columns, metric_table, stress_heading, variant_table
 from sgccca.stress.settings import LOSSES, PARAMETERS, TRANSFORMS, Settings
 
 

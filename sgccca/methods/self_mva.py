@@ -1,31 +1,44 @@
-"""Self-MVA's box encoder and its three losses."""
+"""Self-MVA (Chen et al. 2025): a rig's geometry, learnt from its synchronisation alone."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss, layer_norm
 
-from sgccca.core.batch import Batch, Graph
+from sgccca.core.batch import Batch, Graph, Packed
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between
+from sgccca.geometry.rig import Rig
+from sgccca.methods.node_features import FourierFeatures
+from sgccca.methods.renaming import accept_former_names
 from sgccca.methods.scorer import PairScorer
-from sgccca.methods.self_mva.shifts import ShiftedScenes
 from sgccca.ops import graphs
-from sgccca.ops.fourier import FourierFeatures
 from sgccca.ops.matching import Matrices, hungarian
 from sgccca.utils.segments import segment_mean, starts
 
 _MARGIN = 1.0
 _BLOCKS = 3
+_FORMER = {"corner": "corner_embedding", "token": "camera_embedding", "redraw": "box_decoder"}
 
 
 class SelfMva(PairScorer):
-    """Embeds (box, camera) so that simultaneous views lie closer than views out of step.
+    """Embeds (box, camera) for one rig, with no identity and no calibration.
 
-    It sees no identity and no calibration, and what it learns holds for one rig only.
+    Its main loss is max(0, D(view, simultaneous view) − D(view, view out of step) + 1), where D is
+    the mean distance between the embeddings of the two views' Hungarian matches.
+
+    Args:
+        cameras: The names of the rig's cameras.
+        embedding_size: The length of the appearance features, if there are any.
+        width: Of the embedding of each of two corners, and of the camera.
+        length_scale: Of the corners' Fourier features, in units of the picture's longer side.
+        appearance_weight: The share of feature distance in a pair's cost.
+        least_shift, most_shift: How many frames out of step a negative view is.
+        midpoints: How many boxes half-way between two people are drawn for each two views.
     """
 
     name = "self_mva"
@@ -54,10 +67,11 @@ class SelfMva(PairScorer):
         self.appearance_weight = appearance_weight if embedding_size else 0.0
         self.needs = frozenset({"one_rig", *["embedding"] * bool(self.embedding_size)})
         width -= width % 2  # sines and cosines come in pairs
-        self.corner = FourierFeatures(width, length_scale)
-        self.token = nn.Embedding(len(cameras), width)
+        self.corner_embedding = FourierFeatures(width, length_scale)
+        self.camera_embedding = nn.Embedding(len(cameras), width)
         self.blocks = nn.ModuleList(nn.Linear(3 * width, 3 * width) for _ in range(_BLOCKS))
-        self.redraw = nn.Linear(3 * width, 4 * max(len(cameras), 1))
+        self.box_decoder = nn.Linear(3 * width, 4 * max(len(cameras), 1))
+        accept_former_names(self, _FORMER)
 
     @classmethod
     def settings_for(cls, recording: Recording) -> dict[str, Any]:
@@ -77,9 +91,12 @@ class SelfMva(PairScorer):
         code = self._encode(_unit_boxes(batch), batch.camera)
         return 1 - self._cost(batch, pairs, _distances(batch, code, pairs))
 
-    def examples(self, training: Sequence[Recording]) -> ShiftedScenes:
-        (recording,) = training
-        return ShiftedScenes.of(to_batch(recording), *self.shifts)
+    def examples(self, training: Sequence[Recording]) -> "_ShiftedScenes":
+        (batch,), (least, most) = map(to_batch, training), self.shifts
+        later, scenes = torch.arange(least, most + 1), torch.arange(batch.num_scenes)
+        in_reach = (scenes >= least) | (scenes + least < len(scenes))
+        two_views = torch.isin(scenes, batch.scene[batch.slot > 0])
+        return _ShiftedScenes(batch, torch.cat([-later, later]), scenes[in_reach & two_views])
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """Every two cameras of both instants give a triplet, so that each code is used often."""
@@ -100,19 +117,19 @@ class SelfMva(PairScorer):
         midway = self._encode((box[one] + box[another]) / 2, camera[one])
 
         own = torch.arange(len(batch), device=box.device), camera
-        centre, extent = self.redraw(code).view(len(batch), -1, 4)[own].chunk(2, 1)
-        redrawn = torch.cat([centre - extent.sigmoid() / 2, centre + extent.sigmoid() / 2], 1)
+        centre, extent = self.box_decoder(code).view(len(batch), -1, 4)[own].chunk(2, 1)
+        decoded = torch.cat([centre - extent.sigmoid() / 2, centre + extent.sigmoid() / 2], 1)
         return {
             "synchronisation": _triplet_loss(batch, matches, distance[matched]),
             "pairwise": _triplet_loss(batch, one, (midway[0] - midway[1]).norm(dim=1)),
-            "reprojection": l1_loss(redrawn, box),
+            "reprojection": l1_loss(decoded, box),
         }
 
     def _encode(self, box: Tensor, camera: Tensor) -> Tensor:
-        """[..., 3 · width] from the two corners and the camera's token."""
-        corners = self.corner(box.unflatten(-1, (2, 2)))
+        """[..., 3 · width] from the two corners and the camera's embedding."""
+        corners = self.corner_embedding(box.unflatten(-1, (2, 2)))
         waves = corners.flatten(-2) * (corners.shape[-1] / 2) ** 0.5  # plain sines and cosines
-        code = torch.cat([waves, self.token(camera)], -1)
+        code = torch.cat([waves, self.camera_embedding(camera)], -1)
         for block in self.blocks:
             code = layer_norm(code + block(code), code.shape[-1:]).relu()
         return code.to(box.dtype)
@@ -122,8 +139,7 @@ class SelfMva(PairScorer):
         cost = graphs.relative_to_matrix(batch, pairs, distance)
         if not self.appearance_weight:
             return cost
-        looks = graphs.relative_to_matrix(batch, pairs, graphs.feature_distances(batch, pairs))
-        return torch.lerp(cost, looks, self.appearance_weight)
+        return cost.lerp(graphs.relative_feature_distances(batch, pairs), self.appearance_weight)
 
 
 def _distances(batch: Batch, code: Tensor, pairs: Tensor) -> Tensor:
@@ -150,3 +166,30 @@ def _triplet_loss(batch: Batch, matches: Tensor, distance: Tensor) -> Tensor:
 def _unit_boxes(batch: Batch) -> Tensor:
     """[N, 4] in units of the picture's longer side."""
     return batch.box / batch.rig.size.amax(1).float()[batch.camera, None]
+
+
+@dataclass(frozen=True, eq=False)
+class _ShiftedScenes(Packed):
+    """One example per scene; its shift in time is drawn anew each time."""
+
+    batch: Batch
+    shifts: Tensor  # [S] scenes
+    scenes: Tensor  # those with two views and a scene within reach
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def collate(self, indices: Sequence[int]) -> Batch:
+        """Scenes on a doubled rig, whose second set of cameras shows the shifted instant."""
+        now = self.scenes[list(indices)]
+        then = now[:, None] + self.shifts
+        inside = (then >= 0) & (then < self.batch.num_scenes)
+        then = then.gather(1, torch.multinomial(inside.float(), 1))
+        both = self.batch.take_scenes(torch.cat([now[:, None], then], 1).flatten())
+        return replace(
+            both,
+            rig=Rig.concatenate([both.rig, both.rig]),
+            frame=both.frame[::2],
+            scene=both.scene // 2,
+            camera=both.camera + len(both.rig) * (both.scene % 2),
+        )

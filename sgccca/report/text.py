@@ -1,16 +1,29 @@
-"""Metrics as the commands print them."""
+"""Tables as the commands print them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sgccca.metrics.names import FAMILY_OF
-from sgccca.report.text_table import plain_table
+from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
 
 PROTOCOL_NOTES = {
     "val_to_test": "chosen on validation (val-to-test)",
     "test_to_test": "chosen on the test data itself (test-to-test)",
     "given": "given",
 }
+
+
+def plain_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1, style: str = "simple"
+) -> str:
+    """The first `names` columns are set left, the others right. No cell is read as a number."""
+    from tabulate import tabulate  # it would double the time of --help
+
+    sides = ["left" if column < names else "right" for column in range(len(headings))]
+    return tabulate(rows, headings, style, disable_numparse=True, colalign=sides if rows else None)
+
+
+def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return plain_table(headings, rows, len(headings), "github") + "\n"
 
 
 def metric_table(columns: Mapping[str, Mapping[str, Any]]) -> str:
@@ -29,6 +42,10 @@ def variant_table(title: str, rows: Mapping[str, Mapping[str, Any]], keys: Seque
     """One row for each named variant, and one column for each key."""
     cells = [[name, *(_cell(values[key]) for key in keys)] for name, values in rows.items()]
     return plain_table([title, *keys], cells)
+
+
+def ablation_table(ablations: Mapping[str, Mapping[str, Any]]) -> str:
+    return variant_table("variant", ablations, ("tau", "gamma", *PAPER_COLUMNS))
 
 
 def change_columns(change: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
