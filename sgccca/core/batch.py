@@ -176,3 +176,4 @@ class Association(Packed):
     cluster: Tensor  # [N] from 0 to N - 1; equal = same person, and never equal across scenes
     confidence: Tensor | None = None  # [N] probability that the box's group is exactly right
     position: Tensor | None = None  # [N, 2] metres from the origin, from all the person's views
+    covariance: Tensor | None = None  # [N, 2, 2] square metres

@@ -18,12 +18,12 @@ from sgccca.methods.raylink.confidence import Confidence, exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.graph import RayGraph, ray_graph
 from sgccca.methods.raylink.network import ROUNDS, Network
-from sgccca.methods.raylink.rays import Rays, cast_rays, locate
+from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
+from sgccca.methods.raylink.rays import cast_rays
 from sgccca.ops.graphs import same_person
 from sgccca.ops.linkage import agglomerate
 from sgccca.utils.files import write_bytes
 from sgccca.utils.precision import full_precision
-from sgccca.utils.segments import gather
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _FORMAT = {"format": "raylink 1"}
@@ -98,8 +98,11 @@ class RayLink(Method):
         logit, _ = self.network(graph, self.rounds, self.trust)
         cluster = _decode(graph, logit)
         confidence = self.confidence(graph.nodes, graph.edges, logit, cluster).sigmoid()
-        position = _positions(graph.rays, cluster)
-        return Association(graph.edges, logit.sigmoid(), cluster, confidence, position)
+        information = ray_information(graph.rays)
+        answer = graph.edges, logit.sigmoid(), cluster, confidence
+        return RayAssociation(
+            *answer, *group_positions(information, cluster), information=information
+        )
 
     def examples(self, training: Sequence[Recording]) -> LabelledScenes:
         return LabelledScenes.of(training)
@@ -143,10 +146,3 @@ def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
 def _views(batch: Batch) -> Tensor:
     """[N] how many cameras have a box in each box's scene."""
     return batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
-
-
-def _positions(rays: Rays, cluster: Tensor) -> Tensor:
-    """[N, 2] where each group's rays meet, in the rig's metres; NaN without a usable ray."""
-    groups = torch.zeros_like(rays.information).index_add_(1, cluster, rays.information)
-    position = rays.origin + (locate(gather(groups, cluster)) * rays.unit).T
-    return position.where(rays.usable[:, None], torch.nan)

@@ -18,6 +18,7 @@ from sgccca.methods.raylink.confidence import exactly_right
 from sgccca.methods.raylink.examples import LabelledScenes
 from sgccca.methods.raylink.model import WEIGHTS
 from sgccca.methods.raylink.pairs import CROWD
+from sgccca.methods.raylink.positions import box_information
 from sgccca.methods.raylink.triangles import common_partners
 from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
@@ -100,6 +101,19 @@ def test_positions_from_all_views_beat_foot_points(hidden):
         for points in (found.position, batch.ground)
     )
     assert fused < min(0.6 * single, 0.25)
+
+
+def test_a_groups_information_adds_up_to_its_position_and_covariance():
+    truth = simulate_with_truth(0, 20, fps=0.1)
+    batch, found = run(truth.recording)
+    information = box_information(batch, found)
+    assert torch.equal(information, box_information(batch))
+    sums = (found.cluster[:, None] == found.cluster).double() @ information
+    precision = sums[:, [0, 2, 2, 1]].view(-1, 2, 2)
+    torch.testing.assert_close(found.covariance, precision.inverse())
+    torch.testing.assert_close(found.position, torch.linalg.solve(precision, sums[:, 3:]))
+    error = (found.position - truth.position[batch.row])[..., None]
+    assert 0.1 < (error.mT @ precision @ error).nanmedian() < 1.4  # cautious: 1.4 would be exact
 
 
 def test_head_rays_match_boxes_that_end_above_the_horizon():

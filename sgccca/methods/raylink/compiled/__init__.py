@@ -4,6 +4,7 @@ Its steps are written again as loops for Numba. The batched modules of the same 
 explain them, and a test holds the two to the same answers.
 """
 
+from sgccca.methods.raylink.compiled.linkage import agglomerate
 from sgccca.methods.raylink.compiled.model import CompiledRayLink
 
-__all__ = ["CompiledRayLink"]
+__all__ = ["CompiledRayLink", "agglomerate"]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sgccca.methods.raylink.compiled.jit import helper, kernel
+from sgccca.methods.raylink.positions import in_rig_metres, mean_and_covariance
 
 
 @kernel("(i8[:, ::1], f4[::1], i8[::1])")
@@ -39,17 +40,25 @@ def locate(information: np.ndarray) -> tuple[float, float]:
     return (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
 
 
+_in_rig_metres, _mean_and_covariance = helper(in_rig_metres), helper(mean_and_covariance)
+
+
 @kernel("(f4[:, ::1], b1[::1], i8[::1], c16, f8)")
 def positions(
     information: np.ndarray, usable: np.ndarray, cluster: np.ndarray, origin: complex, unit: float
-) -> np.ndarray:
-    """[N, 2] in the rig's metres."""
-    groups, found = np.zeros((len(cluster), 6)), np.full((len(cluster), 2), np.nan)
-    for box, group in enumerate(cluster):
-        for k in range(6):
-            groups[group, k] += information[k, box]
+) -> tuple[np.ndarray, np.ndarray]:
+    """[N, 5] each box's information, and [N, 6] its group's mean and covariance."""
+    boxes, groups = np.zeros((2, len(cluster), 5))
+    moments = np.empty((len(cluster), 6))
     for box, group in enumerate(cluster):
         if usable[box]:
-            east, north = locate(groups[group])
-            found[box, 0], found[box, 1] = origin.real + unit * east, origin.imag + unit * north
-    return found
+            xx, yy, xy, x, y, _ = information[:, box]
+            own = _in_rig_metres(xx, yy, xy, x, y, origin.real, origin.imag, unit)
+            for k, value in enumerate(own):
+                boxes[box, k] = value
+                groups[group, k] += value
+    for box, group in enumerate(cluster):
+        xx, yy, xy, x, y = groups[group]
+        for k, value in enumerate(_mean_and_covariance(xx, yy, xy, x, y)):
+            moments[box, k] = value
+    return boxes, moments

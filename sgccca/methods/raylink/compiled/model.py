@@ -12,6 +12,7 @@ from sgccca.methods.raylink.compiled.pairs import plausible_pairs
 from sgccca.methods.raylink.compiled.rays import cast_rays
 from sgccca.methods.raylink.model import RayLink
 from sgccca.methods.raylink.pairs import CROWD
+from sgccca.methods.raylink.positions import RayAssociation
 from sgccca.utils.precision import full_precision
 
 
@@ -35,6 +36,7 @@ class CompiledRayLink:
         logit = self._network(slot, rays, pairs, standing, similarity)
         cluster = agglomerate(slot, pairs, logit)
         confidence = self._network.confidence(pairs, logit, cluster)
-        position = positions(rays.information, rays.usable, cluster, rays.origin, rays.unit)
-        answer = pairs, expit(logit), cluster, expit(confidence), position
-        return Association(*map(torch.from_numpy, answer))
+        own, moments = positions(rays.information, rays.usable, cluster, rays.origin, rays.unit)
+        position, covariance = moments[:, :2], moments[:, 2:].reshape(-1, 2, 2)
+        answer = pairs, expit(logit), cluster, expit(confidence), position, covariance
+        return RayAssociation(*map(torch.from_numpy, answer), information=torch.from_numpy(own))

@@ -1,0 +1,56 @@
+"""Where people stand: each box's evidence as Gaussian information, which adds up over a group."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sgccca.core.batch import Association, Batch
+from sgccca.methods.raylink.rays import Rays, cast_rays
+from sgccca.utils.precision import full_precision
+from sgccca.utils.segments import segment_sum
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RayAssociation(Association):
+    """RayLink's answer, which keeps what `box_information` would otherwise work out again."""
+
+    information: Tensor
+
+
+def box_information(batch: Batch, association: Association | None = None) -> Tensor:
+    """[N, 5] float64: each box's own evidence of where its person stands, for any method.
+
+    A box is a Gaussian on the ground, long along its ray, with mean m and inverse covariance P in
+    the rig's metres. Its row is (Pxx, Pyy, Pxy, (Pm)x, (Pm)y), or zeros without a usable ray.
+    """
+    if isinstance(association, RayAssociation):
+        return association.information
+    with full_precision():
+        return ray_information(cast_rays(batch))
+
+
+def ray_information(rays: Rays) -> Tensor:
+    rows = in_rig_metres(*rays.information[:5].double(), *rays.origin.T, rays.unit.double())
+    return torch.stack(rows, 1).where(rays.usable[:, None], 0)
+
+
+def group_positions(information: Tensor, cluster: Tensor) -> tuple[Tensor, Tensor]:
+    """The position [N, 2] and covariance [N, 2, 2] of each box's group; NaN without evidence."""
+    groups = segment_sum(information, cluster, len(cluster)).index_select(0, cluster)
+    moments = torch.stack(mean_and_covariance(*groups.T), 1)
+    return moments[:, :2], moments[:, 2:].unflatten(1, (2, 2))
+
+
+def in_rig_metres(
+    xx: Any, yy: Any, xy: Any, x: Any, y: Any, east: Any, north: Any, unit: Any
+) -> Any:
+    xx, yy, xy = xx / unit**2, yy / unit**2, xy / unit**2
+    return xx, yy, xy, x / unit + xx * east + xy * north, y / unit + xy * east + yy * north
+
+
+def mean_and_covariance(xx: Any, yy: Any, xy: Any, x: Any, y: Any) -> Any:
+    determinant = xx * yy - xy * xy
+    xx, yy, xy = yy / determinant, xx / determinant, -xy / determinant
+    return xx * x + xy * y, xy * x + yy * y, xx, xy, xy, yy
