@@ -1,4 +1,4 @@
-"""From a user's boxes to people: file to file, table to table, or one instant at a time."""
+"""From a user's boxes to people: source, associate, sink. `driver` joins the steps."""
 
 from sgccca.pipeline.associator import Associator, Matches
 

@@ -1,18 +1,24 @@
-"""A method's association in the user's terms: one record for each box."""
+"""A method's association in the user's terms: one record for each box, and its columns."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
+from sgccca.errors import warn
+from sgccca.io.tables.table import column_key
 from sgccca.utils.segments import segment_sum
 
-ANSWER = np.dtype([("cluster", "i4"), ("confidence", "f8"), ("ground_x", "f8"), ("ground_y", "f8")])
+_COLUMNS = {"cluster": "i4", "confidence": "f8", "ground_x": "f8", "ground_y": "f8"}
+ANSWER = np.dtype([("row", "i8"), *_COLUMNS.items()])
 
 
 def answers(batch: Batch, association: Association) -> np.ndarray:
     """[N] `ANSWER` records. Clusters count from 0 in each scene, and NaN stands for unknown."""
     found = np.empty(len(batch), ANSWER)
+    found["row"] = batch.row.numpy()
     found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
     confidence = association.confidence
     found["confidence"] = (
@@ -41,3 +47,29 @@ def _mean_foot_points(batch: Batch, cluster: Tensor) -> Tensor:
     located = batch.located[:, None]
     total = segment_sum(batch.ground.where(located, 0.0), cluster, len(batch))
     return (total / segment_sum(located.float(), cluster, len(batch)))[cluster]
+
+
+def in_row_order(found: np.ndarray) -> np.ndarray:
+    return found.take(found["row"].argsort())
+
+
+def added_columns(found: np.ndarray, instant: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """What a user's table gains. `instant` is given where it may differ from the column `frame`."""
+    added = {name: found[name] for name in _COLUMNS}
+    return added if instant is None else {"instant": instant} | added
+
+
+def make_way(headings: Sequence[str]) -> list[str]:
+    """The user's headings, with those renamed that would be taken for an added column.
+
+    `instant` is one even where it is not added, because `score` and `report` group by it.
+    """
+    reserved = {column_key(name) for name in ("instant", *_COLUMNS)}
+    taken = {column_key(heading) for heading in headings}
+    kept = list(headings)
+    for index, heading in enumerate(headings):
+        if column_key(heading) in reserved:
+            while column_key(kept[index]) in taken:
+                kept[index] = f"input_{kept[index].strip()}"
+            warn(f"the input's column {heading.strip()} comes out as {kept[index]}")
+    return kept

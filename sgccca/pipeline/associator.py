@@ -1,31 +1,25 @@
 """The Python entry point for a user's own cameras."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
 
 from sgccca.check import warn_of_faults
-from sgccca.core.batch import Association, Batch
-from sgccca.core.recording import BOX_COLUMNS, Recording
-from sgccca.core.scenes import warn_above_horizon
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
-from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, to_recording
-from sgccca.io.own_rig.boxes import refuse_crowds
+from sgccca.io.own_rig import RigConfig, read_rig, read_rig_config, to_recording
 from sgccca.io.own_rig.config import MOST_CAMERAS
-from sgccca.io.tables import Table
 from sgccca.methods import Method
-from sgccca.pipeline.answers import ANSWER, answers
-from sgccca.pipeline.instant import as_array, instant_batch
-from sgccca.pipeline.rows import added_columns, make_way
+from sgccca.pipeline.answers import ANSWER, answers, in_row_order, make_way
+from sgccca.pipeline.driver import run
 from sgccca.pipeline.runner import Runner
+from sgccca.pipeline.sources import Instant, table_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +34,24 @@ class Matches:
 class Associator:
     """Says which boxes of a rig show the same person, for a table or for one instant.
 
-    `rig` is a rig's folder, or its cameras. `method` is RayLink unless it or a `checkpoint` is
-    given. `units_per_metre` is of the calibration's ground frame, and overrides `rig.yaml`.
-    `compiled` lets `instant` run RayLink through Numba, where that is installed.
+    Args:
+        rig: A rig's folder, or its cameras.
+        method: A method or its name. It is RayLink unless this or `checkpoint` is given.
+        checkpoint: A `best.ckpt` that `sgccca train` wrote.
+        units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
+        device: Where the method runs.
+        compiled: Lets `instant` run RayLink through Numba, where that is installed.
+
+    Two cameras face each other, 10 m apart, and one person stands halfway between them:
+
+    >>> north = [[800, 640, 0, 3200], [0, 360, -800, 3400], [0, 1, 0, 5]]
+    >>> south = [[-800, -640, 0, 3200], [0, -360, -800, 3400], [0, -1, 0, 5]]
+    >>> size = 1280, 720
+    >>> rig = [Camera("a", size, projection=north), Camera("b", size, projection=south)]
+    >>> associator = Associator(rig, units_per_metre=1, compiled=False)
+    >>> found = associator.instant({"a": [[600, 408, 680, 680]], "b": [[600, 408, 680, 680]]})
+    >>> found["a"].cluster.tolist(), found["b"].cluster.tolist()
+    ([0], [0])
     """
 
     def __init__(
@@ -55,14 +64,10 @@ class Associator:
         device: torch.device | str = "cpu",
         compiled: bool = True,
     ) -> None:
-        self._config = _rig_config(rig)
-        if units_per_metre is not None:
-            if not 0 < units_per_metre < np.inf:
-                raise InputError(f"units_per_metre is {units_per_metre}", "give a positive number")
-            self._config = replace(self._config, units_per_metre=units_per_metre)
-        self._runner = Runner(method, checkpoint, device)
+        self._config = rig_config(rig, units_per_metre)
+        self._cameras = tuple(camera.name for camera in self._config.cameras)
+        self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
-        self._compiled = compiled
         self._live_rig: Rig | None = None
 
     def associate(self, table: pd.DataFrame, embeddings: Any = None) -> pd.DataFrame:
@@ -70,18 +75,8 @@ class Associator:
 
         The table has the columns of `detections.csv`; `embeddings` is [rows, values].
         """
-        recording, detections = self._recording(table)
-        if embeddings is not None:
-            features = as_array(embeddings, "the features")
-            if features.ndim != 2:
-                raise InputError(
-                    f"the features have shape {features.shape}", "give [boxes, values]"
-                )
-            recording = replace(recording, embedding=torch.from_numpy(features.astype(np.float32)))
-        self._runner.check(recording)
-        warn_above_horizon(recording)
-        instant = recording.table["frame"].to_numpy() if detections.renumbers else None
-        added = added_columns(self._runner.associate(recording), instant)
+        source = table_source(self._config, table, embeddings)
+        _, ((_, added),) = run(source, self._runner, BytesIO())
         headings = [str(heading) for heading in table.columns]
         renamed = zip(headings, make_way(headings), strict=True)
         return table.rename(columns=dict(renamed)).assign(**added)
@@ -96,46 +91,29 @@ class Associator:
         """
         if self._live_rig is None:
             self._live_rig = self._settled_rig()
-        locate = self._runner.method.reads_ground
-        batch, counts = instant_batch(self._live_rig, boxes, embeddings, locate)
-        found, infer = np.empty(len(batch), ANSWER), self._infer_instant
+        instant = Instant(self._cameras, boxes, embeddings)
+        batch = instant.batch(self._live_rig, self._runner.method.reads_ground)
+        found = np.empty(0, ANSWER)
         if len(batch):
             self._runner.require_features(batch)
-            found[batch.row.numpy()] = answers(batch, infer(batch))
+            found = in_row_order(answers(batch, self._runner.infer_instant(batch)))
         cluster, confidence = found["cluster"].astype(np.int64), found["confidence"].copy()
         ground = np.column_stack([found["ground_x"], found["ground_y"]])
-        stops = np.cumsum(counts)
         return {
             name: Matches(cluster[own], confidence[own], ground[own])
-            for name, own in zip(boxes, map(slice, stops - counts, stops), strict=True)
+            for name, own in instant.rows.items()
         }
 
     def warm_up(self, instants: Sequence[Mapping[str, Any]]) -> None:
         """Estimate the ground's unit for `instant` from the heights of a sample of boxes."""
-        cameras = Rig.from_cameras(self._config.cameras)
-        batches = [instant_batch(cameras, boxes, None)[0] for boxes in instants]
-        if not any(batch.located.any() for batch in batches):
+        given = [Instant(self._cameras, boxes) for boxes in instants]
+        unscaled = Rig.from_cameras(self._config.cameras)
+        if not any(instant.batch(unscaled).located.any() for instant in given):
             raise InputError("the warm-up has no box on the ground", "give instants with people")
-        x, y, right, bottom = torch.cat([batch.box for batch in batches]).double().numpy().T
-        table = pd.DataFrame(dict(zip(BOX_COLUMNS, (x, y, right - x, bottom - y), strict=True)))
-        table["frame"] = np.repeat(np.arange(len(batches)), [len(batch) for batch in batches])
-        table["camera"] = torch.cat([batch.camera for batch in batches]).numpy()
-        recording = to_recording(self._config, table)
+        tables = [pd.DataFrame(one.fields).assign(frame=frame) for frame, one in enumerate(given)]
+        recording = to_recording(self._config, pd.concat(tables, ignore_index=True))
         warn_of_faults(recording)
         self._live_rig = recording.rig
-
-    @cached_property
-    def _infer_instant(self) -> Callable[[Batch], Association]:
-        return self._runner.quickest() if self._compiled else self._runner.infer
-
-    def _recording(self, table: pd.DataFrame) -> tuple[Recording, Detections]:
-        cells = [_cells(table.iloc[:, index]) for index in range(table.shape[1])]
-        rows = pa.table(cells, names=[str(heading) for heading in table.columns])
-        source = Table("table (rows from 0)", rows, np.arange(len(table)))
-        detections = Detections(self._config, source)
-        ((_, boxes),) = detections.parsed()
-        refuse_crowds(*np.unique(boxes["frame"], return_counts=True), "table")
-        return to_recording(detections.config, boxes), detections
 
     def _settled_rig(self) -> Rig:
         config = self._config
@@ -155,17 +133,15 @@ class Associator:
         )
 
 
-def _rig_config(rig: Path | str | Sequence[Camera]) -> RigConfig:
+def rig_config(rig: Path | str | Sequence[Camera], units_per_metre: float | None) -> RigConfig:
+    """What a caller has said of a rig: its folder or its cameras, and perhaps their unit."""
     if isinstance(rig, Path | str):
-        return read_rig_config(rig)
-    if not 0 < len({camera.name for camera in rig}) == len(rig) <= MOST_CAMERAS:
+        config = read_rig_config(rig)
+    elif 0 < len({camera.name for camera in rig}) == len(rig) <= MOST_CAMERAS:
+        config = RigConfig(Path("cameras"), tuple(rig))
+    else:
         cause = f"the rig does not have 1 to {MOST_CAMERAS} cameras of different names"
         raise InputError(cause, "list each camera once")
-    return RigConfig(Path("cameras"), tuple(rig))
-
-
-def _cells(column: pd.Series) -> pa.Array:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # a mixture of types
-        return pa.array([str(cell) for cell in column])
+    if units_per_metre is not None and not 0 < units_per_metre < np.inf:
+        raise InputError(f"units_per_metre is {units_per_metre}", "give a positive number")
+    return replace(config, units_per_metre=units_per_metre or config.units_per_metre)

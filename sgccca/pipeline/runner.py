@@ -1,9 +1,11 @@
 """Runs any method on a user's boxes, once it has what it needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,9 @@ from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method, method_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.raylink import RayLink
-from sgccca.pipeline.answers import ANSWER, answers
+from sgccca.pipeline.answers import ANSWER, added_columns, answers, in_row_order
 from sgccca.utils.devices import usable_device
+from sgccca.utils.workers import in_parallel
 
 
 class Runner:
@@ -30,15 +33,11 @@ class Runner:
         method: str | Method | None = None,
         checkpoint: Path | str | None = None,
         device: torch.device | str = "cpu",
+        compiled: bool = True,
     ) -> None:
         self.inputs = [] if checkpoint is None else [Path(checkpoint)]
-        self._device = usable_device(device)
+        self._device, self._compiled = usable_device(device), compiled
         self.method = _chosen(method, checkpoint).to(self._device).eval()
-
-    @property
-    def works_in_small_steps(self) -> bool:
-        """Whether whole batches share the cores better than torch shares each operation."""
-        return self._device.type == "cpu" and "crops" not in self.method.needs
 
     def require_calibration(self, config: RigConfig) -> None:
         lacking = [
@@ -72,35 +71,44 @@ class Runner:
             raise InputError(f"method {name} needs the boxes' appearance features", fix)
 
     def batches(self, recording: Recording) -> Iterator[Batch]:
-        if len(recording):
-            yield from split_batch(to_batch(recording), self.method.pairs_per_batch)
+        """The recording in time order, in parts of a size that suits the method."""
+        if not len(recording):
+            return
+        for batch in split_batch(to_batch(recording), self.method.pairs_per_batch):
+            if "crops" in self.method.needs:
+                from sgccca.video import load_crops  # the video decoder is slow to import
+
+                yield replace(batch, crops=load_crops(recording, batch.row, self.method.crop_size))
+            else:
+                yield batch
+
+    def stream(self, batches: Iterable[Batch]) -> Generator[tuple[Batch, Association], None, None]:
+        """Each batch with its association, in order."""
+        # On a CPU, whole batches share the cores better than torch shares each small operation.
+        if self._device.type == "cpu" and "crops" not in self.method.needs:
+            return in_parallel(lambda batch: (batch, self.infer(batch)), batches)
+        return ((batch, self.infer(batch)) for batch in batches)
 
     @torch.inference_mode()
-    def infer(self, batch: Batch, recording: Recording | None = None) -> Association:
-        """`recording` is the batch's source, for a method that looks at pictures."""
-        if "crops" in self.method.needs and recording is not None:
-            from sgccca.video import load_crops  # the video decoder is slow to import
-
-            batch = replace(batch, crops=load_crops(recording, batch.row, self.method.crop_size))
+    def infer(self, batch: Batch) -> Association:
         if self._device.type == "cpu":
             return self.method(self.method.connect(batch))
         return self.method(self.method.connect(batch.to(self._device))).to("cpu")
 
-    def quickest(self) -> Callable[[Batch], Association]:
-        """`infer` for single scenes: RayLink's compiled loops, where Numba is installed."""
-        if type(self.method) is RayLink and self._device.type == "cpu":
+    @cached_property
+    def infer_instant(self) -> Callable[[Batch], Association]:
+        """`infer` for a single scene: RayLink's compiled loops, where Numba is installed."""
+        if self._compiled and type(self.method) is RayLink and self._device.type == "cpu":
             with suppress(ImportError):
                 from sgccca.methods.raylink.compiled import CompiledRayLink
 
                 return CompiledRayLink(self.method)
         return self.infer
 
-    def associate(self, recording: Recording) -> np.ndarray:
-        """[rows] `ANSWER` records."""
-        found = np.empty(len(recording), ANSWER)
-        for batch in self.batches(recording):
-            found[batch.row.numpy()] = answers(batch, self.infer(batch, recording))
-        return found
+    def associate(self, recording: Recording) -> dict[str, np.ndarray]:
+        """[rows] the columns that `associate` adds, for a recording that is in memory."""
+        found = [np.empty(0, ANSWER), *starmap(answers, self.stream(self.batches(recording)))]
+        return added_columns(in_row_order(np.concatenate(found)))
 
 
 def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Method:

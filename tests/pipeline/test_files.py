@@ -16,7 +16,7 @@ from sgccca.errors import InputWarning
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import reader
 from sgccca.methods.checkpoint import Header, write_checkpoint
-from sgccca.pipeline import spill
+from sgccca.pipeline import sources
 from sgccca.simulate import simulate_with_truth
 
 ANSWERS = ["cluster", "confidence", "ground_x", "ground_y"]
@@ -35,7 +35,7 @@ def associate(sgccca, tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(reader, "_CHUNK_CHARACTERS", 3000)
-    monkeypatch.setattr(spill, "_WINDOW_BOXES", 150)
+    monkeypatch.setattr(sources, "_WINDOW_BOXES", 150)
 
 
 def mean_ari(rows):
@@ -219,7 +219,7 @@ def test_an_uncalibrated_rig_is_told_how_to_calibrate(sgccca, tmp_path):
 
 FAULTS = """
 import os, resource, signal, sys
-from sgccca.pipeline import files
+from sgccca.pipeline import driver
 from sgccca.cli import main
 
 command = ["associate", sys.argv[1], "-o", sys.argv[2], "--pairs", sys.argv[2] + ".pairs"]

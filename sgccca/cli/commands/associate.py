@@ -4,6 +4,7 @@ Writes every input row, in order, with cluster (equal within one instant = the s
 confidence, and ground_x and ground_y in metres. Needs no labels and no pictures.
 """
 
+import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
@@ -22,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--frames",
         type=_frames,
-        default=(None, None),
+        default=(-math.inf, math.inf),
         metavar="FIRST:STOP",
         help="only from the rig's frame FIRST to the one before STOP; either may be left out",
     )
@@ -31,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.own_rig import Detections, read_rig_config
-    from sgccca.pipeline.files import associate_files
+    from sgccca.pipeline.driver import associate_files
     from sgccca.pipeline.runner import Runner
 
     config = read_rig_config(arguments.rig)
@@ -57,10 +58,10 @@ def run(arguments: Namespace) -> Outcome:
     return Outcome(written | asdict(summary), "\n".join(lines))
 
 
-def _frames(text: str) -> tuple[int | None, int | None]:
+def _frames(text: str) -> tuple[float, float]:
     if not (found := re.fullmatch(r"(-?\d{1,18})?:(-?\d{1,18})?", text)):
         raise ArgumentTypeError("write FIRST:STOP, as in 0:1000, 1000: or :1000")
-    first, stop = (None if part is None else int(part) for part in found.groups())
-    if first is not None and stop is not None and stop <= first:
+    first, stop = int(found[1]) if found[1] else -math.inf, int(found[2]) if found[2] else math.inf
+    if stop <= first:
         raise ArgumentTypeError("STOP is the frame after the last, so it must exceed FIRST")
     return first, stop
