@@ -40,6 +40,7 @@ RETURNED = [
 INTERNAL = {
     "sgccca.Batch": {"boxes_of", "num_slots", "num_views", "slot", "view"},
     "sgccca.Encoder": {"digest"},
+    "sgccca.Footage": {"numbers"},
     "sgccca.Graph": {"edge_counts"},
     "sgccca.InputError": {"at"},
     "sgccca.Method": {"pairs_per_batch", "reads_ground"},

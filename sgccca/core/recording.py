@@ -33,10 +33,15 @@ OPTIONAL_FIELDS: dict[str, type] = {
 
 @dataclass(frozen=True)
 class Footage:
-    """Where one camera's pictures are. The recording's frame n is picture `first + n`."""
+    """Where one camera's pictures are. The recording's frame n is picture `first + rate × n`."""
 
     source: Path | str | Mapping[int, Path]  # a video or a folder of images; or each picture's file
     first: int = 0
+    rate: float = 1.0  # below 1 for a camera that is slower than the rig
+
+    def numbers(self, frames: ArrayLike) -> np.ndarray:
+        """The picture that is nearest in time to each frame."""
+        return self.first + np.rint(np.asarray(frames) * self.rate).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
