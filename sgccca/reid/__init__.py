@@ -2,6 +2,6 @@
 
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.features import embed
-from sgccca.reid.specs import load_encoder
+from sgccca.reid.loading import load_encoder
 
 __all__ = ["Encoder", "embed", "load_encoder"]

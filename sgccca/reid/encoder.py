@@ -1,4 +1,4 @@
-"""A network with its preprocessing: the one path from crops to features."""
+"""A network with its preprocessing, which is the one path from crops to features."""
 
 import hashlib
 from collections.abc import Sequence
@@ -20,8 +20,16 @@ _LONGEST_SIDE = 2048
 class Encoder(nn.Module):
     """Turns uint8 RGB crops [N, 3, H, W] into unit features [N, D].
 
-    `network` gets (crops / 255 - mean) / std at `size` (height, width). It gives [N, D], or
-    maps [N, D, h, w], which are averaged. Results call the features by `name`.
+    A feature is network((crop / 255 - mean) / std), divided by its length.
+
+    Args:
+        network: Gives [N, D], or maps [N, D, h, w], which are averaged.
+        size: The height and width to which boxes are resized.
+        mean: One value, or one for each colour; so is `std`.
+        name: What results call the features; by default the network's class.
+
+    >>> Encoder(nn.Flatten(), size=(4, 2))(torch.zeros(5, 3, 4, 2, dtype=torch.uint8)).shape
+    torch.Size([5, 24])
     """
 
     mean: Tensor
@@ -49,12 +57,8 @@ class Encoder(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
         pixels = crops.contiguous().to(self.mean.dtype, copy=True)  # reordering bytes is cheaper
         output = self.network(pixels.sub_(255 * self.mean).div_(255 * self.std))
-        if (
-            not isinstance(output, Tensor)
-            or output.dim() not in (2, 4)
-            or len(output) != len(crops)
-        ):
-            found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        if len(found) not in (2, 4) or found[0] != len(crops):
             raise InputError(
                 f"encoder {self.name} gives {found} for {len(crops)} crops",
                 "use a model that gives one vector per crop",

@@ -1,7 +1,10 @@
-"""Runs an encoder over all of a recording's boxes, part by part, through the cache."""
+"""Runs an encoder over all of a recording's boxes, part by part, through a cache on disk."""
 
+import hashlib
+import time
+import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
@@ -12,15 +15,18 @@ from torch import nn
 from tqdm.auto import tqdm
 
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError
-from sgccca.reid.cache import FeatureCache
+from sgccca.errors import InputError, warn
+from sgccca.io.own_rig import Detections, read_rig, read_rig_config
 from sgccca.reid.encoder import Encoder
-from sgccca.reid.specs import load_encoder
+from sgccca.reid.loading import load_encoder
 from sgccca.utils.devices import usable_device
-from sgccca.utils.files import atomic
-from sgccca.video.crops import Cuts, checked_cuts
+from sgccca.utils.files import atomic, cache_folder, image_files, protect_inputs
+from sgccca.video.crops import CropPlan, check_footage
 
 _BATCH_SIZE = 32
+_CACHE_FORMAT = 1  # rises when the stored arrays, or the way of cutting crops, change
+_PROBE_TOLERANCE = 1e-2  # between unit vectors: above rounding on another device
+_ABANDONED_SECONDS = 3600
 
 # A part is what one camera saw in one such run of frames. Its bounds depend on no other box, so
 # a range of frames finds the parts of the whole recording, and an edit costs one part.
@@ -37,10 +43,30 @@ def embed(
 ) -> Recording:
     """The recording with a unit feature for each box, from its footage.
 
-    `encoder` is a SPEC, an `Encoder`, or a module that takes ImageNet-normalised RGB crops of
-    256×128. The device is by default a GPU, if there is one.
+    Args:
+        recording: Boxes with `footage` for their cameras.
+        encoder: A spec for `load_encoder`, an `Encoder`, or a module that takes
+            ImageNet-normalised RGB crops of 256×128.
+        batch_size: Crops at a time.
+        device: By default a GPU, if there is one.
+        cache: Whether to reuse and store features in the user's cache folder.
     """
     return FeatureJob(recording, encoder, batch_size, device, cache).embedded()
+
+
+def read_rig_to_embed(rig: Path, spec: str, output: Path) -> Recording:
+    """A rig's boxes by picture number, once `output` is known to replace none of the inputs."""
+    config = replace(read_rig_config(rig), embeddings=None)  # they may be written again
+    images = [file for folder in config.images.values() for file in image_files(folder)]
+    protect_inputs(output, [*config.inputs, *images, Path(spec.partition(":")[2]).expanduser()])
+    if any("time" in head and "frame" not in head for head in Detections(config).heads):
+        raise InputError(
+            "its boxes have a time but no frame, so their pictures cannot be found",
+            "add a column frame with each box's picture number, and set time_tolerance to keep "
+            "matching by time",
+            config.file,
+        )
+    return read_rig(replace(config, time_tolerance=None))
 
 
 class FeatureJob:
@@ -58,24 +84,24 @@ class FeatureJob:
             raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
         self._recording, self._batch_size = recording, batch_size
         self._device = usable_device(device)
-        self._plans = checked_cuts(recording)
+        self._plans = check_footage(recording)
         encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
         self.encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
         probe = self._probe()
         self.dimensions: int = probe.shape[1]
         self.cached = 0  # boxes that needed no encoding, so far
-        self._cache = FeatureCache(self.encoder.digest(), probe) if cache else None
+        self._cache = _Cache(self.encoder.digest(), probe) if cache else None
 
     def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows [K] and their features [K, D], until every row has come once."""
         name = self._recording.name
         progress = tqdm(desc=name, total=len(self._recording), unit="crop", delay=1, mininterval=1)
         with progress, _evaluating(self.encoder, self._device):
-            for cuts in self._plans:
-                bounds = np.flatnonzero(np.diff(cuts.frame // _FRAMES_PER_PART)) + 1
-                with closing(cuts.pictures):
-                    for start, end in pairwise([0, *bounds, len(cuts.row)]):
-                        yield cuts.row[start:end], self._part(cuts, slice(start, end), progress)
+            for plan in self._plans:
+                bounds = np.flatnonzero(np.diff(plan.frame // _FRAMES_PER_PART)) + 1
+                with closing(plan.pictures):
+                    for start, end in pairwise([0, *bounds, len(plan.row)]):
+                        yield plan.row[start:end], self._part(plan, slice(start, end), progress)
 
     def embedded(self) -> Recording:
         embedding = np.empty((len(self._recording), self.dimensions), np.float32)
@@ -96,23 +122,19 @@ class FeatureJob:
                     file.seek(start + row * feature.nbytes)
                     file.write(feature.data)
 
-    def _part(self, cuts: Cuts, part: slice, progress: tqdm) -> np.ndarray:
-        if self._cache is None:
-            return self._encode_part(cuts, part, progress)
-        inputs = cuts.pictures.digest(cuts.frame[part]) + cuts.window[part].tobytes()
-        if (features := self._cache.load(inputs)) is not None:
-            self.cached += len(features)
-            progress.update(len(features))
-            return features
-        features = self._encode_part(cuts, part, progress)
-        self._cache.save(inputs, features)
-        return features
-
-    def _encode_part(self, cuts: Cuts, part: slice, progress: tqdm) -> np.ndarray:
-        crops, features = cuts.crops(part, self.encoder.size), []
+    def _part(self, plan: CropPlan, part: slice, progress: tqdm) -> np.ndarray:
+        if self._cache:
+            key = plan.pictures.digest(plan.frame[part]) + plan.window[part].tobytes()
+            if (stored := self._cache.load(key)) is not None:
+                self.cached += len(stored)
+                progress.update(len(stored))
+                return stored
+        crops, features = plan.crops(part, self.encoder.size), []
         while batch := list(islice(crops, self._batch_size)):
             features.append(self._encode(np.stack(batch)))
             progress.update(len(batch))
+        if self._cache:
+            self._cache.save(key, np.concatenate(features))
         return np.concatenate(features)
 
     def _encode(self, crops: np.ndarray) -> np.ndarray:
@@ -141,6 +163,52 @@ class FeatureJob:
                 f"encoder {self.encoder.name} fails on crops of {height}×{width} ({error})",
                 "give the size that it expects: --size, or Encoder(network, size) in Python",
             ) from error
+
+
+class _Cache:
+    """One encoder's features, in files that are each whole or absent.
+
+    A file's name is the hash of all that made it, so runs share the folder without locks, and a
+    killed run finds its finished parts. `probe`, the encoder's answer to fixed crops, is stored
+    too: it reveals a change in the network's code, which the weights do not show.
+    """
+
+    def __init__(self, encoder_digest: str, probe: np.ndarray) -> None:
+        self._folder = cache_folder() / "features" / f"{_CACHE_FORMAT}-{encoder_digest[:24]}"
+        self._probe, self._writable = probe, True
+        for draft in self._folder.glob(".*.part*"):  # left by a run that was killed mid-write
+            with suppress(OSError):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                    draft.unlink()
+
+    def load(self, key: bytes) -> np.ndarray | None:
+        """None if absent or damaged; the archive's checksums find the damage."""
+        try:
+            with self._file(key).open("rb") as file, np.load(file) as stored:
+                features, probe = stored["features"], stored["probe"]
+        except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
+            return None
+        alike = probe.shape == self._probe.shape
+        return (
+            features if alike and np.linalg.norm(probe - self._probe) < _PROBE_TOLERANCE else None
+        )
+
+    def save(self, key: bytes, features: np.ndarray) -> None:
+        """A cache that cannot be written costs time later, and nothing now."""
+        if not self._writable:
+            return
+        try:
+            with atomic(self._file(key)) as file:
+                np.savez(file, features=features, probe=self._probe)
+        except InputError as error:
+            self._writable = False
+            warn(
+                f"{self._folder} {error.cause}; going on without saving features for later runs."
+                " Free some space, or set SGCCCA_CACHE to another folder"
+            )
+
+    def _file(self, key: bytes) -> Path:
+        return self._folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
 
 
 @contextmanager

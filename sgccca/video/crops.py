@@ -12,13 +12,13 @@ from torch import Tensor
 
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError, warn
-from sgccca.video.footage import CameraPictures
+from sgccca.video.pictures import CameraPictures
 
 _MOST_OUTSIDE = 0.05  # of a camera's boxes; more than this is a wrong size, not a stray box
 
 
 @dataclass(frozen=True, eq=False)
-class Cuts:
+class CropPlan:
     """One camera's boxes in time order, with the pictures to cut them from."""
 
     pictures: CameraPictures
@@ -40,35 +40,33 @@ def load_crops(recording: Recording, rows: ArrayLike, size: tuple[int, int]) -> 
     """[N, 3, H, W] uint8 RGB crops of the given rows, in that order; `size` is (H, W)."""
     chosen = recording.take(np.asarray(rows, np.int64))
     crops = np.empty((len(chosen), *size, 3), np.uint8)
-    for cuts in plan_cuts(chosen):
-        with closing(cuts.pictures):
-            for row, crop in zip(cuts.row, cuts.crops(slice(None), size), strict=True):
+    for plan in plan_crops(chosen):
+        with closing(plan.pictures):
+            for row, crop in zip(plan.row, plan.crops(slice(None), size), strict=True):
                 crops[row] = crop
     return torch.from_numpy(crops).permute(0, 3, 1, 2)
 
 
-def plan_cuts(recording: Recording) -> list[Cuts]:
-    """The cuts of each camera that has a box. Their order does not depend on that of the rows."""
+def plan_crops(recording: Recording) -> list[CropPlan]:
+    """A plan for each camera that has a box. Its order does not depend on that of the rows."""
     frame, camera = (recording.table[name].to_numpy(np.int64) for name in ("frame", "camera"))
     box, size = recording.box.numpy(), recording.rig.size.round().cpu().numpy()[camera]
     low = np.floor(box[:, :2]).clip(0, size - 1)
     window = np.concatenate([low, np.ceil(box[:, 2:]).clip(low + 1, size)], 1).astype(np.int64)
     order = np.lexsort([*window.T, frame])
-    plans = []
-    for index in np.unique(camera).tolist():
-        row = order[camera[order] == index]
-        plans.append(
-            Cuts(CameraPictures(recording, index, frame[row]), row, frame[row], window[row])
-        )
-    return plans
+    rows = {index: order[camera[order] == index] for index in np.unique(camera).tolist()}
+    return [
+        CropPlan(CameraPictures(recording, index, frame[row]), row, frame[row], window[row])
+        for index, row in rows.items()
+    ]
 
 
-def checked_cuts(recording: Recording) -> list[Cuts]:
-    """`plan_cuts`, with the faults found now that long work would meet one camera at a time."""
-    plans = plan_cuts(recording)
-    for cuts in plans:
-        with closing(cuts.pictures):
-            cuts.pictures.read(int(cuts.frame[0]))  # which checks its size
+def check_footage(recording: Recording) -> list[CropPlan]:
+    """`plan_crops`, with the faults found now that long work would meet one camera at a time."""
+    plans = plan_crops(recording)
+    for plan in plans:
+        with closing(plan.pictures):
+            plan.pictures.read(int(plan.frame[0]))  # which checks its size
     check_boxes(recording)
     return plans
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -13,14 +12,14 @@ from sgccca.errors import InputError, warn
 from sgccca.utils.files import file_digest, image_files
 
 
-class Images:
-    def __init__(self, files: Mapping[int, Path], folder: Path | None = None) -> None:
-        self._files, self._folder = files, folder
+class ImageReader:
+    """A folder's images are numbered from 0 in the order of their names, 9.jpg before 10.jpg."""
 
-    @classmethod
-    def in_folder(cls, folder: Path) -> Self:
-        """Numbered from 0 in the order of their names, with 9.jpg before 10.jpg."""
-        return cls(_number_files(folder.resolve(), folder.stat().st_mtime_ns), folder)
+    def __init__(self, source: Path | Mapping[int, Path]) -> None:
+        self._folder = source if isinstance(source, Path) else None
+        if isinstance(source, Path):
+            source = _number_files(source.resolve(), source.stat().st_mtime_ns)
+        self._files = source
 
     def require(self, numbers: np.ndarray) -> None:
         for number in np.unique(numbers)[::-1].tolist():
@@ -59,12 +58,12 @@ class Images:
 @lru_cache(maxsize=256)
 def _number_files(folder: Path, modified: int) -> dict[int, Path]:
     """The last argument notices a changed folder."""
-    files = sorted(image_files(folder), key=lambda file: (_natural(file.stem), file.name))
+    files = sorted(image_files(folder), key=lambda file: (_natural_order(file.stem), file.name))
     _warn_of_gaps(files)
     return dict(enumerate(files))
 
 
-def _natural(name: str) -> list[str | int]:
+def _natural_order(name: str) -> list[str | int]:
     parts = re.split(r"(\d+)", name.lower())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 

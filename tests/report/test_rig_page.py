@@ -11,7 +11,7 @@ from PIL import Image
 from sgccca.geometry.projective import camera_centre, transform
 from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
-from sgccca.report import rig_frames
+from sgccca.report import rig_page
 from sgccca.report.rig_map import ground_map
 from sgccca.simulate import simulate, simulate_with_truth
 
@@ -56,7 +56,7 @@ def test_shows_saved_predictions_frame_by_frame(sgccca, rig, tmp_path, page_in_b
 def test_a_long_recording_is_sampled_with_its_pictures(
     sgccca, rig, tmp_path, page_in_browser, monkeypatch
 ):
-    monkeypatch.setattr(rig_frames, "_MOST_PICTURES", 8)
+    monkeypatch.setattr(rig_page, "_MOST_PICTURES", 8)
     config = read_rig_config(rig)
     (tmp_path / "images").mkdir()
     for frame in range(30):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from sgccca.errors import InputError, InputWarning
-from sgccca.video import read_pictures
+from sgccca.video import frame_rate, read_pictures
 from tests.video.made import SIZE, number_in, numbered, numbered_video, recording_of, save_images
 
 

@@ -5,15 +5,9 @@ Features are cached, so a run that was interrupted goes on where it stopped.
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sgccca.cli.output import Outcome
-from sgccca.errors import InputError
-
-if TYPE_CHECKING:
-    from sgccca.io.own_rig import RigConfig
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,14 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.io.own_rig import read_rig, read_rig_config
     from sgccca.reid import load_encoder
-    from sgccca.reid.features import FeatureJob
-    from sgccca.utils.files import protect_inputs
+    from sgccca.reid.features import FeatureJob, read_rig_to_embed
 
-    config, output = read_rig_config(arguments.rig), arguments.output
-    protect_inputs(output, _inputs(config, arguments.encoder))
-    recording = read_rig(_by_picture_number(config), embeddings=False)
+    output = arguments.output
+    recording = read_rig_to_embed(arguments.rig, arguments.encoder, output)
     encoder = load_encoder(arguments.encoder, arguments.size, arguments.normalisation)
     job = FeatureJob(
         recording, encoder, arguments.batch_size, arguments.device, not arguments.no_cache
@@ -59,26 +50,3 @@ def run(arguments: Namespace) -> Outcome:
         f"Wrote {len(recording):,} features of {job.dimensions} values to {output} "
         f"({encoder.name}; {job.cached:,} from the cache).",
     )
-
-
-def _inputs(config: "RigConfig", spec: str) -> list[Path]:
-    """The rig's own `embeddings` are not read here, and so may be written again."""
-    from sgccca.utils.files import image_files
-
-    images = [file for folder in config.images.values() for file in image_files(folder)]
-    model = Path(spec.partition(":")[2]).expanduser()
-    return [*replace(config, embeddings=None).inputs, *images, model]
-
-
-def _by_picture_number(config: "RigConfig") -> "RigConfig":
-    """Boxes that are matched by time find their pictures by each camera's own frame numbers."""
-    from sgccca.io.own_rig import Detections
-
-    if any("time" in head and "frame" not in head for head in Detections(config).heads):
-        raise InputError(
-            "its boxes have a time but no frame, so their pictures cannot be found",
-            "add a column frame with each box's picture number, and set time_tolerance to keep "
-            "matching by time",
-            config.file,
-        )
-    return replace(config, time_tolerance=None)

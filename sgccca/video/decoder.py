@@ -1,9 +1,9 @@
 """The n-th picture of a video, exactly, in any order."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
+from itertools import dropwhile
 from pathlib import Path
 
 import av
@@ -20,31 +20,34 @@ _SEEKABLE = {"mp4", "matroska"}
 _RECODE = "check that it plays, or convert it with: ffmpeg -i VIDEO -fps_mode passthrough NEW.mp4"
 
 
-@dataclass(frozen=True)
-class _Index:
-    length: int
-    times: np.ndarray | None = None  # [length] rising timestamps, where they can be trusted
-    keys: np.ndarray | None = None  # the pictures at which decoding can start
+def frame_rate(source: object) -> float | None:
+    """Pictures a second, from the header of a `Footage.source`; None if it is no readable video."""
+    if isinstance(source, Path | str) and Path(source).is_file():
+        with suppress(av.FFmpegError, InputError), _open(Path(source)) as container:
+            return float(container.streams.video[0].average_rate or 0) or None
+    return None
 
 
-class Video:
+class VideoReader:
     """Pictures are numbered from 0 in the order in which they are shown."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         status = path.stat()
-        self._index = _read_index(path.resolve(), status.st_size, status.st_mtime_ns)
+        self._length, self._times, self._keys = _index(
+            path.resolve(), status.st_size, status.st_mtime_ns
+        )
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._next = 0
 
     def require(self, numbers: np.ndarray) -> None:
-        if numbers.max() >= self._index.length:
-            raise self._too_short(self._index.length, numbers.max())
+        if numbers.max() >= self._length:
+            raise self._too_short(self._length, numbers.max())
 
     def read(self, number: int) -> Image.Image:
         with _decoding(self.path):
-            start = self._start_for(number)
+            start = self._key_frame_before(number)
             if self._container is None or not start <= self._next <= number:
                 self._restart(start)
             for found, frame in self._frames:
@@ -71,13 +74,12 @@ class Video:
     def _digest(self) -> bytes:
         return file_digest(self.path)
 
-    def _start_for(self, number: int) -> int:
-        keys = self._index.keys
-        return 0 if keys is None else int(keys[keys.searchsorted(number, "right") - 1])
+    def _key_frame_before(self, number: int) -> int:
+        return int(self._keys[self._keys.searchsorted(number, "right") - 1])
 
     def _restart(self, start: int) -> None:
         self.close()
-        self._container, self._next, times = _open(self.path), start, self._index.times
+        self._container, self._next, times = _open(self.path), start, self._times
         stream = self._container.streams.video[0]
         frames = self._container.decode(stream)
         if times is None:
@@ -85,9 +87,9 @@ class Video:
             return
         if start:
             # One key early: some containers seek by decoding time, and would land too late.
-            self._container.seek(int(times[self._start_for(start - 1)]), stream=stream)
-            packets = self._container.demux(stream)
-            frames = _decode_from(packets, int(times[start]))
+            self._container.seek(int(times[self._key_frame_before(start - 1)]), stream=stream)
+            packets = dropwhile(lambda p: p.pts != times[start], self._container.demux(stream))
+            frames = (frame for packet in packets for frame in packet.decode())
         self._frames = ((int(times.searchsorted(f.pts or 0)), f) for f in frames)
 
     def _too_short(self, length: int, number: int) -> InputError:
@@ -98,18 +100,12 @@ class Video:
         )
 
 
-def _decode_from(packets: Iterator[av.Packet], time: int) -> Iterator[av.VideoFrame]:
-    """The frames from the key picture with this timestamp on."""
-    reached = False
-    for packet in packets:
-        reached = reached or packet.pts == time
-        if reached:
-            yield from (frame for frame in packet.decode() if isinstance(frame, av.VideoFrame))
-
-
 @lru_cache(maxsize=256)
-def _read_index(path: Path, size: int, modified: int) -> _Index:
-    """Reads the packets without decoding them. The last two arguments notice a changed file."""
+def _index(path: Path, size: int, modified: int) -> tuple[int, np.ndarray | None, np.ndarray]:
+    """The number of pictures, their rising timestamps if they can be trusted, and the key frames.
+
+    Reads the packets without decoding them. The last two arguments notice a changed file.
+    """
     with _decoding(path):
         with _open(path) as container:
             first = next(container.decode(video=0), None)
@@ -121,10 +117,10 @@ def _read_index(path: Path, size: int, modified: int) -> _Index:
             marks = ((np.nan if p.pts is None else p.pts, p.is_keyframe) for p in shown)
             times, is_key = np.fromiter(marks, (float, 2)).T
     if not seekable or np.isnan(times).any() or len(np.unique(times)) < len(times):
-        return _Index(len(times))
+        return len(times), None, np.zeros(1, int)
     # A recording that was cut mid-stream begins with packets that give no picture.
     rising = np.sort(times[times >= (first.pts or 0)])
-    return _Index(len(rising), rising, np.union1d(0, rising.searchsorted(times[is_key > 0])))
+    return len(rising), rising, np.union1d(0, rising.searchsorted(times[is_key > 0]))
 
 
 def _open(path: Path) -> InputContainer:

@@ -1,6 +1,6 @@
 """One camera's pictures by the recording's frame numbers, checked against the rig."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -9,14 +9,20 @@ from PIL import Image
 
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError, require_choice
-from sgccca.video.images import Images
-from sgccca.video.video import Video
+from sgccca.video.decoder import VideoReader
+from sgccca.video.images import ImageReader
 
 
 def read_pictures(
     recording: Recording, camera: str | int, frames: Iterable[int]
 ) -> Iterator[Image.Image]:
-    """One camera's RGB picture at each of the frames, one at a time; rising frames are fastest."""
+    """Yield one camera's RGB picture at each of the frames, one at a time.
+
+    Args:
+        recording: Its `footage` says where the pictures are.
+        camera: A name, or an index into the rig.
+        frames: On the rig's clock, in any order; rising frames are fastest.
+    """
     if isinstance(camera, str):
         require_choice("camera", camera, recording.rig.names)
         camera = recording.rig.names.index(camera)
@@ -42,18 +48,17 @@ class CameraPictures:
                 recording.name,
             )
         footage = recording.footage[self._name]
-        self._first, source = footage.first, footage.source
-        self._source = _open(Path(source)) if isinstance(source, Path | str) else Images(source)
+        self._first, self._source = footage.first, _reader(footage.source)
+        self.close = self._source.close
         if len(frames) == 0:
             return
-        numbers = self._first + frames
-        if numbers.min() < 0:
+        if self._first + frames.min() < 0:
             raise InputError(
                 f'frame {frames.min():,} lies before the first picture of camera "{self._name}"',
                 "check the frame numbers and the camera's frame_offset",
                 recording.name,
             )
-        self._source.require(numbers)
+        self._source.require(self._first + frames)
 
     def read(self, frame: int) -> Image.Image:
         number = self._first + frame
@@ -72,13 +77,11 @@ class CameraPictures:
         """Changes whenever the pictures of these frames do."""
         return self._source.digest(self._first + frames) + repr(self._size).encode()
 
-    def close(self) -> None:
-        self._source.close()
 
-
-def _open(source: Path) -> Video | Images:
-    if source.is_dir():
-        return Images.in_folder(source)
+def _reader(source: Path | str | Mapping[int, Path]) -> VideoReader | ImageReader:
+    source = Path(source) if isinstance(source, str) else source
+    if not isinstance(source, Path) or source.is_dir():
+        return ImageReader(source)
     if source.is_file():
-        return Video(source)
+        return VideoReader(source)
     raise InputError("there is no such video or folder of images", "check the path", source)

@@ -19,9 +19,12 @@ _NORMALISATIONS = {
 def load_encoder(
     spec: str, size: Sequence[int] | None = None, normalisation: str | None = None
 ) -> Encoder:
-    """The encoder that SPEC names, in evaluation mode, with every weight loaded.
+    """The encoder that `spec` names, in evaluation mode, with every weight loaded.
 
-    `size` (height, width) and `normalisation` ("imagenet", "0-1" or "0-255") replace its own.
+    Args:
+        spec: `onnx:FILE`, `resnet50_fc256:FILE` or `hf:MODEL`.
+        size: A height and a width, in place of the model's own.
+        normalisation: "imagenet", "0-1" or "0-255", in place of the model's own.
     """
     kind, _, source = spec.partition(":")
     if not source:
