@@ -37,6 +37,7 @@ def write_rig_report(
     if saved and (method or checkpoint):
         raise InputError("holds predictions already", "leave it out to run a method", saved)
     config = read_rig_config(rig)
+    config.require_boxes()
     inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
     protect_inputs(output, inputs)
     recording = read_rig(config, embeddings=not saved)
@@ -141,7 +142,7 @@ def pictures(recording: Recording, camera: str, frames: np.ndarray) -> list[str 
     """Data addresses; None for what the footage lacks, where the page draws an outline."""
     if (footage := recording.footage.get(camera)) is None:
         return None
-    begun = footage.first + frames >= 0
+    begun = footage.numbers(frames) >= 0
     try:
         found = [_address(picture) for picture in read_pictures(recording, camera, frames[begun])]
     except InputError as error:

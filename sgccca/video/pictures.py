@@ -48,20 +48,20 @@ class CameraPictures:
                 recording.name,
             )
         footage = recording.footage[self._name]
-        self._first, self._source = footage.first, _reader(footage.source)
+        self._numbers, self._source = footage.numbers, _reader(footage.source)
         self.close = self._source.close
         if len(frames) == 0:
             return
-        if self._first + frames.min() < 0:
+        if self._numbers(frames).min() < 0:
             raise InputError(
                 f'frame {frames.min():,} lies before the first picture of camera "{self._name}"',
                 "check the frame numbers and the camera's frame_offset",
                 recording.name,
             )
-        self._source.require(self._first + frames)
+        self._source.require(self._numbers(frames))
 
     def read(self, frame: int) -> Image.Image:
-        number = self._first + frame
+        number = int(self._numbers(frame))
         picture = self._source.read(number)
         if picture.size != self._size:
             raise InputError(
@@ -75,7 +75,7 @@ class CameraPictures:
 
     def digest(self, frames: np.ndarray) -> bytes:
         """Changes whenever the pictures of these frames do."""
-        return self._source.digest(self._first + frames) + repr(self._size).encode()
+        return self._source.digest(self._numbers(frames)) + repr(self._size).encode()
 
 
 def _reader(source: Path | str | Mapping[int, Path]) -> VideoReader | ImageReader:

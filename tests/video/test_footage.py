@@ -149,3 +149,11 @@ def test_a_video_that_breaks_off_is_too_short(tmp_path, suffix):
     assert numbers(recording_of(video), [10]) == [10]
     with pytest.raises(InputError, match="but picture 199"):
         numbers(recording_of(video), [199])
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_only_a_video_has_a_frame_rate(tmp_path, suffix):
+    assert frame_rate(numbered_video(tmp_path / f"v.{suffix}", 5)) == 25
+    (tmp_path / f"broken.{suffix}").write_text("no video")
+    others = [tmp_path, {0: tmp_path}, tmp_path / f"broken.{suffix}", tmp_path / "absent.mp4"]
+    assert [frame_rate(source) for source in others] == [None] * 4
