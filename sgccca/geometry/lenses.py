@@ -10,7 +10,11 @@ _NEWTON_STEPS = 10
 
 
 def undistort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
-    """As a pinhole camera would show them. A pixel beyond the lens model's reach is kept."""
+    """Pixels [..., 2] as a pinhole camera would show them: K x, where distort(x) = K⁻¹ pixel.
+
+    Newton's method finds x, with K [..., 3, 3] and the Brown-Conrady coefficients [..., 12].
+    A pixel beyond the lens model's reach is kept.
+    """
     seen, _ = transform(torch.linalg.inv(intrinsics), pixels)
     nudges = seen.new_tensor([[0, 0], [1e-6, 0], [0, 1e-6]]).view(3, *[1] * (seen.dim() - 1), 2)
     ideal = seen

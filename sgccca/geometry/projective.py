@@ -30,18 +30,18 @@ def foot_points(box: Tensor) -> Tensor:
 
 
 def ground_homography(projection: Tensor) -> Tensor:
-    """The image-to-ground homography of a camera, for the plane z = 0."""
+    """The image-to-ground homography of a camera, for the plane z = 0: [p1 p2 p4]⁻¹."""
     return torch.linalg.inv_ex(projection[..., [0, 1, 3]]).inverse
 
 
 def camera_centre(projection: Tensor) -> Tensor:
-    """[..., 3] where the camera stands."""
+    """[..., 3] where the camera P = [M | p] stands: -M⁻¹ p."""
     inverse = torch.linalg.inv_ex(projection[..., :3]).inverse
     return -(inverse @ projection[..., 3:]).squeeze(-1)
 
 
 def fundamental(source: Tensor, target: Tensor) -> Tensor:
-    """[..., 3, 3] from a pixel of one camera to its epipolar line in another, by projections."""
+    """[..., 3, 3] F = [e']× M' M⁻¹, from a pixel to its epipolar line (Hartley and Zisserman)."""
     epipole = target @ homogeneous(camera_centre(source)).unsqueeze(-1)
     transfer = target[..., :3] @ torch.linalg.inv_ex(source[..., :3]).inverse
     return torch.linalg.cross(epipole.expand_as(transfer), transfer, dim=-2)

@@ -15,15 +15,25 @@ from sgccca.geometry import lenses, projective
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """One camera as its owner describes it: any ground unit, either sign of a matrix."""
+    """One camera as its owner describes it: any ground unit, either sign of a matrix.
+
+    Args:
+        name: As the detections spell it.
+        size: Width and height in pixels.
+        homography: [3, 3] image to ground; by default that of `projection`.
+        projection: [3, 4] world to image, K [R | t], with the ground at z = 0 and z up.
+        intrinsics: [3, 3] K; needed only beside `distortion`.
+        distortion: Up to 12 terms in OpenCV's order.
+        frame_offset: Its frame of this number is the rig's frame 0.
+    """
 
     name: str
-    size: tuple[float, float]  # width, height
-    homography: ArrayLike | None = None  # [3, 3] image -> ground; else taken from `projection`
-    projection: ArrayLike | None = None  # [3, 4] world -> image, z up
-    intrinsics: ArrayLike | None = None  # [3, 3]; needed only beside `distortion`
-    distortion: ArrayLike | None = None  # up to 12 terms in OpenCV's order
-    frame_offset: int = 0  # its frame `frame_offset` is the rig's frame 0
+    size: tuple[float, float]
+    homography: ArrayLike | None = None
+    projection: ArrayLike | None = None
+    intrinsics: ArrayLike | None = None
+    distortion: ArrayLike | None = None
+    frame_offset: int = 0
 
     def __post_init__(self) -> None:
         if self.homography is not None:
@@ -62,6 +72,11 @@ class Rig:
     """C cameras, stacked so that rigs concatenate. Matrices are float64, and NaN if unknown.
 
     Both matrices act on undistorted pixels, and have w > 0 for what is in front of the camera.
+
+    >>> overhead = Camera("top", (640, 480), homography=np.eye(3))  # a pixel is a centimetre
+    >>> rig = Rig.from_cameras([overhead], units_per_metre=100)
+    >>> rig.to_ground(torch.tensor([[200.0, 100.0]]), torch.tensor([0])).tolist()
+    [[2.0, 1.0]]
     """
 
     names: tuple[str, ...]
@@ -76,6 +91,8 @@ class Rig:
 
     @classmethod
     def from_cameras(cls, cameras: Sequence[Camera], units_per_metre: float = 1.0) -> Self:
+        """The cameras in metres, given how many units of their ground frame make one."""
+
         def stacked(values: list[ArrayLike | None], unknown: np.ndarray) -> Tensor:
             known = [unknown if value is None else value for value in values]
             return torch.from_numpy(np.array(known, dtype=float))
@@ -107,6 +124,7 @@ class Rig:
 
     @classmethod
     def concatenate(cls, rigs: Sequence[Self]) -> Self:
+        """The cameras of all the rigs in order, each in its own ground frame."""
         joined = {name: torch.cat([getattr(rig, name) for rig in rigs]) for name in _TENSORS}
         return cls(names=tuple(name for rig in rigs for name in rig.names), **joined)
 
@@ -115,13 +133,16 @@ class Rig:
 
     @property
     def has_homography(self) -> Tensor:
+        """[C] whether the camera's ground plane is known."""
         return self.homography.isfinite().flatten(1).all(1)
 
     @property
     def has_projection(self) -> Tensor:
+        """[C] whether the camera is fully calibrated."""
         return self.projection.isfinite().flatten(1).all(1)
 
     def to(self, device: torch.device | str) -> Self:
+        """The same rig with its tensors on `device`."""
         return replace(self, **{name: getattr(self, name).to(device) for name in _TENSORS})
 
     def reframed(self, centre: Tensor | None = None, scale: float = 1.0) -> Self:
@@ -140,7 +161,7 @@ class Rig:
         )
 
     def undistort(self, pixels: Tensor, camera: Tensor) -> Tensor:
-        """[N, 2] float64 pixels as pinhole cameras would show them."""
+        """[N, 2] float64 pixels as pinhole cameras would show them; `camera` is [N] indices."""
         pixels = pixels.double()
         if not self.distortion.any():
             return pixels

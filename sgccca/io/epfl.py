@@ -1,4 +1,7 @@
-"""The EPFL Laboratory, Terrace and Basketball sets, in GNN-CCA's layout and with its filter."""
+"""The EPFL Laboratory, Terrace and Basketball sets, in GNN-CCA's layout and with its filter.
+
+Videos and calibration: Fleuret et al. 2008, Berclaz et al. 2011. Boxes: Xu et al. 2016.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +13,8 @@ from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.download import fetch
+from sgccca.io.ground_truth import read_ground_truth
 from sgccca.io.text import read_matrix
-from sgccca.io.tracks import read_tracks
 from sgccca.utils.files import image_files
 
 _IMAGE_SIZE = (360, 288)
@@ -35,15 +38,17 @@ class _Environment:
 
 
 def laboratory(root: Path) -> Recording:
+    """Six people in a room, in the frames where two cameras share one. Downloads into `root`."""
     return _read(root, _Environment("EPFL-Laboratory", "laboratory6", 44.23, published_as="6p"))
 
 
 def terrace(root: Path) -> Recording:
+    """Nine people outdoors, in the frames where two cameras share one. Downloads into `root`."""
     return _read(root, _Environment("EPFL-Terrace", "terrace1", 50.83))
 
 
 def basketball(root: Path) -> Recording:
-    """Only identities up to 4 agree between its cameras."""
+    """A match, with the identities up to 4: only those agree between cameras. See `terrace`."""
     return _read(root, _Environment("EPFL-Basketball", "match5", 153.54, 4, 3000))
 
 
@@ -94,7 +99,7 @@ def _read_camera(folder: Path) -> Camera:
 
 def _read_boxes(folder: Path) -> pd.DataFrame:
     file = folder / "gt" / "gt.txt"
-    boxes = read_tracks(file)
+    boxes = read_ground_truth(file)
     if boxes.empty:
         warn(f"{file} has no visible box, so the results are those of the other cameras")
     return boxes

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 import yaml
+from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, ValidationError
 
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.text import read_text
@@ -22,6 +22,7 @@ from sgccca.utils.files import reading
 _LARGEST_FILE = 1 << 20  # bytes, with aliases written out
 _DEEPEST = 30
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,20 @@ class Setting:
                 own[entry.name] = entry
         return merged | own
 
-    def options(self, known: Iterable[str]) -> dict[str, Self]:
+    def validated(self, model: type[_Model]) -> _Model:
+        """This mapping as a model, whose fields' descriptions say how to mend a wrong value."""
+        options = self._options(model.model_fields)
+        try:
+            return model.model_validate(options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+            raise cause
+        key = str(fault["loc"][0])
+        fix = model.model_fields[key].description or fault["msg"]
+        raise options[key].error(f"is {options[key].text()[:40]}", fix)
+
+    def _options(self, known: Iterable[str]) -> dict[str, Self]:
         """The entries that have a value, by the known key, whatever its case and spacing."""
         spelling = {key.lower(): key for key in known}
         found: dict[str, Self] = {}
@@ -117,26 +131,11 @@ class Setting:
             )
         return value
 
-    def positive(self) -> float:
-        if not 1e-12 <= (value := self.number()) <= 1e12:
-            raise self.error(f"is {value:g}", "give a positive number, from 1e-12 to 1e12")
-        return value
-
-    def rate(self) -> float:
+    def rate(self) -> float | str:
         """Also as ffprobe and people write it: 30000/1001, 29,97 or 25 fps."""
         text = re.sub(r"(?i)\s*(fps|hz)$", "", self.text()).replace(",", ".")
-        try:
-            value = float(Fraction(text)) if "/" in text else float(text)
-        except (ValueError, ArithmeticError):
-            value = math.nan
-        if not 1e-6 <= value <= 1e6:
-            raise self.error(f'is "{text[:40]}"', "give frames a second, as in 25 or 30000/1001")
-        return value
-
-    def integer(self) -> int:
-        if (value := self.number()) % 1 or abs(value) > 1e15:
-            raise self.error(f"is {value:g}", "give a whole number of at most 15 digits")
-        return int(value)
+        ratio = re.fullmatch(r"(\d+) */ *([1-9]\d*)", text)
+        return float(ratio[1]) / float(ratio[2]) if ratio else text
 
     def array(self) -> np.ndarray:
         """Nested lists of numbers, or a matrix in OpenCV's form, whose numbers are under `data`."""
@@ -148,6 +147,26 @@ class Setting:
         if len({row.shape for row in rows}) > 1:
             raise self.error("has rows of different lengths", "give the whole matrix, row by row")
         return np.array(rows)
+
+
+# The types of a model's fields.
+Unparsed = InstanceOf[Setting] | None
+File = Annotated[Path | None, BeforeValidator(Setting.path)]
+Integer = Annotated[
+    int,
+    Field(ge=-(10**15), le=10**15, description="give a whole number of at most 15 digits"),
+    BeforeValidator(Setting.number),
+]
+Positive = Annotated[
+    float | None,
+    Field(ge=1e-12, le=1e12, description="give a positive number, from 1e-12 to 1e12"),
+    BeforeValidator(Setting.number),
+]
+Rate = Annotated[
+    float | None,
+    Field(ge=1e-6, le=1e6, description="give frames a second, as in 25 or 30000/1001"),
+    BeforeValidator(Setting.rate),
+]
 
 
 def read_small_text(path: Path) -> str:

@@ -1,35 +1,44 @@
 """Text files, however an editor saved them."""
 
-import codecs
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, TextIO
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from sgccca.errors import InputError
 from sgccca.utils.files import reading
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_BLOCK = 1 << 20  # bytes
+_ASCII_TO_SPACE = b" " * 128 + bytes(range(128, 256))
 _CONTENT_FAULTS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
-def open_text(path: Path) -> TextIO:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     """The file with plain newlines, from UTF-8, UTF-16, marked UTF-32 or Windows-1252."""
-    with reading(path), path.open("rb") as file:
-        for encoding in _likely_encodings(file.read(4)):
-            file.seek(0)
-            if _decodes(file, encoding):
-                return path.open(encoding=encoding)
-    raise InputError("is not text in a known encoding", "save it as UTF-8 text", path)
+    unknown = InputError("is not text in a known encoding", "save it as UTF-8 text", path)
+    with reading(path):
+        sample = _sample(path)
+        wide = b"\0" in sample and (0 in sample[:2] or sample[:2] in _MARKS)
+        found = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf)
+        # A wrong reading makes rare, long characters of common ones.
+        match = min(found, key=lambda match: len(match.output()), default=None)
+        if match is None or "\0" in str(match):
+            raise unknown
+        try:
+            with path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig")) as file:
+                yield file
+        except UnicodeError:
+            raise unknown from None
 
 
 def read_text(path: Path) -> str:
@@ -37,21 +46,16 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def _likely_encodings(start: bytes) -> list[str]:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return [encoding]
-    if start.count(0) == 2:
-        return ["utf-16-le" if start[0] else "utf-16-be"]
-    return ["utf-8-sig", "cp1252"]
-
-
-def _decodes(file: BinaryIO, encoding: str) -> bool:
-    blocks = iter(lambda: file.read(1 << 20), b"")
-    try:
-        return not any("\0" in text for text in codecs.iterdecode(blocks, encoding))
-    except UnicodeError:
-        return False
+def _sample(path: Path) -> bytes:
+    """What tells a file's encoding, however long it is: its distinct runs of non-ASCII bytes."""
+    runs: set[bytes] = set()
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK):
+            if b"\0" in block:  # UTF-16, UTF-32, or no text at all
+                return block
+            if not (block := block + file.readline()).isascii():
+                runs.update(block.translate(_ASCII_TO_SPACE).split())
+    return b" ".join(sorted(runs))
 
 
 def listed_numbers(text: str, path: Path) -> np.ndarray:

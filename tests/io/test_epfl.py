@@ -7,7 +7,7 @@ import pytest
 from sgccca import InputError
 from sgccca.core.scenes import to_batch
 from sgccca.io import epfl
-from sgccca.io.tracks import read_tracks
+from sgccca.io.ground_truth import read_ground_truth
 from sgccca.ops.graphs import cross_camera_pairs, pair_distances, same_person
 
 VATIC = """\
@@ -61,7 +61,7 @@ def test_published_counts_and_metres(real_data, reader, frames, boxes):
 )
 def test_vatic_and_mot_give_the_same_boxes(tmp_path, content):
     (tmp_path / "gt.txt").write_bytes(content)
-    boxes = read_tracks(tmp_path / "gt.txt")
+    boxes = read_ground_truth(tmp_path / "gt.txt")
     assert boxes.to_numpy().tolist() == [[5, 0, 10, 20, 30, 100], [6, 0, 11, 20, 30, 101]]
 
 

@@ -80,6 +80,7 @@ def test_different_rates_are_matched_by_time_and_keep_their_pictures(tmp_path):
     assert (recording.fps, fast["frame"], fast["time"]) == (25, 50, 2)
     np.testing.assert_allclose(slow["time"], (pictures - 3) / 10)
     assert abs(slow["frame"] / 25 - slow["time"]).max() < 0.0201
+    np.testing.assert_array_equal(recording.footage["b"].numbers(slow["frame"]), pictures)
 
 
 def test_the_writers_keep_rates_scores_and_ids(tmp_path):

@@ -1,14 +1,16 @@
 """One camera of `rig.yaml`, from whichever form of calibration it is given in."""
 
 import re
+from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel
 
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io import opencv
 from sgccca.io.arrays import open_array
-from sgccca.io.settings import Setting, read_small_text
+from sgccca.io.settings import File, Integer, Rate, Setting, Unparsed, read_small_text
 from sgccca.io.text import listed_numbers
 from sgccca.utils.files import image_files
 
@@ -23,12 +25,45 @@ _FORMS: dict[str, tuple[str, list[tuple[int, ...]]]] = {
     "t": ("tvec", [(3,)]),
     "distortion": ("distortion", [(terms,) for terms in (5, 4, 8, 12, 14, 2, 1, 0)]),
 }
-CAMERA_KEYS = ["size", "frame_offset", "calibration", *_FORMS]
 
 
-def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
-    size = _size(options["size"]) if "size" in options else _picture_size(entry, options)
-    known = _quantities(options)
+class CameraSettings(BaseModel):
+    """The keys of one camera. A matrix is given by its numbers or by a file's name."""
+
+    size: Unparsed = None
+    frame_offset: Integer = 0
+    fps: Rate = None
+    detections: Unparsed = None
+    video: File = None
+    images: File = None
+    calibration: Unparsed = None
+    homography: Unparsed = None
+    projection: Unparsed = None
+    K: Unparsed = None
+    R: Unparsed = None
+    rvec: Unparsed = None
+    tvec: Unparsed = None
+    t: Unparsed = None
+    distortion: Unparsed = None
+
+    @property
+    def matrices(self) -> dict[str, Setting]:
+        return {key: setting for key in _FORMS if (setting := getattr(self, key))}
+
+    @property
+    def storage_files(self) -> list[Setting]:
+        return self.calibration.items() if self.calibration else []
+
+    @property
+    def calibration_files(self) -> list[Path]:
+        named = [setting for setting in self.matrices.values() if setting.is_text]
+        return [setting.path() for setting in self.storage_files + named]
+
+
+def read_camera(entry: Setting, settings: CameraSettings) -> Camera:
+    footage = settings.video or settings.images
+    size = _size(settings.size) if settings.size else _picture_size(entry, footage)
+    known = _quantities(settings.storage_files, settings.matrices)
     if lacking := [key for key in ("K", "R", "tvec") if key not in known]:
         if "R" in known or "tvec" in known:
             raise entry.error(f"has no {lacking[0]}", "give all of K, rvec or R, and tvec")
@@ -36,7 +71,6 @@ def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
         raise entry.error("has both a projection and K, R and t", "keep one of the two")
     else:
         known["projection"] = opencv.projection_matrix(known["K"], known["R"], known["tvec"])
-    offset = options["frame_offset"].integer() if "frame_offset" in options else 0
     try:
         return Camera(
             entry.name,
@@ -45,20 +79,10 @@ def read_camera(entry: Setting, options: dict[str, Setting]) -> Camera:
             projection=known.get("projection"),
             intrinsics=known.get("K"),
             distortion=known.get("distortion"),
-            frame_offset=offset,
+            frame_offset=settings.frame_offset,
         )
     except InputError as error:
         raise error.at(entry.file, entry.line) from None
-
-
-def calibration_files(options: dict[str, Setting]) -> list[Setting]:
-    """The settings that name a file of calibration."""
-    named = [options[key] for key in _FORMS if key in options and options[key].is_text]
-    return _storage_files(options) + named
-
-
-def _storage_files(options: dict[str, Setting]) -> list[Setting]:
-    return options["calibration"].items() if "calibration" in options else []
 
 
 def _size(setting: Setting) -> tuple[float, float]:
@@ -71,15 +95,15 @@ def _size(setting: Setting) -> tuple[float, float]:
     return float(size[0]), float(size[1])
 
 
-def _picture_size(entry: Setting, options: dict[str, Setting]) -> tuple[float, float]:
+def _picture_size(entry: Setting, path: Path | None) -> tuple[float, float]:
     """That of the camera's first picture, turned as a player or a viewer shows it."""
     fix = "add its pictures' size, as in size: [1920, 1080]"
-    if not (footage := options.get("video") or options.get("images")):
+    if path is None:
         raise entry.error("has no size", fix)
     import av
     from PIL import Image, ImageOps
 
-    path, files_only = footage.path(), {"protocol_whitelist": "file"}
+    files_only = {"protocol_whitelist": "file"}  # a playlist must not reach the network
     try:
         if path.is_dir():
             with Image.open(min(image_files(path))) as image:
@@ -92,21 +116,20 @@ def _picture_size(entry: Setting, options: dict[str, Setting]) -> tuple[float, f
         raise entry.error(cause, f"check that path, or {fix}") from error
 
 
-def _quantities(options: dict[str, Setting]) -> dict[str, np.ndarray]:
+def _quantities(files: list[Setting], options: dict[str, Setting]) -> dict[str, np.ndarray]:
     """What the files under `calibration` hold, and over that the camera's own keys."""
     stored: dict[str, np.ndarray] = {}
     own: dict[str, np.ndarray] = {}
-    for setting in _storage_files(options):
+    for setting in files:
         if not (found := opencv.read_storage(setting.path())):
             raise setting.error(
                 "names a file with no known entry", f"call the entries {', '.join(_FORMS)}"
             )
         stored |= {key: _checked(values, key, setting) for key, values in found.items()}
-    for key, (quantity, _) in _FORMS.items():
-        if key in options and quantity in own:
-            raise options[key].error(f"repeats {quantity}", "keep one of the two")
-        if key in options:
-            own[quantity] = _checked(_values(options[key], quantity, options), key, options[key])
+    for key, setting in options.items():
+        if (quantity := _FORMS[key][0]) in own:
+            raise setting.error(f"repeats {quantity}", "keep one of the two")
+        own[quantity] = _checked(_values(setting, quantity, options), key, setting)
     return stored | own
 
 

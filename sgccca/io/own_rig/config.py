@@ -4,20 +4,37 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Literal
 
-from sgccca.errors import InputError, suggest, warn
+from pydantic import BaseModel, BeforeValidator, Field
+
+from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
-from sgccca.io.own_rig.calibration import CAMERA_KEYS, calibration_files, read_camera
-from sgccca.io.settings import Setting, read_settings
+from sgccca.io.own_rig.calibration import CameraSettings, read_camera
+from sgccca.io.settings import File, Integer, Positive, Rate, Unparsed, read_settings
 from sgccca.utils.files import reading
 
 FORMAT = 1
 MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
-_IDS = ["shared", "per_camera"]
-_KEYS = ["format", "cameras", "detections", "embeddings", "units_per_metre", "time_tolerance"]
-_KEYS += ["fps", "ids"]
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
+
+
+class _RigSettings(BaseModel):
+    """The keys at the top of `rig.yaml`."""
+
+    format: Integer = FORMAT
+    cameras: Unparsed = None
+    detections: File = None
+    embeddings: File = None
+    units_per_metre: Positive = None
+    time_tolerance: Positive = None
+    fps: Rate = None
+    ids: Annotated[
+        Literal["shared", "per_camera"],
+        Field(description="write per_camera for each camera's own track numbers, else shared"),
+        BeforeValidator(lambda setting: re.sub("[ -]", "_", setting.text().lower())),
+    ] = "shared"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,77 +84,56 @@ class RigConfig:
 def read_rig_config(path: Path | str) -> RigConfig:
     """From a rig's folder, or from its YAML file itself. No detections are read."""
     root = read_settings(_rig_file(Path(path)))
-    if root.is_mapping and (stated := root.entries().get("format")) and stated.integer() != FORMAT:
+    if root.is_mapping and (stated := root.entries().get("format")) and stated.number() != FORMAT:
         raise stated.error(f"is {stated.text()}; this version reads {FORMAT}", "upgrade sgccca")
-    options = root.options(_KEYS)
-    if "cameras" not in options or not (entries := options["cameras"].entries()):
+    rig = root.validated(_RigSettings)
+    if not rig.cameras or not (entries := rig.cameras.entries()):
         raise root.error("lists no cameras", "add `cameras:`, and under it each one by its name")
     if len(entries) > MOST_CAMERAS:
-        raise options["cameras"].error(
+        raise rig.cameras.error(
             f"lists {len(entries):,}, and the limit is {MOST_CAMERAS}",
             "split the rig into groups that see the same ground",
         )
-    cameras = {
-        name: entry.options([*CAMERA_KEYS, "detections", "video", "images", "fps"])
-        for name, entry in entries.items()
-    }
-
-    def paths(key: str) -> dict[str, Path]:
-        return {name: camera[key].path() for name, camera in cameras.items() if key in camera}
-
-    def positive(key: str) -> float | None:
-        return options[key].positive() if key in options else None
-
-    _refuse_shared_detections(cameras)
-    others = [file.path() for camera in cameras.values() for file in calibration_files(camera)]
-    table: Path | None = _table(options.get("detections"), root.file.parent)
-    if table and len(paths("detections")) == len(cameras):
-        if "detections" in options and table.exists():
+    cameras = {name: entry.validated(CameraSettings) for name, entry in entries.items()}
+    mot_files = _mot_files(cameras)
+    others = [file for camera in cameras.values() for file in camera.calibration_files]
+    usual = [root.file.with_name(name) for name in _DEFAULT_TABLES]
+    table = rig.detections or next(filter(Path.exists, usual), usual[0] if mot_files else None)
+    if table and len(mot_files) == len(cameras):
+        if rig.detections and table.exists():
             warn(f"{table} is not read, because every camera has detections of its own")
             others.append(table)
         table = None
-    elif table and not ("detections" in options or paths("detections") or table.exists()):
-        table = None
-    rates = _rates(options, entries, cameras)
+    rates = {name: rate for name, camera in cameras.items() if (rate := camera.fps or rig.fps)}
+    if len(set(rates.values())) > 1 and (lacking := [n for n in cameras if n not in rates]):
+        raise entries[lacking[0]].error("has no fps, and the others' differ", "give its fps too")
     fps = max(rates.values(), default=None)
-    ids = re.sub("[ -]", "_", options["ids"].text().lower()) if "ids" in options else "shared"
-    if ids not in _IDS:
-        raise options["ids"].error(f'is "{ids}"', suggest(ids, _IDS))
     return RigConfig(
         root.file,
         tuple(read_camera(entries[name], camera) for name, camera in cameras.items()),
         table=table,
-        mot_files=paths("detections"),
-        videos=paths("video"),
-        images=paths("images"),
-        embeddings=options["embeddings"].path() if "embeddings" in options else None,
-        units_per_metre=positive("units_per_metre"),
-        time_tolerance=positive("time_tolerance"),
+        mot_files=mot_files,
+        videos={name: camera.video for name, camera in cameras.items() if camera.video},
+        images={name: camera.images for name, camera in cameras.items() if camera.images},
+        embeddings=rig.embeddings,
+        units_per_metre=rig.units_per_metre,
+        time_tolerance=rig.time_tolerance,
         other_files=tuple(others),
         fps=fps,
         camera_fps={name: rate for name, rate in rates.items() if rate != fps},
-        local_ids=ids == "per_camera",
+        local_ids=rig.ids == "per_camera",
     )
 
 
-def _rates(
-    options: dict[str, Setting], entries: dict[str, Setting], cameras: dict[str, dict[str, Setting]]
-) -> dict[str, float]:
-    stated = {name: camera.get("fps", options.get("fps")) for name, camera in cameras.items()}
-    rates = {name: rate.rate() for name, rate in stated.items() if rate}
-    if len(set(rates.values())) > 1 and (lacking := [name for name in stated if name not in rates]):
-        raise entries[lacking[0]].error("has no fps, and the others' differ", "give its fps too")
-    return rates
-
-
-def _refuse_shared_detections(cameras: dict[str, dict[str, Setting]]) -> None:
+def _mot_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
     owners: dict[Path, str] = {}
     for name, camera in cameras.items():
-        if (own := camera.get("detections")) and owners.setdefault(own.path(), name) != name:
+        if (own := camera.detections) and owners.setdefault(own.path(), name) != name:
             raise own.error(
                 f'names the file of camera "{owners[own.path()]}" again',
                 "give each camera its own, or name one table with a column camera at the top level",
             )
+    return {name: path for path, name in owners.items()}
 
 
 def _rig_file(path: Path) -> Path:
@@ -149,10 +145,3 @@ def _rig_file(path: Path) -> Path:
                 return path / name
         cause = f"is not a folder with a {RIG_FILE}" if path.exists() else "does not exist"
     raise InputError(cause, "name a rig's folder; sgccca simulate -o DIR writes an example", path)
-
-
-def _table(setting: Setting | None, folder: Path) -> Path:
-    if setting:
-        return setting.path()
-    usual = [folder / name for name in _DEFAULT_TABLES]
-    return next((path for path in usual if path.exists()), usual[0])

@@ -63,8 +63,7 @@ class Detections:
                     found["score"][found["score"] == -1] = np.nan
                 if self._config.local_ids:
                     found["local_id"] = read_local_ids(table)
-                columns = {name: np.asarray(found[name], t) for name, t in self.fields.items()}
-                yield table, pd.DataFrame(columns, copy=False)
+                yield table, pd.DataFrame({k: found[k].astype(t) for k, t in self.fields.items()})
         self._names.warn_of_lost_zeros()
 
     @cached_property

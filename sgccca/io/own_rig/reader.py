@@ -24,14 +24,22 @@ _SAMPLE_BOXES = 20_000
 def read_rig(
     rig: Path | str | RigConfig, *, embeddings: bool = True, labelled: bool = False
 ) -> Recording:
-    """One row per row of the rig's files, in their order, with the ground in metres.
+    """A rig's boxes, one row for each row of its files and in their order, on a ground in metres.
 
-    Identities are read if there are any; a `labelled` rig must have them.
+    Args:
+        rig: A rig's folder, or its YAML file. With pictures and no boxes yet, it gives no rows.
+        embeddings: Whether to read the appearance features that it names.
+        labelled: Whether it must have identities. They are read wherever there are any.
+
+    >>> folder = getfixture("tmp_path")
+    >>> _ = (folder / "rig.yaml").write_text("{fps: 25, cameras: {door: {size: [640, 480]}}}")
+    >>> _ = (folder / "detections.csv").write_text("frame,camera,x,y,w,h\\n50,door,9,9,30,90")
+    >>> read_rig(folder).table["time"].tolist()
+    [2.0]
     """
     config = rig if isinstance(rig, RigConfig) else read_rig_config(rig)
     if not (config.has_boxes or labelled) and (config.videos or config.images):
-        empty = {name: np.empty(0, kind) for name, kind in REQUIRED_FIELDS.items()}
-        return to_recording(config, pd.DataFrame(empty))
+        return to_recording(config, pd.DataFrame(np.empty(0, list(REQUIRED_FIELDS.items()))))
     if labelled and config.local_ids:
         raise InputError(
             "says ids: per_camera, so its ids are no identities to train or test on",
@@ -53,15 +61,16 @@ def read_rig(
 def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None) -> Recording:
     """Parsed boxes under the described cameras. Without `rig`, they fix its unit and origin."""
     sources = {**config.images, **config.videos}
+    rates = {name: fps / config.fps for name, fps in config.camera_fps.items() if config.fps}
     recording = Recording(
         Rig.from_cameras(config.cameras) if rig is None else rig,
         table,
         name=config.name,
         encoder=config.embeddings.stem if config.embeddings else "appearance",
         footage={
-            camera.name: Footage(sources[camera.name], camera.frame_offset)
+            name: Footage(sources[name], camera.frame_offset, rates.get(name, 1.0))
             for camera in config.cameras
-            if camera.name in sources and camera.name not in config.camera_fps
+            if (name := camera.name) in sources
         },
         fps=config.fps,
     )

@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterator, Sequence
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -15,14 +17,17 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from sgccca.errors import InputError
-from sgccca.io.tables.layout import Layout, cell_reader, count_numbers, find_layout
 from sgccca.io.tables.numerals import Numerals
-from sgccca.io.tables.table import Table
+from sgccca.io.tables.table import Table, column_key
 from sgccca.io.text import open_text
 from sgccca.utils.files import reading
 
 _CHUNK_CHARACTERS = 1 << 22
 _CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV
+_SEPARATORS = ",;\t| "
+_TITLE_LINES = 100
+_MOST_COLUMNS = 10_000
+_BOX_CELLS = 4  # so many known headings make a header, and so many numbers a row of boxes
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -65,7 +70,7 @@ def _parquet(path: Path) -> Iterator[Table]:
 
 def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[Table]:
     with open_text(path) as file:
-        layout = find_layout(file, known, headless, path)
+        layout = _find_layout(file, known, headless, path)
         file.seek(0)
         done = sum(1 for _ in islice(iter(file.readline, ""), layout.skipped))
         numerals = Numerals(semicolons=layout.separator == ";")
@@ -80,11 +85,77 @@ def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[
                 return
 
 
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    headings: list[str]
+    skipped: int  # lines above the first row
+
+
+def _find_layout(
+    file: TextIO, known: Sequence[str], headless: Sequence[str], path: Path
+) -> _Layout:
+    """The header is the line that names most of `known`; without one, `headless` stands in."""
+    lines = list(islice(file, _TITLE_LINES))
+    candidates = [
+        _Layout(separator, _split(line, separator), number)
+        for number, line in enumerate(lines, 1)
+        for separator in _SEPARATORS
+        if line.strip()
+    ]
+    if not candidates:
+        if headless:
+            return _Layout(",", list(headless), len(lines))
+        raise InputError("is empty", "give a table with a header and rows", path)
+    keys = {column_key(name) for name in known}
+
+    def named(layout: _Layout) -> int:
+        return len(keys & {column_key(h) for h in layout.headings if re.search(r"[A-Za-z]", h)})
+
+    # Prose splits at spaces too, so a header with a real separator wins over a title.
+    best = max(candidates, key=lambda layout: (named(layout), layout.separator != " "))
+    if headless and named(best) < _BOX_CELLS:
+        best = _without_header(candidates, headless)
+    if len(best.headings) > _MOST_COLUMNS:
+        raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
+    return best
+
+
+def _without_header(candidates: list[_Layout], headless: Sequence[str]) -> _Layout:
+    """The rows begin at the first line of numbers, split in the way that gives most of them."""
+    line = next((c.skipped for c in candidates if _count_numbers(c.headings) >= _BOX_CELLS), 0)
+    splits = [c for c in candidates if c.skipped == line] or candidates[:1]
+    row = max(splits, key=lambda c: _count_numbers(c.headings))
+    more = [f"column_{k + 1}" for k in range(len(headless), len(row.headings))]
+    return _Layout(row.separator, [*headless, *more][: max(len(row.headings), 1)], row.skipped - 1)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(re.fullmatch(r"\s*-?\d[\d.,eE+-]*\s*", cell)) for cell in cells)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """The cells of one line, without the empty ones at its end."""
+    try:
+        cells = next(_cell_reader([line], separator), [])
+    except csv.Error:
+        return []
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _cell_reader(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[list[str]]:
+    spaced = separator == " "
+    lines = (line.strip() + "\n" for line in lines) if spaced else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced or quoted, strict=True)
+
+
 def _next_block(file: TextIO) -> str:
     return file.read(_CHUNK_CHARACTERS) + file.readline()
 
 
-def _parse_quickly(block: str, layout: Layout) -> tuple[pa.Table, np.ndarray, int] | None:
+def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, int] | None:
     """(cells, their lines, lines read), provided that every line is one full row."""
     odd_quotes = '"' in block and (block.count('"') % 2 or f'{layout.separator} "' in block)
     if odd_quotes or layout.separator == " ":
@@ -104,7 +175,7 @@ def _parse_quickly(block: str, layout: Layout) -> tuple[pa.Table, np.ndarray, in
 
 
 def _parse_carefully(
-    block: str, file: TextIO, layout: Layout, path: Path, done: int
+    block: str, file: TextIO, layout: _Layout, path: Path, done: int
 ) -> tuple[pa.Table, np.ndarray, int]:
     """The same for ragged rows and cells of several lines, which may reach on into `file`."""
     source = list(io.StringIO(block))
@@ -116,7 +187,7 @@ def _parse_carefully(
             count += 1
             yield line
 
-    reader = cell_reader(counted(), layout.separator, '"' in block)
+    reader = _cell_reader(counted(), layout.separator, '"' in block)
     while count < len(source):
         line = count + 1
         try:
@@ -130,7 +201,7 @@ def _parse_carefully(
             ) from None
         # A short row of a camera called "#1" is no comment: it has numbers.
         marked = source[line - 1].startswith(("#", "```"))
-        if marked and len(row) != width and count_numbers(row) < 3:
+        if marked and len(row) != width and _count_numbers(row) < 3:
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(

@@ -17,7 +17,7 @@ _MOT = ["frame", "id", "x", "y", "w", "h"]
 _LINES_SAMPLED = 20
 
 
-def read_tracks(path: Path) -> pd.DataFrame:
+def read_ground_truth(path: Path) -> pd.DataFrame:
     """Columns frame, id, x, y, w, h, indexed by line number. Boxes marked lost are left out."""
     text = read_text(path)
     columns, separator = _layout(text, path)
