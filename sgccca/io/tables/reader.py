@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -32,7 +32,9 @@ _BOX_CELLS = 4  # so many known headings make a header, and so many numbers a ro
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """A whole CSV or Parquet file. See `read_chunks`."""
-    return Table.concatenate(list(read_chunks(path, required, optional)))
+    chunks = list(read_chunks(path, required, optional))
+    cells = pa.concat_tables([chunk.cells for chunk in chunks])
+    return replace(chunks[-1], cells=cells, lines=np.concatenate([c.lines for c in chunks]))
 
 
 def read_chunks(

@@ -1,7 +1,6 @@
 """Rows of a user's table that remember where they came from."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -33,15 +32,6 @@ class Table:
     cells: pa.Table  # under the file's own headings; untouched text if from CSV
     lines: np.ndarray  # [rows] from 1; row numbers if from Parquet
     numerals: Numerals = field(default_factory=Numerals)
-
-    @classmethod
-    def concatenate(cls, chunks: Sequence[Self]) -> Self:
-        """Chunks of one file, joined."""
-        return replace(
-            chunks[-1],
-            cells=pa.concat_tables([chunk.cells for chunk in chunks]),
-            lines=np.concatenate([chunk.lines for chunk in chunks]),
-        )
 
     def __len__(self) -> int:
         return len(self.lines)
