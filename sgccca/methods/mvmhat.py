@@ -20,7 +20,7 @@ from sgccca.reid import Encoder, load_encoder
 from sgccca.utils.precision import full_precision
 from sgccca.utils.segments import run_index, segment_softmax
 from sgccca.video import load_crops
-from sgccca.video.crops import check_boxes, plan_cuts
+from sgccca.video.crops import check_boxes, plan_crops
 
 _MARGIN = 0.5
 _TRAINING_SOFTNESS, _INFERENCE_SOFTNESS = 0.1, 0.5  # the paper's epsilon
@@ -78,7 +78,7 @@ class MvMHAT(PairScorer):
     def check_inputs(self, recording: Recording) -> None:
         super().check_inputs(recording)
         if "crops" in self.needs:
-            plan_cuts(recording)  # fails if the footage ends early
+            plan_crops(recording)  # fails if the footage ends early
             check_boxes(recording)
 
     def score(self, graph: Graph) -> Tensor:

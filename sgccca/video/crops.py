@@ -89,6 +89,3 @@ def check_boxes(recording: Recording) -> None:
                 cause, "give boxes in pixels of that picture, or remove those", recording.name
             )
         warn(f"{recording.name}: {cause}; their features show only the picture's nearest edge")
-
-
-plan_cuts = plan_crops
