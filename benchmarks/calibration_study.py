@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from benchmarks.faults import spoil_homographies
 from benchmarks.scored import answers, updated
 from sgccca.calibrate import Calibration, calibrate
-from sgccca.calibrate.unaided import complete_rig, uncalibrated
+from sgccca.calibrate.calibration import complete_rig, uncalibrated
 from sgccca.core.recording import Recording
 from sgccca.geometry.rig import Rig
 from sgccca.io import epfl, mvor, wildtrack

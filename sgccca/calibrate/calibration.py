@@ -1,21 +1,61 @@
 """A rig from unlabelled boxes: recovered, extended or refined."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from sgccca.calibrate.confirmation import Confirmation
-from sgccca.calibrate.export import fitted_camera, stated_camera
-from sgccca.calibrate.ground_frames import users_frame
-from sgccca.calibrate.placement import Placement, place
+from sgccca.calibrate.placement import place, stated_camera
 from sgccca.calibrate.problems import ProblemKind
-from sgccca.calibrate.recover import Recovery, recover
-from sgccca.calibrate.result import Calibration, Verdict
+from sgccca.calibrate.self_calibration import Reconstruction, reconstruct
 from sgccca.core.recording import Recording
-from sgccca.errors import require_between
+from sgccca.errors import require_between, warn
+from sgccca.geometry.rig import Camera, Rig
 
-_TRIFLE = 3  # frames: in fast video, too small an offset to renumber frames for
+_Status = Literal["recovered", "refined", "kept", "failed"]
+_NEGLIGIBLE_LAG = 3  # frames: in fast video, too small an offset to renumber frames for
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One camera's outcome. If "kept" or "failed", it has the calibration that it came with."""
+
+    name: str
+    status: _Status
+    quality: float | None  # share of its visits to shared ground confirmed beyond chance, 0 to 1
+    visits: int | None  # how many were confirmed; both are None if it joined no other camera
+    problem: ProblemKind | None
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The result of `calibrate`. Cameras and verdicts are in the rig's order."""
+
+    cameras: tuple[Camera, ...]  # in the user's ground frame and unit if any, else in metres
+    verdicts: tuple[Verdict, ...]
+    groups: tuple[tuple[str, ...], ...]  # of cameras that confirm each other
+
+    @property
+    def complete(self) -> bool:
+        """Whether every camera now has a calibration."""
+        return all(verdict.status != "failed" for verdict in self.verdicts)
+
+    @property
+    def messages(self) -> list[str]:
+        """Everything that the user should know, each as "cause; fix". Empty if all is well."""
+        messages = []
+        for problem in ProblemKind:
+            if names := [f'"{v.name}"' for v in self.verdicts if v.problem is problem]:
+                who = f"camera {names[0]}" if len(names) == 1 else f"each of {', '.join(names)}"
+                messages.append(f"{who} {'; '.join(problem.value)}")
+        if len(self.groups) > 1:
+            listed = " | ".join(", ".join(group) for group in self.groups)
+            messages.append(
+                f"the cameras form {len(self.groups)} separate groups that share no ground "
+                f"({listed}); if they do overlap, record more people where they do"
+            )
+        return messages
 
 
 def calibrate(
@@ -28,75 +68,88 @@ def calibrate(
 ) -> Calibration:
     """Recover the cameras that have no calibration from the people who walk past them.
 
-    Calibrated cameras fix the ground frame and stay as they are. With `refine` they are replaced
-    too, within that frame, if that clearly fits better. Offsets of up to `max_offset` frames
-    between two cameras are found. Identities are never read.
+    Each camera is levelled alone, linked to others by places that fill and empty together, and
+    refined by bundle adjustment. Calibrated cameras fix the ground frame and stay as they are.
+
+    Args:
+        recording: The boxes and the rig. Identities are never read.
+        refine: Whether to replace calibrated cameras too, if that clearly fits better.
+        max_offset: The most frames by which two cameras may be out of step.
+        seed: For the sampling.
+        progress: Whether to show progress bars.
+
+    >>> from sgccca.simulate import simulate
+    >>> found = calibrate(uncalibrated(simulate(0, 200, "mild", cameras=2, fps=2)), max_offset=0)
+    >>> [verdict.status for verdict in found.verdicts]
+    ['recovered', 'recovered']
     """
     require_between("max_offset", max_offset, 0, 10_000)
     require_between("seed", seed, 0)
     recording = replace(recording, identity=None, embedding=None)
     rig, given = recording.rig, recording.rig.has_homography.numpy()
-    found = recover(recording, max_offset, np.random.default_rng(seed), progress)
-    placement = place(recording, found, refine)
+    found = reconstruct(recording, max_offset, np.random.default_rng(seed), progress)
+    fitted, adrift, disputed = place(recording, found, refine)
     fixed = given & (not refine)  # cameras whose offsets stay as they are too
     lags = _lags(found, fixed) * (max_offset > 0)
-    problems = _problems(found, placement, given, refine, lags)
 
-    to_user = users_frame(rig) if given.any() else np.eye(4)
-    offsets = rig.frame_offset.numpy() + np.where(fixed, 0, lags)
-    cameras, verdicts = [], []
+    problems = found.problems | dict.fromkeys(adrift if given.any() else [], ProblemKind.ADRIFT)
+    if not refine:
+        if not adrift and len(fitted) == (~given).sum():
+            # Every new camera is in place, so the calibrated ones' troubles did no harm.
+            problems = {camera: kind for camera, kind in problems.items() if not given[camera]}
+        problems |= dict.fromkeys(np.flatnonzero(given * lags).tolist(), ProblemKind.OUT_OF_STEP)
+        problems |= dict.fromkeys(disputed, ProblemKind.DISPUTED)
+
+    cameras, verdicts, offsets = [], [], rig.frame_offset.numpy() + np.where(fixed, 0, lags)
     for index, name in enumerate(rig.names):
-        if fitted := index in placement.frames:
-            camera = fitted_camera(rig, found.pinholes, index, to_user @ placement.frames[index])
-        else:
-            camera = stated_camera(rig, index)
+        camera = fitted.get(index) or stated_camera(rig, index)
         cameras.append(replace(camera, frame_offset=int(offsets[index])))
-        confirmation = found.confirmations.get(index)
-        verdicts.append(_verdict(name, given[index], fitted, confirmation, problems.get(index)))
+        status: _Status = "kept" if given[index] else "failed"
+        if index in fitted:
+            status = "refined" if given[index] else "recovered"
+        confirmed = found.confirmations.get(index)
+        quality = round(confirmed.quality, 3) if confirmed else None
+        visits = round(confirmed.visits) if confirmed else None
+        verdicts.append(Verdict(name, status, quality, visits, problems.get(index)))
     groups = tuple(tuple(rig.names[camera] for camera in group) for group in found.matches)
     return Calibration(tuple(cameras), tuple(verdicts), groups)
 
 
-def _lags(found: Recovery, fixed: np.ndarray) -> np.ndarray:
+def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
+    """A complete rig in metres from the boxes alone, for cameras that are in step.
+
+    A camera that fails is warned of and gets ground of its own, so that its boxes stay alone.
+    """
+    calibration = calibrate(uncalibrated(recording), max_offset=0, seed=seed)
+    for message in calibration.messages:
+        warn(f"{recording.name}: {message}")
+    return replace(complete_rig(calibration), frame_offset=recording.rig.frame_offset)
+
+
+def uncalibrated(recording: Recording) -> Recording:
+    """The same boxes, under cameras of which only the picture sizes are known."""
+    sizes = zip(recording.rig.names, recording.rig.size.tolist(), strict=True)
+    return replace(recording, rig=Rig.from_cameras([Camera(n, (w, h)) for n, (w, h) in sizes]))
+
+
+def complete_rig(calibration: Calibration) -> Rig:
+    """A failed camera gets its picture as a plan 10 m across, where no group is ever laid out."""
+    cameras = list(calibration.cameras)
+    for index, verdict in enumerate(calibration.verdicts):
+        if verdict.status == "failed":
+            scale = 10 / max(cameras[index].size)
+            plan = np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
+            cameras[index] = replace(cameras[index], homography=plan)
+    return Rig.from_cameras(cameras)
+
+
+def _lags(found: Reconstruction, fixed: np.ndarray) -> np.ndarray:
     """[C] frames behind the group's clock, which is that of its fixed, or most, cameras."""
-    start = found.pinholes.shift * found.sightings.step + found.sightings.phase
-    lags = np.zeros(len(fixed), int)
+    step, lags = found.pinholes.obs.step, np.zeros(len(fixed), int)
+    start = found.pinholes.shift * step + found.pinholes.obs.phase
     for group in found.matches:
         voters = [camera for camera in group if fixed[camera]] or group
         lags[list(group)] = start[list(group)] - Counter(start[list(voters)]).most_common()[0][0]
-    step = found.sightings.step
     # However small, a lag that is no whole tick would leave a camera with no frame in common.
-    trifling = (abs(lags) <= min(found.beat * step * 2 // 5, _TRIFLE)) & (lags % step == 0)
-    return np.where(trifling, 0, lags)
-
-
-def _problems(
-    found: Recovery, placement: Placement, given: np.ndarray, refine: bool, lags: np.ndarray
-) -> dict[int, ProblemKind]:
-    problems = dict(found.problems)
-    if given.any():
-        problems |= dict.fromkeys(placement.adrift, ProblemKind.ADRIFT)
-    if refine:
-        return problems
-    if not placement.adrift and len(placement.frames) == (~given).sum():
-        # Every new camera is in place, so the calibrated ones' troubles did no harm.
-        problems = {camera: problem for camera, problem in problems.items() if not given[camera]}
-    out_of_step = np.flatnonzero(given & (lags != 0)).tolist()
-    problems |= dict.fromkeys(out_of_step, ProblemKind.OUT_OF_STEP)
-    return problems | dict.fromkeys(placement.disputed, ProblemKind.DISPUTED)
-
-
-def _verdict(
-    name: str,
-    given: bool,
-    fitted: bool,
-    confirmation: Confirmation | None,
-    problem: ProblemKind | None,
-) -> Verdict:
-    return Verdict(
-        name,
-        ("refined" if fitted else "kept") if given else ("recovered" if fitted else "failed"),
-        round(confirmation.quality, 3) if confirmation else None,
-        round(confirmation.visits) if confirmation else None,
-        problem,
-    )
+    small = abs(lags) <= min(found.time_bin * step * 2 // 5, _NEGLIGIBLE_LAG)
+    return np.where(small & (lags % step == 0), 0, lags)

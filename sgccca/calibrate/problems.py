@@ -1,22 +1,20 @@
 """Why a camera could not be calibrated, or should not be trusted, and what to record instead."""
 
-from collections.abc import Iterable
 from enum import Enum
 
 import numpy as np
 
-from sgccca.calibrate.bundle import NOISIEST
-from sgccca.calibrate.confirmation import OTHER_TIMES, Confirmation
-from sgccca.calibrate.indexing import simultaneous
-from sgccca.calibrate.pinholes import Pinholes, body_size
-from sgccca.calibrate.sightings import Sightings
-from sgccca.core.recording import BOX_COLUMNS, Recording
+from sgccca.calibrate.bundle_adjustment import MAX_NOISE
+from sgccca.calibrate.matching import CHANCE_SHIFTS, Confirmation
+from sgccca.calibrate.observations import Observations
+from sgccca.calibrate.pinholes import body_size
+from sgccca.check.faults import corners_as_size
+from sgccca.check.views import View
+from sgccca.utils.arrays import equal_pairs
 
-_LEAST_BOXES = 60
-_LEAST_STRIDES = 64
+_MIN_BOXES, _MIN_STRIDES = 60, 64
 _SURE_VISITS, _SURE_QUALITY = 40, 0.35
 _FROM_ABOVE, _FROM_NEARLY_ABOVE = 1.1, 1.4  # a box's height over its width
-_NEARLY_ALL_LEGLESS = 0.9  # share of a camera's boxes
 _RECORD = "record two minutes or more in which several people walk all over the shared ground"
 _POINTS = "or give ground points with --points"
 
@@ -59,69 +57,53 @@ class ProblemKind(Enum):
         "shares no ground with a calibrated camera, so its positions are not in your ground frame",
         f"record people where its view meets a calibrated camera's, {_POINTS}",
     )
-    DISPUTED = (
-        "has a calibration that the boxes contradict",
-        "run again with --refine",
-    )
+    DISPUTED = ("has a calibration that the boxes contradict", "run again with --refine")
     OUT_OF_STEP = (
         "is out of step with another calibrated camera",
         "run again with --refine, which also corrects frame offsets",
     )
 
 
-def unusable(recording: Recording, sightings: Sightings, camera: int) -> ProblemKind | None:
+def unusable(view: View, obs: Observations, camera: int) -> ProblemKind | None:
     """What rules the camera out before any fit."""
-    boxes = recording.table.loc[recording.table["camera"] == camera, BOX_COLUMNS]
-    if len(boxes) and _misread(boxes.to_numpy(float), recording.rig.size[camera].numpy()):
-        return ProblemKind.ODD_BOXES
-    if len(sightings.of(camera)) < _LEAST_BOXES:
+    if len(view):  # its boxes may be of a larger picture, fractions of one, or two corners
+        fractions = np.median(view.box[:, 3] - view.box[:, 1]) <= 1
+        if view.outside > 0.2 or fractions or corners_as_size(view):
+            return ProblemKind.ODD_BOXES
+    if len(obs.of(camera)) < _MIN_BOXES:
         return ProblemKind.FEW_PEOPLE
-    return ProblemKind.TOP_DOWN if _looks_down(sightings, camera, _FROM_ABOVE) else None
+    return ProblemKind.TOP_DOWN if _looks_down(obs, camera, _FROM_ABOVE) else None
 
 
-def why_alone(sightings: Sightings, camera: int, on_a_line: bool) -> ProblemKind:
+def why_alone(obs: Observations, camera: int, on_a_line: bool) -> ProblemKind:
     """The likeliest reason that a usable camera joined no other."""
-    instant, box = sightings.at(camera, sightings.spread_ticks(2000, 0.5))
-    if len(box) < _LEAST_BOXES:
+    instant, box = obs.at(camera, obs.spread_ticks(2000, 0.5))
+    if len(box) < _MIN_BOXES:
         return ProblemKind.FEW_PEOPLE
-    edges = sightings.edges[:, box]
+    edges = obs.edges[:, box]
     head, size = edges[0] + 1j * edges[1], body_size(edges)
     if _share_still(instant, head, size) > 0.75:
         return ProblemKind.NO_MOVEMENT
-    if _looks_down(sightings, camera, _FROM_NEARLY_ABOVE):
+    if _looks_down(obs, camera, _FROM_NEARLY_ABOVE):
         return ProblemKind.TOP_DOWN
     if on_a_line:
         return ProblemKind.SINGLE_LINE
     strides = np.column_stack([edges[0] / size * 2.5, np.log(size) * 8, instant * 4 / instant[-1]])
-    if len(np.unique(strides.astype(int), axis=0)) < _LEAST_STRIDES:
+    if len(np.unique(strides.astype(int), axis=0)) < _MIN_STRIDES:
         return ProblemKind.FEW_PEOPLE
     return ProblemKind.NO_SHARED_GROUND
 
 
-def doubt(confirmation: Confirmation, noise: float) -> ProblemKind | None:
-    sure = confirmation.visits >= _SURE_VISITS and confirmation.quality >= _SURE_QUALITY
-    return None if sure and noise < NOISIEST else ProblemKind.WEAK
+def is_weak(confirmed: Confirmation, noise: float) -> bool:
+    sure = confirmed.visits >= _SURE_VISITS and confirmed.quality >= _SURE_QUALITY
+    return not (sure and noise < MAX_NOISE)
 
 
-def footless(pinholes: Pinholes, cameras: Iterable[int]) -> dict[int, ProblemKind]:
-    """Without feet, cameras can confirm each other well on a floor at the wrong height."""
-    blind = [camera for camera in cameras if pinholes.hidden[camera] >= _NEARLY_ALL_LEGLESS]
-    return dict.fromkeys(blind, ProblemKind.HIDDEN_FEET)
-
-
-def _misread(boxes: np.ndarray, size: np.ndarray) -> bool:
-    """Whether x, y, w, h [N, 4] are of a larger picture, fractions of one, or two corners."""
-    corner, extent = boxes[:, :2], boxes[:, 2:]
-    outside, overflowing = (corner > size).any(1), (corner + extent > 1.05 * size).any(1)
-    two_corners = (extent >= corner).all(1).mean() > 0.98 and overflowing.mean() > 0.05
-    return bool(outside.mean() > 0.2 or np.median(extent[:, 1]) <= 1 or two_corners)
-
-
-def _looks_down(sightings: Sightings, camera: int, slimmest: float) -> bool:
+def _looks_down(obs: Observations, camera: int, slimmest: float) -> bool:
     """From above, boxes are as wide as they are tall, and no larger low in the picture."""
-    boxes = sightings.of(camera)
-    _, top, bottom, width = sightings.edges[:, boxes[~sightings.cut[:, boxes].any(0)]]
-    if len(top) < _LEAST_BOXES or np.median((bottom - top) / width) > slimmest:
+    boxes = obs.of(camera)
+    _, top, bottom, width = obs.edges[:, boxes[~obs.cut[:, boxes].any(0)]]
+    if len(top) < _MIN_BOXES or np.median((bottom - top) / width) > slimmest:
         return False
     row, size = (top + bottom) / 2, np.log(np.minimum(width, bottom - top))
     growth = np.cov(row, size)[0, 1] / (row.var() + 1e-6)  # per picture side
@@ -131,8 +113,8 @@ def _looks_down(sightings: Sightings, camera: int, slimmest: float) -> bool:
 def _share_still(instant: np.ndarray, head: np.ndarray, size: np.ndarray) -> float:
     """Of the boxes, those that have one in the same place at a quite different time."""
     instants, still = instant[-1] + 1, np.zeros(len(head), bool)
-    for share in OTHER_TIMES:
-        i, j = simultaneous((instant + round(share * instants)) % instants, instant)
+    for share in CHANCE_SHIFTS:
+        i, j = equal_pairs((instant + round(share * instants)) % instants, instant)
         near = abs(head[i] - head[j]) < 0.12 * size[i]
         still[i[near & (abs(np.log(size[i] / size[j])) < 0.12)]] = True
     return float(still.mean())

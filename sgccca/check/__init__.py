@@ -1,6 +1,6 @@
 """Faults in a rig, found from its boxes without labels."""
 
-from sgccca.check.checking import check, warn_of_faults
+from sgccca.check.diagnosis import check, warn_of_faults
 from sgccca.check.findings import Findings, Problem
 
 __all__ = ["Findings", "Problem", "check", "warn_of_faults"]

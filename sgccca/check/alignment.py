@@ -1,29 +1,84 @@
-"""The map of the ground that brings one camera's people onto those of others."""
+"""The map of the ground that brings one camera's people onto those of others.
 
-from collections.abc import Sequence
+If it is far from the identity, the camera was calibrated in a ground frame of its own.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from sgccca.check.agreement import likeness, probe_of, shuffled
-from sgccca.check.views import View
+from sgccca.check.agreement import (
+    agreement,
+    pair_scores,
+    probe_of,
+    rotated_frames,
+    spoilt_by_hidden_feet,
+)
+from sgccca.check.views import Correction, View
+from sgccca.geometry.person import PERSON_HEIGHT
+
+ROUGH = "rough_calibration"  # the kind of a correction that is too small to be a fault's
 
 _ENTRY = np.eye(9).reshape(9, 3, 3)
 PROJECTIVE = _ENTRY[:8]  # the directions in which a map may leave the identity
-_SIMILAR = np.array([_ENTRY[2], _ENTRY[5], _ENTRY[0] + _ENTRY[4], _ENTRY[3] - _ENTRY[1]])
+_SIMILARITY = np.array([_ENTRY[2], _ENTRY[5], _ENTRY[0] + _ENTRY[4], _ENTRY[3] - _ENTRY[1]])
 
 _TURNS = np.exp(2j * np.pi * np.arange(36) / 36)
 _CELL = 0.35  # person heights
 _CELLS = 64  # the votes wrap around beyond as many
-_VOTES = 12_000
-_CANDIDATES = 3
+_VOTES, _CANDIDATES = 12_000, 3
+
+_MIN_SHIFT, _MIN_SHIFT_WITHOUT_FEET = 0.5, 3.0  # person heights; fine rigs differ by nearly 0.5
+_QUALITIES, _FORGIVEN = (0.2, 0.4), (1.5, 0.8)  # person heights, at each typical quality
+_GROSS = 0.45  # as of a turn by 26°: no careless calibration turns or scales by as much
+_PRIOR = 0.85
+
+
+def frame_corrections(
+    view: View, sample: View, partners: Sequence[View], typical: float
+) -> Iterator[Correction]:
+    """The view in the partners' ground frame, if its `sample` suggests that it is not in it.
+
+    The lower the `typical` quality, the farther off a camera may be and still be only rough.
+    """
+    if not partners or not np.isfinite(sample.height):
+        return
+    unit = float(np.median([partner.height for partner in partners]))
+    apart = agreement(sample, partners, 200, np.inf).shared < 0.05
+    legless = spoilt_by_hidden_feet([sample, *partners], typical)
+    for matrix in _similarities(sample, partners, unit):
+        moves = abs(sample.moved(matrix).ground - sample.ground)
+        distance = float(np.nanmedian(np.append(moves, 0))) / unit
+        gross = np.linalg.norm(matrix[:2, :2] - np.eye(2), 2) > _GROSS
+        if distance <= (_MIN_SHIFT_WITHOUT_FEET if legless and not gross else _MIN_SHIFT):
+            continue
+        metres = distance * PERSON_HEIGHT
+        if gross or distance > np.interp(typical, _QUALITIES, _FORGIVEN):
+            problem = view.problem(
+                "ground_frame",
+                f"its ground frame disagrees with the rest: it is {_difference(matrix, metres)}"
+                + (", so that it overlaps no other camera" if apart else ""),
+                "calibrate it with the same origin, axes and unit as the others, or multiply its "
+                f"homography from the left by {_written(matrix)}",
+                correction=matrix.tolist(),
+                overlaps=not apart,
+            )
+        else:
+            cause = f"its calibration is about {metres:.1f} m off"
+            problem = view.problem(ROUGH, cause, "sgccca calibrate --refine improves it")
+        yield Correction(view.moved(matrix), problem, _PRIOR)
 
 
 def align(
-    probe: View, partners: Sequence[View], freedom: np.ndarray, slacks: Sequence[float]
+    probe: View, partners: Sequence[View], generators: np.ndarray, slacks: Sequence[float]
 ) -> np.ndarray:
-    """[3, 3] from nearly right: match to the likeliest boxes and fit, once for each slack."""
+    """[3, 3] by iterative closest points (Besl and McKay 1992), from a nearly right start.
+
+    For each slack, boxes are matched and the map takes one damped Gauss-Newton step on their
+    Mahalanobis distances. A step is I + Σ aₖ Gₖ, where `generators` [K, 3, 3] holds the G.
+    """
     total = np.eye(3)
     for slack in slacks:
         moved = probe.moved(total)
@@ -36,29 +91,30 @@ def align(
         xx, xy, yy = covariance / unit**2 + np.array([[slack**2], [0], [slack**2]])
         precision = np.array([[yy, -xy], [-xy, xx]]) * weight / (xx * yy - xy**2)  # [2, 2, M]
         local = np.array([point.real, point.imag, np.ones(len(point))])
-        step = freedom @ local
-        slope = step[:, :2] - local[:2] * step[:, 2:]  # [K, 2, M]
-        weighted = np.einsum("kim,ijm->kjm", slope, precision).reshape(len(freedom), -1)
-        normal = weighted @ slope.reshape(len(freedom), -1).T + 10 * np.eye(len(freedom))
+        step = generators @ local
+        jacobian = step[:, :2] - local[:2] * step[:, 2:]  # [K, 2, M]
+        weighted = np.einsum("kim,ijm->kjm", jacobian, precision).reshape(len(generators), -1)
+        normal = weighted @ jacobian.reshape(len(generators), -1).T + 10 * np.eye(len(generators))
         amount = np.linalg.solve(normal, weighted @ np.concatenate([gap.real, gap.imag]))
         to_ground = _matrix(unit, moved.centre)
-        change = np.eye(3) + np.tensordot(amount, freedom, 1)
+        change = np.eye(3) + np.tensordot(amount, generators, 1)
         total = to_ground @ change @ np.linalg.inv(to_ground) @ total
     return total
 
 
-def similarities(view: View, partners: Sequence[View]) -> list[np.ndarray]:
+def _similarities(view: View, partners: Sequence[View], unit: float) -> list[np.ndarray]:
     """The likeliest [3, 3] maps that mirror, turn, scale and shift the view onto its partners.
 
-    The people's height gives the scale. For each turn, simultaneous pairs of boxes vote for a
-    shift, and shuffled pairs vote against it.
+    A Hough transform (Ballard 1981). The partners' person height, `unit`, gives the scale. For
+    each turn, simultaneous pairs of boxes vote for a shift, and pairs from other times against it.
     """
     crowd = sum(len(partner) / len(partner.frames) for partner in partners)
     probe = probe_of(view, partners, int(np.clip(_VOTES / crowd, 100, 600)))
-    unit = float(np.median([partner.height for partner in partners]))
     cell, scale, centre = _CELL * unit, unit / probe.height, partners[0].centre
     sources, targets, signs = [], [], []
-    for partner, (frame, sign) in product(partners, [(probe.frame, 1), (shuffled(probe)[0], -1)]):
+    for partner, (frame, sign) in product(
+        partners, [(probe.frame, 1), (rotated_frames(probe), -1)]
+    ):
         own, other = partner.rows_in(frame)
         sources.append((probe.ground[own] - probe.centre) * scale / cell)
         targets.append((partner.ground[other] - centre) / cell)
@@ -71,7 +127,7 @@ def similarities(view: View, partners: Sequence[View]) -> list[np.ndarray]:
     for _, mirrored, turn, shift in peaks[:_CANDIDATES]:
         flip = np.diag([1, -1 if mirrored else 1, 1])
         start = _matrix(turn * scale, centre + shift * cell) @ flip @ _matrix(1, -probe.centre)
-        polish = align(probe.moved(start), partners, _SIMILAR, (0.5, 0.4, 0.3, 0.3, 0.2))
+        polish = align(probe.moved(start), partners, _SIMILARITY, (0.5, 0.4, 0.3, 0.3, 0.2))
         maps.append(polish @ start)
     return maps
 
@@ -93,11 +149,8 @@ def _peaks(
 
 
 def _matches(probe: View, partner: View, slack: float) -> tuple[np.ndarray, ...]:
-    """The probe's rows that have a match: (rows, its point, joint covariance, likeness)."""
-    own, other = partner.rows_in(probe.frame)
-    weight = likeness(probe, own, partner, other, slack)
-    best = np.zeros(len(probe))
-    np.maximum.at(best, own, weight)
+    """The probe's rows that have a match: (rows, its point, joint covariance, score)."""
+    own, other, weight, best = pair_scores(probe, partner, probe.frame, slack)
     kept = (weight == best[own]) & (weight > 0.01)
     own, other = own[kept], other[kept]
     covariance = probe.covariance[:, own] + partner.covariance[:, other]
@@ -109,3 +162,24 @@ def _matrix(factor: complex, shift: complex) -> np.ndarray:
     return np.array(
         [[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag], [0, 0, 1]]
     )
+
+
+def _difference(matrix: np.ndarray, metres: float) -> str:
+    determinant = np.linalg.det(matrix)
+    scale = abs(determinant) ** -0.5
+    angle = abs(np.degrees(np.arctan2(matrix[1, 0], matrix[0, 0])))
+    ways = []
+    if determinant < 0:
+        ways.append("mirrored (one axis has the other sign, or x and y are exchanged)")
+    elif angle > 7:
+        ways.append(f"turned by {angle:.0f}°")
+    if abs(np.log(scale)) > 0.2:
+        ways.append(f"in another unit (its lengths are {scale:.3g} times theirs)")
+    return " and ".join(ways) or f"shifted by about {metres:,.1f} m"
+
+
+def _written(matrix: np.ndarray) -> str:
+    """With digits enough for map coordinates."""
+    digits = 4 if abs(matrix).max() < 1e4 else 11
+    rows = (", ".join(f"{value:.{digits}g}" for value in row) for row in matrix.round(12) + 0.0)
+    return f"[[{'], ['.join(rows)}]]"

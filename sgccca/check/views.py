@@ -5,27 +5,27 @@ a faulty camera cannot spoil the scale by which another is judged.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
 
+from sgccca.check.findings import Problem
 from sgccca.core.recording import Recording
-from sgccca.geometry import lenses, projective
-from sgccca.geometry.person import BORDER
+from sgccca.geometry import lenses, person, projective
+from sgccca.utils.arrays import ranges, thinned, to_xy
 
-_NOISE = 0.03  # of a foot point, as a share of its box's height
-_NOISE_WITHOUT_FEET = 0.3
-_SQUAT = 1.4  # height over width
+_FOOT_STD, _HIDDEN_FOOT_STD = 0.03, 0.3  # of a foot point, as a share of its box's longer side
 _FOOTPRINT = 0.5  # person heights around the places in which a camera has seen somebody
-_MOST_BOXES = 400_000
-_STRETCHES = 4
+_MAX_BOXES, _STRETCHES = 400_000, 4
 
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """One camera's calibration and boxes. Points on the ground are complex numbers x + iy."""
+
     name: str
     size: np.ndarray  # [2] pixels
     homography: np.ndarray  # [3, 3] image -> the user's ground frame, either sign; NaN if unknown
@@ -41,9 +41,7 @@ class View:
 
     def sample(self, count: int) -> Self:
         """At most `count` boxes from all over the recording, the same ones every time."""
-        if len(self) <= count:
-            return self
-        return self._take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
+        return self if len(self) <= count else self._take(_random_rows(len(self), count))
 
     def at_frames(self, frames: np.ndarray) -> Self:
         return self._take(self.rows_in(frames)[1])
@@ -54,17 +52,14 @@ class View:
     def rows_in(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every pairing of a place in `frames` with a row in that frame."""
         first = np.searchsorted(self.frame, frames)
-        count = np.searchsorted(self.frame, frames, "right") - first
-        place = np.repeat(np.arange(len(frames)), count)
-        return place, np.arange(len(place)) + (first + count - count.cumsum())[place]
+        return ranges(first, np.searchsorted(self.frame, frames, "right") - first)
 
     def moved(self, matrix: np.ndarray) -> Self:
         """With a [3, 3] map applied to its ground."""
         return replace(self, homography=matrix @ self.homography)
 
-    @property
-    def calibrated(self) -> bool:
-        return bool(np.isfinite(self.homography).all())
+    def problem(self, kind: str, cause: str, fix: str, **details: Any) -> Problem:
+        return Problem(self.name, kind, cause, fix, details)
 
     @property
     def outside(self) -> float:
@@ -72,13 +67,14 @@ class View:
         return float((self.box[:, :2] > self.size).any(1).mean())
 
     @property
-    def squat(self) -> np.ndarray:
+    def legless(self) -> np.ndarray:
         """[N] whether the box is too low for its width to reach down to the feet."""
-        return self.box[:, 3] - self.box[:, 1] < _SQUAT * (self.box[:, 2] - self.box[:, 0])
+        left, top, right, bottom = self.box.T
+        return bottom - top < person.LEGLESS_ASPECT * (right - left)
 
     @property
     def ground(self) -> np.ndarray:
-        """[N] foot points as complex numbers x + iy; NaN above the horizon."""
+        """[N] foot points; NaN above the horizon."""
         return self._on_ground[0]
 
     @property
@@ -109,15 +105,15 @@ class View:
     def covers(self, ground: np.ndarray) -> np.ndarray:
         """[N] whether it has seen anybody near each point, at any time."""
         inside = np.isfinite(ground)
-        points = ground[inside].view(float).reshape(-1, 2)
-        distance, _ = self._footprint.query(points, distance_upper_bound=_FOOTPRINT * self.height)
+        points, radius = to_xy(ground[inside]), _FOOTPRINT * self.height
+        distance, _ = self._footprint.query(points, distance_upper_bound=radius)
         inside[inside] = np.isfinite(distance)
         return inside
 
     @cached_property
     def _footprint(self) -> KDTree:
         seen = self.ground[np.isfinite(self.ground)]
-        return KDTree(seen[:: len(seen) // 2000 + 1].copy().view(float).reshape(-1, 2))
+        return KDTree(to_xy(thinned(seen, 2000)))
 
     @cached_property
     def _on_ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -127,28 +123,38 @@ class View:
         if self.distortion.any():
             foot = lenses.undistort(foot, *map(torch.tensor, (self.intrinsics, self.distortion)))
         ground, w = (values.numpy() for values in projective.transform(homography, foot))
-        sideways, down = projective.jacobian(homography, foot).numpy().transpose(2, 1, 0)  # [2, N]
-        width, tall = (self.box[:, 2:] - self.box[:, :2]).T
-        extent = np.maximum(width, tall)
-        cut = (abs(self.box[:, 3] / self.size[1] - 1) < BORDER) | self.squat
+        across, down = projective.jacobian(homography, foot).numpy().T  # [2, N] for one pixel
+        extent = np.maximum(*(self.box[:, 2:] - self.box[:, :2]).T)
+        hidden = person.at_border(self.box[:, 3], self.size[1], self.size[1]) | self.legless
         with np.errstate(all="ignore"):
-            height = extent * abs(sideways[0] * down[1] - sideways[1] * down[0]) / np.hypot(*down)
-            sideways = sideways * extent * _NOISE
-            down = down * extent * np.where(cut, _NOISE_WITHOUT_FEET, _NOISE)
-            covariance = (
-                sideways[[0, 0, 1]] * sideways[[0, 1, 1]] + down[[0, 0, 1]] * down[[0, 1, 1]]
-            )
+            height = extent * abs(across[0] * down[1] - across[1] * down[0]) / np.hypot(*down)
+            std = np.where(hidden, _HIDDEN_FOOT_STD, _FOOT_STD)
+            covariance = person.foot_covariance(across * extent * _FOOT_STD, down * extent * std)
             # The ground is on the side of the horizon that the bottom of the picture is on.
             w_at_bottom = self.homography[2] @ [self.size[0] / 2, self.size[1], 1]
             below = (w * w_at_bottom > 0) & (height > 0) & np.isfinite(covariance).all(0)
             return np.where(below, ground[:, 0] + 1j * ground[:, 1], np.nan), covariance, height
 
 
+@dataclass(frozen=True)
+class Correction:
+    """A camera with one fault undone."""
+
+    view: View
+    problem: Problem
+    prior: float = 1.0  # below 1 for a looser explanation, which must do better to be chosen
+
+
+@lru_cache
+def _random_rows(rows: int, count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
 def views_of(recording: Recording) -> list[View]:
     """Each camera as its owner described it. Of a long recording, a few unbroken stretches."""
     frames = recording.frames
-    if len(recording) > _MOST_BOXES:
-        length = max(1, len(frames) * _MOST_BOXES // len(recording) // _STRETCHES)
+    if len(recording) > _MAX_BOXES:
+        length = max(1, len(frames) * _MAX_BOXES // len(recording) // _STRETCHES)
         starts = np.linspace(0, len(frames) - length, _STRETCHES).astype(int)
         recording = recording.at_frames(frames[(starts[:, None] + np.arange(length)).ravel()])
     rig = recording.rig

@@ -48,6 +48,6 @@ def _median_height(rig: Rig, box: Tensor, camera: Tensor) -> float:
     slim = box[:, 3] - box[:, 1] > WHOLE_ASPECT * (box[:, 2] - box[:, 0])
     usable = (height > 0) & (box[:, 3] > box[:, 1])  # rounding gives a flat box some height
     for wanted in (inside, slim):
-        if (usable & wanted).sum() >= min(_MIN_BOXES, usable.sum()):
+        if (usable & wanted).sum() >= min(_MIN_BOXES, int(usable.sum())):
             usable &= wanted
     return float(height[usable].median()) if usable.any() else PERSON_HEIGHT

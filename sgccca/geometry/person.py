@@ -5,6 +5,7 @@ its upper edge the head, unless the picture's border cuts the box or furniture h
 Boxes are [..., 4] pixels (x1, y1, x2, y2).
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,9 @@ from sgccca.geometry.projective import camera_centre, foot_points, homogeneous
 from sgccca.geometry.rig import Rig
 
 PERSON_HEIGHT, HEIGHT_STD = 1.7, 0.11  # metres
+WIDTH_STD = 0.22  # of the logarithm of a box's width in metres
+FOOT_RADIUS = 0.12  # metres by which a box's lower edge lies nearer than the body's axis
+HIDDEN_MEAN, HIDDEN_STD = 0.7, 0.32  # metres above the floor at which a legless box ends
 BORDER = 0.012  # of the picture: a box that ends this near the border may be cut by it
 
 # A box without legs is short for its width. Each limit answers another question about that.
@@ -24,14 +28,14 @@ _BODY_DEPTH = 0.08  # of the height: from the toes, where a box ends, to the bac
 _FOCAL_LENGTHS = (0.3, 6.0)  # in picture widths
 
 
-def at_border(box: Tensor, size: Tensor, tolerance: float = 0.0) -> Tensor:
-    """[..., 4] whether the border of a picture of `size` [..., 2] may cut each edge.
+def at_border(
+    edge: np.ndarray, border: float | np.ndarray, side: np.ndarray, slack: float | np.ndarray = 0.0
+) -> np.ndarray:
+    """Whether the `border` of a picture whose `side` is so long may cut a box's `edge`, in pixels.
 
-    A detector ends a cut box near the border: within `BORDER`, or within `tolerance` box heights.
-    An edge well beyond the border was not cut.
+    A detector ends a cut box within `BORDER` or `slack` of it. An edge well beyond was not cut.
     """
-    near = torch.maximum(BORDER * size.tile(2), tolerance * (box[..., 3:] - box[..., 1:2]))
-    return (box - torch.nn.functional.pad(size, (2, 0))).abs() < near
+    return abs(edge - border) < np.maximum(BORDER * side, slack)
 
 
 def undistorted_boxes(rig: Rig, box: Tensor, camera: Tensor) -> Tensor:
@@ -42,15 +46,21 @@ def undistorted_boxes(rig: Rig, box: Tensor, camera: Tensor) -> Tensor:
     return rig.undistort(middles, camera.repeat_interleave(4)).view(-1, 8)[:, [0, 3, 4, 7]]
 
 
-def foot_covariance(jacobian: Tensor, std: Tensor) -> Tensor:
-    """[..., 2, 2] of a foot point on the ground, to first order: J diag(std²) Jᵀ.
+def foot_covariance(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """[3, N] xx, xy and yy of foot points on the ground, to first order: J diag(σ²) Jᵀ.
 
-    J [..., 2, 2] is the homography's Jacobian at the foot point, and `std` [..., 2] the error in
-    pixels, across and down (Hartley and Zisserman 2004, Sec. 5.2.1). It needs only a homography.
-    RayLink and `calibrate.matching` know the camera's height, and so also use the box's size.
+    `across` and `down` [2, N] are the columns of the homography's Jacobian J, each times its error
+    σ in pixels (Hartley and Zisserman 2004, Sec. 5.2.1). This needs only a homography. RayLink and
+    `calibrate.matching.locate` know the camera's height, and so also judge range by a box's size.
     """
-    spread = jacobian * std[..., None, :]
-    return spread @ spread.mT
+    return across[[0, 0, 1]] * across[[0, 1, 1]] + down[[0, 0, 1]] * down[[0, 1, 1]]
+
+
+def squared_mahalanobis(gap: np.ndarray, covariance: np.ndarray, slack: float = 0.0) -> np.ndarray:
+    """[N] gᵀ (Σ + slack² I)⁻¹ g, for gaps x + iy [N] and sums of `foot_covariance` [3, N]."""
+    x, y, (xx, xy, yy) = gap.real, gap.imag, covariance
+    xx, yy = xx + slack**2, yy + slack**2
+    return abs((yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy))
 
 
 def head_rays(rig: Rig, projection: Tensor, box: Tensor, camera: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.faults import spoil_homographies
 from sgccca.calibrate import calibrate, self_calibrated
-from sgccca.calibrate.unaided import complete_rig, uncalibrated
+from sgccca.calibrate.calibration import complete_rig, uncalibrated
 from sgccca.core.recording import Recording
 from sgccca.errors import InputWarning
 from sgccca.geometry.projective import camera_centre, foot_points

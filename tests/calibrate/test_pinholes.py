@@ -4,23 +4,22 @@ import cv2
 import numpy as np
 
 from sgccca.calibrate import pinholes as model
-from sgccca.calibrate.export import fitted_camera
-from sgccca.calibrate.ground_frames import fit_frame
-from sgccca.calibrate.sightings import Sightings
-from sgccca.calibrate.unaided import uncalibrated
+from sgccca.calibrate.calibration import uncalibrated
+from sgccca.calibrate.observations import Observations
+from sgccca.calibrate.placement import fit_frame
 from sgccca.simulate import simulate
 
 
 def test_opencv_projects_the_written_camera_as_it_was_fitted():
     rng, recording = np.random.default_rng(0), uncalibrated(simulate(0, 20, cameras=1))
-    guess = model.Pinholes.guess(recording.rig, Sightings.sample(recording, 0, rng))
-    pinholes = replace(guess, values=guess.values + rng.normal(0, 0.05, 12) + 0.2 * np.eye(12)[10])
+    guess = model.Pinholes.guess(recording.rig, Observations.sample(recording, 0, rng))
+    pinholes = replace(guess, params=guess.params + rng.normal(0, 0.05, 12) + 0.2 * np.eye(12)[10])
     head = rng.uniform([-2, -2, 1.5], [2, 2, 1.9], (30, 3))
     above_all = np.full(30, -9.0)  # a middle row that puts the middle column at the head
-    variants = pinholes.values.T[:, None], pinholes.pivot, np.zeros(30, int), head.T[:, None]
+    variants = pinholes.params.T[:, None], pinholes.pivot, np.zeros(30, int), head.T[:, None]
     drawn = model.draw_boxes(*variants, above_all)[:2, 0].T
 
-    camera = fitted_camera(recording.rig, pinholes, 0, np.eye(4))
+    camera = pinholes.camera(recording.rig, 0, np.eye(4))
     pose = np.linalg.solve(camera.intrinsics, camera.projection)
     turn = cv2.Rodrigues(pose[:, :3].copy())[0]
     pixels = cv2.projectPoints(head, turn, pose[:, 3].copy(), camera.intrinsics, camera.distortion)

@@ -105,7 +105,7 @@ def test_a_camera_that_sees_other_people_on_the_same_ground(sound):
 
 def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
     sound = simulate(0, 1000)
-    monkeypatch.setattr(views, "_MOST_BOXES", len(sound) // 2)
+    monkeypatch.setattr(views, "_MAX_BOXES", len(sound) // 2)
     planted = faults.late(4)(sound, 3).recording
     assert sum(map(len, views.views_of(planted))) < 0.6 * len(sound)
     assert [(p.camera, p.details["frames"]) for p in check(planted).problems] == [("c3", 4)]

@@ -22,5 +22,5 @@ def run(arguments: Namespace) -> Outcome:
     recording = read_rig(config, embeddings=False)
     if not len(recording):
         raise InputError("has no boxes to check", "add the detections", arguments.rig)
-    findings = check(recording, timed=Detections(config).clock is not None)
+    findings = check(recording, timed=Detections(config).by_time)
     return Outcome(findings.to_json(), str(findings), status=1 if findings.problems else 0)

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.random import Generator
 
-from sgccca.calibrate.indexing import spans
 from sgccca.core.recording import Recording
-from sgccca.geometry.person import BORDER
+from sgccca.geometry.person import at_border, undistorted_boxes
+from sgccca.geometry.projective import foot_points
+from sgccca.geometry.rig import Rig
+from sgccca.utils.arrays import ranges
 
-_SLOPPY = 0.06  # of a box's height
-_MOST_TICKS = 12_000
-_MOST_BOXES_PER_CAMERA = 60_000
+_BORDER_TOLERANCE = 0.06  # of a box's height
+_MAX_TICKS, _MAX_BOXES_PER_CAMERA = 12_000, 60_000
 _STRETCHES = 16  # a long recording is sampled in runs, since offsets show only within a run
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Observations:
     """N boxes by camera and tick. A tick is `step` frames, and long pauses are cut short.
 
     Lengths are in units of the picture's longer side, from its middle, free of known distortion.
@@ -46,10 +46,8 @@ class Sightings:
 
         pause = max_offset // step + 8
         tick = _without_pauses(frame // step, pause)
-        rows = np.flatnonzero(
-            _in_stretches(tick, cameras, pause, rng)
-            & (recording.table[["w", "h"]].to_numpy(float) >= 1).all(1)
-        )
+        large = (recording.table[["w", "h"]].to_numpy(float) >= 1).all(1)
+        rows = np.flatnonzero(_in_stretches(tick, cameras, pause, rng) & large)
         edges, cut, side = _measure(recording.take(rows))
         camera, tick = camera[rows], _without_pauses(tick[rows], pause)
         order = np.lexsort([*edges, tick, camera])  # so that row order changes nothing
@@ -63,10 +61,6 @@ class Sightings:
         return cls(rows[order], camera, tick, edges, cut, side, first, pixel, step, phase)
 
     @property
-    def cameras(self) -> int:
-        return len(self.first)
-
-    @property
     def ticks(self) -> int:
         return self.first.shape[1] - 1
 
@@ -76,13 +70,21 @@ class Sightings:
     def at(self, camera: int | np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The camera's boxes at these ticks: (place in `ticks`, box)."""
         start, end = self.first[camera, np.clip([ticks, ticks + 1], 0, self.ticks)]
-        return spans(start, end - start)
+        return ranges(start, end - start)
 
     def spread_ticks(self, boxes: int, phase: float) -> np.ndarray:
         """Evenly spread ticks that hold about `boxes` a camera. `phase` is from 0 to 1."""
         busy = np.unique(self.tick)
-        count = min(len(busy), max(40, len(busy) * boxes * self.cameras // max(len(self.tick), 1)))
+        wanted = len(busy) * boxes * len(self.first) // max(len(self.tick), 1)
+        count = min(len(busy), max(40, wanted))
         return busy[((np.arange(count) + phase) * len(busy) / max(count, 1)).astype(int)]
+
+
+def stated_ground(recording: Recording, rows: np.ndarray, rig: Rig | None = None) -> np.ndarray:
+    """Where a rig, by default the recording's, puts these rows' feet, as x + iy; else NaN."""
+    boxes = recording.take(rows)
+    ground = (rig or recording.rig).to_ground(foot_points(boxes.box), boxes.camera)
+    return ground.contiguous().numpy().view(complex)[:, 0]
 
 
 def _without_pauses(tick: np.ndarray, longest: int) -> np.ndarray:
@@ -93,7 +95,7 @@ def _without_pauses(tick: np.ndarray, longest: int) -> np.ndarray:
 def _in_stretches(tick: np.ndarray, cameras: int, pause: int, rng: Generator) -> np.ndarray:
     """Whether each box is kept. Runs lie evenly among the boxes, so busy times get more."""
     ticks = tick.max(initial=0) + 1
-    allowed = min(_MOST_TICKS, ticks * _MOST_BOXES_PER_CAMERA * cameras // max(len(tick), 1))
+    allowed = min(_MAX_TICKS, ticks * _MAX_BOXES_PER_CAMERA * cameras // max(len(tick), 1))
     if allowed >= ticks:
         return np.ones(len(tick), bool)
     length = max(allowed // _STRETCHES, 4 * pause)
@@ -105,18 +107,11 @@ def _in_stretches(tick: np.ndarray, cameras: int, pause: int, rng: Generator) ->
 
 
 def _measure(recording: Recording) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rig, camera, box = recording.rig, recording.camera, recording.box
-    size = rig.size[camera]
-    # A detector ends a cut box near the border. One that reaches well beyond it was not cut.
-    near = torch.maximum(BORDER * size.repeat(1, 2), _SLOPPY * (box[:, 3:] - box[:, 1:2]))
-    at_border = ((box - size.repeat(1, 2) * torch.tensor([0, 0, 1, 1])).abs() < near).T
-    cut = torch.stack([at_border[0] | at_border[2], at_border[1], at_border[3]])
-
-    x, y = (box[:, 0] + box[:, 2]) / 2, (box[:, 1] + box[:, 3]) / 2
-    left, top, right, bottom = (
-        (rig.undistort(torch.stack(point, 1), camera) - size / 2).T / size.amax(1)
-        for point in ((box[:, 0], y), (x, box[:, 1]), (box[:, 2], y), (x, box[:, 3]))
-    )
-    width = (right[0] - left[0]).clamp(min=1e-5)
-    edges = torch.stack([(left[0] + right[0]) / 2, top[1], bottom[1].maximum(top[1] + 1e-5), width])
-    return edges.numpy(), cut.numpy(), (at_border[2].int() - at_border[0].int()).numpy()
+    box, size = recording.box.numpy().T, recording.rig.size[recording.camera].numpy().T
+    slack = _BORDER_TOLERANCE * (box[3] - box[1])
+    on_left, on_top = at_border(box[:2], 0, size, slack)
+    on_right, on_bottom = at_border(box[2:], size, size, slack)
+    ideal = undistorted_boxes(recording.rig, recording.box, recording.camera).numpy().T
+    left, top, right, bottom = (ideal - np.tile(size, (2, 1)) / 2) / size.max(0)
+    edges = np.array([(left + right) / 2, top, bottom.clip(top + 1e-5), (right - left).clip(1e-5)])
+    return edges, np.array([on_left | on_right, on_top, on_bottom]), on_right.astype(int) - on_left

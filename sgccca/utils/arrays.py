@@ -1,18 +1,28 @@
-"""Rows paired, chosen and ranked by their keys, with no loop over them."""
+"""NumPy rows paired, chosen and ranked by their keys, with no loop over them."""
 
 import numpy as np
 
 
-def spans(start: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def thinned(rows: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` rows, evenly spaced."""
+    return rows[:: len(rows) // count + 1]
+
+
+def to_xy(points: np.ndarray) -> np.ndarray:
+    """[N, 2] from the complex numbers x + iy."""
+    return np.column_stack([points.real, points.imag])
+
+
+def ranges(start: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Expand `range(start[k], start[k] + count[k])` for every k into (k, value)."""
     owner = np.repeat(np.arange(len(count)), count)
     return owner, np.arange(len(owner)) + np.repeat(start - count.cumsum() + count, count)
 
 
-def simultaneous(instant: np.ndarray, rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (i, j) with `instant[i] == rising[j]`."""
-    count = np.bincount(rising, minlength=instant.max(initial=0) + 1)
-    return spans((count.cumsum() - count)[instant], count[instant])
+def equal_pairs(key: np.ndarray, rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every (i, j) with `key[i] == rising[j]`."""
+    count = np.bincount(rising, minlength=key.max(initial=0) + 1)
+    return ranges((count.cumsum() - count)[key], count[key])
 
 
 def mutual_best(first: np.ndarray, second: np.ndarray, score: np.ndarray) -> np.ndarray:

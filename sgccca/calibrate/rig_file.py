@@ -1,0 +1,87 @@
+"""From one `rig.yaml` to a calibrated one: the work of `sgccca calibrate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sgccca.calibrate.calibration import Calibration, calibrate
+from sgccca.calibrate.points import fit_points
+from sgccca.errors import InputError, warn
+from sgccca.geometry.rig import Camera
+from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
+from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.utils.files import protect_inputs, reading
+
+
+def calibrate_rig_file(
+    rig: Path, folder: Path, points: Path | None, afresh: bool, refine: bool, **options: Any
+) -> dict[str, Any]:
+    """Write the new rig into `folder`, and return what `--json` prints (docs/calibrate.md).
+
+    `afresh` discards the given calibration, `points` is a table for `fit_points`, and the rest is
+    for `calibrate`. A camera that fails raises nothing: the result then has an `error`.
+    """
+    config = read_rig_config(rig)
+    with reading(folder):  # a wrong output is refused before the long work starts
+        if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
+            raise InputError("is not a folder", f"name a folder to put {RIG_FILE} in", folder)
+    protect_inputs(folder / RIG_FILE, [*config.inputs, *filter(None, [points])])
+    if afresh:
+        bare = tuple(Camera(c.name, c.size, frame_offset=c.frame_offset) for c in config.cameras)
+        config = replace(config, cameras=bare, units_per_metre=None)
+
+    result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
+    if points:
+        cameras, result["points"] = fit_points(config.cameras, points)
+        config = _with_cameras(config, cameras, None)
+    failed = []
+    if refine or not all(_calibrated(config)):
+        if Detections(config).by_time:  # a rig matched by time holds no frame offsets
+            options["max_offset"] = 0
+        found = calibrate(read_rig(config, embeddings=False), refine=refine, **options)
+        cameras = tuple(  # a camera that was not fitted stays exactly as it was written
+            replace(old, frame_offset=new.frame_offset) if v.status in ("kept", "failed") else new
+            for old, new, v in zip(config.cameras, found.cameras, found.verdicts, strict=True)
+        )
+        config = _with_cameras(config, cameras, 1.0)
+        result |= _summary(found)
+        failed = [f'"{verdict.name}"' for verdict in found.verdicts if verdict.status == "failed"]
+        if not failed:
+            for message in found.messages:
+                warn(message)
+    elif not points:
+        fix = "add --refine to improve it, or --afresh to recover the cameras without it"
+        raise InputError("has a calibration for every camera already", fix, config.file)
+
+    if any(_calibrated(config)):
+        result["output"] = str(write_rig_config(config, folder))
+    if failed:
+        lines = [f"could not calibrate camera {', '.join(failed)}:", *result["problems"]]
+        ending = "" if result["output"] else "\nNothing was written."
+        result["error"] = "\n  ".join(lines) + ending
+    return result
+
+
+def _calibrated(config: RigConfig) -> list[bool]:
+    return [c.homography is not None or c.projection is not None for c in config.cameras]
+
+
+def _with_cameras(config: RigConfig, cameras: tuple[Camera, ...], unit: float | None) -> RigConfig:
+    """A unit that was stated for no calibration gives way to the new cameras' `unit`."""
+    unit = config.units_per_metre if any(_calibrated(config)) else unit
+    return replace(config, cameras=cameras, units_per_metre=unit)
+
+
+def _summary(calibration: Calibration) -> dict[str, Any]:
+    cameras = {
+        verdict.name: {
+            "ok": verdict.problem is None,
+            "status": verdict.status,
+            "quality": verdict.quality,
+            "visits": verdict.visits,
+            "frame_offset": camera.frame_offset,
+            "problem": verdict.problem and verdict.problem.name.lower(),
+        }
+        for camera, verdict in zip(calibration.cameras, calibration.verdicts, strict=True)
+    }
+    return {"cameras": cameras, "groups": calibration.groups, "problems": calibration.messages}
