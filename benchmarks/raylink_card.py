@@ -19,12 +19,10 @@ from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections
 from sgccca.methods import Method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink
-from sgccca.methods.raylink.confidence import exactly_right
-from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.graph import RayGraph, ray_graph
-from sgccca.methods.raylink.network import ROUNDS
+from sgccca.methods.raylink.model import LabelledScenes, exactly_right
+from sgccca.methods.raylink.pairs import RayGraph, ray_graph
 from sgccca.methods.raylink.pretrain import mean_ari, pretrain, simulated_rigs
-from sgccca.methods.raylink.rays import cast_rays, information
+from sgccca.methods.raylink.rays import Ray, cast_rays, information
 from sgccca.metrics.assignment import AssignmentMetrics
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.ops.graphs import connected_components, same_person
@@ -125,7 +123,9 @@ def ablation() -> Iterator[Row]:
     """The rays are judged by two short trainings that differ in nothing else."""
     names = ["Basketball", "Terrace, noisy", "WILDTRACK test, detector", "MVOR test"]
     methods: dict[str, Method] = {"Hungarian": IteratedHungarian()}
-    methods |= {f"Rounds: {rounds}": RayLink(rounds=rounds) for rounds in range(ROUNDS + 1)}
+    methods |= {
+        f"Rounds: {rounds}": RayLink(rounds=rounds) for rounds in range(RayLink().rounds + 1)
+    }
     methods["Connected components as decoder"] = _Components()
     training = LabelledScenes.of(simulated_rigs("train", _TWIN_RIGS))
     validation = LabelledScenes.of(simulated_rigs("val", 10))
@@ -162,7 +162,7 @@ class _FootPoints(RayLink):
             line=line,
             body=one * one.new_tensor([8, 1.7, 0, -1.7 / 8, 0.6 / 8, 0])[:, None],
             features=torch.zeros_like(rays.features),
-            information=information(line, 0.3 * one),
+            information=torch.stack(information(Ray(*line), 0.3 * one)),
         )
         return ray_graph(batch, plain, batch.embedding)
 

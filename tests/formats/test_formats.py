@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from torch import nn
+from torch.testing import assert_close
 
 from sgccca import Encoder, read_rig, to_batch
 from sgccca.io.runs import Run
+from sgccca.methods.checkpoint import load_method, read_checkpoint
 from sgccca.methods.raylink import RayLink
 from sgccca.reid.features import FeatureJob
 from sgccca.utils.files import cache_folder
@@ -42,6 +44,23 @@ def test_raylinks_weights_give_the_scores_of_its_checkpoint():
     batch = to_batch(read_rig(STORED / "rig"))
     expected = json.loads((STORED / "expected.json").read_text())["raylink"]
     assert model(model.connect(batch)).affinity.sum().item() == pytest.approx(expected, rel=1e-3)
+
+
+def test_raylinks_parameters_keep_the_order_that_optimiser_states_have():
+    path = STORED / "checkpoints/raylink.ckpt"
+    stored = list(read_checkpoint(path)[1]["state_dict"].values())
+    assert_close([weight.detach() for weight in load_method(path).parameters()], stored)
+
+
+@pytest.mark.parametrize(
+    ("load", "name"), [(RayLink.pretrained, "raylink.safetensors"), (load_method, "raylink.ckpt")]
+)
+def test_a_raylink_of_another_shape(load, name):
+    folder, batch = STORED.with_name("2"), to_batch(read_rig(STORED / "rig"))
+    model, expected = load(folder / name), json.loads((folder / "raylink.json").read_text())
+    assert model.network.shape._asdict() == expected["shape"]
+    found = model(model.connect(batch)).affinity.sum().item()
+    assert found == pytest.approx(expected["affinity"], rel=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])

@@ -1,8 +1,11 @@
 """RayLink as a `Method`: rays, plausible pairs, rounds of messages, and one box per camera."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,14 +13,13 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from sgccca.core.batch import Association, Batch, Graph
-from sgccca.core.recording import Recording
-from sgccca.errors import InputError, require_between
+from sgccca.core.batch import Association, Batch, Graph, Packed
+from sgccca.core.recording import FALSE_DETECTION, Recording
+from sgccca.core.scenes import to_batch
+from sgccca.errors import InputError, require_between, require_choice
 from sgccca.methods.base import Method
-from sgccca.methods.raylink.confidence import Confidence, exactly_right
-from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.graph import RayGraph, ray_graph
-from sgccca.methods.raylink.network import ROUNDS, Network
+from sgccca.methods.raylink.network import Network, Shape
+from sgccca.methods.raylink.pairs import RayGraph, ray_graph
 from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
 from sgccca.methods.raylink.rays import cast_rays
 from sgccca.ops.graphs import same_person
@@ -26,12 +28,26 @@ from sgccca.utils.files import write_bytes
 from sgccca.utils.precision import full_precision
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-_FORMAT = {"format": "raylink 1"}
 PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
+_FORMATS = "raylink 1", "raylink 2"
+_FORMAT_1_LAYERS = {
+    r"^network\.see\.": "network.encoder.0.",
+    r"^network\.think\.": "network.encoder.2.",
+    r"^network\.state\.": "network.encoder.4.",
+    r"\.listen\.": ".message.",
+    r"\.recall\.": ".state.",
+    r"\.look\.": ".appearance.",
+    r"\.revise\.": ".update.",
+    r"^confidence\.weigh\.": "network.confidence.0.",
+    r"^confidence\.judge\.": "network.confidence.2.",
+}
 
 
 class RayLink(Method):
     """Association from viewing rays, with weights that were learned on simulated rigs.
+
+    A small network scores each close pair of rays, and revises the scores in rounds of messages.
+    Groups then merge while their summed logits are positive. docs/raylink.md has the details.
 
     Args:
         shipped_weights: Start from the shipped weights, and not from random ones.
@@ -39,6 +55,13 @@ class RayLink(Method):
         rounds: How many of the rounds of messages to run.
         trust: The weight of appearance. Pretraining used 1, but real features err more wildly
             than simulated ones; raise it for a strong encoder or for noisy boxes.
+        shape: For random weights, the fields of `network.Shape` that differ from their defaults.
+            Weights that are loaded bring their own shape.
+
+    >>> from sgccca.simulate import simulate
+    >>> model, batch = RayLink.pretrained(), to_batch(simulate(0, 1, people=3, missed=0, false=0))
+    >>> len(model(model.connect(batch)).cluster.unique())
+    3
     """
 
     name = "raylink"
@@ -51,60 +74,72 @@ class RayLink(Method):
         *,
         shipped_weights: bool = True,
         appearance: bool = True,
-        rounds: int = ROUNDS,
+        rounds: int = 3,
         trust: float = 0.2,
+        shape: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
-        if rounds not in range(ROUNDS + 1):
-            raise InputError(f"RayLink cannot run {rounds} rounds", f"give 0 to {ROUNDS}")
         require_between("method.trust", trust, 0.0)
+        for name, size in dict(shape or {}).items():
+            require_choice("method.shape", name, Shape._fields)
+            require_between(f"method.shape.{name}", size, 1)
+        if shape and shipped_weights:
+            raise InputError("shipped weights have their own shape", "set shipped_weights=false")
         self.appearance, self.rounds, self.trust = appearance, rounds, trust
-        self.network, self.confidence = Network(), Confidence()
+        self.network = Network(Shape(**shape or {}))
+        self.register_load_state_dict_pre_hook(_fit_to_weights)
         if shipped_weights:
             self._load(WEIGHTS)
+        _require_rounds(self)
 
     @classmethod
     def pretrained(cls, weights: Path | str = WEIGHTS) -> Self:
-        """The shipped model, or one that `save` wrote. Every tensor must fit."""
-        model = cls(shipped_weights=False)
+        """The shipped model, or one that `save` wrote, with all its rounds. Loading is strict."""
+        model = cls(shipped_weights=False, rounds=0)
         model._load(Path(weights))
+        model.rounds = model.network.shape.rounds
         return model.eval()
 
     def save(self, path: Path | str) -> None:
-        write_bytes(Path(path), save(self.state_dict(), _FORMAT))
+        """Write the weights as safetensors, with the format's version and the network's shape."""
+        header = {"format": _FORMATS[-1], "shape": json.dumps(self.network.shape._asdict())}
+        write_bytes(Path(path), save(self.state_dict(), header))
 
     def _load(self, path: Path) -> None:
-        fix = "give a file that this version's RayLink.save wrote"
+        fix = "give a file that RayLink.save wrote, in this version or an earlier one"
         try:
             with safe_open(path, "pt") as stored:
-                if stored.metadata() != _FORMAT:
-                    raise InputError("these are not RayLink's weights", fix, path)
-                names = stored.keys()
+                header, names = stored.metadata() or {}, stored.keys()
+                if header.get("format") not in _FORMATS:
+                    raise InputError("these are not RayLink's weights, or are too new", fix, path)
                 self.load_state_dict({name: stored.get_tensor(name) for name in names})
-        except (OSError, RuntimeError, SafetensorError) as error:
+            if "shape" in header and json.loads(header["shape"]) != self.network.shape._asdict():
+                raise InputError("the weights do not have the shape that it states", fix, path)
+        except (OSError, RuntimeError, SafetensorError, json.JSONDecodeError) as error:
             raise InputError(f"the weights cannot be loaded ({error})", fix, path) from error
 
     def features(self, recording: Recording) -> str:
+        """The boxes, and the recording's encoder if its features are fused in."""
         fused = self.appearance and recording.embedding is not None
         return f"boxes + {recording.encoder}" if fused else "boxes"
 
     @full_precision()
     def connect(self, batch: Batch) -> RayGraph:
+        """Cast the boxes' rays, and list the pairs that lie close."""
         return ray_graph(batch, cast_rays(batch), batch.embedding if self.appearance else None)
 
     @full_precision()
     def forward(self, graph: Graph) -> Association:
+        """Scores and groups, with each group's confidence, position and covariance."""
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds, self.trust)
-        cluster = _decode(graph, logit)
-        confidence = self.confidence(graph.nodes, graph.edges, logit, cluster).sigmoid()
-        information = ray_information(graph.rays)
-        answer = graph.edges, logit.sigmoid(), cluster, confidence
-        return RayAssociation(
-            *answer, *group_positions(information, cluster), information=information
-        )
+        cluster, information = _decode(graph, logit), ray_information(graph.rays)
+        confidence = self.network.group_logits(graph, logit, cluster).sigmoid()
+        answer = logit.sigmoid(), cluster, confidence, *group_positions(information, cluster)
+        return RayAssociation(graph.edges, *answer, information=information)
 
-    def examples(self, training: Sequence[Recording]) -> LabelledScenes:
+    def examples(self, training: Sequence[Recording]) -> "LabelledScenes":
+        """Every scene of the recordings, with its identities."""
         return LabelledScenes.of(training)
 
     @full_precision()
@@ -112,21 +147,21 @@ class RayLink(Method):
         """Cross-entropy of the pairs before and after each round, and of the confidences."""
         batch, identity = examples
         graph = self.connect(batch)
-        logit, verdicts = self.network(graph, self.rounds, self.trust)
+        logit, predictions = self.network(graph, self.rounds, self.trust)
         truth = same_person(identity, graph.edges).float()
 
         # A crowd counts for more than a small scene, but not by the square of its size.
         box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
         box_weight = box_weight / box_weight.sum()
-        weight = (box_weight / _views(batch).sqrt())[graph.edges[0]]
+        views = batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
+        weight = (box_weight / views.sqrt())[graph.edges[0]]
         stages = [
-            (1.0 if stage == self.rounds else 0.4)
-            * _cross_entropy(verdict.logit, truth[verdict.pairs], weight[verdict.pairs])
-            for stage, verdict in enumerate(verdicts)
+            (1.0 if stage == self.rounds else 0.4) * _cross_entropy(said, truth[at], weight[at])
+            for stage, (at, said) in enumerate(predictions)
         ]
 
         cluster = _decode(graph, logit)
-        confidence = self.confidence(batch, graph.edges, logit, cluster)
+        confidence = self.network.group_logits(graph, logit, cluster)
         right = exactly_right(batch, cluster, identity).float()
         return {
             "pairs": torch.stack(stages).sum(),
@@ -134,8 +169,51 @@ class RayLink(Method):
         }
 
 
+@dataclass(frozen=True, eq=False)
+class LabelledScenes(Packed):
+    """The scenes of many recordings. Rays are cast per step, which costs little and holds less."""
+
+    scenes: Batch
+    identity: Tensor  # [N]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> Self:
+        batches, identities = [], []
+        size = max(recording.embedding_size or 0 for recording in recordings)
+        for recording in recordings:
+            batch = to_batch(recording)
+            if size and batch.embedding is None:  # RayLink treats zeros as no features
+                batch = replace(batch, embedding=torch.zeros(1, size).expand(len(batch), -1))
+            assert recording.identity is not None
+            batches.append(batch)
+            identities.append(recording.identity[batch.row])
+        return cls(Batch.concatenate(batches), torch.cat(identities))
+
+    def __len__(self) -> int:
+        return self.scenes.num_scenes
+
+    def collate(self, indices: Sequence[int]) -> tuple[Batch, Tensor]:
+        scenes = torch.as_tensor(indices, device=self.identity.device)
+        return self.scenes.take_scenes(scenes), self.identity[self.scenes.boxes_of(scenes)]
+
+
+def exactly_right(batch: Batch, cluster: Tensor, identity: Tensor) -> Tensor:
+    """[N] whether each box's group is all the boxes of its person, and no others."""
+    nodes = len(batch)
+    alone = nodes + torch.arange(nodes, device=cluster.device)
+    person = torch.where(identity == FALSE_DETECTION, alone, _numbered(identity)[0])
+    person, person_size = _numbered(batch.scene * 2 * nodes + person)
+    shared = _numbered(person * nodes + cluster)[1]
+    return (shared == person_size) & (shared == _numbered(cluster)[1])
+
+
+def _numbered(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """Each key's rank among the distinct keys, and how often it occurs."""
+    _, number, counts = keys.unique(return_inverse=True, return_counts=True)
+    return number, counts[number]
+
+
 def _decode(graph: RayGraph, logit: Tensor) -> Tensor:
-    """[N] groups, merged by their summed logits."""
     return agglomerate(graph.nodes, graph.edges, logit, average=False, unlisted=PRUNED)
 
 
@@ -143,6 +221,19 @@ def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logit, truth, weight, reduction="sum")
 
 
-def _views(batch: Batch) -> Tensor:
-    """[N] how many cameras have a box in each box's scene."""
-    return batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
+def _fit_to_weights(model: RayLink, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Before a file or a checkpoint loads, rename its old layers and take on its shape."""
+    own = {}
+    for key in [key for key in weights if key.startswith(prefix)]:
+        name = key.removeprefix(prefix)
+        for old, new in _FORMAT_1_LAYERS.items():
+            name = re.sub(old, new, name)
+        own[name.removeprefix("network.")] = weights[prefix + name] = weights.pop(key)
+    if (shape := Shape.of(own)) and shape != model.network.shape:
+        model.network = Network(shape).to(next(model.parameters()).device)
+        _require_rounds(model)
+
+
+def _require_rounds(model: RayLink) -> None:
+    if model.rounds not in range((most := model.network.shape.rounds) + 1):
+        raise InputError(f"RayLink cannot run {model.rounds} rounds", f"give 0 to {most}")

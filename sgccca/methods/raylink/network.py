@@ -1,134 +1,151 @@
-"""The learned part: a logit for each pair, revised in rounds."""
+"""The learned part: a logit for each pair, revised in rounds, and a confidence for each group."""
 
+from collections.abc import Mapping
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+from torch.nn.functional import linear, softplus
 
-from sgccca.methods.raylink.context import APPEARANCE_MESSAGES, MESSAGES, Context, Tally
-from sgccca.methods.raylink.features import END_FEATURES, describe_ends
-from sgccca.methods.raylink.graph import RayGraph
-from sgccca.methods.raylink.kernels import CHUNK, chunks, each
-from sgccca.methods.raylink.pairs import in_crowd
-from sgccca.utils.segments import gather
+from sgccca.core.batch import Graph
+from sgccca.methods.raylink.messages import APPEARANCE_MESSAGES, MESSAGES, Aggregate, Voters
+from sgccca.methods.raylink.pairs import PAIR_FEATURES, RayGraph, in_crowd, pair_features
+from sgccca.methods.raylink.tensors import CHUNK, chunks, each, formula, totals
+from sgccca.utils.segments import gather, segment_mean
 
-ROUNDS = 3
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
-_STATE = 24
-_HIDDEN = 48
+GROUP_FEATURES = 7
 
 
-class Verdict(NamedTuple):
-    """What one stage said: the encoder about every pair, a round about those still in doubt."""
+class Shape(NamedTuple):
+    """The widths of the layers, and the number of rounds."""
+
+    encoder_first: int = 56
+    encoder_second: int = 32
+    state: int = 24
+    round_hidden: int = 48
+    confidence_hidden: int = 24
+    rounds: int = 3
+
+    @classmethod
+    def of(cls, weights: Mapping[str, Tensor]) -> "Shape | None":
+        """The shape of the `Network` whose state this is; None if it lacks a layer."""
+        layers = "encoder.0", "encoder.2", "encoder.4", "rounds.0.message", "confidence.0"
+        biases = [weights.get(f"{layer}.bias") for layer in layers]
+        widths = [bias.numel() for bias in biases if isinstance(bias, Tensor)]
+        rounds = sum(name.endswith(".message.bias") for name in weights)
+        return cls._make([*widths, rounds]) if len(widths) == len(layers) else None
+
+
+class Prediction(NamedTuple):
+    """What one stage said: the encoder about every pair, a round about the undecided ones."""
 
     pairs: Tensor  # [K] into the graph's edges
     logit: Tensor  # [K]
 
 
-class _Doubts(NamedTuple):
+class _Undecided(NamedTuple):
     """A chunk of the pairs that the next round will revise."""
 
     pairs: Tensor  # [K] into the graph's edges
-    state: Tensor  # [K, 2, _STATE]
+    state: Tensor  # [K, 2, Shape.state]
 
-    def where(self, mask: Tensor) -> "_Doubts":
+    def where(self, mask: Tensor) -> "_Undecided":
         kept = mask.nonzero().squeeze(1)
-        return _Doubts(self.pairs.index_select(0, kept), self.state.index_select(0, kept))
+        return _Undecided(self.pairs.index_select(0, kept), self.state.index_select(0, kept))
 
 
-_Outcome = tuple[Verdict, _Doubts]
+_Outcome = tuple[Prediction, _Undecided]
 
 
 class Network(nn.Module):
-    """Each end of a pair has a state, and the two first entries add up to the pair's logit."""
+    """Each end of a pair has a state s, and the two first entries add up to the pair's logit.
 
-    def __init__(self) -> None:
+    s = encoder(pair features), and each round adds update(relu(W m + U s + V a)), for messages m
+    and appearance a. Stored optimiser states rely on the order of the layers.
+    """
+
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.see = _BothEnds(END_FEATURES, 56)
-        self.think = nn.Linear(56, 32)
-        self.state = nn.Linear(32, _STATE)
-        self.rounds = nn.ModuleList(_Round() for _ in range(ROUNDS))
+        self.shape = shape
+        self.encoder = nn.Sequential(
+            _BothEnds(PAIR_FEATURES, shape.encoder_first),
+            nn.ReLU(inplace=True),
+            nn.Linear(shape.encoder_first, shape.encoder_second),
+            nn.ReLU(inplace=True),
+            nn.Linear(shape.encoder_second, shape.state),
+        )
+        self.rounds = nn.ModuleList(_Round(shape) for _ in range(shape.rounds))
+        self.confidence = nn.Sequential(
+            nn.Linear(GROUP_FEATURES, shape.confidence_hidden),
+            nn.ReLU(inplace=True),
+            nn.Linear(shape.confidence_hidden, 1),
+        )
 
-    def forward(self, graph: RayGraph, rounds: int, trust: float) -> tuple[Tensor, list[Verdict]]:
-        """[E] each pair's last logit, without gradient, and the verdicts that led there."""
+    def forward(
+        self, graph: RayGraph, rounds: int, trust: float
+    ) -> tuple[Tensor, list[Prediction]]:
+        """[E] each pair's last logit, without gradient, and the predictions that led there."""
         crowded = in_crowd(graph.nodes)
         shared = crowded is not None and graph.edges.is_cpu
         stage = each(partial(self._encode, graph, crowded), chunks(graph.edges), shared)
-        verdicts = [_joined(stage)]
-        logit = _evidence(graph.edges, crowded, verdicts[0].logit)
-        context = Context(graph, (logit > -HOPELESS).nonzero().squeeze(1))
+        predictions = [_joined(stage)]
+        logit = _evidence(graph.edges, crowded, predictions[0].logit)
+        voters = Voters(graph, logit > -HOPELESS)
         for revise in islice(self.rounds, rounds):
-            doubts = _regrouped([doubt for _, doubt in stage])
-            if not doubts:
+            undecided = _regrouped([chunk for _, chunk in stage])
+            if not undecided:
                 break
-            stage = each(partial(revise, context.tally(logit, trust)), doubts, shared)
-            verdicts.append(_joined(stage))
-            logit = logit.index_copy(0, verdicts[-1].pairs, verdicts[-1].logit.detach())
-        return logit, verdicts
+            stage = each(partial(revise, Aggregate(voters, logit, trust)), undecided, shared)
+            predictions.append(_joined(stage))
+            logit = logit.index_copy(0, predictions[-1].pairs, predictions[-1].logit.detach())
+        return logit, predictions
 
     def _encode(self, graph: RayGraph, crowded: Tensor | None, part: slice) -> _Outcome:
         assert graph.edge_features is not None
         pairs = graph.edges[:, part]
-        ends = describe_ends(graph.rays, pairs, graph.edge_features[part].T)
-        state = self.state(self.think(self.see(ends).relu_()).relu_())
+        state = self.encoder(pair_features(graph.rays, pairs, graph.edge_features[part].T))
         number = part.start + torch.arange(len(state), device=state.device)
-        verdict = Verdict(number, state[..., 0].sum(1))
-        logit = _evidence(pairs, crowded, verdict.logit)
-        return verdict, _Doubts(number, state).where((logit > -HOPELESS) & (logit < SETTLED))
+        prediction = Prediction(number, state[..., 0].sum(1))
+        logit = _evidence(pairs, crowded, prediction.logit)
+        return prediction, _Undecided(number, state).where((logit > -HOPELESS) & (logit < SETTLED))
 
-
-def _evidence(pairs: Tensor, crowded: Tensor | None, logit: Tensor) -> Tensor:
-    """What the rounds hear of the encoder's logits. Each stage has its own loss, so no gradient."""
-    logit = logit.detach()
-    if crowded is None:
-        return logit
-    unlikely = gather(crowded, pairs[0]) & (logit < -_UNLIKELY)
-    return torch.where(unlikely, logit.clamp(max=-SETTLED), logit)
-
-
-def _joined(stage: list[_Outcome]) -> Verdict:
-    return Verdict(*map(torch.cat, zip(*(verdict for verdict, _ in stage), strict=True)))
-
-
-def _regrouped(doubts: list[_Doubts]) -> list[_Doubts]:
-    """Without the empty chunks, and with neighbours joined that have become small."""
-    runs: list[list[_Doubts]] = []
-    room = 0
-    for doubt in doubts:
-        if count := len(doubt.pairs):
-            if count > room:
-                runs.append([])
-                room = CHUNK
-            runs[-1].append(doubt)
-            room -= count
-    return [
-        run[0] if len(run) == 1 else _Doubts(*map(torch.cat, zip(*run, strict=True)))
-        for run in runs
-    ]
+    def group_logits(self, graph: Graph, logit: Tensor, cluster: Tensor) -> Tensor:
+        """[N] log-odds that each box's group is exactly right, from how the pairs object to it."""
+        batch, groups = graph.nodes, gather(cluster, graph.edges)
+        inside = groups[0] == groups[1]
+        cost = softplus(torch.where(inside, -logit, logit))
+        terms = torch.stack([cost * inside, cost * ~inside, inside]).repeat(1, 2)
+        within, without, links = gather(totals(terms, groups, len(batch)), cluster)
+        size = totals(torch.ones_like(links)[None], cluster, len(batch))[0, cluster]
+        per_box = ((within + without) / size).clamp(max=1)
+        usual = segment_mean(per_box, batch.scene, batch.num_scenes)[batch.scene]
+        features = group_features(within, without, links, size, usual)
+        return self.confidence(log_scale(torch.stack(features, 1))).squeeze(1)
 
 
 class _Round(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.listen = _BothEnds(MESSAGES, _HIDDEN)
-        self.recall = nn.Linear(_STATE, _HIDDEN, bias=False)
-        self.look = nn.Linear(APPEARANCE_MESSAGES, _HIDDEN, bias=False)
-        self.revise = nn.Linear(_HIDDEN, _STATE)
+        self.message = _BothEnds(MESSAGES, shape.round_hidden)
+        self.state = nn.Linear(shape.state, shape.round_hidden, bias=False)
+        self.appearance = nn.Linear(APPEARANCE_MESSAGES, shape.round_hidden, bias=False)
+        self.update = nn.Linear(shape.round_hidden, shape.state)
 
-    def forward(self, tally: Tally, doubts: _Doubts) -> _Outcome:
-        pairs, state = doubts
-        hidden = self.listen(tally.messages(pairs))
-        hidden.view(-1, _HIDDEN).addmm_(state.view(-1, _STATE), self.recall.weight.T)
-        if tally.appearance is not None:
-            hidden = hidden.add_(self.look(tally.appearance[pairs])[:, None])
-        state = self.revise(hidden.relu_()).add_(state)
+    def forward(self, aggregate: Aggregate, undecided: _Undecided) -> _Outcome:
+        pairs, state = undecided
+        messages, appearance = aggregate.messages(pairs)
+        hidden = self.message(messages)
+        hidden.flatten(0, 1).addmm_(state.flatten(0, 1), self.state.weight.T)
+        if appearance is not None:
+            hidden = hidden.add_(self.appearance(appearance)[:, None])
+        state = self.update(hidden.relu_()).add_(state)
         logit = state[..., 0].sum(1)
-        return Verdict(pairs, logit), _Doubts(pairs, state).where(logit.abs() < SETTLED)
+        return Prediction(pairs, logit), _Undecided(pairs, state).where(logit.abs() < SETTLED)
 
 
 class _BothEnds(nn.Linear):
@@ -143,3 +160,47 @@ class _BothEnds(nn.Linear):
         both = torch.cat([weight, weight.flip(2)]).flatten(1)
         hidden = linear(ends.flatten(0, 1).T, both, torch.cat([self.bias, self.bias]))
         return hidden.view(-1, 2, self.out_features)
+
+
+@formula
+def group_features(
+    within: Tensor, without: Tensor, links: Tensor, size: Tensor, usual: Tensor
+) -> tuple[Tensor, ...]:
+    """From the cross-entropy of a group's inner and outer pairs, and its scene's mean per box."""
+    unlisted = size * (size - 1) - links
+    return within, without, (within + without) / size, usual, unlisted + 1, size, links + 1
+
+
+@formula
+def log_scale(feature: Tensor) -> Tensor:
+    return torch.log(feature + 1e-3) / 2
+
+
+def _evidence(pairs: Tensor, crowded: Tensor | None, logit: Tensor) -> Tensor:
+    """What the rounds get of the encoder's logits. Each stage has its own loss, so no gradient."""
+    logit = logit.detach()
+    if crowded is None:
+        return logit
+    unlikely = gather(crowded, pairs[0]) & (logit < -_UNLIKELY)
+    return torch.where(unlikely, logit.clamp(max=-SETTLED), logit)
+
+
+def _joined(stage: list[_Outcome]) -> Prediction:
+    return Prediction(*map(torch.cat, zip(*(said for said, _ in stage), strict=True)))
+
+
+def _regrouped(undecided: list[_Undecided]) -> list[_Undecided]:
+    """Without the empty chunks, and with neighbours joined that have become small."""
+    runs: list[list[_Undecided]] = []
+    room = 0
+    for chunk in undecided:
+        if count := len(chunk.pairs):
+            if count > room:
+                runs.append([])
+                room = CHUNK
+            runs[-1].append(chunk)
+            room -= count
+    return [
+        run[0] if len(run) == 1 else _Undecided(*map(torch.cat, zip(*run, strict=True)))
+        for run in runs
+    ]

@@ -1,15 +1,15 @@
 """Where people stand: each box's evidence as Gaussian information, which adds up over a group."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
 from sgccca.methods.raylink.rays import Rays, cast_rays
+from sgccca.methods.raylink.tensors import Values, formula, totals
 from sgccca.utils.precision import full_precision
-from sgccca.utils.segments import segment_sum
+from sgccca.utils.segments import gather
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,25 +32,27 @@ def box_information(batch: Batch, association: Association | None = None) -> Ten
 
 
 def ray_information(rays: Rays) -> Tensor:
-    rows = in_rig_metres(*rays.information[:5].double(), *rays.origin.T, rays.unit.double())
+    rows = in_rig_metres(rays.information.double(), rays.origin, rays.unit.double())
     return torch.stack(rows, 1).where(rays.usable[:, None], 0)
 
 
 def group_positions(information: Tensor, cluster: Tensor) -> tuple[Tensor, Tensor]:
     """The position [N, 2] and covariance [N, 2, 2] of each box's group; NaN without evidence."""
-    groups = segment_sum(information, cluster, len(cluster)).index_select(0, cluster)
-    moments = torch.stack(mean_and_covariance(*groups.T), 1)
+    groups = gather(totals(information.T, cluster, len(cluster)), cluster)
+    moments = torch.stack(mean_and_covariance(*groups), 1)
     return moments[:, :2], moments[:, 2:].unflatten(1, (2, 2))
 
 
-def in_rig_metres(
-    xx: Any, yy: Any, xy: Any, x: Any, y: Any, east: Any, north: Any, unit: Any
-) -> Any:
-    xx, yy, xy = xx / unit**2, yy / unit**2, xy / unit**2
+@formula
+def in_rig_metres(information: Values, origin: Values, unit: Tensor) -> tuple[Tensor, ...]:
+    (xx, yy, xy, x, y, _), (east, north), area = information, origin, unit * unit
+    xx, yy, xy = xx / area, yy / area, xy / area
     return xx, yy, xy, x / unit + xx * east + xy * north, y / unit + xy * east + yy * north
 
 
-def mean_and_covariance(xx: Any, yy: Any, xy: Any, x: Any, y: Any) -> Any:
+@formula
+def mean_and_covariance(xx: Tensor, yy: Tensor, xy: Tensor, x: Tensor, y: Tensor) -> tuple:
+    """(x, y, Cxx, Cxy, Cyx, Cyy) of summed information, as numbers, arrays or tensors."""
     determinant = xx * yy - xy * xy
     xx, yy, xy = yy / determinant, xx / determinant, -xy / determinant
     return xx * x + xy * y, xy * x + yy * y, xx, xy, xy, yy

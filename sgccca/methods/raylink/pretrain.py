@@ -13,8 +13,7 @@ from torch import Tensor
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch
 from sgccca.methods.base import Method
-from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.model import WEIGHTS, RayLink
+from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.simulate import simulate
 
@@ -29,20 +28,12 @@ _RATE = 0.007
 def simulated_rigs(split: str, count: int, seed: int = 0) -> list[Recording]:
     """Broad rigs, a third of them with features of some quality. The splits share no rig."""
     rng = np.random.default_rng([seed, ("train", "val", "test").index(split)])
-    return [
-        simulate(
-            int(rng.integers(2**62)),
-            _FRAMES,
-            "broad",
-            fps=0.1,  # far apart in time, so that the scenes differ
-            appearance=_quality(rng),
-        )
-        for _ in range(count)
-    ]
-
-
-def _quality(rng: np.random.Generator) -> float | None:
-    return max(rng.uniform(-0.05, 0.6), 0) if rng.random() < 1 / 3 else None
+    rigs = []
+    for _ in range(count):  # at 0.1 frames a second, so that the scenes differ
+        own_seed = int(rng.integers(2**62))
+        quality = max(rng.uniform(-0.05, 0.6), 0) if rng.random() < 1 / 3 else None
+        rigs.append(simulate(own_seed, _FRAMES, "broad", fps=0.1, appearance=quality))
+    return rigs
 
 
 def pretrain(

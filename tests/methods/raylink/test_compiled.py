@@ -45,6 +45,14 @@ def test_it_gives_the_batched_answers_on_every_kind_of_rig(compiled):
             assert_same_answer(quick(scene), run(model, scene))
 
 
+def test_it_runs_a_network_of_another_shape(compiled):
+    torch.manual_seed(0)
+    shape = {"encoder_first": 9, "state": 5, "round_hidden": 7, "rounds": 4}
+    model = RayLink(shipped_weights=False, rounds=4, shape=shape)
+    batch = to_batch(simulate(0, 1, appearance=0.6))
+    assert_same_answer(compiled(model)(batch), run(model, batch))
+
+
 def test_it_passes_crowds_on(compiled):
     model, crowd = RayLink.pretrained(), to_batch(simulate(0, 1, cameras=8, people=90))
     assert len(crowd) > CROWD

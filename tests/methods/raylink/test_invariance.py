@@ -9,7 +9,7 @@ import torch
 from sgccca.core.batch import Batch
 from sgccca.core.scenes import to_batch
 from sgccca.geometry.rig import Camera, Rig
-from sgccca.methods.raylink import RayLink, pairs, triangles
+from sgccca.methods.raylink import RayLink, messages, pairs
 from sgccca.simulate import simulate
 
 MODEL = RayLink.pretrained()
@@ -126,9 +126,9 @@ def test_the_rest_of_the_batch(recording):
 
 
 def test_sparse_and_dense_triangles_agree(recording, monkeypatch):
-    monkeypatch.setattr(triangles, "_DENSE_WORK", 10**9)
+    monkeypatch.setattr(messages, "_DENSE_WORK", 10**9)
     dense = answer(recording)
-    monkeypatch.setattr(triangles, "_DENSE_WORK", 0)
+    monkeypatch.setattr(messages, "_DENSE_WORK", 0)
     assert_same(dense, answer(recording))
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +15,10 @@ from sgccca.methods import method_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink, pretrain
-from sgccca.methods.raylink.confidence import exactly_right
-from sgccca.methods.raylink.examples import LabelledScenes
-from sgccca.methods.raylink.model import WEIGHTS
+from sgccca.methods.raylink.messages import common_partners
+from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, exactly_right
 from sgccca.methods.raylink.pairs import CROWD
 from sgccca.methods.raylink.positions import box_information
-from sgccca.methods.raylink.triangles import common_partners
 from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 
@@ -258,17 +257,46 @@ def test_weights_load_strictly(tmp_path):
     save_file(weights, path)
     with pytest.raises(InputError, match="not RayLink's"):
         RayLink.pretrained(path)
-    weights.popitem()
-    save_file(weights, path, {"format": "raylink 1"})
-    with pytest.raises(InputError, match="Missing key"):
+    save_file(weights, path, {"format": "raylink 3"})
+    with pytest.raises(InputError, match="too new"):
         RayLink.pretrained(path)
+    header = {"format": "raylink 2", "shape": json.dumps(MODEL.network.shape._asdict())}
+    for lost, cause in (("2.update.bias", "Missing"), ("encoder.0", "Missing"), ("s.2.", "shape")):
+        save_file(
+            {name: value for name, value in weights.items() if lost not in name}, path, header
+        )
+        with pytest.raises(InputError, match=cause):
+            RayLink.pretrained(path)
+
+
+@pytest.mark.parametrize("rounds", [1, 4])
+def test_weights_bring_their_shape(tmp_path, rounds):
+    other = RayLink(shipped_weights=False, rounds=rounds, shape={"state": 5, "rounds": rounds})
+    other.save(tmp_path / "other.safetensors")
+    loaded = RayLink.pretrained(tmp_path / "other.safetensors")
+    assert (loaded.rounds, loaded.network.shape) == (rounds, other.network.shape)
+    torch.testing.assert_close(loaded.state_dict(), other.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"shape": {"state": 5}}, "their own shape"),
+        ({"shape": {"stat": 5}}, 'did you mean "state"'),
+        ({"shape": {"state": 0}}, "whole number from 1"),
+        ({"shape": {"rounds": 2}, "shipped_weights": False}, "give 0 to 2"),
+    ],
+)
+def test_a_shape_that_cannot_be_built_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        RayLink(**settings)
 
 
 def test_the_pretraining_command_is_seeded(tmp_path):
     def train(seed):
         path = tmp_path / "weights.safetensors"
         pretrain.main(["-o", str(path), "--steps", "2", "--rigs", "2", "--seed", str(seed)])
-        return RayLink.pretrained(path).network.see.weight
+        return RayLink.pretrained(path).network.encoder[0].weight
 
     assert torch.equal(train(0), train(0))
     assert not torch.equal(train(0), train(1))
@@ -285,5 +313,5 @@ def test_fine_tuning_starts_from_the_shipped_weights(sgccca, tmp_path):
     quick = ["trainer.max_epochs=1", "+trainer.limit_train_batches=4", "logger.mode=disabled"]
     status, _, error = sgccca("train", "method=raylink", f"output_dir={tmp_path}", *quick)
     assert status == 0, error
-    tuned = load_method(tmp_path / "best.ckpt").network.see.weight
-    assert 0 < (tuned - MODEL.network.see.weight).abs().max() < 0.02
+    tuned = load_method(tmp_path / "best.ckpt").network.encoder[0].weight
+    assert 0 < (tuned - MODEL.network.encoder[0].weight).abs().max() < 0.02

@@ -1,6 +1,7 @@
-"""Small tensor operations, in the forms that torch runs fastest."""
+"""The mark of a formula that Numba runs too, and small operations in torch's fastest forms."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,19 @@ from sgccca.utils.segments import gather
 from sgccca.utils.workers import Result, Task, in_parallel
 
 CHUNK = 12_288  # pairs; with fewer, threads spend their time waiting for the interpreter
+
+Function = Callable[..., Any]
+Values = Sequence[Tensor] | Tensor  # anything that a formula can unpack
+FORMULAS: list[Function] = []
+
+
+def formula(function: Function) -> Function:
+    """Marks elementwise code, which torch runs on tensors and `compiled` on single numbers.
+
+    It may use operators, tuples, other formulas, and the functions in `compiled.ON_NUMBERS`.
+    """
+    FORMULAS.append(function)
+    return function
 
 
 def totals(values: Tensor, segment: Tensor, size: int) -> Tensor:
@@ -22,8 +36,14 @@ def others(values: Tensor, segment: Tensor, size: int) -> Tensor:
     return gather(totals(values, segment, size), segment).sub_(values)
 
 
+def rescale(rows: Tensor, gains: Tensor) -> Tensor:
+    """Each row of [K, ...] times its gain plus its bias, from `gains` [K, 2], in place."""
+    gain, bias = gains.to(rows.device).view(-1, 2, *[1] * (rows.dim() - 1)).unbind(1)
+    return torch.addcmul(bias, gain, rows, out=rows)
+
+
 def squash(values: Tensor) -> Tensor:
-    """x near zero and its signed root far from it, in place."""
+    """x / √(|x| + 1), in place: x near zero, and its signed root far from it."""
     return values.mul_(values.abs().add_(1).rsqrt_())
 
 
@@ -39,9 +59,3 @@ def each(work: Callable[[Task], Result], tasks: Sequence[Task], shared: bool) ->
         return [work(task) for task in tasks]
     mode = torch.inference_mode if torch.is_inference_mode_enabled() else torch.no_grad
     return list(in_parallel(mode()(work), tasks))
-
-
-def gains(table: list[tuple[float, float]], dims: int) -> Callable[[Tensor], Tensor]:
-    """The function that replaces row k of [K, ...] with `gain × row + bias` of `table[k]`."""
-    gain, bias = torch.tensor(table).T.reshape(2, -1, *[1] * (dims - 1))
-    return lambda rows: torch.addcmul(bias.to(rows.device), gain.to(rows.device), rows, out=rows)
