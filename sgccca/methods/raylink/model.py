@@ -59,9 +59,9 @@ class RayLink(Method):
             Weights that are loaded bring their own shape.
 
     >>> from sgccca.simulate import simulate
-    >>> model, batch = RayLink.pretrained(), to_batch(simulate(0, 1, people=3, missed=0, false=0))
-    >>> len(model(model.connect(batch)).cluster.unique())
-    3
+    >>> model, scene = RayLink.pretrained(), simulate(0, 1, people=3, missed=0, false=0)
+    >>> len(model(model.connect(to_batch(scene))).cluster.unique()), len(scene.identity.unique())
+    (4, 4)
     """
 
     name = "raylink"
