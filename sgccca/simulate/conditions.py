@@ -9,7 +9,10 @@ from numpy.random import Generator
 from sgccca.errors import InputError, require_between, require_choice
 
 _BORDERS = ("cut", "loose", "whole")
-_SHARES = ("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance")
+_SHARES = (
+    *("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance"),
+    *("returning", "lasting", "correlation", "doubled", "parts", "merged"),
+)
 _POSITIVE = ("area", "fps", "stay", "camera_height", "reach", "setback", "zoom", "stretch")
 _LEAST, _MOST = 1e-9, 10**9  # beyond these, the geometry overflows
 _ROOM_PER_PERSON = 6.0  # square metres
@@ -48,12 +51,21 @@ class Conditions:
     appearance: float | None = None  # quality of features, from 0 (useless) to 1; None for none
     feature_length: int = 32
 
+    returning: float = 0.0  # chance that someone who leaves comes back as the same person
+    lasting: float = 0.0  # share of the detector's errors' variance that lasts along a track
+    correlation: float = 0.9  # of that share, from one frame to the next
+    scores: bool = False  # whether boxes have a detector's `score`
+    doubled: float = 0.0  # share of boxes that get a second one
+    parts: float = 0.0  # boxes around someone's upper part, per person in view
+    merged: float = 0.0  # chance that two people who overlap get one box
+    clutter: float = 0.0  # false boxes per picture that stay in one place
+
     def __post_init__(self) -> None:
         require_choice("border", self.border, _BORDERS)
-        if self.projection not in (True, False):
-            raise InputError(f"projection is {self.projection!r}", "give true or false")
         for field in fields(self):
             value = getattr(self, field.name)
+            if field.type is bool and value not in (True, False):
+                raise InputError(f"{field.name} is {value!r}", "give true or false")
             if field.type is int:
                 require_between(field.name, value, 1, _MOST)
             elif field.type is float or (field.name == "appearance" and value is not None):
@@ -62,12 +74,27 @@ class Conditions:
                 require_between(field.name, value, least, most)
 
 
+# About as many mistakes of each kind as DETR makes on EPFL Terrace.
+_DETECTOR = Conditions(
+    occlusion=0.7,
+    false=0.03,
+    lasting=0.7,
+    scores=True,
+    doubled=0.04,
+    parts=0.33,
+    merged=0.05,
+    clutter=0.5,
+)
+
+
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
     """A preset's conditions with the overrides. A crowd gets room unless `area` is given too."""
-    require_choice("preset", preset, ("mild", "broad"))
+    require_choice("preset", preset, ("mild", "broad", "detector"))
     for name in overrides:
         require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
-    drawn = _broad(rng) if preset == "broad" else Conditions()
+    drawn = (
+        _broad(rng) if preset == "broad" else _DETECTOR if preset == "detector" else Conditions()
+    )
     chosen = replace(drawn, **overrides)
     if "people" in overrides and "area" not in overrides:
         return replace(chosen, area=max(chosen.area, _ROOM_PER_PERSON * chosen.people))

@@ -1,5 +1,7 @@
 """The boxes and appearance features that an imperfect detector gives."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -7,6 +9,8 @@ from numpy.random import Generator
 from sgccca.core.recording import FALSE_DETECTION
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
+from sgccca.simulate.mistakes import Boxes, area, clutter, with_mistakes
+from sgccca.simulate.perturb import TrackNoise
 from sgccca.simulate.walking import People
 from sgccca.utils.segments import ranges
 
@@ -16,8 +20,8 @@ _RANGE = 2.5  # covered radii from a camera's target, beyond which walls and tre
 
 def detect(
     rng: Generator, people: People, cameras: Cameras, index: int, conditions: Conditions
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One camera's boxes: the frame, the row of `people` (-1 if false), and xyxy pixels."""
+) -> Boxes:
+    """The boxes of camera `index`."""
     size = cameras.size[index]
     limits = np.tile(size, 2)
     near = np.linalg.norm(people.position - cameras.target[index], axis=1)
@@ -25,33 +29,49 @@ def detect(
     false_source = person[rng.random(len(person)) < conditions.false]
     real = np.arange(len(person) + len(false_source)) < len(person)
     person = np.concatenate([person, false_source])
+    identity = np.where(real, people.identity[person], FALSE_DETECTION)
+    noise = TrackNoise(
+        rng, people.frame[person], identity, conditions.lasting, conditions.correlation
+    )
 
     # A false box is a second one on somebody, or shows a person-like thing elsewhere.
     stray = rng.choice([0.25, 0.6 * cameras.radius], (len(person), 1), p=[0.3, 0.7])
     position = people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~real[:, None]
-    slip = conditions.drift * rng.normal(size=position.shape)
+    slip = conditions.drift * noise.normal(2)
     position += slip * rng.lognormal(-0.2, 0.8, (len(person), 1))
-    hidden = rng.random(len(person)) < np.where(real, conditions.hidden_feet, 0.3)
+    hidden = noise.uniform() < np.where(real, conditions.hidden_feet, 0.3)
     lowest = hidden * rng.normal(rng.uniform(0.3, 0.55), 0.14, len(person)).clip(0.05, 0.75)
     box, depth = _project(rng, people, person, position, lowest, cameras, index)
 
-    inside = _area(box.clip(0, limits)) / _area(box)
+    inside = area(box.clip(0, limits)) / area(box)
     seen = (depth > 0.5) & (box[:, 3] - box[:, 1] > _SMALLEST * size[1])
     seen &= inside > rng.uniform(0.1, 0.45)
     person, real, box, depth = person[seen], real[seen], box[seen], depth[seen]
+    noise = noise.take(seen)
 
-    frame = people.frame[person]
-    lost = np.full(len(box), conditions.missed)
-    if conditions.occlusion:
-        covered = _occluded_share(frame, box, np.where(real, depth, np.inf))
-        lost = np.maximum(lost, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
+    mistakes = conditions.scores or conditions.doubled or conditions.parts or conditions.merged
+    covered, front = np.zeros(len(box)), np.arange(len(box))
+    if conditions.occlusion or mistakes:
+        covered, front = _occlusion(noise.frame, box, np.where(real, depth, np.inf))
+    lost = np.maximum(conditions.missed, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
     if conditions.border == "loose":
         box = box.clip(0, limits)
-    box = _jittered(rng, box, conditions.noise)
-    visible = box.clip(0, limits)
-    kept = (rng.random(len(box)) >= lost) & (visible[:, 2:] - visible[:, :2] >= 2).all(1)
-    box = visible if conditions.border == "cut" else box
-    return frame[kept], np.where(real, person, FALSE_DETECTION)[kept], box[kept]
+    box = _jittered(noise, box, conditions.noise)
+    found = noise.uniform() >= lost
+    person = np.where(real, person, FALSE_DETECTION)
+    every = Boxes(noise.frame, person, noise.track, box, score=np.ones(len(box)))
+
+    boxes = every.take(found)
+    if mistakes:
+        own_stream = replace(noise, rng=rng.spawn(1)[0])
+        boxes = with_mistakes(every, found, covered, front, own_stream, conditions)
+    if conditions.clutter and len(box):
+        things = clutter(rng.spawn(1)[0], every, conditions)
+        look = people.identity.max() + 1 + things.look * conditions.cameras + index
+        boxes = Boxes.concatenate([boxes, things._replace(look=look)])
+    visible = boxes.box.clip(0, limits)
+    boxes = boxes._replace(box=visible) if conditions.border == "cut" else boxes
+    return boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
 
 
 def draw_features(
@@ -96,29 +116,33 @@ def _project(
     return pixels.reshape(-1, 4), local[..., 2].min(0)
 
 
-def _area(box: np.ndarray) -> np.ndarray:
-    return (box[:, 2] - box[:, 0]).clip(0) * (box[:, 3] - box[:, 1]).clip(0)
-
-
-def _occluded_share(frame: np.ndarray, box: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """The largest share of each box that one nearer box of its frame covers."""
+def _occlusion(
+    frame: np.ndarray, box: np.ndarray, depth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest share of each box that one nearer box of its frame covers, and that box."""
     order = np.lexsort([depth, frame])
     nearest = np.searchsorted(frame[order], frame[order])
     in_front = np.arange(len(order)) - nearest
     back, front = (order[rows.numpy()] for rows in ranges(*map(torch.tensor, (nearest, in_front))))
     low, high = np.maximum(box[back, :2], box[front, :2]), np.minimum(box[back, 2:], box[front, 2:])
-    covered = np.zeros(len(box))
-    np.maximum.at(covered, back, _area(np.hstack([low, high])))
-    return covered / _area(box)
+    common, covered, occluder = (
+        area(np.hstack([low, high])),
+        np.zeros(len(box)),
+        np.arange(len(box)),
+    )
+    np.maximum.at(covered, back, common)
+    most = common == covered[back]
+    occluder[back[most]] = front[most]
+    return covered / area(box), occluder
 
 
-def _jittered(rng: Generator, box: np.ndarray, noise: float) -> np.ndarray:
+def _jittered(noise: TrackNoise, box: np.ndarray, std: float) -> np.ndarray:
     """Noise on each edge and on the whole box, a few outliers, and the camera's own bias."""
-    rows = len(box)
-    edges = rng.normal(size=(rows, 4)) * np.tile([rng.uniform(0.5, 1), 1], 2)
-    shift = np.tile(rng.normal(size=(rows, 2)), 2) * rng.uniform(0, 0.8)
-    outlier = np.where(rng.random((rows, 1)) < 0.06, 2.5, 1)
+    rng = noise.rng
+    edges = noise.normal(4) * np.tile([rng.uniform(0.5, 1), 1], 2)
+    shift = np.tile(noise.normal(2), 2) * rng.uniform(0, 0.8)
+    outlier = np.where(noise.uniform()[:, None] < 0.06, 2.5, 1)
     error = (edges + shift) * outlier + rng.normal(0, 0.4, 4)
-    noisy = box + 0.8 * noise * error * (box[:, 3:] - box[:, 1:2])
+    noisy = box + 0.8 * std * error * (box[:, 3:] - box[:, 1:2])
     noisy[:, 2:] = np.maximum(noisy[:, 2:], noisy[:, :2] + 0.3 * (box[:, 2:] - box[:, :2]))
     return noisy

@@ -14,6 +14,7 @@ from sgccca.geometry.rig import Rig
 from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
 from sgccca.simulate.conditions import Conditions, draw_conditions
 from sgccca.simulate.detector import detect, draw_features
+from sgccca.simulate.mistakes import Boxes
 from sgccca.simulate.walking import walk
 
 
@@ -33,7 +34,8 @@ def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: An
     Args:
         seed: The same seed always gives the same recording.
         frames: How many to make.
-        preset: "mild" is the defaults of `Conditions`; "broad" draws them anew for each seed.
+        preset: "mild" is the defaults of `Conditions`; "broad" draws them anew for each seed;
+            "detector" is "mild" with a real detector's scores and mistakes.
         overrides: Any fields of `Conditions`.
 
     >>> simulate(0, frames=10, cameras=3).rig.names
@@ -56,23 +58,22 @@ def simulate_with_truth(
     cameras = place_cameras(placing, conditions)
     views = [detect(detecting, people, cameras, c, conditions) for c in range(conditions.cameras)]
 
-    camera = np.repeat(np.arange(len(views)), [len(view[0]) for view in views])
-    frame, person, box = map(np.concatenate, zip(*views, strict=True))
-    order = np.lexsort([box[:, 0], camera, frame])  # rows say nothing about identities
-    frame, camera, person, box = frame[order], camera[order], person[order], box[order]
+    camera = np.repeat(np.arange(len(views)), [len(view.frame) for view in views])
+    boxes = Boxes.concatenate(views)
+    order = np.lexsort([boxes.box[:, 0], camera, boxes.frame])  # rows say nothing about identities
+    (frame, person, look, box, score), camera = boxes.take(order), camera[order]
     identity = np.where(person < 0, FALSE_DETECTION, people.identity[person])
     position = np.where(person[:, None] < 0, np.nan, people.position[person])
 
     embedding = None
     if (quality := conditions.appearance) is not None:
-        features = draw_features(describing, identity, camera, quality, conditions.feature_length)
+        features = draw_features(describing, look, camera, quality, conditions.feature_length)
         embedding = torch.from_numpy(features)
     x, y, right, bottom = box.T
+    table = {"frame": frame, "camera": camera, "x": x, "y": y, "w": right - x, "h": bottom - y}
     recording = Recording(
         calibrated_rig(calibrating, cameras, conditions),
-        pd.DataFrame(
-            {"frame": frame, "camera": camera, "x": x, "y": y, "w": right - x, "h": bottom - y}
-        ),
+        pd.DataFrame(table | ({"score": score} if conditions.scores else {})),
         torch.from_numpy(identity),
         embedding,
         name=f"simulation {seed}",

@@ -18,7 +18,7 @@ class People:
     """One row per person and frame, by frame."""
 
     frame: np.ndarray
-    identity: np.ndarray  # from 0; someone who returns is a new person
+    identity: np.ndarray  # from 0; it may skip numbers
     position: np.ndarray  # [rows, 2] metres
     height: np.ndarray  # metres to the top of the head, as they stand or sit
     half_width: np.ndarray  # metres from the body's axis to the side of its box
@@ -32,6 +32,8 @@ def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
     visit, progress = np.divmod(time / cycle + rng.random(walkers), 1)
     frame, walker = np.nonzero(progress < _PRESENT)
     visits, identity = np.unique(visit[frame, walker] * walkers + walker, return_inverse=True)
+    if conditions.returning:
+        identity = _first_visits(rng.spawn(1)[0], visits % walkers, conditions.returning)[identity]
 
     count = len(visits)
     stature = rng.normal(1.71, 0.09, count).clip(1.4, 2.05)
@@ -46,6 +48,13 @@ def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
         half_width=(rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38))[identity],
         lean=lean[identity],
     )
+
+
+def _first_visits(rng: Generator, walker: np.ndarray, returning: float) -> np.ndarray:
+    """For visits in time order, the first of the same person, who may be the walker's last one."""
+    order = walker.argsort(kind="stable")
+    new = (np.diff(walker[order], prepend=-1) != 0) | (rng.random(len(order)) >= returning)
+    return order[new][new.cumsum() - 1][order.argsort()]
 
 
 def _paths(rng: Generator, conditions: Conditions, time: np.ndarray, walkers: int) -> np.ndarray:
