@@ -1,4 +1,4 @@
-"""The stress test's fit on the validation split of terrace_video, beside a loop over matrices."""
+"""The stress test: its fit beside a loop over matrices, and the whole of it on a large rig."""
 
 from collections.abc import Iterator
 
@@ -10,11 +10,14 @@ from benchmarks.recordings import like_terrace_video
 from benchmarks.scored import answers, updated
 from benchmarks.timing import Timing, seconds
 from sgccca.methods.appearance import Appearance
+from sgccca.metrics.evaluation import evaluate
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
+from sgccca.metrics.truth import Truth
 from sgccca.stress.fit import descend, fit
 from sgccca.stress.settings import Settings
 from sgccca.stress.transforms import Transform
+from sgccca.stress.trial import stress_test
 
 _VALIDATION = slice(288, 346)
 _LOOPED_STEPS = 2  # all 50 would take minutes, and every step costs the same
@@ -35,6 +38,31 @@ def measure() -> Iterator[Timing]:
         "Algorithm 1 on one matrix at a time",
         seconds(lambda: descend(scores, _one_by_one(scores), short), 2) / short.steps,
     )
+
+    sparse = _large_rig()
+    yield Timing(
+        f"Stress test, {len(sparse.score):,} pairs of a rig with 256 cameras",
+        "run",
+        seconds(lambda: stress_test(sparse), 1),
+        "scoring them once",
+        seconds(lambda: evaluate(sparse.rescored(sparse.score)).values),
+    )
+
+
+def _large_rig(frames: int = 3, cameras: int = 256, pairs: int = 32_000) -> PairScores:
+    """Cameras in a row, that see 40 people each. Few pairs have a score; half of them are true."""
+    scene, camera, box = torch.cartesian_prod(
+        *map(torch.arange, (frames, cameras, 40))
+    ).T.contiguous()
+    truth = Truth(
+        torch.arange(frames), torch.full((frames,), cameras), scene, camera, 8 * camera + box
+    )
+    generator = torch.Generator().manual_seed(0)
+    chosen = torch.randperm(truth.true_pairs.shape[1], generator=generator)[: pairs // 2]
+    true = truth.true_pairs[:, chosen]
+    listed = torch.cat([true, true + torch.tensor([[0], [1]])], 1)  # and with the next box
+    score = 0.7 * torch.rand(pairs, generator=generator).double()
+    return PairScores(truth, listed, score + 0.3 * (torch.arange(pairs) < pairs // 2))
 
 
 def _one_by_one(scores: PairScores) -> Transform:

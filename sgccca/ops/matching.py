@@ -48,24 +48,28 @@ class Matrices:
     def __len__(self) -> int:
         return len(self.height)
 
-    def lines(self, extra: int = 0) -> tuple[Tensor, Tensor]:
-        """[E] rows and columns in the block diagonal of all matrices, each `extra` larger."""
-        return (
-            starts(self.height + extra)[self.matrix] + self.row,
-            starts(self.width + extra)[self.matrix] + self.column,
-        )
+    def lines(self) -> tuple[Tensor, Tensor]:
+        """[E] each entry's row and column in the block diagonal of all matrices."""
+        first_row, first_column = starts(self.height), starts(self.width)
+        return first_row[self.matrix] + self.row, first_column[self.matrix] + self.column
+
+    def listed_lines(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """For rows, then columns, counting only those with an entry: ([E] lines, their matrix)."""
+        for line in self.lines():
+            listed, number = line.unique(return_inverse=True)
+            yield number, torch.empty_like(listed).scatter_(0, number, self.matrix)
 
     def split(self, size: int) -> Iterator[tuple[Self, Tensor]]:
-        """Runs of matrices with about `size` entries and lines, each with its entries' indices."""
-        listed = torch.bincount(self.matrix, minlength=len(self))
-        run = starts(listed + self.height + self.width) // size
-        order, first = self.matrix.argsort(stable=True), starts(listed)
-        every = torch.arange(len(self), device=run.device)
+        """The matrices with entries, in runs of about `size` entries and lines; and the entries."""
+        used, matrix, listed = self.matrix.unique(return_inverse=True, return_counts=True)
+        height, width = self.height[used], self.width[used]
+        run = starts(listed + height.minimum(listed) + width.minimum(listed)) // size
+        order, first = matrix.argsort(stable=True), starts(listed)
+        every = torch.arange(len(used), device=run.device)
         for own in every.split(run.unique(return_counts=True)[1].tolist()):
-            if count := int(listed[own].sum()):
-                entries = order.narrow(0, int(first[own[0]]), count)
-                place = self.matrix[entries] - int(own[0]), self.row[entries], self.column[entries]
-                yield type(self)(self.height[own], self.width[own], *place), entries
+            entries = order.narrow(0, int(first[own[0]]), int(listed[own].sum()))
+            place = matrix[entries] - int(own[0]), self.row[entries], self.column[entries]
+            yield type(self)(height[own], width[own], *place), entries
 
 
 def view_pairs(view_scene: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from sgccca.errors import warn
 from sgccca.ops.matching import Matrices
-from sgccca.utils.segments import ranges, segment_max, segment_sum, starts
+from sgccca.utils.segments import segment_max, segment_sum
 
 # Between two steps in log space, the kernel is rescaled by plain products. Its entries are kept
 # above exp(_FLOOR), clear of slow denormal numbers, and may grow by at most exp(_GROWTH).
@@ -91,7 +91,13 @@ class DustbinSinkhorn:
     def __init__(self, matrices: Matrices, dustbin: bool = True) -> None:
         problem = _with_dustbins if dustbin else _without_dustbins
         parts = list(matrices.split(_PART_SIZE))
-        self._problems = [_Sinkhorn(*problem(part)) for part, _ in parts]
+        self._problems, self._log_copies = [], []
+        for part, entries in parts:
+            row, column, row_sums, column_sums = problem(part)
+            self._problems.append(_Sinkhorn(row, column, row_sums, column_sums))
+            # A column that stands for k alike has k times their kernel. The last M are dustbins.
+            copies = column_sums[column].where(column < len(column_sums) - len(part), 1)
+            self._log_copies.append(copies[len(entries) :].double().log())
         self._sizes = [len(entries) for _, entries in parts]
         self._order = torch.cat([matrices.matrix[:0], *(entries for _, entries in parts)])
         self._restore = self._order.argsort()
@@ -107,9 +113,10 @@ class DustbinSinkhorn:
         """[E] the transformed scores, for temperature `tau` and dustbin score `gamma`."""
         score = score.double().index_select(0, self._order)
         plans = [score[:0]]
-        for problem, real in zip(self._problems, score.split(self._sizes), strict=True):
-            bins = gamma * real.new_ones(len(problem.row) - len(real))
-            plans.append(problem(torch.cat([real, bins]) / tau, iterations, tolerance)[: len(real)])
+        parts = zip(self._problems, score.split(self._sizes), self._log_copies, strict=True)
+        for problem, real, log_copies in parts:
+            log_kernel = torch.cat([real / tau, gamma / tau + log_copies])
+            plans.append(problem(log_kernel, iterations, tolerance)[: len(real)])
         return torch.cat(plans).index_select(0, self._restore).exp()
 
 
@@ -156,32 +163,38 @@ def _normalised(plan: Tensor, line: Tensor, sums: Tensor) -> Tensor:
 
 
 def _with_dustbins(matrices: Matrices) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The entries' rows and columns, then those of the dustbins' entries; and the marginals."""
-    height, width = matrices.height, matrices.width
-    first_row, first_column = starts(height + 1), starts(width + 1)
-    bin_row, bin_column = first_row + height, first_column + width
-    of_row, every_row = ranges(first_row, height + 1)
-    of_column, real_column = ranges(first_column, width)
-    row, column = matrices.lines(extra=1)
-    # A side without boxes leaves the other's dustbin no mass; any will do, as nothing is listed.
-    row_sums = torch.ones_like(every_row).index_copy(0, bin_row, width.clamp(min=1))
-    column_sums = width.new_ones(len(real_column) + len(width))
-    column_sums = column_sums.index_copy(0, bin_column, height.clamp(min=1))
-    return (
-        torch.cat([row, every_row, bin_row[of_column]]),
-        torch.cat([column, bin_column[of_row], real_column]),
-        row_sums,
-        column_sums,
+    """The entries' rows and columns, then those of the dustbins' entries; and the marginals.
+
+    A matrix's rows without an entry are all alike, so one row stands for them, with their whole
+    mass; and so for the columns. The cost then follows the entries, however large a matrix is.
+    """
+    (row, of_row), (column, of_column) = matrices.listed_lines()
+    of_row, row_sums = _with_unlisted_line(of_row, matrices.height)
+    of_column, column_sums = _with_unlisted_line(of_column, matrices.width)
+    every_row, every_column, every_matrix = (
+        torch.arange(len(values), device=row.device) for values in (of_row, of_column, matrices)
     )
+    bin_row, bin_column = len(of_row) + every_matrix, len(of_column) + every_matrix
+    return (
+        torch.cat([row, every_row, bin_row, bin_row[of_column]]),
+        torch.cat([column, bin_column[of_row], bin_column, every_column]),
+        torch.cat([row_sums, matrices.width]),
+        torch.cat([column_sums, matrices.height]),
+    )
+
+
+def _with_unlisted_line(matrix: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+    """The `matrix` of each listed line, then of one for each matrix's others; and their mass."""
+    unlisted = size - torch.bincount(matrix)
+    (has_some,) = unlisted.nonzero(as_tuple=True)
+    return torch.cat([matrix, has_some]), torch.cat([torch.ones_like(matrix), unlisted[has_some]])
 
 
 def _without_dustbins(matrices: Matrices) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The same for the lines that hold an entry; the others have nowhere to put their mass."""
-    (rows, row), (columns, column) = (line.unique(return_inverse=True) for line in matrices.lines())
-    of_row = torch.repeat_interleave(matrices.height)[rows]
-    of_column = torch.repeat_interleave(matrices.width)[columns]
+    (row, of_row), (column, of_column) = matrices.listed_lines()
     share = torch.bincount(of_row).double() / torch.bincount(of_column)
-    return row, column, torch.ones_like(rows), share[of_column]
+    return row, column, torch.ones_like(of_row), share[of_column]
 
 
 def _boundaries(line: Tensor) -> Tensor:

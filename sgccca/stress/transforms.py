@@ -26,8 +26,8 @@ def prepare(matrices: Matrices, score: Tensor, settings: Settings) -> Transform:
         steps = settings.iterations
         return lambda tau, gamma: sinkhorn(score, tau, gamma, steps).clamp(max=ceiling)
 
-    row, column = matrices.lines()
-    rows, columns = int(matrices.height.sum()), int(matrices.width.sum())
+    (row, of_row), (column, of_column) = matrices.listed_lines()
+    rows, columns = len(of_row), len(of_column)
     if settings.transform == "row_minmax":  # Eq. 83
         low, high = -segment_max(-score, row, rows)[row], segment_max(score, row, rows)[row]
         return lambda tau, gamma: (score - low) / (high - low + _EPSILON)

@@ -76,18 +76,27 @@ def test_it_warns_if_it_does_not_converge():
         DustbinSinkhorn(layout)(score, 1e-3, 0.6, iterations=3, tolerance=1e-9)
 
 
-def test_unlisted_entries_get_no_mass_in_any_order_and_any_parts(monkeypatch):
+@pytest.mark.parametrize(("step", "iterations"), [(2, 20), (40, 1), (40, 20)])
+def test_unlisted_entries_get_no_mass_in_any_order_and_any_parts(monkeypatch, step, iterations):
     monkeypatch.setattr("sgccca.ops.sinkhorn._PART_SIZE", 10)
     matrices, full, score = made()
-    kept = torch.randperm(len(score), generator=torch.Generator().manual_seed(0))[::2]
+    kept = torch.randperm(len(score), generator=torch.Generator().manual_seed(0))[::step]
     layout = Matrices(full.height, full.width, full.matrix[kept], full.row[kept], full.column[kept])
     masked = torch.full_like(score, -1e9).index_copy(0, kept, score[kept])
     parts = masked.split([matrix.numel() for matrix in matrices])
     expected = flat(
-        [algorithm_1(p.view(s), 0.05, -0.2) for p, s in zip(parts, SHAPES, strict=True)]
+        [algorithm_1(p.view(s), 0.05, -0.2, iterations) for p, s in zip(parts, SHAPES, strict=True)]
     )
-    torch.testing.assert_close(DustbinSinkhorn(layout)(score[kept], 0.05, -0.2), expected[kept])
+    found = DustbinSinkhorn(layout)(score[kept], 0.05, -0.2, iterations)
+    torch.testing.assert_close(found, expected[kept])
     assert DustbinSinkhorn(layout, dustbin=False)(score[kept], 1e-4, 0).isfinite().all()
+
+
+def test_the_cost_follows_the_entries_and_not_the_size_of_the_matrices():
+    size, first = torch.full((100_000,), 10**9), torch.zeros(2, dtype=torch.long)
+    layout = Matrices(size, size, torch.tensor([5, 70_000]), first, first)
+    low, high = DustbinSinkhorn(layout)(torch.tensor([0.1, 3.0]), 0.1, 0.5)
+    assert 0 < low < 0.1 < 0.9 < high <= 1
 
 
 def test_matrices_without_entries():
