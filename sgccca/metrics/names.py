@@ -33,12 +33,13 @@ FAMILIES = {
         "scene_accuracy": "Scene accuracy",
         "cluster_conflict_rate": "Conflict rate of clusters",
     },
+    "tracking": {"idf1": "IDF1", "hota": "HOTA", "mota": "MOTA", "id_switches": "ID switches"},
 }
 LABELS = {key: label for labels in FAMILIES.values() for key, label in labels.items()}
 FAMILY_OF = {key: family for family, labels in FAMILIES.items() for key in labels}
-LOWER_IS_BETTER = frozenset({"fpr95", "conflict_rate", "cluster_conflict_rate"})
+LOWER_IS_BETTER = frozenset({"fpr95", "conflict_rate", "cluster_conflict_rate", "id_switches"})
 
-# The metric that speaks for each family, and the columns of the paper's Table 1.
+# The metric that speaks for each family that every run has, and the columns of the paper's Table 1.
 HEADLINES = {"ranking": "ap", "assignment": "acc", "clustering": "ari", "global": "group_f1"}
 PAPER_COLUMNS = ("ap", "fpr95", "acc", "ipaa80", "ipaa100")
 
@@ -52,6 +53,7 @@ _WHY_UNDEFINED = {
     "no two boxes are matched": ("precision", "conflict_rate"),
     "no cluster joins two cameras": ("cluster_precision", "cluster_conflict_rate"),
     "no path of matches runs through three cameras": ("cycle_consistency",),
+    "there is no true identity to track": tuple(FAMILIES["tracking"]),
     "no scene has boxes in two cameras": tuple(
         prefix + key
         for prefix in ("", "cluster_")
@@ -60,10 +62,14 @@ _WHY_UNDEFINED = {
 }
 
 
-def as_stored(values: Mapping[str, SupportsFloat]) -> dict[str, float | None]:
+def as_stored(values: Mapping[str, SupportsFloat | None]) -> dict[str, float | None]:
     """Numbers as files hold them, in the families' order: None where undefined."""
     ordered = [key for key in LABELS if key in values] + [k for k in values if k not in LABELS]
-    return {key: None if math.isnan(values[key]) else float(values[key]) for key in ordered}
+    stored: dict[str, float | None] = dict.fromkeys(ordered)
+    for key, value in values.items():
+        if value is not None and not math.isnan(value):
+            stored[key] = round(float(value)) if key == "id_switches" else float(value)
+    return stored
 
 
 def warn_undefined(values: Mapping[str, float | None], data: str) -> None:

@@ -23,6 +23,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from sgccca.errors import InputError, require_between
+from sgccca.metrics.names import FAMILIES
 
 LONGEST_ABSENCE = 2.0  # seconds after which boxes alone cannot tell who has come back
 _ALPHAS = np.arange(0.05, 0.99, 0.05)  # HOTA's least similarities of a match
@@ -37,6 +38,8 @@ class TrackingCounts:
 
     true: int = 0
     predicted: int = 0
+    people: int = 0
+    tracks: int = 0
     matches: int = 0  # MOTA's true positives
     switches: int = 0
     identity_matches: int = 0  # IDTP
@@ -55,10 +58,16 @@ class TrackingCounts:
         return self.predicted - self.matches
 
     @property
+    def totals(self) -> dict[str, int]:
+        """What the metrics rest on, by name."""
+        names = "people", "tracks", "matches", "misses", "false_positives"
+        return {name: getattr(self, name) for name in names}
+
+    @property
     def values(self) -> dict[str, float | None]:
         """`idf1`, `hota`, `mota` and `id_switches`; all None if there is nobody to track."""
         if self.true == 0:
-            return dict.fromkeys(("idf1", "hota", "mota", "id_switches"))
+            return dict.fromkeys(FAMILIES["tracking"])
         both = self.true + self.predicted
         return {
             "idf1": 2 * self.identity_matches / both,
@@ -246,11 +255,11 @@ class _Candidates:
 
 
 def _count(pairs: _Candidates) -> TrackingCounts:
+    true, predicted = pairs.true, pairs.predicted
+    sizes = len(true), len(predicted), len(true.lengths), len(predicted.lengths)
     if len(pairs.link) == 0:
-        return TrackingCounts(len(pairs.true), len(pairs.predicted))
-    return TrackingCounts(
-        len(pairs.true), len(pairs.predicted), *_clear(pairs), _idtp(pairs), *_hota(pairs)
-    )
+        return TrackingCounts(*sizes)
+    return TrackingCounts(*sizes, *_clear(pairs), _idtp(pairs), *_hota(pairs))
 
 
 def _clear(pairs: _Candidates) -> tuple[int, int]:

@@ -30,12 +30,11 @@ class LabelledBoxes:
     identity: np.ndarray  # names; empty for a false detection
 
     @classmethod
-    def read(cls, path: Path, more: Sequence[str] = ()) -> Self:
-        """A table of boxes. Where `sgccca associate` added an `instant`, that is the frame."""
-        table = read_table(path, ["camera", "id", *more], ["frame", "instant", *BOX_COLUMNS])
+    def read(cls, path: Path) -> Self:
+        optional = ["frame", "instant", "time", "cluster", "track", *BOX_COLUMNS]
+        table = read_table(path, ["camera", "id"], optional)
         require_rows(table)
-        frame = table.integers("instant" if "instant" in table else "frame")
-        return cls(table, frame, camera_names(table, "camera"), read_identities(table))
+        return cls(table, frames_in(table), camera_names(table, "camera"), read_identities(table))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -78,14 +77,17 @@ class LabelledBoxes:
         truth = Truth(*map(torch.tensor, (*columns, identity[order])))
         return truth, torch.from_numpy(order.argsort())
 
+    def clusters(self) -> tuple[Truth, Tensor]:
+        """The boxes with their `cluster`, or else `track`. One that is empty or -1 is alone."""
+        label = identities_in(self.table, "cluster" if "cluster" in self.table else "track")
+        cluster = np.where(label == "", -1 - np.arange(len(self)), pd.factorize(label)[0])
+        truth, index = self.truth(sorted(set(self.camera)))
+        return truth, torch.tensor(cluster)[index.argsort()]
 
-def read_clusters(path: Path) -> tuple[Truth, Tensor]:
-    """A table of frame, camera, id and cluster. A box whose cluster is empty or -1 is alone."""
-    boxes = LabelledBoxes.read(path, ["cluster"])
-    label = identities_in(boxes.table, "cluster")
-    cluster = np.where(label == "", -1 - np.arange(len(boxes)), pd.factorize(label)[0])
-    truth, index = boxes.truth(sorted(set(boxes.camera)))
-    return truth, torch.tensor(cluster)[index.argsort()]
+
+def frames_in(table: Table) -> np.ndarray:
+    """[rows] the rig's frames. Where `sgccca associate` added an `instant`, that is the frame."""
+    return table.integers("instant" if "instant" in table else "frame")
 
 
 def identities_in(table: Table, column: str) -> np.ndarray:

@@ -31,11 +31,15 @@ _LARGEST_SCORE = 1e100
 
 def holds_pairs(path: Path) -> bool:
     """Whether the table is one of pair scores, and not one of boxes."""
-    with closing(read_chunks(path, [], [*PAIR_COLUMNS, "instant", "camera", "id", "cluster"])) as f:
-        head = next(f)
+    headings = [*PAIR_COLUMNS, "instant", "camera", "id", "cluster", "track", "ground_x"]
+    with closing(read_chunks(path, [], headings)) as chunks:
+        head = next(chunks)
     pairs = any(name in head for name in ("camera_a", "id_a", "camera_b", "id_b"))
-    if not pairs and "cluster" not in head:
-        fix = f"head it frame,camera,id,cluster or {','.join(PAIR_COLUMNS)}"
+    if not pairs and "track" in head and "ground_x" in head and "id" not in head:
+        fix = "add --truth with a table of frame,id,ground_x,ground_y"
+        raise InputError("has tracks, and no column id to score them against", fix, path)
+    if not pairs and "cluster" not in head and "track" not in head:
+        fix = f"head it frame,camera,id and cluster or track, or {','.join(PAIR_COLUMNS)}"
         raise InputError("has neither a column cluster nor a column camera_a", fix, path)
     return pairs
 
