@@ -71,7 +71,8 @@ def count_tracked_boxes(boxes: LabelledBoxes, absence: Absence | None) -> Tracki
     identity = number_identities(boxes.identity)
     if absence:
         identity = absence.split(identity, boxes.frame, table)
-    return count_labelled_boxes(boxes.frame, boxes.camera, identity, number_identities(names))
+    camera = pd.factorize(boxes.camera, sort=True)[0]
+    return count_labelled_boxes(boxes.frame, camera, identity, number_identities(names))
 
 
 def count_trajectories(
