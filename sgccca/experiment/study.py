@@ -8,11 +8,10 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from sgccca.utils.files import write_text
 
-_SHOWN_ANYWAY = {"seed", "setup", "method", "protocol"}
 _unfinished: list[DictConfig] = []  # the sweep that this process has begun
 
 
@@ -50,8 +49,8 @@ def _summarise(config: DictConfig, preface: str = "") -> None:
     since = start.stat().st_mtime if (start := folder / "multirun.yaml").exists() else 0
     found = sorted(folder.glob(f"*/{METRICS_FILE}"), key=_job_order)
     results = [path for path in found if path.stat().st_mtime >= since]
-    jobs = [(_variant(path.parent, swept), Run.read(path).metrics) for path in results]
-    if table := study_table(jobs):
+    if results:
+        table = study_table([Run.read(path) for path in results], swept)
         write_text(folder / "summary.md", preface + table)
         print(f"\n{preface}{table}\nSaved as {folder / 'summary.md'}")
 
@@ -59,12 +58,3 @@ def _summarise(config: DictConfig, preface: str = "") -> None:
 def _job_order(result: Path) -> tuple[int, str]:
     number = result.parent.name.partition("-")[0]
     return len(number), number
-
-
-def _variant(job: Path, swept: list[str]) -> str:
-    """The settings that set a job apart, and that the table has no column for."""
-    config = OmegaConf.load(job / "config.yaml")
-    shown = {key: OmegaConf.select(config, key) for key in swept if key not in _SHOWN_ANYWAY}
-    if config.data.calibration != "given":
-        shown["data.calibration"] = config.data.calibration
-    return " ".join(f"{key}={value}" for key, value in shown.items())

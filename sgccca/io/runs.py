@@ -1,48 +1,78 @@
-"""A run's folder: its metrics, and the two records that comparisons and reports draw on."""
+"""A run's folder: its metrics and settings, and the records that comparisons draw on."""
 
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from sgccca.errors import InputError
-from sgccca.io.text import blaming, read_json
-from sgccca.metrics.bootstrap import Blocks
+import yaml
+
+from sgccca.errors import InputError, warn
+from sgccca.io.text import blaming, read_json, read_text
 from sgccca.utils.files import write_json, write_text
 
-METRICS_FILE = "metrics.json"
+if TYPE_CHECKING:
+    from sgccca.metrics.bootstrap import Blocks
+
+METRICS_FILE, CONFIG_FILE = "metrics.json", "config.yaml"
 _FORMAT = 1
 _BLOCKS_FILE, _FIGURES_FILE = "blocks.json", "stress.json"
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """Only metrics.json must exist. The other files are read when they are first needed."""
+
     folder: Path
     metrics: dict[str, Any]
-    blocks: Blocks | None  # None if the run made no intervals
-    figures: dict[str, Any] | None  # None if it made no stress test
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """From the folder, or its metrics.json. The two records may be absent."""
+        """From the folder, or its metrics.json."""
         folder = path.parent if path.name == METRICS_FILE else path
         if not (folder / METRICS_FILE).is_file():
             raise InputError(f"has no {METRICS_FILE}", "give a finished run's output_dir", path)
-        metrics, blocks, figures = _read(folder / METRICS_FILE), None, None
+        metrics = _read(folder / METRICS_FILE)
         with intact(folder / METRICS_FILE):
-            _ = metrics["run"]["method"], metrics["run"]["setup"], metrics["test"].items()
-        if "intervals" in metrics and (folder / _BLOCKS_FILE).exists():
-            with intact(folder / _BLOCKS_FILE):
-                blocks = Blocks.from_json(_read(folder / _BLOCKS_FILE))
-                # Fails here, and not later, if the sums do not fit together or are no numbers.
-                json.dumps([blocks.values, blocks.intervals()], allow_nan=False)
-        if "stress" in metrics and (folder / _FIGURES_FILE).exists():
-            figures = _read(folder / _FIGURES_FILE)
-        return cls(folder, metrics, blocks, figures)
+            _ = metrics["run"]["method"], metrics["run"]["setup"]
+            _require_numbers([value + 0 for value in metrics["test"].values() if value is not None])
+        return cls(folder, metrics)
 
-    def require_blocks(self) -> Blocks:
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The resolved configuration; empty if its file is gone."""
+        if not (path := self.folder / CONFIG_FILE).exists():
+            return {}
+        with intact(path, yaml.YAMLError):
+            return {**yaml.safe_load(read_text(path))}
+
+    @cached_property
+    def blocks(self) -> "Blocks | None":
+        """None if the run made no intervals."""
+        from sgccca.metrics.bootstrap import Blocks  # torch, which tables and figures do not need
+
+        if (record := self._record("intervals", _BLOCKS_FILE)) is None:
+            return None
+        with intact(self.folder / _BLOCKS_FILE):
+            blocks = Blocks.from_json(record)
+            _require_numbers([blocks.values, blocks.intervals()])  # the sums must fit together
+        return blocks
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """Of the test scenes and their labels."""
+        record = self._record("intervals", _BLOCKS_FILE)
+        return str(record.get("data")) if record else None
+
+    @cached_property
+    def figures(self) -> dict[str, Any] | None:
+        """The stress test's histograms and temperature sweep, if there was one."""
+        return self._record("stress", _FIGURES_FILE)
+
+    def require_blocks(self) -> "Blocks":
         if self.blocks is None:
             fix = "evaluate the run again with callbacks.intervals on, as it is by default"
             raise InputError(f"has no {_BLOCKS_FILE} to resample", fix, self.folder)
@@ -50,21 +80,34 @@ class Run:
 
     @property
     def files(self) -> list[Path]:
-        return [self.folder / name for name in (METRICS_FILE, _BLOCKS_FILE, _FIGURES_FILE)]
+        names = (METRICS_FILE, CONFIG_FILE, _BLOCKS_FILE, _FIGURES_FILE, "test_answers.parquet")
+        return [self.folder / name for name in (*names, "best.ckpt", "last.ckpt")]
 
     @property
     def name(self) -> str:
         run = self.metrics["run"]
         return f"{run['method']} on {run['setup']}, seed {run.get('seed')}"
 
+    def _record(self, section: str, name: str) -> dict[str, Any] | None:
+        """Without its section in metrics.json, the file is an earlier run's."""
+        path = self.folder / name
+        return _read(path) if section in self.metrics and path.exists() else None
+
+
+def is_run(path: Path) -> bool:
+    return path.name == METRICS_FILE or (path / METRICS_FILE).exists()
+
 
 def find_runs(paths: Iterable[Path]) -> list[Run]:
     """Each path's run; or, as for the folder of a sweep, all the runs below it. None twice."""
     found: dict[Path, Run] = {}
     for path in paths:
-        below = [] if (path / METRICS_FILE).exists() else sorted(path.rglob(METRICS_FILE))
+        below = [] if is_run(path) else sorted(path.rglob(METRICS_FILE))
         for run in map(Run.read, below or [path]):
             found.setdefault(run.folder.resolve(), run)
+        for config in sorted(path.rglob(CONFIG_FILE)) if below else []:
+            if not is_run(config.parent) and "wandb" not in config.relative_to(path).parts:
+                warn(f"{config.parent}: has not finished, and is left out")
     return list(found.values())
 
 
@@ -72,7 +115,7 @@ def write_metrics(folder: Path, metrics: dict[str, Any]) -> None:
     write_json(folder / METRICS_FILE, {"format": _FORMAT} | metrics)
 
 
-def write_blocks(folder: Path, blocks: Blocks) -> None:
+def write_blocks(folder: Path, blocks: "Blocks") -> None:
     _write_compact(folder / _BLOCKS_FILE, blocks.to_json())
 
 
@@ -84,6 +127,10 @@ def intact(path: Path | str, *faults: type[Exception]) -> AbstractContextManager
     """Blame a run's file for what goes wrong while its content is taken apart."""
     fix = "restore it, or evaluate the run again"
     return blaming(path, "is not as a run wrote it", fix, RuntimeError, *faults)
+
+
+def _require_numbers(values: list[Any]) -> None:
+    json.dumps(values, allow_nan=False)
 
 
 def _write_compact(path: Path, content: dict[str, Any]) -> None:

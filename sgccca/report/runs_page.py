@@ -1,43 +1,66 @@
 """The page for run folders: what the W&B workspace shows, with no account."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import UndefinedError
+from markupsafe import Markup
 
-from sgccca.io.runs import Run, find_runs, intact
+from sgccca.io.runs import find_runs, intact
 from sgccca.metrics import names
 from sgccca.report.charts import histogram_chart, sweep_chart
+from sgccca.report.comparison import TOO_FEW_SEEDS
 from sgccca.report.leaderboard import Leaderboard
 from sgccca.report.page import write_page
-
-# Two for each metric family, as the leaderboard's headings expect.
-_COLUMNS = ("ap", "fpr95", "acc", "ipaa100", "ari", "v_measure", "group_f1", "scene_accuracy")
+from sgccca.report.study import gather, group_runs, labels_of, stress_changes
 
 
-def write_runs_report(paths: Sequence[Path], output: Path) -> dict[str, Any]:
-    """One leaderboard for each test set. Returns the runs and the disagreements shown."""
+def write_runs_report(
+    paths: Sequence[Path], output: Path, cases: Markup | None = None
+) -> dict[str, Any]:
+    """One leaderboard for each test set and protocol, then the `cases` of a single run.
+
+    Returns the runs, the leads and the disagreements shown.
+    """
     runs = find_runs(paths)
     with intact(paths[0] if len(paths) == 1 else "one of the runs", UndefinedError):
-        boards = [Leaderboard(group) for group in _by_test_set(runs)]
+        for run in runs:
+            _ = run.blocks  # a damaged record is named even if no comparison needs it
+        groups = group_runs(runs)
+        parts = gather(groups, lambda group: (group.test_set, group.settings.get("protocol")))
+        boards = [Leaderboard(part) for part in parts.values()]
+        label = {g: text for board in boards for g, text in labels_of(board.groups).items()}
+        counted = [run for group in groups for run in group.runs.values()]
         write_page(
             output,
             "runs.html",
             [file for run in runs for file in run.files],
             title="Run report",
             boards=boards,
-            label={run: label for board in boards for run, label in _labels(board.runs).items()},
-            anchor={run: f"run-{number}" for number, run in enumerate(runs, 1)},
-            columns=_COLUMNS,
+            label=label,
+            anchor={run: f"run-{number}" for number, run in enumerate(counted, 1)},
+            repeats=[run for run in runs if run not in counted],
+            cases=cases,
             names=names,
+            too_few_seeds=TOO_FEW_SEEDS,
+            stress_changes=stress_changes,
             histogram_chart=histogram_chart,
             sweep_chart=sweep_chart,
         )
+    leads = [
+        {
+            "setup": board.groups[0].setup,
+            "leader": label[board.groups[0]],
+            "metric": board.metric,
+            "beyond_chance": list(board.rivals()) == ["better"],
+        }
+        for board in boards
+    ]
     disagreements = [
         {
-            "runs": [str(one.first.folder), str(one.second.folder)],
+            "runs": [str(one.first.first.folder), str(one.second.first.folder)],
+            "names": [label[one.first], label[one.second]],
             "ahead_on": [one.first_metric, one.second_metric],
             "beyond_chance": one.beyond_chance,
         }
@@ -45,43 +68,4 @@ def write_runs_report(paths: Sequence[Path], output: Path) -> dict[str, Any]:
         for one in board.disagreements
     ]
     folders = [str(run.folder) for run in runs]
-    return {"output": str(output), "runs": folders, "disagreements": disagreements}
-
-
-def _by_test_set(runs: Sequence[Run]) -> list[list[Run]]:
-    """One setup may stand for several data sets, so the labels' fingerprint counts as well.
-
-    A run without a fingerprint joins the others of its setup, if they all have the same.
-    """
-    setups: dict[str, dict[str, list[Run]]] = {}
-    for run in runs:
-        about = run.metrics["run"]
-        setup = str([about["setup"], about.get("protocol"), about.get("frames", {}).get("test")])
-        data = run.blocks.data if run.blocks else ""
-        setups.setdefault(setup, {}).setdefault(data, []).append(run)
-    groups: list[list[Run]] = []
-    for _, by_data in sorted(setups.items()):
-        if "" in by_data and len(by_data) == 2:
-            groups.append([run for group in by_data.values() for run in group])
-        else:
-            groups += by_data.values()
-    return groups
-
-
-def _labels(runs: Sequence[Run]) -> dict[Run, str]:
-    """Each run's method, with as much more as tells it from the others."""
-    labels = {run: str(run.metrics["run"]["method"]) for run in runs}
-    for detail in (
-        lambda run: str(run.metrics["run"].get("features")),
-        lambda run: f"{run.metrics['run'].get('calibration', 'given')} calibration",
-        lambda run: f"seed {run.metrics['run'].get('seed')}",
-        lambda run: run.folder.resolve().name,
-        lambda run: str(run.folder.resolve().parent),
-    ):
-        longer = {run: f"{label} · {detail(run)}" for run, label in labels.items()}
-        before, after = Counter(labels.values()), Counter(longer.values())
-        labels = {
-            run: longer[run] if after[longer[run]] < before[label] else label
-            for run, label in labels.items()
-        }
-    return labels
+    return {"output": str(output), "runs": folders, "leads": leads, "disagreements": disagreements}

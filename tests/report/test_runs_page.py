@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from sgccca.errors import InputWarning
 from sgccca.io.runs import write_blocks, write_figures
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
@@ -14,6 +15,7 @@ from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
 from sgccca.utils.files import write_json
 from tests.metrics.made import scenes
+from tests.report.made import made_run
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 
@@ -52,18 +54,19 @@ def test_the_page_marks_where_families_disagree(runs, sgccca, tmp_path, page_in_
     summary = json.loads(output)
     assert (status, len(summary["runs"])) == (0, 3)
     assert [(d["ahead_on"], d["beyond_chance"]) for d in summary["disagreements"]] == [
-        (["acc", "ari"], True)
+        (["cluster_acc", "acc"], True)
     ]
 
     page = page_in_browser(tmp_path / "r.html")
     board = page.locator(".leaderboard").first
+    assert board.locator("a").all_inner_texts() == ["grouper", "ranker"]  # by their answers
+    assert board.locator(".disputed").count() == 2 * len(["acc", "ipaa100", "ap", "fpr95"])
+    assert "over every other row is beyond chance" in page.locator(".verdict").inner_text()
+    board.get_by_role("button", name="FPR-95").click()
     assert board.locator("a").all_inner_texts() == ["ranker", "grouper"]
-    assert board.locator(".disputed").count() == 4
-    board.get_by_role("button", name="ARI").click()
-    assert board.locator("a").all_inner_texts() == ["grouper", "ranker"]
 
     assert page.locator("svg:visible").count() == 3
-    board.get_by_role("link", name="grouper").click()
+    board.get_by_role("link", name="ranker").click()
     assert page.locator("svg:visible").count() == 6
     assert page.locator("h2").all_inner_texts() == ["sim", f"z{MARKUP}"]
     assert page.locator("img").count() == 0
@@ -71,13 +74,30 @@ def test_the_page_marks_where_families_disagree(runs, sgccca, tmp_path, page_in_
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
-def test_runs_of_one_method_are_told_apart(runs, sgccca, tmp_path):
-    for name in ("first", "second"):
-        shutil.copytree(runs / "ranker", tmp_path / name)
-    (tmp_path / "second" / "stress.json").unlink()
-    assert sgccca("report", tmp_path, "-o", tmp_path / "r.html")[0] == 0
-    page = (tmp_path / "r.html").read_text()
-    assert all(text in page for text in ("ranker · first", "ranker · second", "Yes: AP"))
+def test_seeds_share_a_row_and_a_lead_needs_more_than_one(sgccca, tmp_path, page_in_browser):
+    for seed, (one, two) in enumerate([(0.70, 0.90), (0.71, 0.92), (0.72, 0.91)]):
+        made_run(tmp_path / f"one{seed}", one, seed, {"method.steps": 1})
+        made_run(tmp_path / f"two{seed}", two, seed, {"method.steps": 2})
+    made_run(tmp_path / "lone", 0.8, 0, {"method.steps": 3})
+    shutil.copytree(tmp_path / "two0", tmp_path / "copy")
+    with pytest.warns(InputWarning, match="is left out"):
+        output = sgccca("report", tmp_path, "-o", tmp_path / "r.html", "--json")[1]
+    assert [lead["beyond_chance"] for lead in json.loads(output)["leads"]] == [False]
+    page = page_in_browser(tmp_path / "r.html")
+    names = page.locator(".leaderboard a").all_inner_texts()
+    assert names == [f"sgc method.steps={steps}" for steps in (2, 3, 1)]
+    assert "0.910\n± 0.010" in page.locator(".leaderboard tbody td").first.inner_text()
+    verdict = page.locator(".verdict").inner_text()
+    assert "Against sgc method.steps=3 there are too few seeds" in verdict
+    assert "over the rest is beyond chance" in verdict
+    assert "is left out" in page.locator(".notice").inner_text()
+
+
+def test_plot_draws_the_stress_test(runs, sgccca, tmp_path):
+    status, output, _ = sgccca("plot", runs / "ranker", "-o", tmp_path, "--metrics", "ap", "--json")
+    names = ["change-sim", "scores-ranker-on-sim", "temperature-ranker-on-sim"]
+    assert (status, list(json.loads(output)["figures"])[1:]) == (0, [f"stress-{n}" for n in names])
+    assert all((tmp_path / f"stress-{name}.png").stat().st_size > 10_000 for name in names)
 
 
 def test_runs_on_other_labels_get_a_leaderboard_of_their_own(sgccca, tmp_path):

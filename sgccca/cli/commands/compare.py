@@ -1,7 +1,8 @@
-"""Say whether the second run is really better than the first, metric by metric.
+"""Say whether the second run or study is really better than the first, metric by metric.
 
-Both must have been tested on the same data. The interval of each difference comes from resampling
-the same blocks of frames for both runs. It covers the choice of frames, not of the training seed.
+Both must have been tested on the same data. For two runs, the interval of each difference covers
+the choice of frames. For folders of runs it covers the training seeds too, and there is one
+verdict over all their setups as well as one for each.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -13,11 +14,30 @@ from sgccca.report.text import change_columns, metric_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("first", type=Path, metavar="FIRST", help="the baseline's output_dir")
-    parser.add_argument("second", type=Path, metavar="SECOND", help="the candidate's output_dir")
+    add = parser.add_argument
+    add("first", type=Path, metavar="FIRST", help="the baseline: a run, or a folder of runs")
+    add("second", type=Path, metavar="SECOND", help="the candidate")
+    for role in ("first", "second"):
+        add(
+            f"--{role}-with",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=f"take only those runs of {role.upper()}, as in method=sgc; may be repeated",
+        )
+    add("--metric", help="the metric of the verdict on studies; default cluster_acc")
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.runs import is_run
+
+    as_studies = arguments.first_with or arguments.second_with or arguments.metric
+    if is_run(arguments.first) and is_run(arguments.second) and not as_studies:
+        return _compare_runs(arguments)
+    return _compare_studies(arguments)
+
+
+def _compare_runs(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import Run
     from sgccca.metrics.bootstrap import paired_difference
 
@@ -32,5 +52,20 @@ def run(arguments: Namespace) -> Outcome:
 
     values = {"first": first.values, "second": second.values}
     lines = [f"{role}: {one.name} ({one.folder})" for role, one in runs.items()]
-    lines += ["", metric_table(values | change_columns(change))]
+    lines += ["", metric_table(values | change_columns(change)), ""]
+    lines.append("This covers the choice of frames. To cover seeds too, compare folders of runs.")
     return Outcome(values | {"change": change, "blocks": len(first)}, "\n".join(lines))
+
+
+def _compare_studies(arguments: Namespace) -> Outcome:
+    from sgccca.io.runs import find_runs
+    from sgccca.report.comparison import StudyComparison, describe, select
+    from sgccca.report.study import group_runs
+
+    studies, lines = [], []
+    for role in ("first", "second"):
+        path, wanted = getattr(arguments, role), getattr(arguments, f"{role}_with")
+        studies.append(select(group_runs(find_runs([path])), wanted, role))
+        lines.append(f"{role}: {'; '.join(dict.fromkeys(map(describe, studies[-1])))} ({path})")
+    comparison = StudyComparison.of(studies[0], studies[1], arguments.metric)
+    return Outcome(comparison.to_json(), "\n".join([*lines, "", comparison.text()]))

@@ -1,0 +1,33 @@
+"""Draw the figures of a study for print, as PDF and PNG.
+
+They show the metrics against each swept key, the methods side by side, and the stress test.
+captions.md says what each figure shows, and which data and seeds made it.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sgccca.cli.output import Outcome
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", type=Path, metavar="RUNS", help="runs, or folders of runs")
+    add("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write to")
+    add(
+        "--metrics",
+        nargs="+",
+        default=[],
+        metavar="KEY",
+        help="for sweeps and methods: metrics such as ari, families such as clustering, or all",
+    )
+
+
+def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.runs import find_runs
+    from sgccca.report.figures import write_figures
+
+    captions = write_figures(find_runs(arguments.runs), arguments.output, arguments.metrics)
+    heading = f"Wrote these as PDF and PNG to {arguments.output}, with captions.md:"
+    result = {"output": str(arguments.output), "figures": captions}
+    return Outcome(result, "\n  ".join([heading, *captions]))

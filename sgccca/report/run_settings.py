@@ -1,0 +1,138 @@
+"""What decides a run's results, as flat text: runs that agree in it differ only by seed."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sgccca.io.runs import Run, intact, is_run
+
+# Keys that change no result, or that repeat another key. Each stands for all keys below it.
+_IGNORED = (
+    "seed",
+    "output_dir",
+    "save_scores",
+    "threads",
+    "logger",
+    "data.root",
+    "setup.name",
+    "setup.split.protocol",
+    "method._target_",
+    "method.embedding_size",
+    "trainer.accelerator",
+    "trainer.enable_progress_bar",
+    "callbacks.answers",
+    "callbacks.intervals",
+    "callbacks.metrics",
+    "callbacks.scores",
+    "callbacks.stress.ablations",
+    "callbacks.stress.protocol",
+    "callbacks.stress.sweep_pairs",
+)
+MEASUREMENTS = ("metrics", "callbacks.stress", "callbacks.tracking")  # each may be switched off
+DATA = ("setup", "data.rig")
+TRAINING = ("training", "trainer")
+
+
+def under(key: str, *sections: str) -> bool:
+    return any(key == section or key.startswith(f"{section}.") for section in sections)
+
+
+def settings_of(run: Run) -> dict[str, str]:
+    """By dotted key, as on the command line. A null value is left out.
+
+    A checkpoint stands for the settings of the run that made it, under `checkpoint.`, so that the
+    checkpoints of several seeds belong together. Where that run is gone, its path stands for it.
+    """
+    with intact(run.folder):
+        settings = _own_settings(run)
+        trained_on = run.metrics["run"].get("trained_on") or {}
+        if source := _source(run):
+            for key, value in _own_settings(source).items():
+                if settings.get(key) != value and not under(key, "pair_protocol", *MEASUREMENTS):
+                    settings[f"checkpoint.{key}"] = value
+            settings["checkpoint"] = Path(settings["checkpoint"]).name
+        if trained_on.get("setup", settings["setup"]) != settings["setup"]:
+            settings["checkpoint.setup"] = str(trained_on["setup"])
+        return settings
+
+
+def seed_of(run: Run) -> str:
+    """The seed that made the weights; two of them for a checkpoint that was trained further."""
+    about = run.metrics["run"]
+    if not isinstance(about.get("trained_on"), dict):
+        return str(about.get("seed"))
+    first = str(about["trained_on"].get("seed"))
+    return f"{first}+{about.get('seed')}" if _fitted(run) else first
+
+
+def depends_on_seed(run: Run) -> bool:
+    """Whether training went into its weights, other than those that ship with a method."""
+    if _fitted(run):
+        return True
+    source = _source(run)
+    return "trained_on" in run.metrics["run"] and (source is None or _fitted(source))
+
+
+def _own_settings(run: Run) -> dict[str, str]:
+    about, fitted = run.metrics["run"], _fitted(run)
+    settings = {k: v for k, v in _flatten(run.config) if not under(k, *_IGNORED)}
+    data = run.config.get("data") or {}
+    paths = {str(data[name]) for name in ("root", "rig") if data.get(name)}
+    for key, value in list(settings.items()):
+        repeats = (
+            (key.startswith("setup.") and value in paths)
+            or (key == "method.cameras" and value.startswith("["))  # the rig's names
+            or (key.endswith("scheduler.max_lr") and value == settings.get("training.optimizer.lr"))
+        )
+        if repeats or (under(key, *TRAINING) and not fitted and key != "trainer.precision"):
+            del settings[key]
+    from_checkpoint = "trained_on" in about
+    kinds = ("trained", "fine-tuned") if fitted else ("built-in", "loaded")
+    stated = {key: about.get(key) for key in ("method", "setup", "protocol", "features")} | {
+        "weights": kinds[from_checkpoint],
+        "data.calibration": about.get("calibration", "given"),
+        "pair_protocol": run.metrics.get("pair_protocol") or run.config.get("pair_protocol"),
+        "inputs": run.metrics.get("inputs"),
+    }
+    return settings | dict(_flatten(stated))
+
+
+def _fitted(run: Run) -> bool:
+    """Whether this run trained. Where it does not say so, its checkpoints do."""
+    if run.config and not (run.config.get("training") or {}).get("optimizer"):
+        return False
+    if "command" in run.metrics:
+        return run.metrics["command"] == "train"
+    if any((run.folder / name).exists() for name in ("best.ckpt", "last.ckpt")):
+        return True
+    given = run.config.get("checkpoint") or (run.config.get("method") or {}).get("shipped_weights")
+    return bool(run.config) and not given
+
+
+def _source(run: Run) -> Run | None:
+    """The run that wrote this run's checkpoint, if it is still there."""
+    checkpoint = Path(str(run.config.get("checkpoint")))
+    if checkpoint.name not in ("best.ckpt", "last.ckpt") or not is_run(checkpoint.parent):
+        return None
+    source = Run.read(checkpoint.parent)
+    trained_on = (run.metrics["run"].get("trained_on") or {}).items()
+    same = all(source.metrics["run"].get(key, value) == value for key, value in trained_on)
+    return source if same and source.config else None
+
+
+def _flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif key == "_target_" and str(value).startswith("sgccca."):
+            yield f"{prefix}{key}", value.rpartition(".")[2]  # its module differs between releases
+        elif value is not None:
+            yield f"{prefix}{key}", _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,280 @@
+"""Sorts any mix of runs into groups that differ only by seed, and names what sets each apart."""
+
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from sgccca.errors import InputError, require_choice, warn
+from sgccca.io.runs import CONFIG_FILE, METRICS_FILE, Run, intact
+from sgccca.metrics.names import FAMILIES, LABELS, PAPER_COLUMNS
+from sgccca.report.run_settings import (
+    DATA,
+    MEASUREMENTS,
+    TRAINING,
+    depends_on_seed,
+    seed_of,
+    settings_of,
+    under,
+)
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
+
+_COLUMNS = ("method", "setup", "features", "protocol")  # shown by themselves, and not as key=value
+_USUAL = {"data.calibration": "given", "pair_protocol": "val_to_test"}  # any other is always shown
+
+
+class TestSet(NamedTuple):
+    setup: str
+    frames: int | None
+    fingerprint: str | None
+
+
+class Summary(NamedTuple):
+    mean: float
+    deviation: float | None  # the sample deviation; one value has none
+    seeds: int
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs of one method with one set of settings on one test set: one run for each seed."""
+
+    settings: dict[str, str]
+    test_set: TestSet
+    runs: dict[str, Run]  # by seed
+    setup: str = ""  # its name, with whatever tells its test set from others of that name
+    swept: dict[str, str | None] = field(default_factory=dict)  # what differs from like groups
+    variant: dict[str, str] = field(default_factory=dict)  # what its name shows of that
+
+    @property
+    def name(self) -> str:
+        return with_settings(self.settings["method"], self.variant)
+
+    @property
+    def first(self) -> Run:
+        return next(iter(self.runs.values()))
+
+    @cached_property
+    def depends_on_seed(self) -> bool:
+        return depends_on_seed(self.first)
+
+    def values(self, key: str) -> dict[str, float]:
+        """A test metric by seed, where it is defined."""
+        found = {seed: run.metrics["test"].get(key) for seed, run in self.runs.items()}
+        return {seed: value for seed, value in found.items() if value is not None}
+
+    def summary(self, key: str) -> Summary | None:
+        return summarise(self.values(key).values())
+
+
+class StressChanges(NamedTuple):
+    groups: list[Group]
+    sample: Run  # one of their runs, which says what the stress test was
+    by_method: dict[str, list[float]]  # for each metric, transformed minus raw
+    means: dict[str, float]
+
+
+def summarise(values: Iterable[float]) -> Summary | None:
+    if not (values := list(values)):
+        return None
+    deviation = statistics.stdev(values) if len(values) > 1 else None
+    return Summary(statistics.fmean(values), deviation, len(values))
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    """In order of setup, method and swept value. A repeated seed counts once, with a warning."""
+    settings = {run: settings_of(run) for run in runs}
+    test_sets = _test_sets(runs)
+
+    def certain(run: Run) -> Hashable:
+        return frozenset(item for item in settings[run].items() if not _optional(item[0]))
+
+    # A run that lacks an optional setting joins the others, if they agree on it.
+    for alike in gather(runs, lambda run: (test_sets[run], certain(run))).values():
+        stated = dict.fromkeys(item for run in alike for item in settings[run].items())
+        for key, items in gather(stated, lambda item: item[0]).items():
+            for run in alike if len(items) == 1 else []:
+                settings[run][key] = items[0][1]
+    parts = gather(runs, lambda run: (test_sets[run], frozenset(settings[run].items())))
+    groups = [Group(settings[p[0]], test_sets[p[0]], _by_seed(p)) for p in parts.values()]
+    _name(groups)
+    return sorted(groups, key=lambda g: [in_order(g.setup), *map(in_order, g.name.split(" "))])
+
+
+def choose_metrics(
+    groups: Sequence[Group], words: Sequence[str], default: Sequence[str]
+) -> list[str]:
+    """The metrics that `words` name: keys, families or "all". Those that no run has are dropped."""
+    stored = (key for group in groups for run in group.runs.values() for key in run.metrics["test"])
+    known = dict.fromkeys([*LABELS, *stored])
+    sets: dict[str, Iterable[str]] = {"all": known, **FAMILIES}
+    chosen: list[str] = []
+    for word in filter(None, ",".join(words).split(",")):
+        require_choice("the metric", word, [*sets, *known])
+        keys = [key for key in sets.get(word, [word]) if any(g.values(key) for g in groups)]
+        if not keys:
+            raise InputError(f'no run has a value for "{word}"', "leave it out of --metrics")
+        chosen += keys
+    for candidates in (chosen, default, known):
+        if found := [key for key in candidates if any(group.values(key) for group in groups)]:
+            return list(dict.fromkeys(found))
+    return []
+
+
+def labels_of(groups: Sequence[Group], without: str = "") -> dict[Group, str]:
+    """Each group's name, with its features and protocol where it takes those to tell it apart."""
+    labels = {}
+    for method, alike in gather(groups, lambda group: group.settings["method"]).items():
+        scopes = {"features": alike, "protocol": groups}
+        differ = [k for k, on in scopes.items() if len({g.settings.get(k) for g in on}) > 1]
+        for group in alike:
+            shown = group.variant | {key: group.settings.get(key, "?") for key in differ}
+            labels[group] = with_settings(method, {k: v for k, v in shown.items() if k != without})
+    return labels
+
+
+def stress_changes(groups: Sequence[Group]) -> Iterator[StressChanges]:
+    """Fig. 3 of "Ranking vs. Assignment", for each set of groups under the same stress test.
+
+    Seeds are averaged first, then a method's variants, so that each method counts once.
+    """
+    runs = {g: [run for run in g.runs.values() if run.metrics.get("stress")] for g in groups}
+
+    def conditions(group: Group) -> Hashable:
+        sections = ("callbacks.stress", "protocol", "pair_protocol")
+        return group.test_set, *sorted(i for i in group.settings.items() if under(i[0], *sections))
+
+    def mean(values: Iterable[float]) -> list[float]:
+        return [summary.mean] if (summary := summarise(values)) else []
+
+    def change(group: Group, key: str) -> list[float]:
+        found = (run.metrics["stress"]["change"].get(key) for run in runs[group])
+        return mean(one["difference"] for one in found if one)
+
+    for alike in gather(filter(runs.get, groups), conditions).values():
+        by_method: dict[str, list[float]] = defaultdict(list)
+        for variants in gather(alike, lambda group: group.settings["method"]).values():
+            for key in PAPER_COLUMNS:
+                by_method[key] += mean(value for g in variants for value in change(g, key))
+        known = {key: changes for key, changes in by_method.items() if changes}
+        means = {key: statistics.fmean(changes) for key, changes in known.items()}
+        yield StressChanges(alike, runs[alike[0]][0], known, means)
+
+
+def gather(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    gathered = defaultdict(list)
+    for item in items:
+        gathered[key(item)].append(item)
+    return gathered
+
+
+def with_settings(name: str, settings: dict[str, str]) -> str:
+    return " ".join([name, *(f"{key}={value}" for key, value in settings.items())])
+
+
+def in_order(text: str) -> list[tuple[str, float]]:
+    """A sort key that puts steps=2 before steps=10."""
+    parts = re.split(r"((?:(?<==)-)?\d+\.?\d*(?:e[-+]\d+)?)", text)
+    return list(zip(parts[::2], [*map(float, parts[1::2]), -float("inf")], strict=True))
+
+
+def _optional(key: str) -> bool:
+    return under(key, "inputs", *MEASUREMENTS)  # older runs have no checksum of their inputs
+
+
+def _test_sets(runs: Sequence[Run]) -> dict[Run, TestSet]:
+    """One setup may stand for several data sets, so the labels' fingerprint counts as well.
+
+    A run without a fingerprint joins the others of its setup, if they all have the same.
+    """
+
+    def stated(run: Run) -> tuple[str, int | None]:
+        with intact(run.folder / METRICS_FILE):
+            frames = run.metrics["run"].get("frames", {}).get("test")
+            return str(run.metrics["run"]["setup"]), frames and int(frames)
+
+    found: dict[Run, TestSet] = {}
+    for about, alike in gather(runs, stated).items():
+        known = {run.fingerprint for run in alike} - {None}
+        sole = known.pop() if len(known) == 1 else None
+        found |= {run: TestSet(*about, run.fingerprint or sole) for run in alike}
+    return found
+
+
+def _by_seed(runs: Sequence[Run]) -> dict[str, Run]:
+    kept = {}
+    for seed, repeats in sorted(gather(runs, seed_of).items(), key=lambda item: in_order(item[0])):
+        newest = kept[seed] = max(repeats, key=lambda r: (r.folder / METRICS_FILE).stat().st_mtime)
+        for run in (run for run in repeats if run is not newest):
+            same = run.metrics["test"] == newest.metrics["test"]
+            warn(
+                f"{run.folder}: is left out, since the newer {newest.folder} has its settings and "
+                f"seed{'' if same else ', though other results; did the code or the data change?'}"
+            )
+    if len(kept) > 1 and not runs[0].config:
+        warn(f"{runs[0].folder}: has no {CONFIG_FILE}; its settings are assumed to be its seeds'")
+    return kept
+
+
+def _name(groups: Sequence[Group]) -> None:
+    """Fill in each group's `swept`, `setup` and `variant`."""
+    keys = dict.fromkeys(key for group in groups for key in group.settings)
+    for key in (key for key in keys if key not in (*_COLUMNS, "inputs")):
+        for peers in _peers(groups, key):
+            values = {group.settings.get(key) for group in peers}
+            varies = len(values - {None} if _optional(key) else values) > 1
+            for group in peers:
+                value = group.settings.get(key)
+                if varies:
+                    group.swept[key] = value
+                if key in _USUAL:
+                    shown = value != _USUAL[key]
+                elif key == "weights":  # the method's plainest weights need no remark
+                    shown = varies and value != ("built-in" if "built-in" in values else "trained")
+                else:
+                    shown = varies or key == "checkpoint.setup"
+                if shown and value is not None:
+                    group.variant[key] = value
+    for named in gather(groups, lambda group: group.test_set.setup).values():
+        _name_test_sets(list(gather(named, lambda group: group.test_set).values()))
+    shown_as = gather(groups, lambda g: (g.setup, g.name, *map(g.settings.get, _COLUMNS)))
+    for twins in (twins for twins in shown_as.values() if len(twins) > 1):
+        for group in twins:
+            group.variant["inputs"] = group.swept["inputs"] = group.settings.get("inputs", "?")
+
+
+def _peers(groups: Sequence[Group], key: str) -> Iterable[list[Group]]:
+    """The sets of groups within which a setting can be said to differ."""
+    shared: tuple[str, ...] = ()
+    if under(key, *DATA):
+        shared = ("setup",)
+    elif under(key, "encoder"):
+        shared = ("method", "features")
+    elif under(key, "method", "weights"):
+        shared = ("method",)
+    elif key.startswith("checkpoint.") and key != "checkpoint.setup":
+        shared = ("method", "weights", "checkpoint", "checkpoint.setup")
+    elif under(key, "checkpoint", *TRAINING) and key != "trainer.precision":
+        shared = ("method", "weights")
+    return gather(groups, lambda group: tuple(map(group.settings.get, shared))).values()
+
+
+def _name_test_sets(test_sets: Sequence[list[Group]]) -> None:
+    """Within one setup: the data settings that go with the test set move into the setup's name."""
+    keys = [
+        key
+        for key in test_sets[0][0].swept
+        if under(key, *DATA) and all(len({g.swept[key] for g in on}) == 1 for on in test_sets)
+    ]
+    for group in (group for groups in test_sets for group in groups):
+        moved = {key: group.variant.pop(key) for key in keys if key in group.variant}
+        group.setup = with_settings(group.test_set.setup, moved)
+    for twins in gather(test_sets, lambda groups: groups[0].setup).values():
+        for number, groups in enumerate(twins if len(twins) > 1 else [], 1):
+            for group in groups:
+                group.setup += f" (test set {number})"
