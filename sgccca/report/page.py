@@ -15,9 +15,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
+def render(template: str, **context: Any) -> str:
+    """Every value is escaped, so text stays text. The result can go into another template."""
+    return _TEMPLATES.filters["safe"](_TEMPLATES.get_template(template).render(context))
 
 
 def write_page(output: Path, template: str, inputs: Iterable[Path], **context: Any) -> None:
-    """Fill a template that extends `page.html`. Every value is escaped, so text stays text."""
+    """Fill a template that extends `page.html`."""
     protect_inputs(output, inputs)
-    write_text(output, _TEMPLATES.get_template(template).render(context))
+    write_text(output, render(template, **context))

@@ -23,8 +23,9 @@ def ground_map(rig: Rig, people: np.ndarray) -> dict[str, Any] | None:
     near = abs(places - (low + high) / 2).max(1) < _FARTHEST_CAMERA * radius
     shown = np.vstack([low, high, places[near]])
     low, high = shown.min(0), shown.max(0)
-    middle, half = (low + high) / 2, 0.58 * max((high - low).max(), 2)
-    square = middle + half * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    middle, size = (low + high) / 2, np.maximum(high - low, 2)
+    # The map takes the shape of the window, so fields of view must reach well beyond the people.
+    square = middle + 2 * size.max() * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     cameras = [
         {
             "place": places[index].round(2).tolist() if near[index] else None,
@@ -33,7 +34,7 @@ def ground_map(rig: Rig, people: np.ndarray) -> dict[str, Any] | None:
         }
         for index in range(len(rig))
     ]
-    return {"middle": middle.tolist(), "half": float(half), "cameras": cameras}
+    return {"middle": middle.tolist(), "size": size.tolist(), "cameras": cameras}
 
 
 def _field_of_view(rig: Rig, camera: int, polygon: np.ndarray) -> np.ndarray:

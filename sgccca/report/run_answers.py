@@ -1,0 +1,119 @@
+"""A run's test boxes, cameras, labels and answers, in one file that needs nothing else to be shown.
+
+It is a Parquet table with a row for each box. Its metadata hold the format's version and, as JSON,
+each recording's cameras and where its pictures were.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from sgccca.core.batch import Association, Batch
+from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
+from sgccca.errors import InputError
+from sgccca.geometry.rig import Camera, Rig
+from sgccca.io.runs import intact
+from sgccca.report.viewer.answers import GROUND_COLUMNS, with_answers
+from sgccca.utils.files import atomic, read_bytes
+
+ANSWERS_FILE = "test_answers.parquet"
+_FORMAT = 1
+_KEY = b"sgccca"
+_COLUMNS = {
+    **dict.fromkeys(["frame", "id"], "int64"),
+    **dict.fromkeys(["recording", "camera", "cluster", "rival"], "int32"),
+    **dict.fromkeys([*BOX_COLUMNS, "confidence", "rival_score"], "float32"),
+    **dict.fromkeys(GROUND_COLUMNS, "float64"),
+}
+_CALIBRATION = ("homography", "projection", "intrinsics", "distortion", "origin")
+
+
+def write_answers(
+    folder: Path, recordings: Sequence[Recording], results: Iterable[tuple[Batch, Association]]
+) -> None:
+    """`results` are the test steps in their order, each of one recording. They may end early."""
+    steps, tables, described = iter(results), [], []
+    for recording in recordings:
+        if own := list(_next_steps(steps, len(recording))):
+            done = with_answers(recording, own)
+            assert done.identity is not None
+            table = done.table.assign(id=done.identity.numpy(), recording=len(tables))
+            tables.append(table[list(_COLUMNS)].astype(_COLUMNS).round({"rival_score": 2}))
+            described.append(_describe(done))
+    if tables:
+        header = json.dumps({"format": _FORMAT, "recordings": described})
+        rows = pa.Table.from_pandas(pd.concat(tables), preserve_index=False)
+        with atomic(folder / ANSWERS_FILE) as file:
+            pq.write_table(rows.replace_schema_metadata({_KEY: header}), file, compression="zstd")
+
+
+def read_answers(folder: Path) -> list[Recording]:
+    """The test recordings, with the viewer's columns."""
+    path = folder / ANSWERS_FILE
+    with intact(path, pa.ArrowException, OSError):
+        rows = pq.ParquetFile(pa.BufferReader(read_bytes(path))).read()
+        header = json.loads(rows.schema.metadata[_KEY])
+        if (version := header["format"]) != _FORMAT:
+            fix = "upgrade sgccca, or evaluate the run again"
+            raise InputError(f"has format {version}, and this version reads {_FORMAT}", fix, path)
+        table = pd.DataFrame({name: np.asarray(rows[name], t) for name, t in _COLUMNS.items()})
+        table = table.assign(
+            group=table["cluster"],
+            label=table["id"].astype(str).where(table["id"] >= 0, ""),
+            confidence=table["confidence"].astype(float),
+        )
+        return [
+            _recording(header["recordings"][index], own.reset_index(drop=True))
+            for index, own in table.groupby("recording")
+        ]
+
+
+def _next_steps(
+    steps: Iterator[tuple[Batch, Association]], boxes: int
+) -> Iterator[tuple[Batch, Association]]:
+    while boxes > 0 and (step := next(steps, None)):
+        boxes -= len(step[0])
+        yield step[0].to("cpu"), step[1].to("cpu")
+
+
+def _describe(recording: Recording) -> dict[str, Any]:
+    def place(footage: Footage) -> str | dict[int, str]:
+        if isinstance(source := footage.source, Path | str):
+            return str(Path(source).resolve())
+        numbers = footage.numbers(recording.frames).tolist()
+        return {number: str(source[number].resolve()) for number in numbers if number in source}
+
+    rig = recording.rig
+    return {
+        "name": recording.name,
+        "fps": recording.fps,
+        "cameras": rig.names,
+        **{key: getattr(rig, key).tolist() for key in ("size", *_CALIBRATION)},
+        "footage": {name: [place(f), f.first, f.rate] for name, f in recording.footage.items()},
+    }
+
+
+def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
+    def source(place: str | dict[str, str]) -> Path | dict[int, Path]:
+        return Path(place) if isinstance(place, str) else {int(n): Path(place[n]) for n in place}
+
+    named = zip(about["cameras"], about["size"], strict=True)
+    rig = Rig.from_cameras([Camera(str(name), (width, height)) for name, (width, height) in named])
+    calibration = {
+        key: torch.tensor(about[key], dtype=torch.float64).view_as(getattr(rig, key))
+        for key in _CALIBRATION
+    }
+    footage = {
+        name: Footage(source(place), int(first), float(rate))
+        for name, (place, first, rate) in about["footage"].items()
+    }
+    name, fps = str(about["name"]), about["fps"] and float(about["fps"])
+    return Recording(replace(rig, **calibration), table, name=name, footage=footage, fps=fps)  # type: ignore[arg-type]
