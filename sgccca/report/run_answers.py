@@ -65,6 +65,8 @@ def read_answers(folder: Path) -> list[Recording]:
             fix = "upgrade sgccca, or evaluate the run again"
             raise InputError(f"has format {version}, and this version reads {_FORMAT}", fix, path)
         table = pd.DataFrame({name: np.asarray(rows[name], t) for name, t in _COLUMNS.items()})
+        if table.empty:
+            raise ValueError("it has no rows")
         table = table.assign(
             group=table["cluster"],
             label=table["id"].astype(str).where(table["id"] >= 0, ""),

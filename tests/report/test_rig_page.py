@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 
-from sgccca.geometry.projective import camera_centre, transform
 from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
-from sgccca.report import rig_page
-from sgccca.report.rig_map import ground_map
-from sgccca.simulate import simulate, simulate_with_truth
+from sgccca.report.viewer import view
+from sgccca.simulate import simulate
 
 MARKUP = "</script><b>a&b"
 
@@ -26,37 +23,34 @@ def rig(tmp_path):
     return tmp_path / "rig"
 
 
-def drawn_frames(page):
-    return json.loads(re.search(r"const data = (.*);", page.read_text())[1])["frames"]
+def drawn(page):
+    return json.loads(re.search(r"const views = (.*);", page.read_text())[1])[0]
 
 
-def test_shows_saved_predictions_frame_by_frame(sgccca, rig, tmp_path, page_in_browser):
-    sgccca("associate", rig, "-o", tmp_path / "out.csv")
-    assert sgccca("report", rig, tmp_path / "out.csv", "-o", tmp_path / "page.html")[0] == 0
-    saved = pd.read_csv(tmp_path / "out.csv")
-    page = page_in_browser(tmp_path / "page.html")
-    assert page.locator("figcaption").all_text_contents() == [MARKUP, "01", "no"]
-    assert page.locator("#sampled, b").count() == 0
+@pytest.fixture
+def report(sgccca, rig, tmp_path):
+    """What the page holds for a table of predictions."""
 
-    page.locator("#slider").fill("17")
-    rows = saved[saved["frame"] == 17]
-    drawn = page.locator("#cameras .person").evaluate_all(
-        "all => all.map(g => [g.querySelector('text').textContent, g.style.color])"
-    )
-    assert sorted(int(cluster) for cluster, _ in drawn) == sorted(rows["cluster"])
-    people = rows["cluster"].nunique()
-    assert len(set(map(tuple, drawn))) == len({colour for _, colour in drawn}) == people
-    assert page.locator("#map circle").count() == people
+    def run(table, *more):
+        table.to_csv(tmp_path / "p.csv", index=False)
+        status, _, error = sgccca(
+            "report", rig, tmp_path / "p.csv", "-o", tmp_path / "p.html", *more
+        )
+        assert status == 0, error
+        return drawn(tmp_path / "p.html")
 
-    page.locator("#doubtful button").first.click()
-    worst = saved.groupby("frame")["confidence"].mean().idxmin()
-    assert page.locator("#status").text_content().startswith(f"Frame {worst} ")
+    return run
+
+
+@pytest.fixture
+def rows(rig):
+    return pd.read_csv(rig / "detections.csv", dtype={"camera": str})
 
 
 def test_a_long_recording_is_sampled_with_its_pictures(
     sgccca, rig, tmp_path, page_in_browser, monkeypatch
 ):
-    monkeypatch.setattr(rig_page, "_MOST_PICTURES", 8)
+    monkeypatch.setattr(view, "_MOST_PICTURES", 8)
     config = read_rig_config(rig)
     (tmp_path / "images").mkdir()
     for frame in range(30):
@@ -69,8 +63,11 @@ def test_a_long_recording_is_sampled_with_its_pictures(
     assert summary["frames_shown"] <= 8
 
     page = page_in_browser(tmp_path / "p.html")
-    assert f"{summary['frames_shown']} of the 30 frames" in page.locator("#sampled").text_content()
-    page.locator("#doubtful button").first.click()
+    assert (
+        f"{summary['frames_shown']} of the 30 frames"
+        in page.locator("#viewer-sampled").text_content()
+    )
+    page.locator("#viewer-least button").first.click()
     grey = page.locator("image[href]").evaluate(
         """async (shape) => {
           await shape.decode();
@@ -81,15 +78,11 @@ def test_a_long_recording_is_sampled_with_its_pictures(
     )
     assert grey == pytest.approx(8 * summary["least_confident"][0]["frame"], abs=3)
 
-
-def test_the_map_has_the_true_places_and_fields_of_view():
-    truth = simulate_with_truth(0, 30)
-    drawn = ground_map(truth.rig, truth.position.numpy())["cameras"]
-    places = camera_centre(truth.rig.projection)[:, :2]
-    np.testing.assert_allclose([camera["place"] for camera in drawn], places, atol=0.01)
-    for camera, homography, size in zip(drawn, truth.rig.homography, truth.rig.size, strict=True):
-        corners = transform(homography.inverse(), torch.tensor(camera["view"]))[0] / size
-        assert (corners - 0.5).abs().max() == pytest.approx(0.5, abs=0.01)
+    words = ["report", tmp_path / "filmed", "-o", tmp_path / "p.html", "--frames", "4:24"]
+    assert sgccca(*words)[0] == 0
+    stretch = drawn(tmp_path / "p.html")
+    assert [frame["frame"] for frame in stretch["frames"]] == list(range(4, 24))
+    assert len(set(stretch["cameras"][1]["pictures"])) == 20
 
 
 def test_never_overwrites_the_rig(sgccca, rig):
@@ -108,9 +101,9 @@ def test_boxes_without_a_cluster_are_people_of_their_own(sgccca, rig, tmp_path, 
     rows = pd.read_csv(rig / "detections.csv", dtype={"camera": str}).query("frame == 0")
     rows.assign(cluster=[7, 7] + [alone] * (len(rows) - 2)).to_csv(tmp_path / "p.csv", index=False)
     assert sgccca("report", rig, tmp_path / "p.csv", "-o", tmp_path / "page.html")[0] == 0
-    (frame,) = drawn_frames(tmp_path / "page.html")
+    (frame,) = drawn(tmp_path / "page.html")["frames"]
     assert len(frame["people"]) == len(rows) - 1
-    assert [frame["people"][box[0]][0] for box in frame["boxes"][:4]] == ["7", "7", "-1", "-2"]
+    assert [person[4] for person in frame["people"][:3]] == ["7", "", ""]
 
 
 @pytest.mark.parametrize(("column", "value"), [("confidence", 97), ("ground_x", 1e308)])
@@ -158,7 +151,74 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
 
     def boxes(*paths):
         assert sgccca("report", *paths, "-o", tmp_path / "page.html")[0] == 0
-        frames = drawn_frames(tmp_path / "page.html")
-        return sorted(box[1:] for frame in frames for box in frame["boxes"])
+        frames = drawn(tmp_path / "page.html")["frames"]
+        return sorted([box[1], *box[3:7]] for frame in frames for box in frame["boxes"])
 
     np.testing.assert_allclose(boxes(tmp_path, tmp_path / "out.csv"), boxes(rig), atol=0.11)
+
+
+def test_a_stretch_that_cannot_be_shown_is_explained(sgccca, rig, tmp_path, monkeypatch):
+    monkeypatch.setattr(view, "_MOST_FRAMES", 2)
+    for frames, words in (("50:", "frames 0:30"), (":", "--frames=0:20"), ("5", "FIRST:STOP")):
+        status, _, error = sgccca("report", rig, "-o", tmp_path / "p.html", "--frames", frames)
+        assert (status, words in error) == (2, True)
+    assert not (tmp_path / "p.html").exists()
+
+
+def test_a_sampled_page_has_the_worst_frame_and_whole_trails(report, rows, monkeypatch):
+    monkeypatch.setattr(view, "_MOST_FRAMES", 4)
+    shown = report(rows.assign(track=rows["id"].where(rows["frame"] != 13)))
+    assert 13 in [frame["frame"] for frame in shown["frames"]]
+    assert shown["summary"]["worst_frames"] == [
+        {"frame": 13, "wrong_boxes": sum(rows["frame"] == 13)}
+    ]
+    assert max(len(person["trail"]) for person in shown["people"].values()) == 29
+
+
+def test_labels_come_from_the_rig_if_the_table_has_none(report, rows):
+    merged = rows.assign(cluster=rows["id"].where(rows["frame"] != 9, 0)).drop(columns="id")
+    assert [entry["frame"] for entry in report(merged[::-1])["summary"]["worst_frames"]] == [9]
+    with pytest.warns(UserWarning, match="shows no errors"):
+        assert "worst_frames" not in report(merged.assign(x=merged["x"] + 5))["summary"]
+
+
+def test_each_cameras_own_numbers_are_neither_labels_nor_tracks(report, rows, rig):
+    with (rig / "rig.yaml").open("a") as file:
+        file.write("ids: per_camera\n")
+    own = rows["id"] + 100 * pd.factorize(rows["camera"])[0]
+    with pytest.warns(UserWarning, match="follows cluster"):
+        shown = report(rows.assign(cluster=rows["id"], id=own, track=own))
+    assert not shown["tracked"]
+    assert "worst_frames" not in shown["summary"]
+
+
+@pytest.mark.parametrize("columns", [("cluster", "confidence"), ("cluster", "track")])
+def test_a_table_in_which_every_box_is_left_out_has_no_people(report, rows, columns):
+    shown = report(rows.assign(**dict.fromkeys(columns)))
+    assert (shown["people"], shown["map"]) == ({}, None)
+    assert sum(len(frame["boxes"]) for frame in shown["frames"]) == len(rows)
+
+
+def test_saved_and_fresh_predictions_give_the_same_people_and_rivals(sgccca, rig, tmp_path):
+    write_rig(simulate(1, 12, noise=0.08, together=0.8), tmp_path / "hard")
+    sgccca(
+        "associate", tmp_path / "hard", "-o", tmp_path / "out.csv", "--pairs", tmp_path / "s.csv"
+    )
+    sgccca("report", tmp_path / "hard", "-o", tmp_path / "fresh.html")
+    sgccca("report", tmp_path / "hard", tmp_path / "out.csv", "-o", tmp_path / "saved.html")
+    boxes, pairs = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(tmp_path / "s.csv")
+    a, b = (boxes["cluster"].to_numpy()[pairs[end]] for end in ("row_a", "row_b"))
+    both = pd.concat([pairs.assign(own=a, other=b), pairs.assign(own=b, other=a)])
+    best = both.query("own != other").sort_values("score").groupby(["frame", "own"]).last()
+
+    for name in ("fresh.html", "saved.html"):
+        checked = 0
+        for frame in drawn(tmp_path / name)["frames"]:
+            cluster_of = {person[3]: int(person[4]) for person in frame["people"]}
+            for _, _, confidence, _, cluster, rival, score in frame["people"]:
+                if confidence < 0.8 and score > 0.02:
+                    expected = best.loc[frame["frame"], int(cluster)]
+                    assert cluster_of[rival] == expected["other"]
+                    assert score == pytest.approx(expected["score"], abs=0.011)
+                    checked += 1
+        assert checked > 10

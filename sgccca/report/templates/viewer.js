@@ -4,11 +4,11 @@ const PALETTE = [
   "#b6ec5a", "#ffc6bd", "#bcd2ff", "#2bb5a0", "#ea6bff", "#ffffff", "#b0b040", "#b8f5d6",
 ];
 const LEFT_OUT = "#aab1bd";
-const TITLE = 18, TAG = 13, REACH = 3; // pixels
+const TITLE = 18, TAG = 13, GAP = 6, REACH = 3; // pixels
 const WEAKEST_RIVAL = 0.02, FARTHEST_RIVAL = 2; // a pair score, and metres
 
 const part = (name) => document.getElementById(`viewer-${name}`);
-const root = part("root"), slider = part("slider");
+const root = part("root"), slider = part("slider"), stage = root.querySelector(".stage");
 
 let data; // the recording that is shown
 let scene; // its frame that is shown
@@ -101,18 +101,15 @@ function explainErrors(boxes) {
     const cause = JSON.stringify([box.key, box.error, box.label]);
     alike.set(cause, [...alike.get(cause) ?? [], box]);
   }
-  return [...alike.values()].flatMap((wrong) => {
+  return [...alike.values()].map((wrong) => {
     const { key, error, label } = wrong[0], where = cameraNames(wrong), owner = ownerOf(label);
-    const truth = owner === undefined ? [`label ${label}`] : [chip(owner)];
+    const truth = owner === undefined ? `label ${label}` : chip(owner);
     const former = error === "switch" ? formerOwnerOf(label) : undefined;
-    const words = {
-      joined: () => [chip(key), ` in ${where} is really `, ...truth],
-      split: () => [chip(key), ` in ${where} is really `, ...truth],
-      false: () => [chip(key), ` in ${where} is a false box`],
-      missed: () => [...truth, ` is left out in ${where}`],
-      switch: () => [chip(key), " was ", former === undefined || former === key ? "another track" : chip(former), " before"],
-    }[error]();
-    return [element("span", "finding", mark("error"), ...words, ". ")];
+    const words = error === "missed" ? [truth, ` is left out in ${where}`]
+      : error === "false" ? [chip(key), ` in ${where} is a false box`]
+      : error === "switch" ? [chip(key), " was ", [undefined, key].includes(former) ? "another track" : chip(former), " before"]
+      : [chip(key), ` in ${where} is really `, truth];
+    return element("span", "finding", mark("error"), ...words);
   });
 }
 
@@ -192,7 +189,7 @@ function paintCamera(panel, boxes, emphasis) {
     const free = corners.find((corner) => !tags.some((tag) => overlaps(corner, tag)));
     if (free || box.look === "picked" || box.error) tags.push({ ...box, ...free ?? corners[0], text, flag, plain, free });
   }
-  for (const { key, x, y, text, flag, plain, look } of tags) {
+  for (const { key, x, y, text, flag, plain, look } of tags.toReversed()) {
     const group = draw(layer, "g", { class: `tag ${look}`, color: colourOf(key), transform: `translate(${x} ${y})` });
     draw(group, "rect", { width: plain, height: TAG, rx: 2 });
     draw(group, "text", { x: plain / 2, y: TAG - 2.5 }, text);
@@ -241,26 +238,34 @@ function enlarge(what) {
   layOut();
 }
 
-// The number of columns is the one that gives the pictures the most room.
+// The grid that gives pictures of these sizes the most room in an area.
+function bestGrid(sizes, { clientWidth, clientHeight }) {
+  return sizes.map((_, index) => {
+    const columns = index + 1, rows = Math.ceil(sizes.length / columns);
+    const cell = [(clientWidth + GAP) / columns - GAP, (clientHeight + 2) / rows - 2 - TITLE];
+    const fit = ([w, h]) => Math.max(Math.min(cell[0] / w, cell[1] / h), 8 / w);
+    return {
+      columns, fit,
+      width: Math.max(...sizes.map((size) => fit(size) * size[0])),
+      room: sizes.reduce((sum, size) => sum + fit(size) ** 2 * size[0] * size[1], 0),
+    };
+  }).reduce((best, grid) => grid.room > best.room ? grid : best);
+}
+
 function layOut() {
   root.classList.toggle("large-map", enlarged === "map");
   part("ground").querySelector("button").setAttribute("aria-pressed", enlarged === "map");
   const alone = typeof enlarged === "number", area = part("cameras");
-  const sizes = data.cameras.map(({ size }) => size), shown = alone ? [sizes[enlarged]] : sizes;
-  const [best] = shown.map((_, index) => {
-    const columns = index + 1, rows = Math.ceil(shown.length / columns);
-    const cell = [(area.clientWidth + 6) / columns - 6, (area.clientHeight + 2) / rows - 2 - TITLE];
-    const scales = sizes.map(([w, h]) => Math.max(Math.min(cell[0] / w, cell[1] / h), 8 / w));
-    const visible = alone ? [enlarged] : [...sizes.keys()];
-    return {
-      columns, scales,
-      width: Math.max(...visible.map((camera) => scales[camera] * sizes[camera][0])),
-      room: visible.reduce((sum, camera) => sum + scales[camera] ** 2 * sizes[camera][0] * sizes[camera][1], 0),
-    };
-  }).sort((a, b) => b.room - a.room);
+  const sizes = data.cameras.map(({ size }) => size);
+  const side = Math.max(310, (enlarged === "map" ? 0.4 : 0.28) * stage.clientWidth);
+  stage.style.setProperty("--side", `${side}px`);
+  const best = bestGrid(alone ? [sizes[enlarged]] : sizes, area);
+  // The map and the list get the width that the pictures cannot use.
+  const spare = enlarged === "map" ? 0 : area.clientWidth + GAP - best.columns * (best.width + GAP);
+  stage.style.setProperty("--side", `${Math.min(side + spare, Math.max(side, stage.clientWidth / 2))}px`);
   area.style.gridTemplateColumns = `repeat(${best.columns}, ${best.width}px)`;
   panels.forEach((panel, index) => {
-    const scale = best.scales[index], [width, height] = sizes[index].map((side) => side * scale);
+    const scale = best.fit(sizes[index]), [width, height] = sizes[index].map((side) => side * scale);
     Object.assign(panel, { scale, width, height });
     Object.assign(panel.svg.style, { width: `${width}px`, height: `${height}px` });
     panel.figure.hidden = alone && index !== enlarged;
@@ -304,6 +309,7 @@ function drawGround() {
   draw(map, "text", { class: "axis", x: left + w / 2, y: h + 25 }, "x (m)");
   draw(map, "text", { class: "axis", transform: `translate(9 ${h / 2}) rotate(-90)` }, "y (m)");
 
+  plot.style.setProperty("--shade", Math.min(0.04, 0.14 / cameras.length));
   const fields = cameras.map(({ view }) => draw(plot, "polygon", { class: "field", points: view.map(at).join(" ") }));
   cameras.forEach(({ place, exact }, index) => {
     if (!place) return;
@@ -413,8 +419,7 @@ function drawTimeline() {
   const marks = part("marks"), last = Math.max(data.frames.length - 1, 1);
   marks.replaceChildren();
   marks.setAttribute("viewBox", `0 0 ${last} 16`);
-  marks.style.overflow = "visible";
-  const width = clamp(last / 400, Math.min(last / 200, 1), last);
+  const width = clamp(last / 500, Math.min(last / 150, 0.8), last); // of a bar, in steps
   const bars = (heights, bottom, attributes) => draw(marks, "path", {
     ...attributes,
     d: heights.map((height, place) => height ? `M${place - width / 2} ${bottom}v${-height}h${width}v${height}z` : "").join(""),
@@ -464,7 +469,7 @@ function listFrames(line, title, entries, describe) {
   }));
 }
 
-function open(index) {
+function openRecording(index) {
   data = views[index];
   pinned = pointed = enlarged = null;
   part("recording").value = index;
@@ -551,10 +556,10 @@ part("marks").onclick = ({ clientX }) => {
 part("people").onpointerleave = () => point(null);
 part("ground").querySelector("button").onclick = () => enlarge("map");
 pickable(part("map"), () => ground?.targets ?? []);
-part("recording").onchange = ({ target }) => open(Number(target.value));
+part("recording").onchange = ({ target }) => openRecording(Number(target.value));
 views.forEach(({ name, summary: { frames_with_errors: wrong } }, index) =>
   part("recording").add(new Option(`${name} · errors in ${count(wrong ?? 0, "frame")}`, index)));
 
 const errorCounts = views.map(({ summary }) => summary.frames_with_errors ?? 0);
-open(errorCounts.indexOf(Math.max(...errorCounts)));
-new ResizeObserver(layOut).observe(root.querySelector(".stage"));
+openRecording(errorCounts.indexOf(Math.max(...errorCounts)));
+new ResizeObserver(layOut).observe(stage);

@@ -13,6 +13,7 @@ from sgccca.report.viewer.answers import GROUND_COLUMNS
 
 _PALETTE = 16  # the colours that viewer.js lists; it computes any further ones
 _MEMORY = 8  # steps for which someone who is not seen keeps their number
+_FLEETING = 5  # frames; whoever is seen in fewer is numbered after all the others
 _USUAL_STEP, _LONGEST_STEP = 0.7, 2.0  # metres from where someone is expected
 _MOST_PAIRS = 4_000_000  # of boxes, between a frame and the people remembered
 
@@ -56,8 +57,10 @@ def link_groups(table: pd.DataFrame, frames_per_step: float) -> np.ndarray:
                 person.step, person.place, person.boxes = step, place[index], boxes[index]
                 person.frames += 1
             numbers[index] = person.number
+    # False boxes and fragments come and go, and must not use up the short numbers.
+    rank = (np.bincount(numbers) < _FLEETING).argsort(kind="stable").argsort()
     found = np.full(len(table), -1)
-    found[table["group"] >= 0] = numbers.repeat(sizes)
+    found[table["group"] >= 0] = rank[numbers].repeat(sizes)
     return found
 
 
@@ -75,7 +78,7 @@ def _assign(
     overlap = np.add.reduceat(overlap, views.cumsum() - views, 0)
     overlap = np.add.reduceat(overlap, views_before.cumsum() - views_before, 1)
     # Where a group splits, its larger part keeps the number, and the fragment cannot take it later.
-    settled = np.minimum([person.frames for person in known], 5) / 5
+    settled = np.minimum([person.frames for person in known], _FLEETING) / _FLEETING
     weight = (1 + views[:, None] / views.max()) * (1 + settled) * 0.9**age
     likeness = weight * (near + overlap / np.maximum(views[:, None], views_before))
     matches = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
