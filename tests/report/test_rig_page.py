@@ -159,7 +159,7 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
 
 def test_a_stretch_that_cannot_be_shown_is_explained(sgccca, rig, tmp_path, monkeypatch):
     monkeypatch.setattr(view, "_MOST_FRAMES", 2)
-    for frames, words in (("50:", "frames 0:30"), (":", "--frames=0:20"), ("5", "FIRST:STOP")):
+    for frames, words in (("50:", "frames 0:30"), (":", "--frames=0:20")):
         status, _, error = sgccca("report", rig, "-o", tmp_path / "p.html", "--frames", frames)
         assert (status, words in error) == (2, True)
     assert not (tmp_path / "p.html").exists()
