@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from sgccca.core.recording import Footage
+from sgccca.core.scenes import split_batch, to_batch
 from sgccca.pipeline.runner import Runner
 from sgccca.report.run_answers import ANSWERS_FILE, read_answers, write_answers
 from sgccca.simulate import simulate
@@ -24,8 +25,8 @@ def tested():
     recordings = [simulate(0, 6, cameras=2), simulate(1, 9, noise=0.08, projection=True)]
     recordings[1] = replace(recordings[1], name="<i>hard")
     runner = Runner()
-    runner.method.pairs_per_batch = 2000
-    return recordings, [step for one in recordings for step in runner.stream(runner.batches(one))]
+    batches = [batch for one in recordings for batch in split_batch(to_batch(one), 2000)]
+    return recordings, list(runner.stream(batches))
 
 
 def test_the_answers_come_back_with_their_cameras_labels_and_pictures(tested, tmp_path):

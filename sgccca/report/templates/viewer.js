@@ -33,7 +33,7 @@ function element(tag, className, ...children) {
 }
 
 const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
-const percent = (value) => `${Math.round(100 * value)}%`;
+const percent = (value) => `${Math.floor(100 * value + 1e-6)}%`;
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const nameOf = (key) => data.people[key].name;
 const cameraNames = (boxes) => boxes.map(({ camera }) => data.cameras[camera].name).join(", ");
@@ -259,10 +259,13 @@ function layOut() {
   const sizes = data.cameras.map(({ size }) => size);
   const side = Math.max(310, (enlarged === "map" ? 0.4 : 0.28) * stage.clientWidth);
   stage.style.setProperty("--side", `${side}px`);
+  stage.classList.remove("wide");
   const best = bestGrid(alone ? [sizes[enlarged]] : sizes, area);
   // The map and the list get the width that the pictures cannot use.
   const spare = enlarged === "map" ? 0 : area.clientWidth + GAP - best.columns * (best.width + GAP);
-  stage.style.setProperty("--side", `${Math.min(side + spare, Math.max(side, stage.clientWidth / 2))}px`);
+  const wider = Math.min(side + spare, Math.max(side, 0.55 * stage.clientWidth));
+  stage.style.setProperty("--side", `${wider}px`);
+  stage.classList.toggle("wide", enlarged !== "map" && wider > 640);
   area.style.gridTemplateColumns = `repeat(${best.columns}, ${best.width}px)`;
   panels.forEach((panel, index) => {
     const scale = best.fit(sizes[index]), [width, height] = sizes[index].map((side) => side * scale);
@@ -311,11 +314,18 @@ function drawGround() {
 
   plot.style.setProperty("--shade", Math.min(0.04, 0.14 / cameras.length));
   const fields = cameras.map(({ view }) => draw(plot, "polygon", { class: "field", points: view.map(at).join(" ") }));
+  const named = [];
   cameras.forEach(({ place, exact }, index) => {
     if (!place) return;
     const [x, y] = at(place);
     draw(plot, "rect", { class: `place${exact ? " exact" : ""}`, x: x - 3, y: y - 3, width: 6, height: 6 });
-    draw(plot, "text", { class: "name", x, y: y + (y < h / 2 ? -7 : 15) }, data.cameras[index].name);
+    const { name } = data.cameras[index], half = 3 * name.length;
+    const spot = (y < h / 2 ? [-7, 15] : [15, -7])
+      .map((shift) => ({ x: clamp(x - half, 0, w - 2 * half), y: y + shift, w: 2 * half, h: 10 }))
+      .find((place) => !named.some((other) => overlaps(place, other)));
+    if (!spot) return;
+    named.push(spot);
+    draw(plot, "text", { class: "name", x: spot.x + half, y: spot.y }, name);
   });
   return { at, left, fields, layer: draw(plot, "g"), targets: [] };
 }
@@ -483,11 +493,9 @@ function openRecording(index) {
     : "Each frame is matched by itself. A number passes to the cluster that continues it in the next frame; sgccca track gives identities that last.";
   part("doubt").textContent = `Doubtful: the confidence that this group is exactly right is below ${percent(data.doubtful)}. `
     + `The rival is the other person with the best pair score${data.second_opinion ? " by RayLink" : ""}, or else the nearest.`;
-  listFrames(part("worst"), "Most errors", worst, (entry) => `×${entry.wrong_boxes}`);
-  if (worst) {
-    part("worst").hidden = false;
-    part("worst").firstChild.textContent = `Errors in ${wrong ? `${number(wrong)} of ${count(matched, "frame")}; worst:` : "no frame"}`;
-  }
+  const verdict = wrong ? `Errors in ${number(wrong)} of ${count(matched, "frame")}; worst:` : "No frame has an error.";
+  listFrames(part("worst"), verdict, worst, (entry) => `×${entry.wrong_boxes}`);
+  part("worst").hidden = !worst;
   listFrames(part("least"), "Least confident:", data.summary.least_confident, (entry) => percent(entry.confidence));
   slider.max = data.frames.length - 1;
   panels = data.cameras.map(makePanel);
