@@ -2,12 +2,13 @@
 
 from .checkpoints import AtomicCheckpointIO, checkpoint_callbacks
 from .loggers import run_loggers, wandb_mode
-from .module import AssociationModule
+from .module import AssociationModule, Reporter
 from .progress import RunProgressBar
 
 __all__ = [
     "AssociationModule",
     "AtomicCheckpointIO",
+    "Reporter",
     "RunProgressBar",
     "checkpoint_callbacks",
     "run_loggers",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from lightning import LightningModule
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.optim import Optimizer
@@ -78,6 +78,11 @@ class AssociationModule(LightningModule):
         entropy = [self.seed, self.current_epoch, self.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:  # type: ignore[override]
+        """Looking through a batch for its tensors takes time, and on the CPU none has to move."""
+        on_cpu = device.type == "cpu"
+        return batch if on_cpu else super().transfer_batch_to_device(batch, device, index)
+
     def training_step(self, examples: Any, index: int) -> Tensor:
         terms = self.method.loss(examples)
         self._losses.append({name: term.detach() for name, term in terms.items()})
@@ -121,3 +126,15 @@ class AssociationModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.header.stamp(checkpoint)
+
+
+class Reporter(Callback):
+    """A callback that works once, after the test. It sits out the training, which it would slow."""
+
+    def report(self, module: AssociationModule, test: PairScores) -> None:
+        raise NotImplementedError
+
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, AssociationModule)
+        if (test := pl_module.scores("test")) is not None:
+            self.report(pl_module, test)

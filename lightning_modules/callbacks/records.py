@@ -1,18 +1,17 @@
 """What a run stores beside its metrics, for comparisons and for later scoring."""
 
-from typing import Any
-
-from lightning import Callback, Trainer
-
 from sgccca.errors import require_between
 from sgccca.io.runs import write_blocks
 from sgccca.io.scores.writer import save_split
 from sgccca.metrics.bootstrap import CONFIDENCE, MOST_BLOCKS, Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.metrics.sanity_checks import warn_if_distances
+from sgccca.metrics.scores import PairScores
+
+from ..module import AssociationModule, Reporter
 
 
-class Intervals(Callback):
+class Intervals(Reporter):
     """Reports 95% block-bootstrap intervals of the test metrics, and writes `blocks.json`.
 
     Args:
@@ -25,9 +24,7 @@ class Intervals(Callback):
             require_between("callbacks.intervals.blocks", blocks, 1, MOST_BLOCKS)
         self.blocks = blocks
 
-    def on_test_end(self, trainer: Trainer, module: Any) -> None:
-        if (test := module.scores("test")) is None:
-            return
+    def report(self, module: AssociationModule, test: PairScores) -> None:
         if not module.method.trainable:  # a barely trained model ranks backwards too
             warn_if_distances(test)
         evaluation = evaluate(test, module.report["test"].get("threshold"))
@@ -38,13 +35,13 @@ class Intervals(Callback):
         module.report["intervals"] = blocks.intervals()
 
 
-class SaveScores(Callback):
+class SaveScores(Reporter):
     """If `enabled`, writes `SPLIT_pairs.csv` and `SPLIT_detections.csv` for `val` and `test`."""
 
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
 
-    def on_test_end(self, trainer: Trainer, module: Any) -> None:
+    def report(self, module: AssociationModule, test: PairScores) -> None:
         for split, steps in module.final.items():
             if self.enabled and steps:
                 pairs, boxes = (module.folder / f"{split}_{k}.csv" for k in ("pairs", "detections"))

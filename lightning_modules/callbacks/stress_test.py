@@ -4,20 +4,20 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from lightning import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from sgccca.errors import InputError, require_between, require_choice, warn
 from sgccca.io.runs import write_figures
 from sgccca.metrics.names import FAMILY_OF, LABELS, PAPER_COLUMNS
+from sgccca.metrics.scores import PairScores
 from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
 
 from ..loggers import surviving_wandb
-from ..module import PAIR_PROTOCOLS
+from ..module import PAIR_PROTOCOLS, AssociationModule, Reporter
 
 
-class StressTest(Callback):
+class StressTest(Reporter):
     """Runs `sgccca.stress_test` on the test, and logs `FAMILY/test_KEY_raw` and `_transformed`.
 
     Args:
@@ -40,9 +40,7 @@ class StressTest(Callback):
         self.protocol, self.sweep_pairs, self.ablations = protocol, sweep_pairs, ablations
         self.settings = Settings(**settings)
 
-    def on_test_end(self, trainer: Trainer, module: Any) -> None:
-        if (test := module.scores("test")) is None:
-            return
+    def report(self, module: AssociationModule, test: PairScores) -> None:
         val = module.scores("val") if module.pair_protocol(self.protocol) == "val_to_test" else None
         try:
             trial = Trial.fitted(test, val, self.settings)
@@ -56,8 +54,8 @@ class StressTest(Callback):
         figures = {"histograms": trial.histograms(), "sweep": trial.sweep(self.sweep_pairs)}
         write_figures(module.folder, figures)
 
-        for logger in trainer.loggers:
-            logger.log_metrics(_scalars(summary), trainer.global_step)
+        for logger in module.loggers:
+            logger.log_metrics(_scalars(summary), module.global_step)
             if isinstance(logger, WandbLogger):
                 with surviving_wandb("log the stress test's charts"):
                     logger.experiment.log(_wandb_charts(summary, figures))

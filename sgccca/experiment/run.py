@@ -20,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from sgccca.datamodules import SceneDataModule
 from sgccca.errors import InputError
 from sgccca.experiment.data import load_splits
+from sgccca.experiment.hardware import at_most_threads, flushed_denormals, useful_threads
 from sgccca.experiment.module import build_module
 from sgccca.experiment.resume import resume_point
 from sgccca.experiment.settings import as_dict, check_and_resolve
@@ -28,11 +29,12 @@ from sgccca.io.runs import write_metrics
 from sgccca.lightning_modules import (
     AssociationModule,
     AtomicCheckpointIO,
+    Reporter,
     RunProgressBar,
     checkpoint_callbacks,
     run_loggers,
 )
-from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint
+from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint, zero_vanished_weights
 from sgccca.utils.files import write_text
 from sgccca.utils.signals import Stopped
 
@@ -40,12 +42,13 @@ from sgccca.utils.signals import Stopped
 def run_experiment(config: DictConfig, train: bool) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     check_and_resolve(config)
-    seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
-    splits = load_splits(config)
-    seed_everything(config.seed, verbose=False)  # whatever loading drew, the weights are the same
-    module = build_module(config, splits, train)
-    data = SceneDataModule(splits, module.method, config.training.batch_size, config.seed)
-    run = module.header.run
+    with at_most_threads(1 if config.encoder is None else None):
+        seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
+        splits = load_splits(config)
+        seed_everything(config.seed, verbose=False)  # so that loading changes no weight
+        module = build_module(config, splits, train)
+    run, batch_size = module.header.run, config.training.batch_size
+    data = SceneDataModule(splits, module.method, batch_size, config.seed)
     fit = train and module.method.trainable
     resume_from = resume_point(folder, module.header, train)
 
@@ -53,16 +56,17 @@ def run_experiment(config: DictConfig, train: bool) -> None:
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
     options = {"name": name, "job_type": "train" if train else "evaluate", **as_dict(config.logger)}
     with (
+        at_most_threads(useful_threads(module.method, splits.train or splits.test, batch_size)),
         _plain_lightning(),
         run_loggers(folder, as_dict(config) | {"run": run}, **options) as loggers,
     ):
         trainer = _build_trainer(config, folder, loggers, fit)
         if fit:
-            trainer.fit(module, data, ckpt_path=resume_from)
-            trainer.strategy.barrier()
+            _fit(trainer, module, data, resume_from)
             # If no epoch was validated there is no best, and the last weights stay.
             if config.training.monitor and (folder / "best.ckpt").exists():
                 module.load_state_dict(read_checkpoint(folder / "best.ckpt")[1]["state_dict"])
+            zero_vanished_weights(module.method)
         if train or not config.checkpoint:
             module.method.eval().tune(data.validation_on_cpu())
         if train and trainer.is_global_zero:
@@ -73,6 +77,17 @@ def run_experiment(config: DictConfig, train: bool) -> None:
             write_metrics(folder, module.report)
     if trainer.is_global_zero:
         print_run(module.report, folder)
+
+
+def _fit(
+    trainer: Any, module: AssociationModule, data: SceneDataModule, resume_from: Path | None
+) -> None:
+    reporters = [callback for callback in trainer.callbacks if isinstance(callback, Reporter)]
+    trainer.callbacks = [callback for callback in trainer.callbacks if callback not in reporters]
+    with flushed_denormals():
+        trainer.fit(module, data, ckpt_path=resume_from)
+    trainer.callbacks += reporters
+    trainer.strategy.barrier()
 
 
 def _save_best(module: AssociationModule, folder: Path) -> None:
@@ -108,6 +123,8 @@ def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit:
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
     }
+    # Deterministic mode would also fill every new tensor with NaN, as a debugging aid.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     try:
         return Trainer(**fixed | options)
     except (MisconfigurationException, TypeError, ValueError) as error:

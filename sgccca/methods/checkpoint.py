@@ -19,6 +19,7 @@ from sgccca.utils.files import read_bytes, write_bytes
 FORMAT = 1
 _HEADER_KEY = "sgccca"
 _WEIGHT_PREFIX = "method."
+_VANISHED = 1e-18
 _USE_OURS = "give a best.ckpt or last.ckpt that sgccca train wrote"
 
 
@@ -82,4 +83,12 @@ def load_method(path: Path | str, **changes: Any) -> Method:
         raise InputError(f"its weights do not fit the model ({detail})", fix, path) from error
     if any(weight.isnan().any() for weight in method.parameters()):
         raise InputError("holds weights that are NaN", "train again at a lower learning rate", path)
+    zero_vanished_weights(method)
     return method.eval()
+
+
+@torch.no_grad()
+def zero_vanished_weights(method: Method) -> None:
+    """They change no result, but their products are denormal, which a CPU is very slow at."""
+    for weight in method.parameters():
+        weight.masked_fill_(weight.abs() < _VANISHED, 0)

@@ -1,5 +1,6 @@
 """Graph convolution and attention, on plain torch or on DGL."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, linear
 
 from sgccca.core.dgl_bridge import import_dgl
+from sgccca.utils.precision import full_precision
 from sgccca.utils.segments import segment_softmax, segment_sum
 
 
@@ -29,8 +31,14 @@ class _TorchMessages:
         self.edges, self.nodes = edges, nodes
 
     def weighted_sum(self, values: Tensor, weight: Tensor) -> Tensor:
-        sent = values.to(weight.dtype).index_select(0, self.edges[0]).mul_(weight[:, None])
-        return segment_sum(sent, self.edges[1], self.nodes)
+        values = values.to(weight.dtype)
+        if weight.requires_grad:
+            sent = values.index_select(0, self.edges[0]) * weight[:, None]
+            return segment_sum(sent, self.edges[1], self.nodes)
+        size = self.nodes, self.nodes  # a sparse product spares the [E, D] array
+        adjacency = torch.sparse_coo_tensor(self.edges, weight, size, check_invariants=False)
+        with full_precision():
+            return adjacency.t().mm(values)
 
     def softmax(self, score: Tensor) -> Tensor:
         return segment_softmax(score, self.edges[1], self.nodes)
@@ -58,7 +66,7 @@ class _GraphConvolution(nn.Module):
         super().__init__()
         self.linear = nn.Linear(2 * inputs, outputs)
 
-    def forward(self, graph: Messages, features: Tensor, weight: Tensor) -> Tensor:
+    def forward(self, graph: Messages, features: Sequence[Tensor], weight: Tensor) -> Tensor:
         # The map is linear, so it can come before the sum, which then moves far fewer numbers.
         own, sent = _project(features, torch.cat(self.linear.weight.chunk(2, 1))).chunk(2, 1)
         return (own + graph.weighted_sum(sent, weight)).add_(self.linear.bias)
@@ -71,18 +79,21 @@ class _GraphAttention(_GraphConvolution):
         super().__init__(inputs, outputs)
         self.attention = nn.Linear(inputs, 2, bias=False)  # as source, as target
 
-    def forward(self, graph: Messages, features: Tensor, weight: Tensor) -> Tensor:
+    def forward(self, graph: Messages, features: Sequence[Tensor], weight: Tensor) -> Tensor:
         source, target = graph.edges
         score = _project(features, self.attention.weight).to(weight.dtype)
         attention = graph.softmax(leaky_relu(score[source, 0] + score[target, 1], 0.2))
         return super().forward(graph, features, attention)
 
 
-def _project(features: Tensor, matrix: Tensor) -> Tensor:
-    """Features narrower than the matrix stand for several copies of themselves, side by side."""
-    if matrix.shape[1] > features.shape[1]:
-        matrix = matrix.unflatten(1, (-1, features.shape[1])).sum(1)
-    return linear(features, matrix)
+def _project(blocks: Sequence[Tensor], matrix: Tensor) -> Tensor:
+    """Blocks of nodes. One that is half as wide as the matrix stands for two copies of itself."""
+    width = matrix.shape[1]
+    parts = [
+        linear(rows, torch.add(*matrix.chunk(2, 1)) if rows.shape[1] < width else matrix)
+        for rows in blocks
+    ]
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 BACKENDS: dict[str, type[Messages]] = {"torch": _TorchMessages, "dgl": _DglMessages}

@@ -55,7 +55,7 @@ class Level:
         assert self.nodes.ground is not None
         peak = self.nodes.embedding
         features = peak if self.mean is peak else torch.cat([peak, self.mean], 1)
-        return AffinityGraphs(features, self.nodes.ground, self.edges, self.similarity)
+        return AffinityGraphs([features], self.nodes.ground, self.edges, self.similarity)
 
     def decode(self, coefficient: Tensor, strength: Tensor, threshold: float) -> Tensor:
         """[N] the node that each one joins; a peak joins itself (Eq. 5 to 8, or 11 to 13).
@@ -122,6 +122,7 @@ class GraphPool(Packed):
     similarity: Tensor  # [E]
     truth: Tensor  # [E] 1 or 0
     extent: Tensor  # [G, 4] first node, nodes, first edge, edges
+    merged: Tensor  # [G] 1 if the graph is of a level above the first
 
     @classmethod
     def of(cls, hierarchies: Iterable[Iterable[tuple[Level, Tensor]]]) -> Self:
@@ -144,23 +145,31 @@ class GraphPool(Packed):
                 parts["truth"].append(truth.to(level.similarity.dtype))
                 edges = segment_sum(torch.ones_like(edge_scene), edge_scene, nodes.num_scenes)
                 parts["counts"].append(torch.stack([nodes.scene_sizes, edges], 1))
+                parts["merged"].append(torch.full_like(edges, level.mean is not nodes.embedding))
         joined = {name: torch.cat(tensors) for name, tensors in parts.items()}
-        counts = joined.pop("counts")
+        counts, merged = joined.pop("counts"), joined.pop("merged")
         extent = torch.stack([starts(counts), counts], 2).flatten(1)
-        return cls(**joined, extent=extent[counts[:, 1] > 0])
+        return cls(**joined, extent=extent[counts[:, 1] > 0], merged=merged[counts[:, 1] > 0])
 
     def __len__(self) -> int:
         return len(self.extent)
 
     def collate(self, indices: Sequence[int]) -> tuple[AffinityGraphs, Tensor]:
-        first_node, nodes, first_edge, edges = self.extent[list(indices)].T
+        """First-level graphs come first, so that their features are gathered and used once."""
+        chosen = torch.tensor(indices, device=self.extent.device)
+        merged, order = gather(self.merged, chosen).sort(stable=True)
+        first_node, nodes, first_edge, edges = self.extent.index_select(0, gather(chosen, order)).T
         _, node = ranges(first_node, nodes)
         graph, edge = ranges(first_edge, edges)
         rows = self.feature_rows.index_select(0, node)
-        features = self.vectors.index_select(0, rows.flatten())
+        boxes = len(node) - int((nodes * merged).sum())
+        peaks_and_means = self.vectors.index_select(0, rows[boxes:].flatten())
         return AffinityGraphs(
-            features=features.view(len(node), -1),
+            features=[
+                self.vectors.index_select(0, rows[:boxes, 0]),
+                peaks_and_means.view(-1, 2 * self.vectors.shape[1]),
+            ],
             ground=self.ground.index_select(0, node),
-            edges=(self.edges.index_select(0, edge) + starts(nodes)[graph, None]).T.contiguous(),
-            similarity=self.similarity[edge],
-        ), self.truth[edge]
+            edges=self.edges.index_select(0, edge).T.contiguous() + gather(starts(nodes), graph),
+            similarity=gather(self.similarity, edge),
+        ), gather(self.truth, edge)
