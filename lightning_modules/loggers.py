@@ -1,12 +1,10 @@
 """A CSV log always, and W&B without ever asking for a login or ending a run."""
 
-import netrc
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
 
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
@@ -21,7 +19,7 @@ def run_loggers(
     """The loggers of one run. Its W&B run ends with the block, so the next job starts its own."""
     require_choice("logger.mode", mode, ("auto", "online", "offline", "disabled"))
     csv = CSVLogger(folder, "logs")
-    run = _start_wandb(wandb_mode(mode), dir=folder, config=dict(config), **options)
+    run = _start_wandb(mode, dir=folder, config=dict(config), **options)
     if run is None:
         yield [csv]
         return
@@ -35,10 +33,19 @@ def run_loggers(
 
 
 def wandb_mode(asked: str) -> str:
-    """`auto` is `$WANDB_MODE`, else online; but online without a login would prompt."""
-    mode = os.environ.get("WANDB_MODE", "online") if asked == "auto" else asked
-    if mode != "online" or _logged_in():
-        return mode
+    """`auto` is what W&B's own settings say. Without a login, online would prompt for one."""
+    if asked in ("offline", "disabled"):
+        return asked
+    with surviving_wandb("read its settings"):
+        import wandb  # slow, and not needed if logging is disabled
+
+        settings = wandb.sdk.wandb_setup.singleton().settings  # this starts no service
+        if asked == "online":
+            settings.mode = "online"
+        if settings.mode in ("offline", "dryrun", "disabled"):
+            return settings.mode.replace("dryrun", "offline")
+        if wandb.login(prompt=False, verify=False):
+            return "online"
     if asked == "online":
         warn("W&B logs offline, because nobody is logged in; run wandb login")
     return "offline"
@@ -53,19 +60,10 @@ def surviving_wandb(action: str) -> Iterator[None]:
         warn(f"W&B failed to {action} ({error}); the run goes on, and its folder has the results")
 
 
-def _logged_in() -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    try:
-        return host in netrc.netrc(os.environ.get("NETRC")).hosts
-    except (OSError, netrc.NetrcParseError):
-        return False
-
-
 @rank_zero_only
-def _start_wandb(mode: str, **options: Any) -> Any:
+def _start_wandb(asked: str, **options: Any) -> Any:
     """A W&B run, offline if it cannot start online; None if disabled, or if it cannot start."""
+    mode = wandb_mode(asked)
     for attempt in {"disabled": [], "online": ["online", "offline"]}.get(mode, [mode]):
         with surviving_wandb(f"start {attempt}"):
             import wandb

@@ -1,5 +1,5 @@
 # Arguments of wandb.init. A CSV log is written whatever these say.
-mode: auto # online when logged in, else offline; or online, offline, disabled
+mode: auto # as W&B's own settings say, and offline without a login; or online, offline, disabled
 project: sgccca
 entity: null
 group: ${setup.name}

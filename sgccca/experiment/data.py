@@ -1,4 +1,4 @@
-"""A run's recordings: read, encoded, split and, if asked, calibrated afresh."""
+"""A run's recordings: read, encoded and split."""
 
 from hydra.utils import instantiate
 from omegaconf import DictConfig
@@ -6,21 +6,21 @@ from torch import nn
 
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import warn_above_horizon
-from sgccca.datamodules import Splits, with_recovered_rigs
+from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob
 
 
-def load_splits(config: DictConfig) -> Splits:
+def load_splits(config: DictConfig, device: str = "cpu") -> Splits:
+    """The splits with their given calibration. `device` runs the encoder."""
     recordings = _read(config)
     if config.encoder is not None:  # before splitting, so that all setups share one cache
         encoder = _encoder(config.encoder)
         # Making a job checks its pictures, so the last set's fault does not wait for the others.
-        jobs = {name: FeatureJob(recording, encoder) for name, recording in recordings.items()}
+        jobs = {name: FeatureJob(r, encoder, device=device) for name, r in recordings.items()}
         recordings = {name: job.embedded() for name, job in jobs.items()}
-    splits = _split(config.setup.split, recordings)
-    return with_recovered_rigs(splits, config.seed) if config.data.calibration == "self" else splits
+    return _split(config.setup.split, recordings)
 
 
 def _read(config: DictConfig) -> dict[str, Recording]:

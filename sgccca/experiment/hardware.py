@@ -1,16 +1,109 @@
-"""What a run computes on: its device, and how it uses the processor."""
+"""What a run computes on: its device, its processes and its threads."""
 
 import os
+import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import torch
+from lightning import Trainer
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from sgccca.core.recording import Recording
+from sgccca.errors import InputError, warn
 from sgccca.methods import Method
 
 _PAIRS_PER_THREAD = 250_000  # with less to do in a step, threads mostly wait for each other
+_INSTALL = "pip install --force-reinstall torch==2.13.0 --index-url"
+_BUILDS = "https://download.pytorch.org/whl"
+# CUDA 13 needs this driver and this compute capability (a T4; the V100 has 7.0).
+_CUDA_13_DRIVER, _CUDA_13_CAPABILITY = 580, 7.5
+
+
+def choose_accelerator(asked: str) -> str:
+    """`auto` is a CUDA GPU that works, else the CPU: never MPS, which lacks float64."""
+    if asked not in ("auto", "cuda", "gpu"):
+        return asked
+    if (reason := _why_no_cuda()) is None:
+        return "cuda"
+    if gpu := _installed_gpu():
+        name, driver, capability = gpu
+        fits_13 = int(driver.split(".")[0]) >= _CUDA_13_DRIVER and capability >= _CUDA_13_CAPABILITY
+        cause = f"torch {torch.__version__} cannot use the {name} with driver {driver} ({reason})"
+        fix = f"install a build for it: {_INSTALL} {_BUILDS}/{'cu130' if fits_13 else 'cu126'}"
+        if asked != "auto":
+            raise InputError(cause, fix)
+        warn(f"{cause}, so this run uses the CPU; {fix}")
+    elif asked != "auto":
+        raise InputError(f"no CUDA GPU can be used ({reason})", "use trainer.accelerator=cpu")
+    return "cpu"
+
+
+def _why_no_cuda() -> str | None:
+    """torch also calls a GPU available that it has no kernels for, so this runs one."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except (RuntimeError, AssertionError) as error:  # the kind depends on torch's build
+        return str(error).partition("\n")[0][:200]
+    return None
+
+
+def _installed_gpu() -> tuple[str, str, float] | None:
+    """The first GPU's name, driver and compute capability, unless the user has hidden all GPUs."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
+    with suppress(OSError, subprocess.SubprocessError, ValueError):
+        listing = subprocess.run(query, capture_output=True, text=True, check=True, timeout=20)
+        name, driver, capability = listing.stdout.partition("\n")[0].split(", ")
+        return name, driver, float(capability)
+    return None
+
+
+def device_name(trainer: Trainer) -> str:
+    """As results store it: `cpu`, `cuda (Tesla T4)` or `2 × cpu`."""
+    device, processes = trainer.strategy.root_device, trainer.num_devices * trainer.num_nodes
+    model = f" ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else ""
+    return f"{processes} × " * (processes > 1) + device.type + model
+
+
+def process_options(options: dict[str, Any]) -> dict[str, Any]:
+    """The `Trainer` arguments under which `options` give as many processes as they ask for."""
+    devices, nodes = options["devices"], options.get("num_nodes", 1)
+    if devices in ("auto", -1):
+        devices = torch.cuda.device_count() if options["accelerator"] == "cuda" else 1
+    per_node = len(devices) if isinstance(devices, list) else devices
+    if not (isinstance(per_node, int) and isinstance(nodes, int)):
+        return {}  # Lightning says what is wrong with them
+    strategy = options["strategy"]
+    if strategy == "ddp" or (strategy == "auto" and per_node * nodes > 1):
+        strategy = "ddp_find_unused_parameters_true"  # a step may leave out part of a network
+    return {"strategy": strategy, "plugins": _slurm_plugins(per_node, nodes)}
+
+
+def _slurm_plugins(per_node: int, nodes: int) -> list[Any]:
+    """Lightning takes `$SLURM_NTASKS` for the processes that exist, but only srun starts them."""
+    if not SLURMEnvironment.detect() or TorchElasticEnvironment.detect():
+        return []
+    tasks, wanted = int(os.environ["SLURM_NTASKS"]), per_node * nodes
+    started = tasks if "SLURM_STEP_ID" in os.environ else 1
+    if tasks == started == wanted:
+        os.environ.setdefault("SLURM_NTASKS_PER_NODE", str(per_node))
+        return []
+    # Under submitit, a process that Lightning started would submit the whole sweep again.
+    if started == nodes == 1 and "SUBMITIT_EXECUTOR" not in os.environ:
+        return [LightningEnvironment()]
+    raise InputError(
+        f"Slurm has started {started} task(s), and the trainer wants {wanted} process(es)",
+        f"use srun --ntasks-per-node={per_node} (in a sweep, hydra.launcher.tasks_per_node), or "
+        "change trainer.devices",
+    )
 
 
 def useful_threads(method: Method, recordings: Sequence[Recording], batch_size: int) -> int | None:

@@ -5,12 +5,13 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.resources import files
 from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from hydra.types import RunMode
@@ -18,6 +19,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from sgccca.errors import InputError, require_choice, suggest
+from sgccca.experiment.folder import locked
 from sgccca.experiment.study import summary_even_if_cut_short
 
 _CONF = Path(str(files("sgccca.conf")))
@@ -32,7 +34,9 @@ def launch(command: str, words: Sequence[str]) -> None:
     @hydra.main(config_path="pkg://sgccca.conf", config_name="config", version_base="1.3")
     def job(config: DictConfig) -> None:
         from sgccca.experiment.run import run_experiment  # slow, and not needed for --help
+        from sgccca.methods.building import allow_imports_from_here
 
+        allow_imports_from_here()
         sys.argv = list(as_typed)  # Lightning starts further processes from it
         if swept := HydraConfig.get().mode == RunMode.MULTIRUN:  # else each dates its own folder
             folder = QuotedString(str(HydraConfig.get().sweep.dir), Quote.single)
@@ -48,12 +52,22 @@ def launch(command: str, words: Sequence[str]) -> None:
     # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
     sys.argv = [as_typed[0], *sorted(words, key=lambda word: not _is_override(word))]
     try:
-        with _plain_errors(), summary_even_if_cut_short():
+        with _plain_errors(), _sweep_lock(words), summary_even_if_cut_short():
             job()
     finally:
         sys.argv = as_typed
     if refusals:
         raise refusals[0]
+
+
+def _sweep_lock(words: Sequence[str]) -> AbstractContextManager[None]:
+    """Hydra writes to a sweep's folder before any job can lock its own. A dated one is new."""
+    named = [word for word in words if word.startswith(("output_dir=", "hydra.sweep.dir="))]
+    if named and {"-m", "--multirun", "hydra.mode=MULTIRUN"} & {*words}:
+        folder = OverridesParser.create().parse_override(named[-1])
+        if not folder.is_sweep_override() and "${" not in named[-1]:
+            return locked(Path(str(folder.value())))
+    return nullcontext()
 
 
 def _is_override(word: str) -> bool:

@@ -12,14 +12,18 @@ from omegaconf import DictConfig
 from sgccca.core.recording import Recording
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
-from sgccca.experiment.resume import recipe
+from sgccca.experiment.recipe import recipe
 from sgccca.experiment.settings import as_dict
 from sgccca.lightning_modules import AssociationModule
 from sgccca.methods import Method, build_method
+from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import Header, load_method, read_checkpoint
 
 
-def build_module(config: DictConfig, splits: Splits, train: bool) -> AssociationModule:
+def build_module(
+    config: DictConfig, splits: Splits, given: Splits, train: bool
+) -> AssociationModule:
+    """`given` are the `splits` as they were before any self-calibration."""
     sample, stored = splits.test[0], None
     if config.checkpoint:
         method, stored = _stored_method(config, sample)
@@ -43,7 +47,7 @@ def build_module(config: DictConfig, splits: Splits, train: bool) -> Association
         run |= _provenance(stored, run, config.checkpoint)
     return AssociationModule(
         method.train(),
-        Header(method.name, settings, run, recipe(config, splits)),
+        Header(method.name, settings, run, recipe(config, method, given)),
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
@@ -86,11 +90,7 @@ def _method_class(target: str) -> type[Method]:
     except (ImportError, ValueError) as error:
         cause = f"method._target_ cannot be imported ({error.__cause__ or error})"
         raise InputError(cause, fix) from error
-    if not issubclass(cls, Method):
-        raise InputError(f"method._target_ {target} is not a Method", fix)
-    if "name" not in vars(cls):  # its results and checkpoints would pass for its parent's
-        raise InputError(f"{target} has no name of its own", 'give the class name = "..."')
-    return cls
+    return named_class(cls)
 
 
 def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Header]:
@@ -98,11 +98,15 @@ def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Heade
     path = Path(config.checkpoint)
     header, _ = read_checkpoint(path)
     keys = [word.lstrip("+").partition("=")[0] for word in HydraConfig.get().overrides.task]
-    if "method" in keys and _method_class(config.method._target_).name != header.method:
+    named = (
+        _method_class(config.method._target_) if {"method", "method._target_"} & {*keys} else None
+    )
+    if named and named.name != header.method:
         fix = f"use method={header.method}, or another checkpoint"
         raise InputError(f"holds method {header.method}", fix, path)
     changes = {k: v for k, v in as_dict(config.method).items() if f"method.{k}" in keys}
-    method = load_method(path, **changes)
+    changes.pop("_target_", None)
+    method = load_method(path, method=named, **changes)
     trained_on, given = header.run.get("features"), method.features(sample)
     if trained_on != given:
         warn(f"{path} was trained on {trained_on} features, and now gets {given} features")

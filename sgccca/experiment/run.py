@@ -12,17 +12,24 @@ import torch
 from hydra.core.hydra_config import HydraConfig
 from hydra.utils import instantiate
 from lightning import Callback, Trainer, seed_everything
-from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig, OmegaConf
 
-from sgccca.datamodules import SceneDataModule
+from sgccca.datamodules import SceneDataModule, with_recovered_rigs
 from sgccca.errors import InputError
 from sgccca.experiment.data import load_splits
-from sgccca.experiment.hardware import at_most_threads, flushed_denormals, useful_threads
+from sgccca.experiment.folder import is_first_process, locked, resume_point
+from sgccca.experiment.hardware import (
+    at_most_threads,
+    choose_accelerator,
+    device_name,
+    flushed_denormals,
+    process_options,
+    useful_threads,
+)
 from sgccca.experiment.module import build_module
-from sgccca.experiment.resume import resume_point
+from sgccca.experiment.recipe import STARTING_WEIGHTS, checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
 from sgccca.io.runs import write_metrics
@@ -42,25 +49,41 @@ from sgccca.utils.signals import Stopped
 def run_experiment(config: DictConfig, train: bool) -> None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     check_and_resolve(config)
+    with locked(folder), _plain_lightning():
+        _run(config, folder, train)
+
+
+def _run(config: DictConfig, folder: Path, train: bool) -> None:
+    accelerator = choose_accelerator(config.trainer.accelerator)
     with at_most_threads(1 if config.encoder is None else None):
         seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
-        splits = load_splits(config)
+        splits = given = load_splits(config, "cuda" if accelerator == "cuda" else "cpu")
+        if config.data.calibration == "self":
+            splits = with_recovered_rigs(given, config.seed)
         seed_everything(config.seed, verbose=False)  # so that loading changes no weight
-        module = build_module(config, splits, train)
-    run, batch_size = module.header.run, config.training.batch_size
+        module = build_module(config, splits, given, train)
+        inputs = checksum_of(data_checksums(given))
+    header, batch_size = module.header, config.training.batch_size
     data = SceneDataModule(splits, module.method, batch_size, config.seed)
-    fit = train and module.method.trainable
-    resume_from = resume_point(folder, module.header, train)
+    fit, command = train and module.method.trainable, "train" if train else "evaluate"
+    resume_from = resume_point(folder, header, train)
+    trainer = _build_trainer(config, folder, accelerator, fit)
+    # The checkpoints' header has no device, so that a run may resume on another.
+    run = header.run | {"device": device_name(trainer)}
+    module.report |= {"run": run, "command": command, "inputs": inputs}
 
     write_text(folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
-    options = {"name": name, "job_type": "train" if train else "evaluate", **as_dict(config.logger)}
+    options = {"name": name, "job_type": command, **as_dict(config.logger)}
+    same_for_all_seeds = header.recipe | {STARTING_WEIGHTS: None}
+    variant = checksum_of(command, header.settings, same_for_all_seeds)
     with (
         at_most_threads(useful_threads(module.method, splits.train or splits.test, batch_size)),
-        _plain_lightning(),
-        run_loggers(folder, as_dict(config) | {"run": run}, **options) as loggers,
+        run_loggers(folder, as_dict(config) | {"run": run, "variant": variant}, **options) as logs,
     ):
-        trainer = _build_trainer(config, folder, loggers, fit)
+        trainer.loggers = logs
+        if is_first_process():
+            print(f"Device: {run['device']}; CPU threads: {torch.get_num_threads()}", flush=True)
         if fit:
             _fit(trainer, module, data, resume_from)
             # If no epoch was validated there is no best, and the last weights stay.
@@ -99,10 +122,10 @@ def _save_best(module: AssociationModule, folder: Path) -> None:
         write_checkpoint(folder / "last.ckpt", checkpoint)
 
 
-def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit: bool) -> Trainer:
-    options = as_dict(config.trainer)
-    if options["accelerator"] == "auto":  # Lightning's own choice may be MPS, which lacks float64
-        options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+def _build_trainer(config: DictConfig, folder: Path, accelerator: str, fit: bool) -> Trainer:
+    options = as_dict(config.trainer) | {"accelerator": accelerator}
+    options |= process_options(options)
+    options["plugins"] = [AtomicCheckpointIO(), *options.get("plugins", [])]
     built = instantiate(config.callbacks, _convert_="all")
     for name, callback in built.items():
         if callback and not isinstance(callback, Callback):
@@ -116,8 +139,7 @@ def _build_trainer(config: DictConfig, folder: Path, loggers: list[Logger], fit:
     fixed: dict[str, Any] = {
         "default_root_dir": folder,
         "callbacks": callbacks,
-        "logger": loggers,
-        "plugins": [AtomicCheckpointIO()],
+        "logger": False,
         "enable_checkpointing": fit,
         "enable_model_summary": False,
         "num_sanity_val_steps": 0,

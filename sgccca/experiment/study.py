@@ -1,6 +1,5 @@
 """Ends a multirun with the table of its jobs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from sgccca.experiment.folder import is_first_process
 from sgccca.utils.files import write_text
 
 _unfinished: list[DictConfig] = []  # the sweep that this process has begun
@@ -36,7 +36,7 @@ def summary_even_if_cut_short() -> Iterator[None]:
 
 
 def _summarise(config: DictConfig, preface: str = "") -> None:
-    if os.environ.get("LOCAL_RANK", "0") != "0":  # each process of DDP goes through the sweep
+    if not is_first_process():  # each process of DDP goes through the sweep
         return
     # These import torch, which --help does not need.
     from sgccca.io.runs import METRICS_FILE, Run

@@ -6,7 +6,13 @@ from typing import Any
 
 from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
 from sgccca.metrics.paper_results import QUOTED_NOTE, quoted_clustering
-from sgccca.report.text import PROTOCOL_NOTES, change_columns, metric_table, stress_heading
+from sgccca.report.text import (
+    PROTOCOL_NOTES,
+    ablation_table,
+    change_columns,
+    metric_table,
+    stress_heading,
+)
 
 
 def print_run(report: Mapping[str, Any], folder: Path) -> None:
@@ -17,7 +23,7 @@ def print_run(report: Mapping[str, Any], folder: Path) -> None:
     lines = [
         f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
         f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
-        f"{run['frames']['test']:,} test frames\n",
+        f"{run['frames']['test']:,} test frames, on {run['device']}\n",
         metric_table(columns | {"paper (quoted)": quoted}),
         "",
     ]
@@ -35,4 +41,5 @@ def _stress_table(stress: Mapping[str, Any]) -> str:
     stages = {stage: {key: stress[stage][key] for key in shown} for stage in ("raw", "transformed")}
     table = metric_table(stages | change_columns(stress["change"]))
     note = "Here ari and group_f1 judge the components of the matches, not the method's clusters."
-    return "\n\n".join([stress_heading(stress), table, note])
+    ablations = [ablation_table(stress["ablations"])] if "ablations" in stress else []
+    return "\n\n".join([stress_heading(stress), table, note, *ablations])

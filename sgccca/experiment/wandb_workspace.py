@@ -9,10 +9,16 @@ from sgccca.metrics.names import FAMILIES, FAMILY_OF, HEADLINES, LABELS, PAPER_C
 
 _LINES = "wandb/lineseries/v0", {name: name for name in ("step", "lineKey", "lineVal")}
 _BARS = "wandb/bar/v0", {name: name for name in ("label", "value")}
+# `variant` is a checksum of the data and of all settings. Release 0.1 did not log it.
+_GROUPS = (
+    *(f"run.{key}" for key in ("setup", "method", "protocol", "features", "calibration")),
+    "pair_protocol",
+    "variant",
+)
 
 
 def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
-    """Runs are grouped by setup and method, so each bar is a mean over seeds."""
+    """Runs that differ in more than their seed are in different groups, and share no mean."""
     headlines = list(HEADLINES.values())
     sections: dict[str, list[Any]] = {
         "The families side by side": [_bars(key) for key in headlines],
@@ -53,7 +59,7 @@ def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
             for title, content in sections.items()
         ],
         runset_settings=workspaces.RunsetSettings(
-            groupby=[workspaces.Config("run.setup"), workspaces.Config("run.method")],
+            groupby=[workspaces.Config(key) for key in _GROUPS],
             pinned_columns=[f"summary:{_logged(key)}" for key in headlines],
         ),
     )

@@ -3,6 +3,7 @@
 import inspect
 import math
 import pkgutil
+import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -26,8 +27,40 @@ def method_class(name: str) -> type[Method]:
         import_module(f"{__package__}.{module}")
     known = {vars(cls)["name"]: cls for cls in _descendants(Method) if "name" in vars(cls)}
     if name not in known:
-        raise InputError(f'method "{name}" is unknown', suggest(name, sorted(known)))
+        own = "or name a class of your own as package.module:Class, with --method or method="
+        raise InputError(f'method "{name}" is unknown', f"{suggest(name, sorted(known))}; {own}")
     return known[name]
+
+
+def named_class(method: str | type) -> type[Method]:
+    """The class that a user named: by its `name`, as `package.module:Class`, or itself.
+
+    This imports what it is told to, so it must never get text from a file.
+    """
+    if isinstance(method, str) and ":" not in method:
+        return method_class(method)
+    cls = _imported(method) if isinstance(method, str) else method
+    shown = getattr(cls, "__name__", method)
+    if not (isinstance(cls, type) and issubclass(cls, Method)):
+        raise InputError(f"{shown} is not a Method", "name a subclass of sgccca.Method")
+    if "name" not in vars(cls):  # its results and checkpoints would pass for its parent's
+        raise InputError(f"{shown} has no name of its own", 'give the class name = "..."')
+    return cls
+
+
+def allow_imports_from_here() -> None:
+    """Unlike `python script.py`, an installed command does not look in the current folder."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+
+
+def _imported(spec: str) -> Any:
+    allow_imports_from_here()
+    try:
+        return pkgutil.resolve_name(spec)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        fix = "write package.module:Class, for a module in this folder or on Python's path"
+        raise InputError(f'method "{spec}" cannot be imported ({error})', fix) from error
 
 
 def _descendants(cls: type[Method]) -> Iterator[type[Method]]:

@@ -14,6 +14,7 @@ import torch
 
 from sgccca.errors import InputError
 from sgccca.methods import Method, build_method, method_class
+from sgccca.methods.building import named_class
 from sgccca.utils.files import read_bytes, write_bytes
 
 FORMAT = 1
@@ -63,28 +64,34 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     return Header(str(stored.get("method")), *map(dict, parts)), checkpoint  # type: ignore[arg-type]
 
 
-def load_method(path: Path | str, **changes: Any) -> Method:
+def load_method(path: Path | str, *, method: str | type | None = None, **changes: Any) -> Method:
     """The trained method in a checkpoint, on the CPU and ready for inference.
 
     Args:
         path: A `best.ckpt` or `last.ckpt` that `sgccca train` wrote.
+        method: For a method of your own, its class or `"package.module:Class"`. A checkpoint holds
+            only the method's name, and never chooses what is imported.
         **changes: Settings that replace the stored ones, such as `backend="torch"`.
     """
     header, checkpoint = read_checkpoint(Path(path))
+    named = None if method is None else named_class(method)
+    if named and named.name != header.method:
+        fix = "give that method, or its checkpoint alone if it is built in"
+        raise InputError(f"holds method {header.method}, not {named.name}", fix, path)
     try:
-        method = build_method(method_class(header.method), header.settings | changes)
+        model = build_method(named or method_class(header.method), header.settings | changes)
         weights = checkpoint["state_dict"].items()
-        method.load_state_dict({str(k).removeprefix(_WEIGHT_PREFIX): v for k, v in weights})
+        model.load_state_dict({str(k).removeprefix(_WEIGHT_PREFIX): v for k, v in weights})
     except InputError as error:
         raise error.at(error.file or path, error.line) from error
     except RuntimeError as error:
         detail = " ".join(str(error).split())[:200]
         fix = "leave the settings that shape the network as they were in training"
         raise InputError(f"its weights do not fit the model ({detail})", fix, path) from error
-    if any(weight.isnan().any() for weight in method.parameters()):
+    if any(weight.isnan().any() for weight in model.parameters()):
         raise InputError("holds weights that are NaN", "train again at a lower learning rate", path)
-    zero_vanished_weights(method)
-    return method.eval()
+    zero_vanished_weights(model)
+    return model.eval()
 
 
 @torch.no_grad()

@@ -25,7 +25,9 @@ def train(sgccca, tmp_path):
 
 
 def test_a_run_leaves_its_files_and_prints_its_table(train):
-    folder, out = train("logger.mode=auto", "trainer.enable_progress_bar=true")
+    folder, out = train(
+        "logger.mode=offline", "trainer.enable_progress_bar=true", "trainer.accelerator=cpu"
+    )
     report = metrics_of(folder)
     assert report["format"] == 1
     assert report["run"] == {
@@ -36,7 +38,9 @@ def test_a_run_leaves_its_files_and_prints_its_table(train):
         "calibration": "given",
         "seed": 0,
         "frames": {"train": 60, "val": 20, "test": 20},
+        "device": "cpu",
     }
+    assert "Device: cpu" in out
     assert all(
         0.5 < report[split][key] <= 1 for split in ("val", "test") for key in CLUSTERING_KEYS
     )
@@ -222,16 +226,3 @@ def test_a_sweeps_table_has_its_own_finished_jobs_and_no_others(train, sgccca):
     assert summary.startswith("Not every job finished")
     rows = [line.split("|") for line in summary.splitlines() if line.startswith("| sim")]
     assert [row[2].strip() for row in rows] == ["distance"]
-
-
-def test_a_users_own_method_with_the_flag_between_overrides(train, tmp_path, monkeypatch):
-    source = "from sgccca.methods.distance import Distance\nclass Mine(Distance):\n  name = 'mine'"
-    (tmp_path / "my_method.py").write_text(source)
-    (tmp_path / "method").mkdir()
-    (tmp_path / "method/mine.yaml").write_text("_target_: my_method.Mine")
-    monkeypatch.syspath_prepend(tmp_path)
-    words = ["method=mine", "--config-dir", tmp_path]
-    trained, _ = train(*words)
-    again, _ = train(*words, f"checkpoint={trained}/best.ckpt", name="again", command="evaluate")
-    assert metrics_of(again)["run"]["method"] == "mine"
-    assert metrics_of(again)["test"] == metrics_of(trained)["test"]

@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +14,11 @@ import torch
 import wandb
 
 from sgccca.lightning_modules import checkpoint_callbacks, wandb_mode
-from tests.runs import SMALL, metrics_of
+from sgccca.methods import Method, method_class
+from tests.methods.every import CONFIGS
+from tests.runs import QUICK, SMALL, metrics_of
+
+TWO = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
 
 
 @pytest.fixture
@@ -31,17 +36,25 @@ def assert_same_run(first, second):
         torch.testing.assert_close(weights(first, name), weights(second, name), rtol=0, atol=0)
 
 
-def test_a_killed_run_resumes_to_the_same_result(sgccca, command, tmp_path):
-    longer, killed = "trainer.max_epochs=30", tmp_path / "killed"
+def test_a_run_holds_its_folder_until_it_is_killed_and_then_resumes_to_the_same_result(
+    sgccca, command, tmp_path
+):
+    longer, killed = "trainer.max_epochs=12", tmp_path / "killed"
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # as in this process
     with subprocess.Popen([*command, longer, f"output_dir={killed}"], env=one_thread) as process:
         while not (killed / "last.ckpt").exists():
             assert process.poll() is None
             time.sleep(0.01)
-        time.sleep(0.1)
+        process.send_signal(signal.SIGSTOP)
+        rivals = [
+            sgccca("train", *SMALL, longer, *flag, f"output_dir={killed}") for flag in ([], ["-m"])
+        ]
         process.kill()
+    for status, _, err in rivals:
+        assert status == 2
+        assert "killed: is in use by another run" in err
     assert process.returncode == -signal.SIGKILL
-    assert torch.load(killed / "last.ckpt", weights_only=True)["epoch"] < 29
+    assert torch.load(killed / "last.ckpt", weights_only=True)["epoch"] < 11
 
     killed = killed.rename(tmp_path / "moved")
     assert "Resuming" in sgccca("train", *SMALL, longer, f"output_dir={killed}")[2]
@@ -107,29 +120,66 @@ def test_a_wandb_failure_never_ends_a_run(sgccca, tmp_path, monkeypatch, broken)
     assert metrics_of(tmp_path)["test"]["ari"] > 0.5
 
 
-def test_wandb_is_online_only_for_a_user_who_is_logged_in(tmp_path, monkeypatch):
-    for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    assert wandb_mode("auto") == "offline"
-    (tmp_path / "netrc").write_text("machine api.wandb.ai login user password secret\n")
-    assert wandb_mode("auto") == "online"
-    monkeypatch.setenv("WANDB_MODE", "disabled")
-    assert wandb_mode("auto") == "disabled"
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A new user's home. W&B is silent, so it asks no server for the user's name."""
+    for name in [name for name in os.environ if name.startswith(("WANDB_", "NETRC"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("WANDB_SILENT", "true")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".config/wandb").mkdir(parents=True)
+    wandb.teardown()  # it has read its settings once
+    yield tmp_path
+    wandb.teardown()
 
 
-@pytest.mark.parametrize("sweep", [[], ["-m"]])
-def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path, sweep):
-    two = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
-    said = subprocess.check_output([*command, *two, *sweep], cwd=tmp_path, text=True, timeout=300)
-    (job,) = tmp_path.glob("outputs/*/0*" if sweep else "outputs/*")
-    assert said.count("Saved as") == len(sweep)
+@pytest.mark.parametrize(
+    ("netrc", "setting", "asked", "mode"),
+    [
+        (None, "", "auto", "offline"),
+        (".netrc", "", "auto", "online"),
+        ("_netrc", "", "auto", "online"),
+        (".netrc", "mode = offline", "auto", "offline"),
+        (".netrc", "mode = disabled", "auto", "disabled"),
+        (".netrc", "mode = offline", "online", "online"),
+        (".netrc", "", "offline", "offline"),
+    ],
+)
+def test_wandbs_own_settings_decide_whether_it_is_online(home, netrc, setting, asked, mode):
+    with socket.create_server(("127.0.0.1", 0)) as own_server:
+        host = f"127.0.0.1:{own_server.getsockname()[1]}"
+        settings = f"[default]\nbase_url = http://{host}\n{setting}\n"
+        (home / ".config/wandb/settings").write_text(settings)
+        if netrc:
+            (home / netrc).write_text(f"machine {host} login user password {'a' * 40}\n")
+            (home / netrc).chmod(0o644)
+        assert wandb_mode(asked) == mode
+
+
+def test_two_processes_give_the_metrics_of_one(sgccca, command, tmp_path):
+    slurm = os.environ | {"SLURM_NTASKS": "1"}  # which once left a run with one process
+    subprocess.run([*command, *TWO], cwd=tmp_path, env=slurm, check=True, timeout=300)
+    (job,) = tmp_path.glob("outputs/*")
     checkpoint = f"checkpoint={job / 'best.ckpt'}"
     sgccca("evaluate", *SMALL, checkpoint, f"output_dir={tmp_path / 'one'}")
     both, one = metrics_of(job), metrics_of(tmp_path / "one")
+    assert both["run"]["device"] == "2 × cpu"
+    assert torch.load(job / "last.ckpt", weights_only=True)["global_step"] == 3  # alone, 6
     assert both["counts"] == one["counts"]
     assert both["test"] == pytest.approx(one["test"])
     assert one["test"]["ari"] > 0.5
+
+
+def test_every_trainable_method_trains_in_two_processes(repository, tmp_path):
+    trainable = sorted(name for name in CONFIGS if method_class(name).loss is not Method.loss)
+    data = ["setup=rig", f"data.rig={repository / 'tests/formats/1/rig'}"]
+    sweep = ["-m", f"method={','.join(trainable)}", "trainer.max_epochs=2", "training.batch_size=4"]
+    words = [sys.executable, repository / "train.py", *QUICK, *TWO, *data, *sweep]
+    said = subprocess.check_output(words, cwd=tmp_path, text=True, timeout=300)
+    assert said.count("Saved as") == 1
+    runs = [metrics_of(job)["run"] for job in sorted(tmp_path.glob("outputs/*/*-rig-*"))]
+    assert [(run["method"], run["device"]) for run in runs] == [(m, "2 × cpu") for m in trainable]
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])

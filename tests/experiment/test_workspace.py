@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+import wandb
 
 pytest.importorskip("wandb_workspaces")
 pytestmark = pytest.mark.filterwarnings("ignore:Pydantic V1 style")
@@ -20,9 +21,11 @@ def service(monkeypatch):
     service = SimpleNamespace(execute_graphql=execute_graphql, app_url="https://wandb.invalid/")
     service.requests = []
     monkeypatch.setattr("wandb.Api", lambda: SimpleNamespace(_service_api=service))
-    monkeypatch.setattr("sgccca.lightning_modules.loggers._logged_in", lambda: True)
+    monkeypatch.setattr("wandb.login", lambda **_: True)
     monkeypatch.setenv("WANDB_MODE", "online")
-    return service
+    wandb.teardown()  # it has read its settings once
+    yield service
+    wandb.teardown()
 
 
 def test_one_command_publishes_it(sgccca, service):
@@ -33,6 +36,9 @@ def test_one_command_publishes_it(sgccca, service):
     first = json.loads(request["spec"])["section"]["panelBankConfig"]["sections"][0]
     families = [panel["config"]["metrics"][0].partition("/")[0] for panel in first["panels"]]
     assert families == ["ranking", "assignment", "clustering", "global"]
+    (runs,) = json.loads(request["spec"])["section"]["runSets"]
+    groups = {key["name"].replace(".value", "") for key in runs["grouping"]}
+    assert groups >= {"run.protocol", "run.features", "run.calibration", "pair_protocol", "variant"}
 
 
 def test_a_refusal_is_a_plain_error(sgccca, service):

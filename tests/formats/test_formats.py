@@ -79,13 +79,14 @@ def test_a_runs_results(sgccca, tmp_path):
     assert (tmp_path / "page.html").read_text().count("<svg") == 3
 
 
+@pytest.mark.filterwarnings("error:Be aware that when using `ckpt_path`")
 def test_a_training_run_resumes(sgccca, tmp_path):
     shutil.copytree(STORED / "training", tmp_path / "run")
-    status, _, err = sgccca("train", *QUICK, *TRAINING, f"output_dir={tmp_path / 'run'}")
+    with pytest.warns(UserWarning, match="did not record the calibration"):
+        status, _, err = sgccca("train", *QUICK, *TRAINING, f"output_dir={tmp_path / 'run'}")
     assert (status, "Resuming" in err) == (0, True)
-    assert metrics_of(tmp_path / "run")["test"] == pytest.approx(
-        metrics_of(STORED / "training")["test"]
-    )
+    stored, now = (metrics_of(run)["test"] for run in (STORED / "training", tmp_path / "run"))
+    assert {key: now[key] for key in stored} == pytest.approx(stored)
 
 
 def feature_job():

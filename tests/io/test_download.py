@@ -1,7 +1,9 @@
 import hashlib
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,13 +13,25 @@ from sgccca.io import download
 FILES = {"Set/a.txt": b"first", "Set/deep/b.txt": b"second" * 1000}
 
 
+class Handler(SimpleHTTPRequestHandler):
+    """Gives the server's `faults` first: a status, or "cut" for half a body."""
+
+    def do_GET(self):
+        if not self.server.faults or (fault := self.server.faults.pop(0)) is None:
+            return super().do_GET()
+        self.send_response(200 if fault == "cut" else fault)
+        self.send_header("Content-Length", "9" if fault == "cut" else "0")
+        if fault == 429:
+            self.send_header("Retry-After", "77")
+        self.end_headers()
+        return self.wfile.write(b"half" * (fault == "cut"))
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A local stand-in for the public addresses; its `folder` holds what it serves."""
     folder = tmp_path / "served"
-    httpd = ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
-    )
+    httpd = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     lines = ["path\tsha256\turl"]
     for path, content in FILES.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +41,9 @@ def server(tmp_path, monkeypatch):
     (tmp_path / "sources.tsv").write_text("\n".join(lines))
     monkeypatch.setattr(download, "_SOURCES", tmp_path / "sources.tsv")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    httpd.folder = folder
+    httpd.folder, httpd.faults, httpd.waits = folder, [], []
+    clock = SimpleNamespace(sleep=httpd.waits.append, time=time.time)
+    monkeypatch.setattr("urllib3.util.retry.time", clock)
     threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
     yield httpd
     stop(httpd)
@@ -49,6 +65,8 @@ def test_first_use_downloads_and_later_use_needs_no_network(server, tmp_path, ca
     shown = capsys.readouterr().err
     assert "Licence: research only" in shown
     assert "2/2" in shown
+    (tmp_path / "ordinary").touch()
+    assert (root / "Set/a.txt").stat().st_mode == (tmp_path / "ordinary").stat().st_mode
     stop(server)
     assert download.fetch(root, "Set", "research only") == root / "Set"
 
@@ -64,6 +82,22 @@ def test_a_truncated_file_is_discarded_and_the_next_call_goes_on(server, tmp_pat
     (server.folder / "Set/a.txt").unlink()  # it must not be asked for again
     download.fetch(root, "Set", "")
     assert contents(root) == FILES
+
+
+def test_a_busy_server_is_asked_again_when_it_says(server, tmp_path):
+    server.faults += [429, 503, "cut", None, 500]
+    download.fetch(tmp_path / "data", "Set", "")
+    assert contents(tmp_path / "data") == FILES
+    assert server.waits == [77, 2]
+
+
+@pytest.mark.parametrize("faults", [[429] * 7, [404]])
+def test_a_server_that_keeps_refusing_leaves_a_download_that_resumes(server, tmp_path, faults):
+    server.faults += [None, *faults]
+    with pytest.raises(InputError, match=f"status {faults[0]}.*resumes after the 1 of 2 files"):
+        download.fetch(tmp_path / "data", "Set", "")
+    download.fetch(tmp_path / "data", "Set", "")
+    assert contents(tmp_path / "data") == FILES
 
 
 def test_offline_the_message_says_which_files_go_where(server, tmp_path):

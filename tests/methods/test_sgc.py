@@ -120,6 +120,13 @@ def test_position_embedding_approximates_a_gaussian_kernel_and_ignores_the_seed(
     assert (first @ first.T - kernel).abs().mean() < 0.06
 
 
+def test_dropout_zeroes_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = SGC(dropout=0.1).network.dropout(torch.ones(20_001, 7))
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert_close((dropped == 0).float().mean(0), torch.full([7], 0.1), rtol=0, atol=0.01)
+
+
 def test_default_layers_have_the_published_shapes():
     network = SGC().network
     assert [tuple(layer.linear.weight.shape) for layer in network.layers] == [(48, 1024), (48, 96)]

@@ -26,8 +26,8 @@ def run(arguments: Namespace) -> Outcome:
         raise InputError(cause, 'run pip install "sgccca[workspace]"') from error
     if wandb_mode("auto") != "online":
         raise InputError(
-            "nobody is logged in to W&B, or WANDB_MODE keeps it offline",
-            "run wandb login; or use sgccca report, which needs no account",
+            "nobody is logged in to W&B, or its settings keep it offline",
+            "run wandb login and wandb online; or use sgccca report, which needs no account",
         )
     try:
         url = workspace(arguments.entity, arguments.project, arguments.name).save().url

@@ -1,0 +1,49 @@
+"""Runs the CUDA tests, then times a short training run on the GPU and on the CPU."""
+
+import io
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from sgccca import InputError, cli
+from sgccca.experiment.hardware import choose_accelerator
+from sgccca.io.runs import Run
+
+_RUN = ("setup=S1", "trainer.max_epochs=5", "logger.mode=disabled", "callbacks.stress=null")
+_ARI_TOLERANCE = 0.05  # the devices draw different dropout masks, so they differ as seeds do
+
+
+def trial(accelerator: str, words: Sequence[str]) -> tuple[str, float, float]:
+    """The device that the run used, its wall-clock seconds, and its test ARI."""
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        start = time.perf_counter()
+        chosen = [f"trainer.accelerator={accelerator}", f"output_dir='{folder}'"]
+        if status := cli.main(["train", *words, *chosen]):
+            raise SystemExit(status)
+        metrics = Run.read(Path(folder)).metrics
+        return metrics["run"]["device"], time.perf_counter() - start, metrics["test"]["ari"]
+
+
+def main() -> int:
+    try:
+        choose_accelerator("cuda")  # else the tests would skip, and seem to pass
+    except InputError as error:
+        print(f"error: CUDA cannot be checked: {error}", file=sys.stderr)
+        return 2
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests"])
+    trial("cuda", [*_RUN, "trainer.max_epochs=1"])  # downloads the data, and warms up
+    gpu, cpu = trial("cuda", _RUN), trial("cpu", _RUN)
+    print(f"\npython train.py {' '.join(_RUN)}")
+    for device, seconds, ari in (gpu, cpu):
+        print(f"{device}: {seconds:.0f} s, test ARI {ari:.3f}")
+    passed = tests.returncode == 0 and abs(gpu[2] - cpu[2]) <= _ARI_TOLERANCE
+    print("The GPU agrees with the CPU." if passed else "The GPU does NOT agree with the CPU.")
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

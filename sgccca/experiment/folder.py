@@ -1,0 +1,75 @@
+"""An output folder belongs to one run: it is locked, and only that same run may resume in it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from sgccca.errors import InputError, warn
+
+if TYPE_CHECKING:  # it imports torch, which --help does not need
+    from sgccca.methods.checkpoint import Header
+
+_LOCK_FILE = "run.lock"
+
+
+def is_first_process() -> bool:
+    """Of DDP's processes, whether Lightning, torchrun or Slurm started them."""
+    if "RANK" not in os.environ and os.environ.get("NODE_RANK", "0") != "0":
+        return False
+    ranks = (os.environ[key] for key in ("RANK", "LOCAL_RANK", "SLURM_PROCID") if key in os.environ)
+    return next(ranks, "0") == "0"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system holds the lock for the process, so a killed run leaves its folder free."""
+    lock = FileLock(folder / _LOCK_FILE)
+    if is_first_process():
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            fix = "wait for it to end, or choose another output_dir"
+            raise InputError("is in use by another run", fix, folder) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def resume_point(folder: Path, header: "Header", train: bool) -> Path | None:
+    """The last checkpoint of this same run, if the folder has one. Another run's is an error."""
+    from sgccca.methods.checkpoint import read_checkpoint
+
+    last, best = folder / "last.ckpt", folder / "best.ckpt"
+    stored = {path: read_checkpoint(path)[0] for path in (last, best) if path.exists()}
+    if stored and not train:
+        fix = "choose another output_dir, so that its results are kept"
+        raise InputError("holds a training run", fix, folder)
+    for path, before in stored.items():
+        _require_same_run(before, header, path)
+    if last not in stored:
+        return None
+    if header.recipe.keys() - stored[last].recipe.keys():
+        warn(
+            f"{last} is of an earlier release, which did not record the calibration, the features "
+            "or the starting weights; if any of them has changed, choose another output_dir"
+        )
+    print(f"Resuming from {last}", file=sys.stderr)
+    return last
+
+
+def _require_same_run(before: "Header", now: "Header", path: Path) -> None:
+    for part in ("run", "settings", "recipe"):
+        stored = getattr(before, part)
+        for key, value in getattr(now, part).items():
+            if stored.get(key, value) != value:
+                raise InputError(
+                    f"belongs to a run whose {key} is {stored[key]}, not {value}",
+                    "resume it with its own arguments and data, or choose another output_dir",
+                    path,
+                )
