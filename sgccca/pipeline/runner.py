@@ -17,7 +17,8 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch, to_batch
 from sgccca.errors import InputError
 from sgccca.io.own_rig import RigConfig
-from sgccca.methods import Method, method_class
+from sgccca.methods import Method
+from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.raylink import RayLink
 from sgccca.pipeline.answers import ANSWER, added_columns, answers, in_row_order
@@ -112,15 +113,14 @@ class Runner:
 
 
 def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Method:
-    if checkpoint is not None:
-        stored = load_method(checkpoint)
-        if method not in (None, stored.name):
-            cause = f"holds method {stored.name}, not {getattr(method, 'name', method)}"
-            raise InputError(cause, "give the checkpoint alone", checkpoint)
-        return stored
     if isinstance(method, Method):
+        if checkpoint is not None:
+            cause = f"comes with a {method.name} model that has weights of its own"
+            raise InputError(cause, "give the checkpoint alone", checkpoint)
         return deepcopy(method)  # the caller's may go on training, on its own device
-    built = method_class(method or RayLink.name)()
+    if checkpoint is not None:
+        return load_method(checkpoint, method=method)
+    built = named_class(method or RayLink.name)()
     if built.trainable and not built.ships_weights:
         raise InputError(
             f"method {built.name} has no weights yet",
