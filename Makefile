@@ -30,9 +30,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[dgl]"
+	$(INSTALL) --editable ".[dgl,hf]"
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) --no-deps trackeval==1.3.0  # it asks for a second OpenCV beside the headless one
 	touch .venv/installed $@
