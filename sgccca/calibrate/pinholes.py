@@ -83,9 +83,9 @@ class Pinholes:
         intrinsics[:2, 2] = size / 2 + size.max() * params[[AXIS_U, AXIS_V]]
         extrinsics = np.column_stack([rotation, -rotation @ centre])
         projection = intrinsics @ extrinsics @ np.linalg.inv(frame)
-        distortion = params[BARREL] * np.array([0.5, 0, 0, 0, 0, 1.5, 0, 0])
         if states_lens(rig)[index]:
-            intrinsics, distortion = rig.intrinsics[index].numpy(), rig.distortion[index].numpy()
+            return Camera(rig.names[index], (size[0], size[1]), None, projection, **rig.lens(index))
+        distortion = params[BARREL] * np.array([0.5, 0, 0, 0, 0, 1.5, 0, 0])
         lens = distortion if distortion.any() else None
         return Camera(rig.names[index], (size[0], size[1]), None, projection, intrinsics, lens)
 

@@ -8,7 +8,7 @@ import torch
 
 from sgccca.calibrate.matching import locate
 from sgccca.calibrate.observations import Observations, stated_ground
-from sgccca.calibrate.pinholes import Pinholes, states_lens
+from sgccca.calibrate.pinholes import Pinholes
 from sgccca.calibrate.self_calibration import Reconstruction
 from sgccca.core.recording import Recording
 from sgccca.geometry.person import foot_covariance, head_rays, squared_mahalanobis
@@ -58,7 +58,7 @@ def place(
 
 def stated_camera(rig: Rig, index: int) -> Camera:
     """The rig's own camera, back in the user's frame."""
-    frame, has_lens = _users_frame(rig), states_lens(rig)[index]
+    frame = _users_frame(rig)
     homography = frame[np.ix_([0, 1, 3], [0, 1, 3])] @ rig.homography[index].numpy()
     projection = rig.projection[index].numpy() @ np.linalg.inv(frame)
     width, height = rig.size[index].tolist()
@@ -67,8 +67,7 @@ def stated_camera(rig: Rig, index: int) -> Camera:
         (width, height),
         homography if rig.has_homography[index] else None,
         projection if rig.has_projection[index] else None,
-        rig.intrinsics[index].numpy() if has_lens else None,
-        rig.distortion[index].numpy() if rig.distortion[index].any() else None,
+        **rig.lens(index),
     )
 
 

@@ -32,6 +32,7 @@ class View:
     projection: np.ndarray  # [3, 4] likewise
     intrinsics: np.ndarray  # [3, 3]; the identity if unknown
     distortion: np.ndarray  # [12]
+    fisheye: np.ndarray  # [] whether those are a fisheye's terms
     frame_offset: int
     frame: np.ndarray  # [N] rising, on the rig's clock
     box: np.ndarray  # [N, 4] xyxy pixels
@@ -120,8 +121,9 @@ class View:
         """Each box's foot point, its covariance, and its height in ground units."""
         homography = torch.from_numpy(self.homography)
         foot = projective.foot_points(torch.from_numpy(self.box))
-        if self.distortion.any():
-            foot = lenses.undistort(foot, *map(torch.tensor, (self.intrinsics, self.distortion)))
+        if self.distortion.any() or self.fisheye:
+            lens = self.intrinsics, self.distortion, self.fisheye
+            foot = lenses.undistort(foot, *map(torch.tensor, lens))
         ground, w = (values.numpy() for values in projective.transform(homography, foot))
         across, down = projective.jacobian(homography, foot).numpy().T  # [2, N] for one pixel
         extent = np.maximum(*(self.box[:, 2:] - self.box[:, :2]).T)
@@ -163,7 +165,7 @@ def views_of(recording: Recording) -> list[View]:
     box = recording.box.numpy()
     order = np.lexsort([box[:, 1], box[:, 0], frame, camera])
     own_rows = np.split(order, np.bincount(camera, minlength=len(rig)).cumsum()[:-1])
-    matrices = ("size", "homography", "projection", "intrinsics", "distortion")
+    matrices = ("size", "homography", "projection", "intrinsics", "distortion", "fisheye")
     return [
         View(
             name,

@@ -1,4 +1,6 @@
-"""Lens distortion as OpenCV models it, and its inverse."""
+"""Lens distortion as OpenCV models it, for ordinary and fisheye lenses, and its inverse."""
+
+import math
 
 import torch
 from torch import Tensor
@@ -6,16 +8,51 @@ from torch import Tensor
 from sgccca.geometry.projective import transform
 
 DISTORTION_TERMS = 12  # k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4, as OpenCV orders them
+FISHEYE_TERMS = 4  # k1 k2 k3 k4 of cv2.fisheye
+WIDEST_ANGLE = math.radians(89)  # from the axis; a pinhole's picture ends at 90°
 _NEWTON_STEPS = 10
 
 
-def undistort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tensor:
+def undistort(
+    pixels: Tensor, intrinsics: Tensor, coefficients: Tensor, fisheye: Tensor | None = None
+) -> Tensor:
     """Pixels [..., 2] as a pinhole camera would show them: K x, where distort(x) = K⁻¹ pixel.
 
-    Newton's method finds x, with K [..., 3, 3] and the Brown-Conrady coefficients [..., 12].
-    A pixel beyond the lens model's reach is kept.
+    Newton's method finds x, with K [..., 3, 3] and the coefficients [..., 12]. They are
+    Brown-Conrady's, except where `fisheye` [...] is set. A pixel beyond the Brown-Conrady model's
+    reach is kept.
     """
     seen, _ = transform(torch.linalg.inv(intrinsics), pixels)
+    if fisheye is None or not fisheye.any():
+        ideal, solved = _undo_brown_conrady(seen, coefficients)
+        return torch.where(solved, transform(intrinsics, ideal)[0], pixels)
+    wide = transform(intrinsics, _undo_fisheye(seen, coefficients))[0]
+    if fisheye.all():
+        return wide
+    ordinary = undistort(pixels, intrinsics, coefficients * ~fisheye[..., None])
+    return torch.where(fisheye[..., None], wide, ordinary)
+
+
+def _undo_fisheye(seen: Tensor, coefficients: Tensor) -> Tensor:
+    """Solves |seen| = θ (1 + k1 θ² + k2 θ⁴ + k3 θ⁶ + k4 θ⁸) for the angle θ from the axis.
+
+    This is Kannala and Brandt's model (2006, Eq. 6), as `cv2.fisheye` has it. A ray beyond
+    `WIDEST_ANGLE` is taken to be at it, and one beyond the polynomial's reach to have θ = |seen|.
+    """
+    k1, k2, k3, k4 = coefficients[..., :FISHEYE_TERMS].unbind(-1)
+    radius = seen.norm(dim=-1).clamp_min(1e-12)
+    angle = plain = radius.clamp_max(WIDEST_ANGLE)
+    for _ in range(_NEWTON_STEPS):
+        a2 = angle * angle
+        error = angle * (1 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4)))) - radius
+        slope = 1 + a2 * (3 * k1 + a2 * (5 * k2 + a2 * (7 * k3 + a2 * 9 * k4)))
+        angle = (angle - error / slope).clamp(0, WIDEST_ANGLE)
+    solved = (slope > 0) & ((error.abs() < 1e-4) | (angle == WIDEST_ANGLE))
+    return seen * (angle.where(solved, plain).tan() / radius)[..., None]
+
+
+def _undo_brown_conrady(seen: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+    """The ideal points [..., 2], and [..., 1] whether each was found."""
     nudges = seen.new_tensor([[0, 0], [1e-6, 0], [0, 1e-6]]).view(3, *[1] * (seen.dim() - 1), 2)
     ideal = seen
     for _ in range(_NEWTON_STEPS):
@@ -27,7 +64,7 @@ def undistort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor) -> Tenso
         ideal = ideal - torch.linalg.solve_ex(slope, error).result
     solved = error.norm(dim=-1, keepdim=True) < 1e-4
     same_side = (ideal * seen).sum(-1, keepdim=True) >= 0  # strong lenses fold back on themselves
-    return torch.where(solved & same_side, transform(intrinsics, ideal)[0], pixels)
+    return ideal, solved & same_side
 
 
 def _distort(points: Tensor, coefficients: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ class Camera:
         intrinsics: [3, 3] K; needed only beside `distortion`.
         distortion: Up to 12 terms in OpenCV's order.
         frame_offset: Its frame of this number is the rig's frame 0.
+        fisheye: Whether the lens follows `cv2.fisheye`; `distortion` is then its k1 to k4.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Camera:
     intrinsics: ArrayLike | None = None
     distortion: ArrayLike | None = None
     frame_offset: int = 0
+    fisheye: bool = False
 
     def __post_init__(self) -> None:
         if self.homography is not None:
@@ -43,12 +45,13 @@ class Camera:
             self._require_regular("projection", self.projection, (3, 4), [0, 1, 3])
         if self.intrinsics is not None:
             self._require_regular("camera matrix", self.intrinsics, (3, 3), [0, 1, 2])
-        if self.distortion is not None:
-            terms = np.ravel(self.distortion)
-            if self.intrinsics is None or terms[lenses.DISTORTION_TERMS :].any():
+        if self.distortion is not None or self.fisheye:
+            most = lenses.FISHEYE_TERMS if self.fisheye else lenses.DISTORTION_TERMS
+            terms = np.ravel([] if self.distortion is None else self.distortion)
+            if self.intrinsics is None or terms[most:].any():
                 raise InputError(
                     f'camera "{self.name}" has a distortion that cannot be undone',
-                    f"give K beside it, and at most {lenses.DISTORTION_TERMS} terms",
+                    f"give K beside it, and at most {most} terms",
                 )
 
     def _require_regular(
@@ -85,6 +88,7 @@ class Rig:
     projection: Tensor  # [C, 3, 4] metres from `origin` -> image
     intrinsics: Tensor  # [C, 3, 3]; the identity if unknown
     distortion: Tensor  # [C, 12]
+    fisheye: Tensor  # [C] whether the first four of those are a fisheye's
     frame_offset: Tensor  # [C]
     origin: Tensor  # [C, 2] metres, in the user's ground frame
     units_per_metre: Tensor  # [C] of the user's ground frame
@@ -117,6 +121,7 @@ class Rig:
             projection=projection,
             intrinsics=stacked([c.intrinsics for c in cameras], np.eye(3)),
             distortion=torch.stack([_all_terms(c.distortion) for c in cameras]),
+            fisheye=torch.tensor([bool(camera.fisheye) for camera in cameras]),
             frame_offset=torch.tensor([camera.frame_offset for camera in cameras]),
             origin=torch.zeros_like(size),
             units_per_metre=torch.ones_like(size[:, 0]),
@@ -141,6 +146,22 @@ class Rig:
         """[C] whether the camera is fully calibrated."""
         return self.projection.isfinite().flatten(1).all(1)
 
+    @property
+    def has_lens(self) -> Tensor:
+        """[C] whether the camera bends straight lines, as a fisheye does even without terms."""
+        return self.distortion.any(1) | self.fisheye
+
+    def lens(self, index: int) -> dict[str, Any]:
+        """One camera's lens, as arguments of `Camera`."""
+        intrinsics, bent = self.intrinsics[index].numpy(), bool(self.has_lens[index])
+        fisheye = bool(self.fisheye[index])
+        terms = self.distortion[index, : lenses.FISHEYE_TERMS if fisheye else None].numpy()
+        return {
+            "intrinsics": intrinsics if bent or (intrinsics != np.eye(3)).any() else None,
+            "distortion": terms if bent else None,
+            "fisheye": fisheye,
+        }
+
     def to(self, device: torch.device | str) -> Self:
         """The same rig with its tensors on `device`."""
         return replace(self, **{name: getattr(self, name).to(device) for name in _TENSORS})
@@ -163,9 +184,10 @@ class Rig:
     def undistort(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """[N, 2] float64 pixels as pinhole cameras would show them; `camera` is [N] indices."""
         pixels = pixels.double()
-        if not self.distortion.any():
+        if not self.has_lens.any():
             return pixels
-        return lenses.undistort(pixels, self.intrinsics[camera], self.distortion[camera])
+        lens = self.intrinsics[camera], self.distortion[camera], self.fisheye[camera]
+        return lenses.undistort(pixels, *lens)
 
     def to_ground(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """[N, 2] float64 metres from `origin`; NaN at or above the horizon, or if uncalibrated."""

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 
 from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
@@ -33,7 +32,7 @@ _COLUMNS = {
     **dict.fromkeys([*BOX_COLUMNS, "confidence", "rival_score"], "float32"),
     **dict.fromkeys(GROUND_COLUMNS, "float64"),
 }
-_CALIBRATION = ("homography", "projection", "intrinsics", "distortion", "origin")
+_CALIBRATION = ("homography", "projection", "intrinsics", "distortion", "fisheye", "origin")
 
 
 def write_answers(
@@ -110,7 +109,7 @@ def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
     named = zip(about["cameras"], about["size"], strict=True)
     rig = Rig.from_cameras([Camera(str(name), (width, height)) for name, (width, height) in named])
     calibration = {
-        key: torch.tensor(about[key], dtype=torch.float64).view_as(getattr(rig, key))
+        key: getattr(rig, key).new_tensor(about[key]).view_as(getattr(rig, key))
         for key in _CALIBRATION
     }
     footage = {

@@ -34,6 +34,35 @@ def test_opencvs_pixels_come_back_to_the_ground(factor, terms):
     assert_close(rig.to_ground(pixels(lens), FIRST), torch.tensor(PLACES / 100))
 
 
+@pytest.mark.parametrize("terms", [None, [0.04, 0.02, -0.01, 0.002], [-0.05, 0.01, 0, 0]])
+def test_opencvs_fisheye_pixels_come_back_beside_an_ordinary_lens(terms):
+    wide, lens = K * [[0.4, 1, 1], [1, 0.4, 1], [1, 1, 1]], np.array([-0.25, 0.08, 0, 0])
+    places = np.c_[PLACES * [12, 2], np.zeros(50)]  # up to 85° from the axis
+    seen = cv2.fisheye.projectPoints(places[None], RVEC, TVEC, wide, np.array(terms or [0.0] * 4))
+    rig = Rig.from_cameras(
+        [
+            Camera("a", (1280, 720), None, PROJECTION, K, lens),
+            Camera(
+                "b", (1280, 720), None, wide @ np.linalg.solve(K, PROJECTION), wide, terms, 0, True
+            ),
+        ]
+    )
+    ahead = torch.tensor(np.c_[places, np.ones(50)] @ PROJECTION[2] > 100)
+    expected = torch.tensor(places[:, :2])[ahead]
+    assert_close(rig.to_ground(torch.tensor(seen[0][0]), FIRST + 1)[ahead], expected)
+    both = rig.to_ground(
+        torch.cat([pixels(lens), torch.tensor(seen[0][0])]), torch.cat([FIRST, FIRST + 1])
+    )
+    assert_close(both[:50], torch.tensor(PLACES))
+    assert_close(both[50:][ahead], expected)
+
+
+def test_a_fisheye_pixel_beyond_a_right_angle_stays_on_its_side():
+    rig = Rig.from_cameras([Camera("a", (1280, 720), intrinsics=K, fisheye=True)])
+    ideal = rig.undistort(torch.tensor([[640, 350], [640 + 900 * 1.7, 350]]), FIRST[:2])
+    assert_close(ideal[:, 0], torch.tensor([640, 640 + 900 * np.tan(np.radians(89))]))
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_point_above_the_horizon_has_no_position(sign):
     homography = sign * np.array([[1.0, 0, 0], [0, 0, 1000], [0, 1, -100]])  # horizon at row 100

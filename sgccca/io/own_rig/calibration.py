@@ -45,6 +45,7 @@ class CameraSettings(BaseModel):
     tvec: Unparsed = None
     t: Unparsed = None
     distortion: Unparsed = None
+    distortion_model: Unparsed = None
 
     @property
     def matrices(self) -> dict[str, Setting]:
@@ -80,6 +81,7 @@ def read_camera(entry: Setting, settings: CameraSettings) -> Camera:
             intrinsics=known.get("K"),
             distortion=known.get("distortion"),
             frame_offset=settings.frame_offset,
+            fisheye=bool(model := settings.distortion_model) and model.text() == "fisheye",
         )
     except InputError as error:
         raise error.at(entry.file, entry.line) from None

@@ -92,14 +92,13 @@ def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:
         return matrices[index].numpy() if calibrated and matrices[index].isfinite().all() else None
 
     width, height = rig.size[index].tolist()
-    bent, projection = bool(rig.distortion[index].any()), known(rig.projection)
+    bent, projection = calibrated and rig.has_lens[index], known(rig.projection)
     return Camera(
         rig.names[index],
         (width, height),
         homography=known(rig.homography) if projection is None else None,
         projection=projection,
-        intrinsics=known(rig.intrinsics) if bent else None,
-        distortion=known(rig.distortion) if bent else None,
+        **(rig.lens(index) if bent else {}),
     )
 
 
@@ -110,6 +109,7 @@ def _camera_entry(camera: Camera) -> dict[str, Any]:
         "projection": camera.projection,
         "K": camera.intrinsics,
         "distortion": camera.distortion,
+        "distortion_model": "fisheye" if camera.fisheye else None,
         "frame_offset": camera.frame_offset or None,
     }
     return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}

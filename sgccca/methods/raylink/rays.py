@@ -194,7 +194,7 @@ def _cut(margin: Tensor) -> Tensor:
 
 
 def undistorted(batch: Batch) -> Tensor:
-    if not batch.rig.distortion.any():
+    if not batch.rig.has_lens.any():
         return batch.box
     return person.undistorted_boxes(batch.rig, batch.box, batch.camera).float()
 
