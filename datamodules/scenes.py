@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from lightning import LightningDataModule
@@ -70,6 +71,11 @@ class SceneDataModule(LightningDataModule):
             collate_fn=self._examples.collate,
             generator=torch.Generator(),
         )
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:  # type: ignore[override]
+        """Looking through a batch for its tensors takes time, and on the CPU none has to move."""
+        on_cpu = device.type == "cpu"
+        return batch if on_cpu else super().transfer_batch_to_device(batch, device, index)
 
     def validation_on_cpu(self) -> Iterator[tuple[Graph, Tensor]]:
         """For `Method.tune`, which runs outside the trainer. Nothing is built unless it is read."""

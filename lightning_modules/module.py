@@ -78,11 +78,6 @@ class AssociationModule(LightningModule):
         entropy = [self.seed, self.current_epoch, self.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:  # type: ignore[override]
-        """Looking through a batch for its tensors takes time, and on the CPU none has to move."""
-        on_cpu = device.type == "cpu"
-        return batch if on_cpu else super().transfer_batch_to_device(batch, device, index)
-
     def training_step(self, examples: Any, index: int) -> Tensor:
         terms = self.method.loss(examples)
         self._losses.append({name: term.detach() for name, term in terms.items()})
