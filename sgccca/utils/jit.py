@@ -1,0 +1,36 @@
+"""Numba, for the few loops that cannot be written as operations on whole arrays."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compiled at its first call, and kept on disk for later processes."""
+    # Numba notices a change in the function's own file only, and its helpers may be in others.
+    function.__qualname__ += f"_{_version(Path(function.__code__.co_filename).parent)}"
+    try:
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # there is no writable folder for the cache
+        return njit(nogil=True, **_OPTIONS)(function)
+
+
+def helper(function: Function, body: Callable[..., Any] | None = None) -> Function:
+    """Lets kernels call `function`, by compiling it, or `body` in its place."""
+    overload(function, _OPTIONS, strict=False)(lambda *_, **__: body or function)
+    return function
+
+
+@cache
+def _version(folder: Path) -> str:
+    sources = sorted(folder.glob("*.py"))
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
