@@ -14,11 +14,13 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from sgccca.core.batch import Association, Batch, Graph
+from sgccca.datamodules import Splits
 from sgccca.errors import InputError
 from sgccca.methods import Method
 from sgccca.methods.checkpoint import Header
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
+from sgccca.ops.graphs import is_labelled
 
 PAIR_PROTOCOLS = ("val_to_test", "test_to_test")
 
@@ -29,6 +31,16 @@ class Evaluated(NamedTuple):
     batch: Batch
     association: Association
     identity: Tensor  # [N]
+
+    def labelled(self) -> "Evaluated":
+        """Without the boxes that stand where nobody was labelled, and without their pairs."""
+        if (known := is_labelled(self.identity)).all():
+            return self
+        pairs, affinity = self.association.pairs, self.association.affinity
+        listed, place = known[pairs].all(0), known.cumsum(0) - 1
+        cluster = self.association.cluster[known].unique(return_inverse=True)[1]
+        association = Association(place[pairs[:, listed]], affinity[listed], cluster)
+        return Evaluated(self.batch.take_boxes(known), association, self.identity[known])
 
 
 class AssociationModule(LightningModule):
@@ -50,6 +62,7 @@ class AssociationModule(LightningModule):
         self.report: dict[str, Any] = {"run": header.run, "val": {}, "test": {}}
         # The steps of the last validation and of the test, on the CPU, in the first process only.
         self.final: dict[str, list[Evaluated]] = {"val": [], "test": []}
+        self.answers: list[tuple[Batch, Association]] = []  # of the test, with unlabelled boxes too
         self._scores: dict[str, PairScores] = {}
 
     @property
@@ -60,9 +73,13 @@ class AssociationModule(LightningModule):
     def folder(self) -> Path:
         return Path(self.trainer.default_root_dir)
 
+    @property
+    def splits(self) -> Splits:
+        return self.trainer.datamodule.splits  # type: ignore[attr-defined]
+
     def pair_protocol(self, asked: str) -> str:
         """A setup that validates on its test split is test-to-test, whatever was asked."""
-        return "test_to_test" if self.trainer.datamodule.splits.validates_on_test else asked  # type: ignore[attr-defined]
+        return "test_to_test" if self.splits.validates_on_test else asked
 
     def scores(self, split: str) -> PairScores | None:
         """`final[split]` as one set of score matrices; None if there is no such step."""
@@ -95,8 +112,11 @@ class AssociationModule(LightningModule):
         association = self.method(graph)
         if self.trainer.state.fn != "fit" and self.trainer.is_global_zero:
             bare = replace(graph.nodes, embedding=None, crops=None).to("cpu")
-            self.final[self.split].append(Evaluated(bare, association.to("cpu"), identity.cpu()))
-        return Evaluated(graph.nodes, association, identity)
+            kept = Evaluated(bare, association.to("cpu"), identity.cpu())
+            self.final[self.split].append(kept.labelled())
+            if self.trainer.testing:
+                self.answers.append(kept[:2])
+        return Evaluated(graph.nodes, association, identity).labelled()
 
     test_step = validation_step  # type: ignore[assignment]
 

@@ -26,6 +26,9 @@ stress: # docs/stress.md explains these
   sweep_pairs: 50000 # the temperature sweep takes evenly spaced scenes; null takes all
   ablations: false
 
+answers: # for the failure cases of sgccca report
+  _target_: sgccca.lightning_modules.callbacks.SaveAnswers
+
 scores:
   _target_: sgccca.lightning_modules.callbacks.SaveScores
   enabled: ${save_scores}

@@ -4,7 +4,8 @@ recordings:
   wildtrack_detections:
     _target_: sgccca.io.wildtrack.wildtrack_detections
     root: ${data.root}
-    clip: false # true cuts boxes at the border of the picture before they get identities
+    clip: true # cut boxes at the border of the picture before they get identities
+    ignore_outside: true # no loss or score for unmatched boxes outside the labelled area
 split:
   _target_: sgccca.datamodules.in_time_order
   train: 230

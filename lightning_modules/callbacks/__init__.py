@@ -1,7 +1,7 @@
 """Callbacks that measure a run."""
 
 from .metrics_logger import MetricsLogger
-from .records import Intervals, SaveScores
+from .records import Intervals, SaveAnswers, SaveScores
 from .stress_test import StressTest
 
-__all__ = ["Intervals", "MetricsLogger", "SaveScores", "StressTest"]
+__all__ = ["Intervals", "MetricsLogger", "SaveAnswers", "SaveScores", "StressTest"]

@@ -7,6 +7,7 @@ from sgccca.metrics.bootstrap import CONFIDENCE, MOST_BLOCKS, Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.metrics.sanity_checks import warn_if_distances
 from sgccca.metrics.scores import PairScores
+from sgccca.report.run_answers import write_answers
 
 from ..module import AssociationModule, Reporter
 
@@ -33,6 +34,13 @@ class Intervals(Reporter):
         module.report["counts"] = evaluation.counts
         module.report["bootstrap"] = {"confidence": CONFIDENCE, "blocks": len(blocks)}
         module.report["intervals"] = blocks.intervals()
+
+
+class SaveAnswers(Reporter):
+    """Writes `test_answers.parquet`, from which `sgccca report` shows the run's failure cases."""
+
+    def report(self, module: AssociationModule, test: PairScores) -> None:
+        write_answers(module.folder, module.splits.test, module.answers)
 
 
 class SaveScores(Reporter):

@@ -1,5 +1,7 @@
 """A run's recordings: read, encoded and split."""
 
+import sys
+
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 from torch import nn
@@ -8,6 +10,7 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import warn_above_horizon
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
+from sgccca.ops.graphs import is_labelled
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob
 
@@ -34,6 +37,12 @@ def _read(config: DictConfig) -> dict[str, Recording]:
         if recording.identity is None:
             fix = "add an id column, or use sgccca associate, which needs no labels"
             raise InputError("has no identities to score against", fix, recording.name)
+        if unlabelled := int((~is_labelled(recording.identity)).sum()):
+            print(
+                f"{recording.name}: {unlabelled:,} of {len(recording):,} boxes are unlabelled, "
+                "and count in neither loss nor score",
+                file=sys.stderr,
+            )
         if config.data.calibration == "given":
             warn_above_horizon(recording)
     return recordings

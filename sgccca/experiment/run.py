@@ -32,7 +32,7 @@ from sgccca.experiment.module import build_module
 from sgccca.experiment.recipe import STARTING_WEIGHTS, checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
-from sgccca.io.runs import write_metrics
+from sgccca.io.runs import ANSWERS_FILE, write_metrics
 from sgccca.lightning_modules import (
     AssociationModule,
     AtomicCheckpointIO,
@@ -95,6 +95,8 @@ def _run(config: DictConfig, folder: Path, train: bool) -> None:
         if train and trainer.is_global_zero:
             _save_best(module, folder)
         trainer.validate(module, data, verbose=False)
+        if trainer.is_global_zero:  # an earlier evaluation's answers would pass for this one's
+            (folder / ANSWERS_FILE).unlink(missing_ok=True)
         trainer.test(module, data, verbose=False)
         if trainer.is_global_zero:
             write_metrics(folder, module.report)

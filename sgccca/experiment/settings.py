@@ -21,6 +21,7 @@ _SWITCHES = (
     "callbacks.stress.grid",
     "callbacks.stress.ablations",
     "setup.recordings.wildtrack_detections.clip",
+    "setup.recordings.wildtrack_detections.ignore_outside",
 )
 
 

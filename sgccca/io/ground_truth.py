@@ -1,4 +1,4 @@
-"""One camera's labelled boxes, as Vatic or MOT text."""
+"""Labelled boxes: read from Vatic or MOT text, and matched with a detector's boxes."""
 
 import csv
 import io
@@ -7,14 +7,42 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
+from scipy.optimize import linear_sum_assignment
 
-from sgccca.core.recording import FALSE_DETECTION
+from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.errors import InputError
 from sgccca.io.text import read_text
+from sgccca.metrics.tracking import box_iou
 
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
 _MOT = ["frame", "id", "x", "y", "w", "h"]
 _LINES_SAMPLED = 20
+_LEAST_IOU = 0.5
+
+
+def true_identities(found: Recording, truth: Recording, clip: bool = False) -> torch.Tensor:
+    """[rows] the identity of the true box that each one matches one-to-one at IoU ≥ 0.5, else -1.
+
+    Both recordings have the same cameras. `clip` cuts all boxes at the picture's border first.
+    """
+
+    def boxes(recording: Recording) -> np.ndarray:
+        corners, size = recording.box.numpy(), recording.rig.size[recording.camera].numpy()
+        corners = corners.clip(0, np.tile(size, 2)) if clip else corners
+        return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+
+    assert truth.identity is not None
+    box, true_box, true_identity = boxes(found), boxes(truth), truth.identity.numpy()
+    identity = np.full(len(found), FALSE_DETECTION)
+    true_views = truth.table.groupby(["frame", "camera"]).indices
+    for view, rows in found.table.groupby(["frame", "camera"]).indices.items():
+        true_rows = true_views.get(view, np.arange(0))
+        overlap = box_iou(box[rows, None], true_box[true_rows])
+        own, true = linear_sum_assignment(overlap * (overlap >= _LEAST_IOU), maximize=True)
+        close = overlap[own, true] >= _LEAST_IOU
+        identity[rows[own[close]]] = true_identity[true_rows[true[close]]]
+    return torch.from_numpy(identity)
 
 
 def read_ground_truth(path: Path) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from sgccca.utils.files import write_json, write_text
 if TYPE_CHECKING:
     from sgccca.metrics.bootstrap import Blocks
 
-METRICS_FILE, CONFIG_FILE = "metrics.json", "config.yaml"
+METRICS_FILE, CONFIG_FILE, ANSWERS_FILE = "metrics.json", "config.yaml", "test_answers.parquet"
 _FORMAT = 1
 _BLOCKS_FILE, _FIGURES_FILE = "blocks.json", "stress.json"
 
@@ -80,7 +80,7 @@ class Run:
 
     @property
     def files(self) -> list[Path]:
-        names = (METRICS_FILE, CONFIG_FILE, _BLOCKS_FILE, _FIGURES_FILE, "test_answers.parquet")
+        names = (METRICS_FILE, CONFIG_FILE, _BLOCKS_FILE, _FIGURES_FILE, ANSWERS_FILE)
         return [self.folder / name for name in (*names, "best.ckpt", "last.ckpt")]
 
     @property

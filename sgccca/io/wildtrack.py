@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
+from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.download import fetch
+from sgccca.io.ground_truth import true_identities
 from sgccca.io.opencv import projection_matrix, read_storage
 from sgccca.io.text import laid_out_as, read_json
 
@@ -30,7 +31,7 @@ _FRAMES, _FPS = 400, 2.0
 _FILE_STEP = 5  # frame n is in the files numbered 5n
 _CENTIMETRES = 100
 _GRID_COLUMNS, _GRID_STEP, _GRID_CORNER = 480, 0.025, (-3.0, -9.0)  # metres
-_LEAST_OVERLAP = 0.5
+_GRID_SIZE = (12.0, 36.0)  # metres
 
 
 def wildtrack(root: Path) -> Recording:
@@ -53,29 +54,28 @@ def wildtrack(root: Path) -> Recording:
     )
 
 
-def wildtrack_detections(root: Path, clip: bool = False) -> Recording:
-    """Frames 0 to 287 and 360 to 399.
+def wildtrack_detections(root: Path, clip: bool = False, ignore_outside: bool = False) -> Recording:
+    """Frames 0 to 287 and 360 to 399, with identities from `true_identities`.
 
-    A box takes the identity of the true box that it matches one-to-one at IoU ≥ 0.5, else is false.
-    True boxes may reach far outside the picture; `clip` cuts both kinds at its border first.
+    Args:
+        root: The data root.
+        clip: Cut both kinds of box at the border before matching. True ones reach far beyond it.
+        ignore_outside: A box without a match that stands outside the labelled 12 × 36 m may well
+            show a person. Mark it as unlabelled, by an identity of its own below -1, not as false.
     """
     truth = wildtrack(root)
-    assert truth.identity is not None
     folder = Path(root) / "Wildtrack" / "detections"
     table = pd.concat([_detections(folder / name) for name in _DETECTIONS], ignore_index=True)
     found = replace(truth, table=table, identity=None, name="WILDTRACK detections")
-    identity = np.full(len(found), FALSE_DETECTION)
-    box, true_box, true_identity = found.box.numpy(), truth.box.numpy(), truth.identity.numpy()
-    if clip:
-        box, true_box = (corners.clip(0, _SIZE * 2) for corners in (box, true_box))
-    true_views = truth.table.groupby(["frame", "camera"]).indices
-    for view, rows in table.groupby(["frame", "camera"]).indices.items():
-        true_rows = true_views.get(view, np.arange(0))
-        overlap = _iou(box[rows], true_box[true_rows])
-        own, true = linear_sum_assignment(overlap * (overlap >= _LEAST_OVERLAP), maximize=True)
-        close = overlap[own, true] >= _LEAST_OVERLAP
-        identity[rows[own[close]]] = true_identity[true_rows[true[close]]]
-    return replace(found, identity=torch.from_numpy(identity))
+    identity = true_identities(found, truth, clip)
+    if ignore_outside:
+        rig = found.rig
+        ground = rig.to_ground(foot_points(found.box), found.camera) + rig.origin[0]
+        offset = ground - torch.tensor(_GRID_CORNER)
+        inside = ((offset >= 0) & (offset <= torch.tensor(_GRID_SIZE))).all(1)
+        unlabelled = (identity == FALSE_DETECTION) & ~inside
+        identity -= unlabelled * unlabelled.cumsum(0)
+    return replace(found, identity=identity)
 
 
 def true_positions(root: Path, recording: Recording) -> Tensor:
@@ -130,12 +130,3 @@ def _detections(path: Path) -> pd.DataFrame:
             for x, y, w, h, _, camera in boxes
         ]
     return pd.DataFrame(rows, columns=["frame", "camera", *BOX_COLUMNS])
-
-
-def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """[A, B] intersection over union of xyxy boxes."""
-    a, b = first[:, None], second[None]
-    shared = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    both = shared.clip(min=0).prod(-1)
-    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
-    return both / np.maximum(areas - both, 1e-12)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, linear
+from torch.nn.functional import linear
 
 from sgccca.core.batch import Association, Batch, Graph, Packed
 from sgccca.core.recording import Recording
@@ -110,8 +110,7 @@ class GnnCca(NodeFeatureMethod):
     def loss(self, examples: tuple[Graph, Tensor]) -> dict[str, Tensor]:
         graph, truth = examples
         logits = self._logits(graph)[-_SUPERVISED_STEPS:]
-        mean = binary_cross_entropy_with_logits(logits, truth.expand_as(logits))
-        return {"edges": len(logits) * mean}
+        return {"edges": len(logits) * graphs.link_loss(logits, truth)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,4 +126,4 @@ class _LabelledGraphs(Packed):
         scenes = self.scenes[list(indices)]
         graph = self.graph.take_scenes(scenes)
         identity = self.identity[self.graph.nodes.boxes_of(scenes)]
-        return graph, graphs.same_person(identity, graph.edges).float()
+        return graph, graphs.link_targets(identity, graph.edges)

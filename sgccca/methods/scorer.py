@@ -9,7 +9,7 @@ from sgccca.core.batch import Association, Batch, Graph
 from sgccca.methods.base import Method
 from sgccca.methods.renaming import accept_former_names
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
-from sgccca.ops.graphs import same_person
+from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
 
 
@@ -51,7 +51,10 @@ def candidate_limits(values: Tensor, first: float, last: float, count: int) -> T
 
 
 def summed_ari(batch: Batch, cluster: Tensor, identity: Tensor) -> float:
-    scores = clustering_scores(batch.scene, identity, cluster, batch.num_scenes)
+    known = is_labelled(identity)
+    scores = clustering_scores(
+        batch.scene[known], identity[known], cluster[known], batch.num_scenes
+    )
     return float(scores[:, CLUSTERING_KEYS.index("ari")].sum())
 
 

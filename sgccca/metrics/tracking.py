@@ -117,7 +117,7 @@ def count_boxes(
     begin, end = (predicted.step.searchsorted(true.step, side) for side in ("left", "right"))
     first = np.repeat(np.arange(len(true)), end - begin)
     second = np.arange(len(first)) + (end - (end - begin).cumsum())[first]
-    overlap = _iou(true_box[true.row[first]], box[predicted.row[second]])
+    overlap = box_iou(true_box[true.row[first]], box[predicted.row[second]])
     return _count(_Candidates.of(true, predicted, first, second, overlap))
 
 
@@ -302,9 +302,9 @@ def _number_steps(*sides: list[np.ndarray]) -> list[np.ndarray]:
     return np.split(step, np.cumsum([len(side[0]) for side in sides[:-1]], dtype=int))
 
 
-def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """[E] for boxes [E, 4] as x, y, w, h; 0 if both are empty."""
-    low = np.maximum(first[:, :2], second[:, :2])
-    high = np.minimum(first[:, :2] + first[:, 2:], second[:, :2] + second[:, 2:])
-    common = (high - low).clip(0).prod(1)
-    return common / (first[:, 2:].prod(1) + second[:, 2:].prod(1) - common).clip(_EPSILON)
+def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[...] intersection over union of boxes [..., 4] as x, y, w, h; 0 if both are empty."""
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    common = (high - low).clip(0).prod(-1)
+    return common / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - common).clip(_EPSILON)

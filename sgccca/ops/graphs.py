@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sgccca.core.batch import Batch
 from sgccca.core.recording import FALSE_DETECTION
@@ -35,6 +36,25 @@ def same_person(identity: Tensor, pairs: Tensor) -> Tensor:
     """[E] the truth about each pair. A false detection matches nothing."""
     first, second = identity[pairs]
     return (first == second) & (first != FALSE_DETECTION)
+
+
+def is_labelled(identity: Tensor) -> Tensor:
+    """[N] false for a box that stands where nobody was labelled, whose identity is below -1."""
+    return identity >= FALSE_DETECTION
+
+
+def link_targets(identity: Tensor, pairs: Tensor) -> Tensor:
+    """[E] `same_person` as 1 or 0; NaN for a pair with a box that is not labelled."""
+    return (
+        same_person(identity, pairs).float().where(is_labelled(identity)[pairs].all(0), torch.nan)
+    )
+
+
+def link_loss(logit: Tensor, target: Tensor) -> Tensor:
+    """The mean binary cross-entropy of logits [..., E], over the `link_targets` that are known."""
+    known = target.isfinite().float()
+    weight = known / known.mean().clamp(min=1e-9)
+    return binary_cross_entropy_with_logits(logit, target.nan_to_num().expand_as(logit), weight)
 
 
 def pair_distances(points: Tensor, pairs: Tensor) -> Tensor:

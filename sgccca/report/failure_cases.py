@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.errors import InputError, warn
-from sgccca.io.runs import Run, find_runs
+from sgccca.io.runs import ANSWERS_FILE, Run, find_runs
 from sgccca.report.page import render
-from sgccca.report.run_answers import ANSWERS_FILE, read_answers
+from sgccca.report.run_answers import read_answers
 from sgccca.report.runs_page import write_runs_report
 from sgccca.report.viewer.view import Stretch, cut, page_load, require_room, view
 from sgccca.utils.files import protect_inputs

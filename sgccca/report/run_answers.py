@@ -19,11 +19,11 @@ from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
-from sgccca.io.runs import intact
+from sgccca.io.runs import ANSWERS_FILE, intact
+from sgccca.ops.graphs import is_labelled
 from sgccca.report.viewer.answers import GROUND_COLUMNS, with_answers
 from sgccca.utils.files import atomic, read_bytes
 
-ANSWERS_FILE = "test_answers.parquet"
 _FORMAT = 1
 _KEY = b"sgccca"
 _COLUMNS = {
@@ -43,6 +43,8 @@ def write_answers(
     for recording in recordings:
         if own := list(_next_steps(steps, len(recording))):
             done = with_answers(recording, own)
+            assert done.identity is not None
+            done = done.take(is_labelled(done.identity))
             assert done.identity is not None
             table = done.table.assign(id=done.identity.numpy(), recording=len(tables))
             tables.append(table[list(_COLUMNS)].astype(_COLUMNS).round({"rival_score": 2}))

@@ -7,7 +7,7 @@ import torch
 from sgccca.errors import InputError
 from sgccca.geometry.projective import camera_centre, foot_points
 from sgccca.io.mvor import mvor
-from sgccca.io.terrace_video import terrace_video
+from sgccca.io.terrace_video import terrace_detr, terrace_video
 from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections
 
 
@@ -78,3 +78,23 @@ def test_clipping_names_more_boxes_at_the_border(real_data):
     at_border = (gained[:, 0] < 30) | (gained[:, 2] > 1890) | (gained[:, 3] > 1050)
     assert len(gained) > 100
     assert at_border.float().mean() > 0.8
+
+
+def test_only_unmatched_boxes_outside_the_labelled_area_are_unlabelled(real_data):
+    plain, marked = (wildtrack_detections(real_data, True, ignore) for ignore in (False, True))
+    assert torch.equal(marked.identity.clamp(min=-1), plain.identity)
+    unlabelled = marked.identity[marked.identity < -1]
+    assert len(unlabelled.unique()) == len(unlabelled)
+    assert len(unlabelled) / (plain.identity == -1).sum() == pytest.approx(0.76, abs=0.01)
+
+
+def test_terrace_detr_finds_most_of_the_labelled_boxes(real_data):
+    found, truth = terrace_detr(real_data), terrace_video(real_data)
+    assert (found.frames.tolist(), found.fps) == (truth.frames.tolist(), 3)
+    assert (found.identity >= 0).sum() / len(truth) == pytest.approx(0.84, abs=0.01)
+    assert found.table["score"].between(0.3, 1).all()
+
+
+def test_terrace_detr_says_that_it_cannot_be_downloaded(tmp_path):
+    with pytest.raises(InputError, match=r"has no rig Terrace-detr.*no public address"):
+        terrace_detr(tmp_path)

@@ -123,7 +123,7 @@ def test_test_to_test_chooses_on_the_test_and_says_so(run, tmp_path, capsys):
 def test_validating_on_the_test_split_is_called_test_to_test(protocol, expected):
     recordings = {name: simulate(0, frames=10) for name in "ab"}
     splits = leave_one_out(recordings, held_out="a", protocol=protocol)
-    module = SimpleNamespace(trainer=SimpleNamespace(datamodule=SimpleNamespace(splits=splits)))
+    module = SimpleNamespace(splits=splits)
     assert AssociationModule.pair_protocol(module, "val_to_test") == expected
 
 
@@ -142,3 +142,12 @@ def test_the_paper_s_finding_on_real_features(real_data, tmp_path):
     change = evaluated(tmp_path, *words, f"data.root={real_data}")["stress"]["change"]
     assert change["ap"]["difference"] >= 0.07
     assert abs(change["acc"]["difference"]) < 0.04
+
+
+def test_a_run_stores_what_its_page_needs_for_the_failure_cases(run, sgccca, tmp_path):
+    folder, report = run
+    shown = json.loads(sgccca("report", folder, "-o", tmp_path / "p.html", "--json")[1])
+    cases = shown["failure_cases"]
+    assert [one["frames"] for one in cases] == [10, 10]
+    wrong = sum(one["frames_with_errors"] for one in cases)
+    assert 1 - wrong / 20 == pytest.approx(report["test"]["scene_accuracy"])

@@ -10,8 +10,9 @@ from PIL import Image
 
 from sgccca.core.recording import Footage
 from sgccca.core.scenes import split_batch, to_batch
+from sgccca.io.runs import ANSWERS_FILE
 from sgccca.pipeline.runner import Runner
-from sgccca.report.run_answers import ANSWERS_FILE, read_answers, write_answers
+from sgccca.report.run_answers import read_answers, write_answers
 from sgccca.simulate import simulate
 
 

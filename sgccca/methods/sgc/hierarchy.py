@@ -102,13 +102,14 @@ class Level:
 def ground_truth_levels(
     graph: Graph, identity: Tensor, levels: int, threshold: float
 ) -> Iterator[tuple[Level, Tensor]]:
-    """Each level, with the truth [E] of its edges. A cluster has its peak's identity."""
+    """Each level, with the `link_targets` [E] of its edges. A cluster has its peak's identity."""
     level = Level.first(graph)
     for depth in range(1, levels + 1):
-        truth = graphs.same_person(identity[level.box], level.edges)
+        truth = graphs.link_targets(identity[level.box], level.edges)
         yield level, truth
         if depth < levels:
-            level = level.merged(level.decode(2 * truth.int() - 1, level.similarity, threshold))
+            coefficient = 2 * truth.nan_to_num() - 1
+            level = level.merged(level.decode(coefficient, level.similarity, threshold))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,7 @@ class GraphPool(Packed):
     ground: Tensor  # [N, 2]
     edges: Tensor  # [E, 2] numbered within their graph
     similarity: Tensor  # [E]
-    truth: Tensor  # [E] 1 or 0
+    truth: Tensor  # [E] 1, 0 or NaN
     extent: Tensor  # [G, 4] first node, nodes, first edge, edges
     merged: Tensor  # [G] 1 if the graph is of a level above the first
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.core.recording import Recording
@@ -13,7 +12,7 @@ from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.methods.sgc.hierarchy import GraphPool, Level, affinity_graph, ground_truth_levels
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
-from sgccca.ops.graphs import roots, undirected
+from sgccca.ops.graphs import link_loss, roots, undirected
 from sgccca.utils.segments import segment_max, segment_sum
 
 
@@ -107,7 +106,7 @@ class SGC(NodeFeatureMethod):
     def loss(self, examples: tuple[AffinityGraphs, Tensor]) -> dict[str, Tensor]:
         """Eq. 14: the mean over all edges of all the graphs."""
         graphs, truth = examples
-        return {"connectivity": binary_cross_entropy_with_logits(self.network(graphs), truth)}
+        return {"connectivity": link_loss(self.network(graphs), truth)}
 
 
 def _without_overmerges(parent: Tensor, nodes: Batch, boxes: Batch) -> Tensor:

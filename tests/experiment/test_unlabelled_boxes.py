@@ -1,0 +1,66 @@
+"""Boxes where nobody was labelled are in the input, and in neither the loss nor the score."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import adjusted_rand_score, average_precision_score
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sgccca import to_batch
+from sgccca.io.runs import ANSWERS_FILE
+from sgccca.methods import method_class
+from sgccca.ops.graphs import link_loss, link_targets
+from sgccca.report.run_answers import read_answers
+from sgccca.simulate import simulate
+from tests.runs import QUICK, metrics_of
+
+
+def partly_labelled():
+    recording = simulate(3, frames=12, noise=0.08)
+    hidden = torch.from_numpy(recording.table["x"].to_numpy() % 10 < 3)
+    return replace(recording, identity=recording.identity.where(~hidden, -1 - hidden.cumsum(0)))
+
+
+def test_the_loss_is_the_mean_over_the_labelled_pairs():
+    identity, pairs = torch.tensor([4, 4, -1, -2, -3]), torch.tensor([[0, 0, 1, 3], [1, 2, 3, 4]])
+    logit = torch.tensor([0.5, -1.0, 9.0, 9.0])
+    expected = binary_cross_entropy_with_logits(logit[:2], torch.tensor([1.0, 0.0]))
+    torch.testing.assert_close(link_loss(logit, link_targets(identity, pairs)), expected)
+    assert link_loss(logit[2:], link_targets(identity, pairs[:, 2:])) == 0
+
+
+@pytest.mark.parametrize("name", ["sgc", "gnn_cca"])
+def test_a_method_learns_nothing_where_nobody_is_labelled(name):
+    recording, method = simulate(3, frames=4), method_class(name)()
+    examples = method.examples([replace(recording, identity=-2 - torch.arange(len(recording)))])
+    assert sum(method.loss(examples.collate(range(len(examples)))).values()) == 0
+
+
+def test_a_run_scores_the_labelled_boxes_of_an_answer_to_all_boxes(sgccca, tmp_path):
+    recording = partly_labelled()
+    reader = f"{{_target_:{__name__}.partly_labelled}}"
+    words = ["setup=mvor", "~setup.recordings.mvor", f"+setup.recordings.own={reader}"]
+    words += ["setup.split.train=1", "setup.split.val=1", "setup.split.test=2", *QUICK]
+    status, _, said = sgccca("evaluate", "method=distance", *words, f"output_dir={tmp_path}")
+    assert status == 0
+    assert f"{(recording.identity < -1).sum()} of {len(recording)} boxes are unlabelled" in said
+
+    test, method = recording.at_frames(recording.frames[6:]), method_class("distance")()
+    batch = to_batch(test)
+    answer, identity = method(method.connect(batch)), test.identity[batch.row]
+    known = identity >= -1
+    person = identity.where(identity >= 0, -1 - torch.arange(len(batch)))
+    scenes = [known & (batch.scene == scene) for scene in range(6)]
+    ari = np.mean([adjusted_rand_score(person[own], answer.cluster[own]) for own in scenes])
+    pairs = known[answer.pairs].all(0)
+    ap = average_precision_score(torch.eq(*person[answer.pairs[:, pairs]]), answer.affinity[pairs])
+    report = metrics_of(tmp_path)
+    assert (report["test"]["ari"], report["test"]["ap"]) == pytest.approx((ari, ap))
+    assert report["counts"]["boxes"] == len(read_answers(tmp_path)[0]) == known.sum()
+
+    sgccca(
+        "evaluate", "method=distance", *words, f"output_dir={tmp_path}", "callbacks.answers=null"
+    )
+    assert not (tmp_path / ANSWERS_FILE).exists()
