@@ -1,6 +1,6 @@
 """Publish the W&B workspace that lays the metric families side by side.
 
-It needs a W&B login and the workspace extra. Each call adds a saved view, and changes no other.
+It needs a W&B login and the library wandb-workspaces. Each call adds a saved view, and changes no other.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> Outcome:
         from sgccca.experiment.wandb_workspace import workspace
     except ImportError as error:
         cause = f"the workspace library cannot be imported ({error})"
-        raise InputError(cause, 'run pip install "sgccca[workspace]"') from error
+        raise InputError(cause, "run pip install --upgrade wandb-workspaces") from error
     if wandb_mode("auto") != "online":
         raise InputError(
             "nobody is logged in to W&B, or its settings keep it offline",
