@@ -5,19 +5,18 @@ So `01` and `no` stay names, `1e-3` is a number, and no tag runs anything.
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, ValidationError
 
 from sgccca.errors import InputError, suggest, warn
-from sgccca.io.text import read_text
-from sgccca.utils.files import reading
+from sgccca.io.text import read_limited_text
 
 _LARGEST_FILE = 1 << 20  # bytes, with aliases written out
 _DEEPEST = 30
@@ -34,8 +33,8 @@ class Setting:
     file: Path
 
     @property
-    def line(self) -> int:
-        return self.node.start_mark.line + 1
+    def line(self) -> int | None:
+        return self.node.start_mark.line + 1 if self.node.start_mark else None
 
     @property
     def is_text(self) -> bool:
@@ -70,33 +69,47 @@ class Setting:
                 own[entry.name] = entry
         return merged | own
 
-    def validated(self, model: type[_Model]) -> _Model:
-        """This mapping as a model, whose fields' descriptions say how to mend a wrong value."""
-        options = self._options(model.model_fields)
-        try:
-            return model.model_validate(options)
-        except ValidationError as error:
-            fault = error.errors()[0]
-        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
-            raise cause
-        key = str(fault["loc"][0])
-        fix = model.model_fields[key].description or fault["msg"]
-        raise options[key].error(f"is {options[key].text()[:40]}", fix)
+    def validated(self, model: type[_Model], lenient: Collection[str] = ()) -> _Model:
+        """This mapping as a model, whose fields' descriptions say how to mend a wrong value.
 
-    def _options(self, known: Iterable[str]) -> dict[str, Self]:
+        A misspelt key or a wrong value is an error. For the keys `lenient`, which older files may
+        have used for notes of their own, it is a warning, and the entry is ignored.
+        """
+        options = self._options(model.model_fields, lenient)
+        while True:
+            try:
+                return model.model_validate(options)
+            except ValidationError as invalid:
+                fault = invalid.errors()[0]
+            key = str(fault["loc"][0])
+            if not isinstance(error := fault.get("ctx", {}).get("error"), InputError):
+                fix = model.model_fields[key].description or fault["msg"]
+                error = options[key].error(f"is {options[key].text()[:40]}", fix)
+            if key not in lenient:
+                raise error
+            warn(f"{error}. It is ignored")
+            del options[key]
+
+    def _options(self, known: Iterable[str], lenient: Collection[str]) -> dict[str, Self]:
         """The entries that have a value, by the known key, whatever its case and spacing."""
         spelling = {key.lower(): key for key in known}
+        strict = [key for key in spelling if len(key) > 3 and key not in lenient]
         found: dict[str, Self] = {}
         for written, entry in self.entries().items():
             key = re.sub(r"[ -]", "_", written.lower()).replace("meter", "metre")
-            if key in spelling and spelling[key] in found:
-                raise entry.error("is given twice", "remove one")
-            if key in spelling:
+            place = f'{self.file}:{entry.line}: "{written}"'
+            if key in spelling and spelling[key] not in found:
                 found[spelling[key]] = entry
-            elif get_close_matches(key, [k for k in spelling if len(k) > 3], cutoff=0.75):
+            elif key in lenient:
+                warn(f"{place} is given twice, and the first counts")
+            elif key in spelling:
+                raise entry.error("is given twice", "remove one")
+            elif get_close_matches(key, strict, cutoff=0.75):
                 raise entry.error("is not a known key", suggest(written, spelling.values()))
             else:
-                warn(f'{self.file}:{entry.line}: "{written}" is not a known key and is ignored')
+                near = get_close_matches(key, lenient, n=1, cutoff=0.75)
+                hint = f'; did you mean "{near[0]}"?' if near else ""
+                warn(f"{place} is not a known key and is ignored{hint}")
         return {key: entry for key, entry in found.items() if not entry.is_empty}
 
     def items(self) -> list[Self]:
@@ -140,7 +153,10 @@ class Setting:
     def array(self) -> np.ndarray:
         """Nested lists of numbers, or a matrix in OpenCV's form, whose numbers are under `data`."""
         if self.is_mapping and "data" in self.entries():
-            return self.entries()["data"].array()
+            entries = self.entries()
+            values = replace(entries["data"], name=self.name).array()
+            shape = [entries[k].node.value if k in entries else "" for k in ("rows", "cols")]
+            return values.reshape(4, 3) if shape == ["4", "3"] and values.size == 12 else values
         if not isinstance(self.node, yaml.SequenceNode):
             return np.array(self.number())
         rows = [item.array() for item in self.items()]
@@ -152,6 +168,7 @@ class Setting:
 # The types of a model's fields.
 Unparsed = InstanceOf[Setting] | None
 File = Annotated[Path | None, BeforeValidator(Setting.path)]
+Name = Annotated[str | None, BeforeValidator(Setting.text)]
 Integer = Annotated[
     int,
     Field(ge=-(10**15), le=10**15, description="give a whole number of at most 15 digits"),
@@ -170,15 +187,33 @@ Rate = Annotated[
 
 
 def read_small_text(path: Path) -> str:
-    with reading(path):
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError("is larger than 1 MB", "leave only the cameras' settings in it", path)
-    return read_text(path)
+    return read_limited_text(path, _LARGEST_FILE, "leave only the cameras' settings in it")
 
 
 def read_settings(path: Path) -> Setting:
+    return parse_settings(read_small_text(path), path)
+
+
+def as_setting(content: Any, path: Path, name: str = "the file") -> Setting:
+    """What a parser of another syntax has read. It has no lines."""
+
+    def node(value: Any, depth: int) -> yaml.Node:
+        if depth > _DEEPEST:
+            raise InputError(f"is nested over {_DEEPEST} deep", "flatten it", path)
+        if isinstance(value, dict):
+            pairs = [(node(key, depth), node(item, depth + 1)) for key, item in value.items()]
+            return yaml.MappingNode("", pairs)
+        if isinstance(value, list):
+            return yaml.SequenceNode("", [node(item, depth + 1) for item in value])
+        return yaml.ScalarNode("", "" if value is None else str(value))
+
+    return Setting(name, node(content, 0), path)
+
+
+def parse_settings(text: str, path: Path) -> Setting:
     # OpenCV's first line is not YAML; nor are the fences and spaces that a web page lends a copy.
-    text = re.sub(r"(?m)^(%YAML[: ]|```).*", "", read_small_text(path)).replace("\u00a0", " ")
+    text = re.sub(r"(?m)^(%YAML[: ]|```).*", "", text).replace("\u00a0", " ")
+    text = text.rstrip().removesuffix("\n---") + "\n"  # as ROS ends a message
     try:
         _limit_expansion(yaml.parse(text, _LOADER), path)
         root = yaml.compose(text, _LOADER)

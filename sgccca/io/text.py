@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
 from charset_normalizer import from_bytes
+from defusedxml import ElementTree
 
 from sgccca.errors import InputError
 from sgccca.utils.files import reading
@@ -44,6 +46,26 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def read_text(path: Path) -> str:
     with open_text(path) as file:
         return file.read()
+
+
+def is_binary(path: Path) -> bool:
+    """Whether a plain file begins as no text does: with control characters, however encoded."""
+    if not path.is_file():
+        return False
+    with reading(path), path.open("rb") as file:
+        start = file.read(1 << 10)
+    codec = "utf_16" if start[:2] in _MARKS else "latin_1"
+    return re.search("[\1-\x08\x0e-\x19]", start.decode(codec, "ignore")) is not None
+
+
+def read_limited_text(path: Path, most_bytes: int, fix: str) -> str:
+    """For a file that is parsed whole."""
+    with reading(path):
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"is larger than {most_bytes >> 20} MB", fix, path)
+        if not (path.is_file() or path.is_dir()):  # a device or a pipe has no size and no end
+            raise InputError("is not a plain file", "name a file", path)
+    return read_text(path)
 
 
 def _sample(path: Path) -> bytes:
@@ -89,6 +111,15 @@ def read_json(path: Path) -> Any:
     except (json.JSONDecodeError, RecursionError) as error:
         line = getattr(error, "lineno", None)
         raise InputError("is not valid JSON", "restore the file", path, line) from None
+
+
+def parse_xml(text: str, path: Path) -> Element:
+    """The root. Entities, which could expand without end or name other files, are refused."""
+    try:
+        return ElementTree.fromstring(text.lstrip())
+    except (ParseError, ValueError) as error:
+        cause = f"is not plain, well-formed XML ({error})"
+        raise InputError(cause, "correct it there, or save it again", path) from None
 
 
 def laid_out_as(layout: str, path: Path) -> AbstractContextManager[None]:

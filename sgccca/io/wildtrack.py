@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 
 from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
+from sgccca.errors import InputError
 from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Camera, Rig
+from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.download import fetch
 from sgccca.io.ground_truth import true_identities
-from sgccca.io.opencv import projection_matrix, read_storage
 from sgccca.io.text import laid_out_as, read_json
 
 _LICENCE = (
@@ -97,12 +98,13 @@ def true_positions(root: Path, recording: Recording) -> Tensor:
 def _camera(base: Path, index: int) -> Camera:
     inner = base / "calibrations" / "intrinsic_zero" / f"intr_{_CAMERAS[index]}.xml"
     outer = base / "calibrations" / "extrinsic" / f"extr_{_CAMERAS[index]}.xml"
-    with laid_out_as("OpenCV's camera_matrix", inner):
-        intrinsics = read_storage(inner)["K"].reshape(3, 3)
-    with laid_out_as("OpenCV's rvec and tvec", outer):
-        pose = read_storage(outer)
-        projection = projection_matrix(intrinsics, pose["R"], pose["tvec"])
-        return Camera(f"C{index + 1}", _SIZE, projection=projection, intrinsics=intrinsics)
+    name = f"C{index + 1}"
+    (_, lens), (_, pose) = CalibrationFiles().read([inner, outer], name)
+    if (projection := (lens | pose).full_projection) is None:
+        cause = "does not hold OpenCV's camera_matrix, or its rvec and tvec"
+        raise InputError(cause, "restore the published file", inner if lens.K is None else outer)
+    with laid_out_as("a camera", outer):
+        return Camera(name, _SIZE, projection=projection, intrinsics=lens.K)
 
 
 def _annotation_file(base: Path, frame: int) -> Path:

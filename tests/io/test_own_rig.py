@@ -214,9 +214,6 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         (ONE_CAMERA + "    frame_offset: 1.5", "whole number"),
         (ONE_CAMERA + "units_per_metre: 0", "positive"),
         (ONE_CAMERA + "format: 2", "upgrade"),
-        (ONE_CAMERA + "fps: fast", "yaml:4: fps is fast; give frames a second"),
-        (ONE_CAMERA + "    fps: nan", "yaml:4: fps is nan"),
-        (ONE_CAMERA + "ids: own", "yaml:4: ids is own; write per_camera"),
         (ONE_CAMERA + "    frame_offset: 1e300", "yaml:4: frame_offset is 1e300"),
         ({"homography": np.ones((3, 3))}, "singular"),
         ({"K": K, "rvec": RVEC}, "has no tvec"),
@@ -236,6 +233,25 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
 def test_a_faulty_description_is_explained(tmp_path, config, message):
     with pytest.raises(InputError, match=message):
         read_rig(rig(tmp_path, config))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fps: fast", "yaml:4: fps is fast; give frames a second.*ignored"),
+        ("    fps: nan", "yaml:4: fps is nan"),
+        ("fps: {a: 25}", "yaml:4: fps is a list or a mapping"),
+        ("ids: own", "yaml:4: ids is own; write per_camera"),
+        ("ids: [1, 2]", "yaml:4: ids is a list"),
+        ("ids: shared\nIDs: 7", "given twice"),
+        ("    distortion_model: mine", "no known lens model"),
+        ("    lens_distortion_model: mine", 'did you mean "distortion_model"'),
+    ],
+)
+def test_a_key_that_the_first_version_only_warned_of_is_never_refused(tmp_path, line, message):
+    with pytest.warns(InputWarning, match=message):
+        recording = read_rig(rig(tmp_path, ONE_CAMERA + line))
+    assert (len(recording), recording.fps) == (1, None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """One camera of `rig.yaml`, from whichever form of calibration it is given in."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,23 +9,31 @@ from pydantic import BaseModel
 
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
-from sgccca.io import opencv
 from sgccca.io.arrays import open_array
-from sgccca.io.settings import File, Integer, Rate, Setting, Unparsed, read_small_text
+from sgccca.io.calibrations import Calibration, CalibrationFiles
+from sgccca.io.calibrations.fields import checked, picture_size
+from sgccca.io.calibrations.lens_models import names_fisheye
+from sgccca.io.settings import File, Integer, Name, Rate, Setting, Unparsed, read_small_text
 from sgccca.io.text import listed_numbers
 from sgccca.utils.files import image_files
 
-# Each key's quantity, and the shapes that it may have. A flat list of as many numbers does too.
-_FORMS: dict[str, tuple[str, list[tuple[int, ...]]]] = {
-    "homography": ("homography", [(3, 3)]),
-    "projection": ("projection", [(3, 4)]),
-    "K": ("K", [(3, 3)]),
-    "R": ("R", [(3, 3), (3,)]),
-    "rvec": ("R", [(3,), (3, 3)]),
-    "tvec": ("tvec", [(3,)]),
-    "t": ("tvec", [(3,)]),
-    "distortion": ("distortion", [(terms,) for terms in (5, 4, 8, 12, 14, 2, 1, 0)]),
+# The quantity that each key of a matrix gives.
+_QUANTITIES = {
+    "homography": "homography",
+    "projection": "projection",
+    "K": "K",
+    "R": "R",
+    "rvec": "R",
+    "tvec": "tvec",
+    "t": "tvec",
+    "distortion": "distortion",
 }
+_ADD_SIZE = "add its pictures' size, as in size: [1920, 1080]"
+_SAME_SHAPE = 0.01  # relative difference of two aspect ratios that rounding explains
+_PADDING = 16  # pixels that a codec may add to a side
+_OFF_CENTRE = 1.3  # a principal point this far from the middle, on both axes alike, is no accident
+
+_Size = tuple[float, float]
 
 
 class CameraSettings(BaseModel):
@@ -37,6 +46,8 @@ class CameraSettings(BaseModel):
     video: File = None
     images: File = None
     calibration: Unparsed = None
+    calibration_name: Name = None
+    calibration_size: Unparsed = None
     homography: Unparsed = None
     projection: Unparsed = None
     K: Unparsed = None
@@ -49,59 +60,171 @@ class CameraSettings(BaseModel):
 
     @property
     def matrices(self) -> dict[str, Setting]:
-        return {key: setting for key in _FORMS if (setting := getattr(self, key))}
+        return {key: setting for key in _QUANTITIES if (setting := getattr(self, key))}
 
     @property
-    def storage_files(self) -> list[Setting]:
-        return self.calibration.items() if self.calibration else []
-
-    @property
-    def calibration_files(self) -> list[Path]:
-        named = [setting for setting in self.matrices.values() if setting.is_text]
-        return [setting.path() for setting in self.storage_files + named]
+    def matrix_files(self) -> list[Path]:
+        return [setting.path() for setting in self.matrices.values() if setting.is_text]
 
 
-def read_camera(entry: Setting, settings: CameraSettings) -> Camera:
-    footage = settings.video or settings.images
-    size = _size(settings.size) if settings.size else _picture_size(entry, footage)
-    known = _quantities(settings.storage_files, settings.matrices)
-    if lacking := [key for key in ("K", "R", "tvec") if key not in known]:
-        if "R" in known or "tvec" in known:
-            raise entry.error(f"has no {lacking[0]}", "give all of K, rvec or R, and tvec")
-    elif "projection" in known:
-        raise entry.error("has both a projection and K, R and t", "keep one of the two")
+def read_camera(
+    entry: Setting, settings: CameraSettings, files: CalibrationFiles
+) -> tuple[Camera, bool]:
+    """The camera, and whether its calibration comes from a tool that measures in metric units.
+
+    Its own keys count over what the files under `calibration` hold.
+    """
+    paths = [item.path() for item in settings.calibration.items()] if settings.calibration else []
+    stored = files.read(paths, entry.name, settings.calibration_name)
+    own = _own_keys(entry.name, settings, files)
+    sizes = [part.size for _, part in own + stored if part.size]
+    if settings.size:
+        size = picture_size(settings.size)
+    elif footage := settings.video or settings.images:
+        size = _picture_size(entry, footage)
+    elif sizes:
+        size = sizes[0]
     else:
-        known["projection"] = opencv.projection_matrix(known["K"], known["R"], known["tvec"])
+        raise entry.error("has no size", _ADD_SIZE)
+
+    stated = picture_size(settings.calibration_size) if settings.calibration_size else None
+    known, given = Calibration(), Calibration()
+    with np.errstate(all="ignore"):  # absurd numbers end as an error about the matrix
+        for path, part in own:
+            given |= _for_size(part, size, stated, path, entry.name)
+        for path, part in stored:
+            part = replace(part, K=None) if given.K is not None else part
+            known |= _for_size(part, size, stated, path, entry.name)
+        if given.R is not None and given.tvec is not None:
+            known = replace(known, projection=None)
+        known |= given
+        if not stated and not sizes:
+            _warn_if_off_centre(entry, known, size)
+        return _camera(entry, known, size, settings.frame_offset), known.metric
+
+
+def _camera(entry: Setting, known: Calibration, size: _Size, frame_offset: int) -> Camera:
+    if lacking := [key for key in ("K", "R", "tvec") if getattr(known, key) is None]:
+        if known.R is not None or known.tvec is not None:
+            raise entry.error(f"has no {lacking[0]}", "give all of K, rvec or R, and tvec")
+    elif known.projection is not None:
+        raise entry.error("has both a projection and K, R and t", "keep one of the two")
+    straight = known.K is None and not np.any(known.distortion)
     try:
         return Camera(
             entry.name,
             size,
-            homography=known.get("homography"),
-            projection=known.get("projection"),
-            intrinsics=known.get("K"),
-            distortion=known.get("distortion"),
-            frame_offset=settings.frame_offset,
-            fisheye=bool(model := settings.distortion_model) and model.text() == "fisheye",
+            homography=known.homography,
+            projection=known.full_projection,
+            intrinsics=known.K,
+            distortion=None if straight else known.distortion,
+            frame_offset=frame_offset,
+            fisheye=bool(known.fisheye),
         )
     except InputError as error:
         raise error.at(entry.file, entry.line) from None
 
 
-def _size(setting: Setting) -> tuple[float, float]:
-    if setting.is_text and (written := re.fullmatch(r"(\d+) *[x×,] *(\d+)", setting.text())):
-        size = np.array(written.groups(), dtype=float)
-    else:
-        size = setting.array()
-    if size.shape != (2,) or size.min() < 1 or size.max() > 1e6:
-        raise setting.error("is not a width and a height", "write it as in size: [1920, 1080]")
-    return float(size[0]), float(size[1])
+def _own_keys(
+    camera: str, settings: CameraSettings, files: CalibrationFiles
+) -> list[tuple[Path, Calibration]]:
+    """What each of the camera's own keys gives, with the file that holds it."""
+    parts: dict[str, tuple[Path, Calibration]] = {}
+    for key, setting in settings.matrices.items():
+        if (quantity := _QUANTITIES[key]) in parts:
+            raise setting.error(f"repeats {quantity}", "keep one of the two")
+        if (values := _bare_matrix(setting)) is not None:
+            matrix = {quantity: checked(values, quantity, setting)}
+            parts[quantity] = setting.file, replace(Calibration(), **matrix)
+            continue
+        path, whole = files.read([setting.path()], camera, settings.calibration_name)[-1]
+        parts[quantity] = path, _only(quantity, whole, setting)
+        bent = whole.fisheye or np.any(whole.distortion)
+        if bent and quantity in ("K", "projection", "homography") and not settings.distortion:
+            warn(
+                f"{path}: its lens distortion is not used; to use it, name the file under "
+                f"calibration, or give both K and distortion: {path.name}"
+            )
+    if model := settings.distortion_model:
+        parts["model"] = model.file, Calibration(fisheye=names_fisheye(model))
+    return list(parts.values())
 
 
-def _picture_size(entry: Setting, path: Path | None) -> tuple[float, float]:
+def _bare_matrix(setting: Setting) -> np.ndarray | None:
+    """The key's numbers, or those of the file that it names. None if that file has words too."""
+    if not setting.is_text:
+        return setting.array()
+    path = setting.path()
+    if path.is_dir():
+        return None
+    if path.suffix.lower() == ".npy":
+        return open_array(path, "write the matrix with numpy.save")
+    text = read_small_text(path)
+    if re.search(r"[^\W\d_]{4}|[<{:=]", re.sub(r"#.*|```.*", "", text)):
+        return None
+    return listed_numbers(text, path)
+
+
+def _only(quantity: str, whole: Calibration, setting: Setting) -> Calibration:
+    values = whole.full_projection if quantity == "projection" else getattr(whole, quantity)
+    if values is None:
+        fix = f"call its entry there {quantity}, or name the file under calibration instead"
+        raise setting.error(f"is not in {setting.path().name}", fix)
+    fisheye = whole.fisheye if quantity == "distortion" else None
+    about = Calibration(whole.size, fisheye=fisheye, centred=whole.centred, metric=whole.metric)
+    return replace(about, **{quantity: values})
+
+
+def _for_size(
+    part: Calibration, size: _Size, stated: _Size | None, path: Path, camera: str
+) -> Calibration:
+    """A calibration of pictures of another size, as one of pictures of `size`."""
+    calibrated = stated or part.size or size
+    if part.centred:
+        shift = np.eye(3)
+        shift[:2, 2] = np.divide(calibrated, 2)
+        part = part.in_pixels(shift)
+    scale = np.divide(size, calibrated)
+    in_pixels = (part.K, part.projection, part.homography)
+    if calibrated == size or all(matrix is None for matrix in in_pixels):
+        return part
+    if not stated:
+        old, new = (f"{width:g}×{height:g}" for width, height in (calibrated, size))
+        differ = f'is for pictures of {old}, and those of camera "{camera}" are {new}'
+        if 1 in scale and abs(np.subtract(size, calibrated)).max() <= _PADDING:
+            return part
+        if (centre := part.principal_point) is not None and (
+            np.hypot(*centre * 2 - size) < 0.5 * np.hypot(*centre * 2 - calibrated)
+        ):
+            warn(f"{path}: says that it {differ}; its matrix fits {new}, and is used as it is")
+            return part
+        if abs(scale[0] / scale[1] - 1) > _SAME_SHAPE:
+            raise InputError(
+                f"{differ}, which is another shape",
+                f"correct size; or, if the pictures were stretched, add calibration_size: {old}; "
+                "or, if they were cropped or turned, calibrate them as they are",
+                path,
+            )
+        warn(f"{path}: {differ}, so it is scaled; to confirm that, add calibration_size: {old}")
+    return part.in_pixels(np.diag([*scale, 1]))
+
+
+def _warn_if_off_centre(entry: Setting, known: Calibration, size: _Size) -> None:
+    """Where no file states a size, the principal point may still show that it was another."""
+    if known.K is None or (centre := known.principal_point) is None or centre.min() <= 0:
+        return
+    across, down = np.log(centre * 2 / size)
+    if min(abs(across), abs(down)) > np.log(_OFF_CENTRE) and abs(across - down) < 0.1:
+        width, height = centre * 2
+        warn(
+            f'{entry.file}:{entry.line}: K of camera "{entry.name}" looks made for pictures of '
+            f"about {width:.0f}×{height:.0f}, and its size is {size[0]:g}×{size[1]:g}; if so, "
+            "give their size as calibration_size, and K will be scaled"
+        )
+
+
+def _picture_size(entry: Setting, path: Path) -> tuple[float, float]:
     """That of the camera's first picture, turned as a player or a viewer shows it."""
-    fix = "add its pictures' size, as in size: [1920, 1080]"
-    if path is None:
-        raise entry.error("has no size", fix)
     import av
     from PIL import Image, ImageOps
 
@@ -115,55 +238,4 @@ def _picture_size(entry: Setting, path: Path | None) -> tuple[float, float]:
         return (frame.height, frame.width) if frame.rotation % 180 else (frame.width, frame.height)
     except Exception as error:  # each decoder has errors of its own
         cause = f"has no size, and no picture can be read from {path}"
-        raise entry.error(cause, f"check that path, or {fix}") from error
-
-
-def _quantities(files: list[Setting], options: dict[str, Setting]) -> dict[str, np.ndarray]:
-    """What the files under `calibration` hold, and over that the camera's own keys."""
-    stored: dict[str, np.ndarray] = {}
-    own: dict[str, np.ndarray] = {}
-    for setting in files:
-        if not (found := opencv.read_storage(setting.path())):
-            raise setting.error(
-                "names a file with no known entry", f"call the entries {', '.join(_FORMS)}"
-            )
-        stored |= {key: _checked(values, key, setting) for key, values in found.items()}
-    for key, setting in options.items():
-        if (quantity := _FORMS[key][0]) in own:
-            raise setting.error(f"repeats {quantity}", "keep one of the two")
-        own[quantity] = _checked(_values(setting, quantity, options), key, setting)
-    return stored | own
-
-
-def _values(setting: Setting, quantity: str, options: dict[str, Setting]) -> np.ndarray:
-    if not setting.is_text:
-        return setting.array()
-    path = setting.path()
-    if path.suffix.lower() == ".npy":
-        return open_array(path, "write the matrix with numpy.save")
-    text = read_small_text(path)
-    if path.suffix.lower() not in opencv.SUFFIXES or text.lstrip().startswith("["):
-        return listed_numbers(text, path)
-    found = opencv.read_storage(path)
-    if quantity not in found:
-        raise setting.error(f"is not in {path.name}", f"call its entry there {quantity}")
-    if quantity == "K" and "distortion" not in options and np.any(found.get("distortion", 0)):
-        warn(f"{path}: its lens distortion is not used; to use it, add distortion: {path.name}")
-    return found[quantity]
-
-
-def _checked(values: np.ndarray, key: str, setting: Setting) -> np.ndarray:
-    quantity, shapes = _FORMS[key]
-    values = np.atleast_1d(values.squeeze())
-    fitting = [shape for shape in shapes if values.shape in (shape, (np.prod(shape),))]
-    if not fitting or not (abs(values) < np.float64(1e100)).all():
-        found, wanted = ("×".join(map(str, shape)) for shape in (values.shape, shapes[0]))
-        raise setting.error(
-            f"gives {found} values as {key}", f"give {wanted} finite numbers, with decimal points"
-        )
-    values = np.array(values, dtype=float).reshape(fitting[0])
-    if quantity == "R" and values.ndim == 2 and abs(values @ values.T - np.eye(3)).max() > 0.05:
-        raise setting.error("is not a rotation", "give the world-to-camera rotation, without K")
-    if quantity == "K" and values[2, :2].any():
-        raise setting.error("has a camera matrix whose last row is not 0 0 1", "transpose it")
-    return values
+        raise entry.error(cause, f"check that path, or {_ADD_SIZE}") from error

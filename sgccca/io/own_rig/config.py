@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
+from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.own_rig.calibration import CameraSettings, read_camera
 from sgccca.io.settings import File, Integer, Positive, Rate, Unparsed, read_settings
 from sgccca.utils.files import reading
@@ -18,6 +19,8 @@ FORMAT = 1
 MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
+# Keys that the first version only warned of, so that stored rigs may use them for anything.
+_LATER_KEYS = ("fps", "ids", "calibration_name", "calibration_size", "distortion_model")
 
 
 class _RigSettings(BaseModel):
@@ -54,6 +57,7 @@ class RigConfig:
     fps: float | None = None  # of the rig's frames, which are those of its fastest camera
     camera_fps: Mapping[str, float] = field(default_factory=dict)  # of the slower cameras
     local_ids: bool = False  # whether `id` is each camera's own tracker's number
+    metric: bool = False  # whether the calibration's tool measures in m, cm or mm
 
     @property
     def has_boxes(self) -> bool:
@@ -86,7 +90,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
     root = read_settings(_rig_file(Path(path)))
     if root.is_mapping and (stated := root.entries().get("format")) and stated.number() != FORMAT:
         raise stated.error(f"is {stated.text()}; this version reads {FORMAT}", "upgrade sgccca")
-    rig = root.validated(_RigSettings)
+    rig = root.validated(_RigSettings, _LATER_KEYS)
     if not rig.cameras or not (entries := rig.cameras.entries()):
         raise root.error("lists no cameras", "add `cameras:`, and under it each one by its name")
     if len(entries) > MOST_CAMERAS:
@@ -94,9 +98,11 @@ def read_rig_config(path: Path | str) -> RigConfig:
             f"lists {len(entries):,}, and the limit is {MOST_CAMERAS}",
             "split the rig into groups that see the same ground",
         )
-    cameras = {name: entry.validated(CameraSettings) for name, entry in entries.items()}
+    cameras = {
+        name: entry.validated(CameraSettings, _LATER_KEYS) for name, entry in entries.items()
+    }
     mot_files = _mot_files(cameras)
-    others = [file for camera in cameras.values() for file in camera.calibration_files]
+    others = [file for camera in cameras.values() for file in camera.matrix_files]
     usual = [root.file.with_name(name) for name in _DEFAULT_TABLES]
     table = rig.detections or next(filter(Path.exists, usual), usual[0] if mot_files else None)
     if table and len(mot_files) == len(cameras):
@@ -108,9 +114,11 @@ def read_rig_config(path: Path | str) -> RigConfig:
     if len(set(rates.values())) > 1 and (lacking := [n for n in cameras if n not in rates]):
         raise entries[lacking[0]].error("has no fps, and the others' differ", "give its fps too")
     fps = max(rates.values(), default=None)
+    files = CalibrationFiles(len(cameras))
+    read = [read_camera(entries[name], camera, files) for name, camera in cameras.items()]
     return RigConfig(
         root.file,
-        tuple(read_camera(entries[name], camera) for name, camera in cameras.items()),
+        tuple(camera for camera, _ in read),
         table=table,
         mot_files=mot_files,
         videos={name: camera.video for name, camera in cameras.items() if camera.video},
@@ -118,10 +126,11 @@ def read_rig_config(path: Path | str) -> RigConfig:
         embeddings=rig.embeddings,
         units_per_metre=rig.units_per_metre,
         time_tolerance=rig.time_tolerance,
-        other_files=tuple(others),
+        other_files=(*others, *sorted(files.paths)),
         fps=fps,
         camera_fps={name: rate for name, rate in rates.items() if rate != fps},
         local_ids=rig.ids == "per_camera",
+        metric=any(metric for _, metric in read),
     )
 
 

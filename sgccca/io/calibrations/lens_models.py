@@ -1,0 +1,87 @@
+"""Other tools' lens models, as one of OpenCV's two."""
+
+import re
+
+import numpy as np
+
+from sgccca.errors import warn
+from sgccca.geometry.lenses import FISHEYE_TERMS, WIDEST_ANGLE
+from sgccca.io.calibrations.record import Calibration
+from sgccca.io.settings import Setting
+from sgccca.io.tables.table import column_key
+
+_FISHEYE = r"(opencv|cv2?|pinhole)?(fisheye|equi(distant)?|kannalabrandt[48]?|kb4?)"
+_ORDINARY = (
+    r"(opencv|full|simple|pinhole|perspective|standard|normal|none|plumbbob|rational|polynomial"
+    r"|radtan|radial|tangential|brown|conrady|model|\d)+"
+)
+_OTHER = r".*(omni|fisheye|sphere|ucm|division|inverse|ftheta|scaramuzza|ocam).*|mei|ds|fov"
+_UNNOTICED, _UNUSABLE = 0.5, 0.01  # errors of a fit: in pixels, and as a share of the picture
+_MARGIN = 0.05  # of the picture: boxes reach a little beyond it
+
+# [angles, directions, 2] normalised image points, from the axis out to `WIDEST_ANGLE`.
+_TURNS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+GRID = np.tan(np.linspace(0, WIDEST_ANGLE, 720)[1:, None, None]) * np.stack(
+    [np.cos(_TURNS), np.sin(_TURNS)], 1
+)
+RADIUS = np.linalg.norm(GRID, axis=2, keepdims=True)
+
+
+def names_fisheye(model: Setting) -> bool | None:
+    """For the name of a lens model, or a flag `fisheye`. None, with a warning, if it is unknown."""
+    name = column_key(model.text()) if model.is_text else "?"
+    is_flag = "fisheye" in model.name.lower()
+    if re.fullmatch(_FISHEYE, name) or (is_flag and name in ("true", "yes", "1")):
+        return True
+    if re.fullmatch(_ORDINARY, name) or name in ("false", "no"):
+        return False
+    if re.fullmatch(_OTHER, name):
+        raise model.error(
+            f'is "{model.text()[:40]}", a lens model that is not read here',
+            "calibrate with OpenCV's ordinary or fisheye model, or undistort the pictures",
+        )
+    warn(f'{model.file}: "{model.name}" names no known lens model, and is ignored')
+    return None
+
+
+def field_of_view_lens(omega: float) -> np.ndarray:
+    """Where `GRID` is seen: at atan(2 r tan(ω / 2)) / ω (Devernay and Faugeras 2001, Eq. 13)."""
+    return GRID * np.arctan(2 * RADIUS * np.tan(omega / 2)) / (omega * RADIUS) if omega else GRID
+
+
+def brown_conrady(points: np.ndarray, radial: np.ndarray, p1: float, p2: float) -> np.ndarray:
+    """Points [..., 2] after the radial terms k1, k2, ... and the two tangential ones."""
+    r2 = (points**2).sum(-1, keepdims=True)
+    scale = np.polyval([*radial[::-1], 1], r2) + 2 * points @ np.array([[p2], [p1]])
+    return points * scale + r2 * np.array([p2, p1])
+
+
+def fitted(
+    ideal: np.ndarray, seen: np.ndarray, K: np.ndarray, size: tuple[float, float], source: Setting
+) -> Calibration:
+    """The fisheye that best shows the rays `ideal` where another model has them `seen`.
+
+    Both are normalised points laid out like `GRID`. Least squares gives the focal length and k1 to
+    k4 from those that lie in the picture. A poor fit gives a warning, and a bad one an error.
+    """
+    radius, slope = np.linalg.norm(seen, axis=2), np.linalg.norm(ideal, axis=2)
+    unfolded = (np.diff([radius, slope], axis=1, prepend=0) > 0).all(0).cumprod(0) > 0
+    beyond = abs((seen @ K[:2, :2].T + K[:2, 2]) / size - 0.5).max(2) - 0.5
+    used = unfolded & (beyond < _MARGIN)
+    error, terms = np.inf, np.ones(1 + FISHEYE_TERMS)
+    if (inside := beyond[used] < 0).any():
+        powers = np.arctan(slope[used, None]) ** np.arange(1, 2 * FISHEYE_TERMS + 2, 2)
+        terms = np.linalg.lstsq(powers, radius[used], rcond=1e-9)[0]
+        shown = ideal[used] * (powers @ terms / slope[used])[:, None]
+        error = np.linalg.norm((shown - seen[used]) @ K[:2, :2].T, axis=1)[inside].max()
+    if not error < _UNUSABLE * max(size):
+        raise source.error(
+            "has a lens that neither of OpenCV's models can follow",
+            "check its numbers, calibrate with OpenCV's fisheye model, or undistort the pictures",
+        )
+    if error > _UNNOTICED:
+        warn(
+            f"{source.file}: the lens of {source.name} is replaced by the nearest of OpenCV's "
+            f"fisheye model, which differs from it by up to {error:.1f} pixels"
+        )
+    return Calibration(size, K * [terms[0], terms[0], 1], terms[1:] / terms[0], fisheye=True)
