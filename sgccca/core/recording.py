@@ -53,7 +53,9 @@ class Recording:
         table: One row per box: `frame`, `camera` (an index into the rig) and `x`, `y`, `w`, `h` in
             pixels; optionally `time` in seconds, the detector's `score`, and `local_id`, the
             number that the camera's own tracker gave.
-        identity: [rows] who each box shows; -1 for a false detection.
+        identity: [rows] who each box shows; -1 for a false detection. Numbers below -1, a
+            different one for each box, mark boxes where nobody was labelled: methods see them, and
+            a run leaves them out of loss and score.
         embedding: [rows, D] appearance features.
         name: What results and messages call the recording.
         encoder: What made `embedding`, as results name it.

@@ -1,4 +1,4 @@
-"""From a user's boxes to people: source, associate, sink. `driver` joins the steps."""
+"""From a user's boxes to people: source, associate, track, sink. `driver` joins the steps."""
 
 from sgccca.pipeline.associator import Associator, Matches
 

@@ -1,8 +1,10 @@
 """A method's association in the user's terms: one record for each box, and its columns."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -12,13 +14,14 @@ from sgccca.io.tables.table import column_key
 from sgccca.utils.segments import segment_sum
 
 _COLUMNS = {"cluster": "i4", "confidence": "f8", "ground_x": "f8", "ground_y": "f8"}
-ANSWER = np.dtype([("row", "i8"), *_COLUMNS.items()])
+ANSWER = np.dtype([("row", "i8"), *_COLUMNS.items(), ("track", "i4")])
+_EMPTY = np.array((-1, -1, np.nan, np.nan, np.nan, -1), ANSWER)
 
 
 def answers(batch: Batch, association: Association) -> np.ndarray:
     """[N] `ANSWER` records. Clusters count from 0 in each scene, and NaN stands for unknown."""
     found = np.empty(len(batch), ANSWER)
-    found["row"] = batch.row.numpy()
+    found["row"], found["track"] = batch.row.numpy(), -1
     found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
     confidence = association.confidence
     found["confidence"] = (
@@ -53,18 +56,32 @@ def in_row_order(found: np.ndarray) -> np.ndarray:
     return found.take(found["row"].argsort())
 
 
-def added_columns(found: np.ndarray, instant: np.ndarray | None = None) -> dict[str, np.ndarray]:
-    """What a user's table gains. `instant` is given where it may differ from the column `frame`."""
+def for_rows(found: np.ndarray, first: int, count: int) -> np.ndarray:
+    """The answers of `count` rows from `first` on, with empty ones for the boxes left out."""
+    rows = np.full(count, _EMPTY)
+    if len(found):
+        rows[found["row"] - first] = found
+    return rows
+
+
+def added_columns(found: np.ndarray, tracks: bool = False) -> dict[str, Any]:
+    """What a user's table gains. A box without a cluster or a track has an empty cell there."""
     added = {name: found[name] for name in _COLUMNS}
-    return added if instant is None else {"instant": instant} | added
+    if (found["cluster"] < 0).any():
+        added["cluster"] = _with_gaps(found["cluster"])
+    return added | {"track": _with_gaps(found["track"])} if tracks else added
 
 
-def make_way(headings: Sequence[str]) -> list[str]:
+def _with_gaps(numbers: np.ndarray) -> pd.arrays.IntegerArray:
+    return pd.arrays.IntegerArray(numbers.copy(), numbers < 0)
+
+
+def make_way(headings: Sequence[str], tracks: bool = False) -> list[str]:
     """The user's headings, with those renamed that would be taken for an added column.
 
     `instant` is one even where it is not added, because `score` and `report` group by it.
     """
-    reserved = {column_key(name) for name in ("instant", *_COLUMNS)}
+    reserved = {column_key(name) for name in ("instant", *_COLUMNS, *["track"] * tracks)}
     taken = {column_key(heading) for heading in headings}
     kept = list(headings)
     for index, heading in enumerate(headings):
@@ -73,3 +90,10 @@ def make_way(headings: Sequence[str]) -> list[str]:
                 kept[index] = f"input_{kept[index].strip()}"
             warn(f"the input's column {heading.strip()} comes out as {kept[index]}")
     return kept
+
+
+def with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
+    """A copy of a user's `DataFrame` with the added columns."""
+    headings = [str(heading) for heading in table.columns]
+    renamed = zip(headings, make_way(headings, "track" in added), strict=True)
+    return table.rename(columns=dict(renamed)).assign(**added)

@@ -16,7 +16,7 @@ from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import RigConfig, read_rig, read_rig_config, to_recording
 from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.methods import Method
-from sgccca.pipeline.answers import ANSWER, answers, in_row_order, make_way
+from sgccca.pipeline.answers import ANSWER, answers, in_row_order, with_columns
 from sgccca.pipeline.driver import run
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import Instant, table_source
@@ -29,6 +29,7 @@ class Matches:
     cluster: np.ndarray  # [boxes] equal across the cameras of one instant = the same person
     confidence: np.ndarray  # [boxes] probability that the box's group is exactly right
     ground: np.ndarray  # [boxes, 2] metres, in the calibration's ground frame
+    track: np.ndarray | None = None  # [boxes] from a `Tracker`: the person, from 1; -1 for none
 
 
 class Associator:
@@ -40,7 +41,7 @@ class Associator:
         checkpoint: A `best.ckpt` that `sgccca train` wrote.
         units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
         device: Where the method runs.
-        compiled: Lets `instant` run RayLink through Numba, where that is installed.
+        compiled: Lets `instant` run RayLink through Numba, which is compiled once.
 
     Two cameras face each other, 10 m apart, and one person stands halfway between them:
 
@@ -77,32 +78,30 @@ class Associator:
         """
         source = table_source(self._config, table, embeddings)
         _, ((_, added),) = run(source, self._runner, BytesIO())
-        headings = [str(heading) for heading in table.columns]
-        renamed = zip(headings, make_way(headings), strict=True)
-        return table.rename(columns=dict(renamed)).assign(**added)
+        return with_columns(table, added)
 
     def instant(
-        self, boxes: Mapping[str, Any], embeddings: Mapping[str, Any] | None = None
+        self,
+        boxes: Mapping[str, Any],
+        embeddings: Mapping[str, Any] | None = None,
+        *,
+        scores: Mapping[str, Any] | None = None,
     ) -> dict[str, Matches]:
         """Each camera's matches. No instant depends on an earlier one.
 
         A camera's boxes are [boxes, 4] corners x1, y1, x2, y2 in an array or a tensor, or
-        `supervision.Detections`. A camera that saw nobody may be left out.
+        `supervision.Detections`. A camera that saw nobody may be left out. `embeddings`
+        [boxes, values] and the detector's `scores` [boxes] are listed by camera too.
         """
         if self._live_rig is None:
             self._live_rig = self._settled_rig()
-        instant = Instant(self._cameras, boxes, embeddings)
+        instant = Instant(self._cameras, boxes, embeddings, scores)
         batch = instant.batch(self._live_rig, self._runner.method.reads_ground)
         found = np.empty(0, ANSWER)
         if len(batch):
             self._runner.require_features(batch)
-            found = in_row_order(answers(batch, self._runner.infer_instant(batch)))
-        cluster, confidence = found["cluster"].astype(np.int64), found["confidence"].copy()
-        ground = np.column_stack([found["ground_x"], found["ground_y"]])
-        return {
-            name: Matches(cluster[own], confidence[own], ground[own])
-            for name, own in instant.rows.items()
-        }
+            found = answers(batch, self._runner.infer_instant(batch))
+        return by_camera(instant, found)
 
     def warm_up(self, instants: Sequence[Mapping[str, Any]]) -> None:
         """Estimate the ground's unit for `instant` from the heights of a sample of boxes."""
@@ -131,6 +130,16 @@ class Associator:
             "the unit of the ground is unknown, and one instant is too little to estimate it",
             "give units_per_metre, or call warm_up with some instants first",
         )
+
+
+def by_camera(instant: Instant, found: np.ndarray, tracks: bool = False) -> dict[str, Matches]:
+    """An instant's `ANSWER` records, in the order in which its boxes were given."""
+    found = in_row_order(found)
+    columns = [found["cluster"].astype(np.int64), found["confidence"].copy()]
+    columns.append(np.column_stack([found["ground_x"], found["ground_y"]]))
+    if tracks:
+        columns.append(found["track"].astype(np.int64))
+    return {name: Matches(*(c[own] for c in columns)) for name, own in instant.rows.items()}
 
 
 def rig_config(rig: Path | str | Sequence[Camera], units_per_metre: float | None) -> RigConfig:

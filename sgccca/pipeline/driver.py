@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.io.own_rig import Detections
 from sgccca.io.scores.writer import pair_writer
 from sgccca.io.tables import Table, table_writer
-from sgccca.pipeline.answers import ANSWER, added_columns, answers, in_row_order
+from sgccca.pipeline.answers import added_columns, answers, for_rows
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.sinks import OutputRows, PairFile, Summary
+from sgccca.pipeline.sinks import OutputRows, PairFile, Summary, warn_off_ground
 from sgccca.pipeline.sources import TableSource
 from sgccca.pipeline.spill import Spill
 from sgccca.utils.files import writing
@@ -27,6 +27,7 @@ from sgccca.utils.workers import ahead
 
 Frames = tuple[float, float]  # the first, and the one after the last
 Sink = Callable[[Batch, Association], None]
+Chunks = Iterator[tuple[Table, dict[str, Any]]]  # the user's rows, and the columns that they gain
 
 ALL_FRAMES = -np.inf, np.inf
 
@@ -37,23 +38,20 @@ def associate_files(
     output: Path,
     pairs: Path | None = None,
     frames: Frames = ALL_FRAMES,
+    min_score: float | None = None,
 ) -> Summary:
     """Write the rows of `frames`, on the rig's clock. Parts agree exactly with the whole."""
     inputs = [*detections.config.inputs, *runner.inputs]
-    if pairs is not None and pairs.resolve() == output.resolve():
-        raise InputError("is named for both outputs", "give the pairs a file of their own", pairs)
+    require_distinct([output, pairs])
     runner.require_calibration(detections.config)
     with ExitStack() as stack:
         write_rows = stack.enter_context(table_writer(output, inputs))
         write_pairs = pairs and stack.enter_context(pair_writer(pairs, inputs))
-        stack.enter_context(writing(output))  # the scratch files lie on its disk
-        scratch = [stack.enter_context(TemporaryFile(dir=output.parent)) for _ in range(2)]
-        source = TableSource(detections, scratch[0])
+        scratch = scratch_files(stack, output)
+        source = TableSource(detections, scratch(), min_score=min_score)
         sinks = [PairFile(write_pairs, source)] if write_pairs else []
-        summary, answered = run(source, runner, scratch[1], sinks, frames)
-        output_rows = OutputRows(detections.heads)
-        for rows in stack.enter_context(closing(ahead(output_rows(*part) for part in answered))):
-            write_rows(rows)
+        summary, chunks = run(source, runner, scratch(), sinks, frames)
+        write_chunks(chunks, OutputRows(detections.heads), write_rows)
         write_rows.finish()
     return summary
 
@@ -64,7 +62,7 @@ def run(
     scratch: IO[bytes],
     sinks: Sequence[Sink] = (),
     frames: Frames = ALL_FRAMES,
-) -> tuple[Summary, Iterator[tuple[Table, dict[str, np.ndarray]]]]:
+) -> tuple[Summary, Chunks]:
     """Associate the source's `frames`.
 
     Returns a summary, and the chunks of the user's table with the columns that each gains. The
@@ -73,27 +71,64 @@ def run(
     runner.check(source.sample)
     summary, stored = Summary.of(source), Spill(scratch, "row")
     total = int(_within(source.frames, frames).sum())
-    results = runner.stream(_batches(source, runner, frames))
+    results = runner.stream(batches(source, runner, frames))
     with progress_bar("associating", "frame", total) as progress, closing(results):
         for batch, association in _cut_to(frames, results):
             stored.append(answers(batch, association))
             for sink in (summary, *sinks):
                 sink(batch, association)
             progress.update(batch.num_scenes)
-    if lost := summary.boxes_off_ground:
-        warn(
-            f"{lost:,} of {summary.boxes:,} boxes end at or above the horizon, so their feet meet "
-            "no ground; if they are many, run sgccca check"
-        )
-    return summary, _answered(source, stored, frames)
+    warn_off_ground(summary.boxes_off_ground, summary.boxes)
+    return summary, answered(source, stored, frames)
 
 
-def _batches(source: TableSource, runner: Runner, frames: Frames) -> Iterator[Batch]:
+def batches(source: TableSource, runner: Runner, frames: Frames = ALL_FRAMES) -> Iterator[Batch]:
+    """The source's boxes in time order. Their `row` counts through the whole source."""
     for window in source.windows(*frames):
         rows = torch.tensor(window.table["row"].to_numpy())
         for batch in runner.batches(window):
             if _within(batch.frame.numpy(), frames).any():
                 yield replace(batch, row=rows[batch.row])
+
+
+def answered(
+    source: TableSource,
+    stored: Spill,
+    frames: Frames = ALL_FRAMES,
+    person: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Chunks:
+    """The user's rows with their stored answers. `person` turns stored labels into `track`."""
+    edges = source.chunk_edges
+    parts = zip(source.chunks(), stored.between(np.array(edges)), edges[:-1], strict=True)
+    with progress_bar("writing", "box", len(source)) as progress:
+        for (table, frame), found, first in parts:
+            wanted = _within(frame, frames)
+            found = for_rows(found, first, len(table))[wanted]
+            if person is not None:
+                found["track"] = person(found["track"])
+            instant = {"instant": frame[wanted]} if source.detections.renumbers else {}
+            yield table.take(wanted), instant | added_columns(found, person is not None)
+            progress.update(len(table))
+
+
+def write_chunks(chunks: Chunks, lay_out: OutputRows, write: Callable[[Any], None]) -> None:
+    with closing(ahead(lay_out(*chunk) for chunk in chunks)) as tables:
+        for rows in tables:
+            write(rows)
+
+
+def scratch_files(stack: ExitStack, output: Path) -> Callable[[], IO[bytes]]:
+    """Opens files on the output's disk, which vanish with the `stack`."""
+    stack.enter_context(writing(output))
+    return lambda: stack.enter_context(TemporaryFile(dir=output.parent))
+
+
+def require_distinct(outputs: Iterable[Path | None]) -> None:
+    taken = set()
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError("is named for both outputs", "give each a file of its own", output)
+        taken.add(output.resolve())
 
 
 def _cut_to(
@@ -116,19 +151,6 @@ def _among(association: Association, boxes: Tensor) -> Association:
     taken["cluster"] = taken["cluster"].unique(return_inverse=True)[1]
     pairs = (boxes.cumsum(0) - 1)[association.pairs[:, listed]]
     return replace(association, pairs=pairs, affinity=association.affinity[listed], **taken)
-
-
-def _answered(
-    source: TableSource, stored: Spill, frames: Frames
-) -> Iterator[tuple[Table, dict[str, np.ndarray]]]:
-    found_by_chunk = stored.between(np.array(source.chunk_edges))
-    with progress_bar("writing", "box", len(source)) as progress:
-        for (table, frame), found in zip(source.chunks(), found_by_chunk, strict=True):
-            wanted = _within(frame, frames)
-            instant = frame[wanted] if source.detections.renumbers else None
-            found = in_row_order(found) if len(found) else np.empty(0, ANSWER)
-            yield table.take(wanted), added_columns(found, instant)
-            progress.update(len(table))
 
 
 def _within(frame: np.ndarray, frames: Frames) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Runs any method on a user's boxes, once it has what it needs."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -98,12 +97,11 @@ class Runner:
 
     @cached_property
     def infer_instant(self) -> Callable[[Batch], Association]:
-        """`infer` for a single scene: RayLink's compiled loops, where Numba is installed."""
+        """`infer` for a single scene: RayLink's compiled loops, where they apply."""
         if self._compiled and type(self.method) is RayLink and self._device.type == "cpu":
-            with suppress(ImportError):
-                from sgccca.methods.raylink.compiled import CompiledRayLink
+            from sgccca.methods.raylink.compiled import CompiledRayLink  # compiles on import
 
-                return CompiledRayLink(self.method)
+            return CompiledRayLink(self.method)
         return self.infer
 
     def associate(self, recording: Recording) -> dict[str, np.ndarray]:

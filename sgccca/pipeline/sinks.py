@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
 from sgccca.core.scenes import to_batch
+from sgccca.errors import warn
 from sgccca.io.own_rig.boxes import number_identities, read_identities
 from sgccca.io.scores.writer import WritePairs
 from sgccca.io.tables import Table
@@ -49,8 +50,18 @@ class Summary:
         self.boxes += len(batch)
         self.clusters += int((sizes > 0).sum())
         self.matched_boxes += int(sizes[sizes > 1].sum())
-        self.boxes_off_ground += int(
-            (~batch.located & batch.rig.has_homography[batch.camera]).sum()
+        self.boxes_off_ground += count_off_ground(batch)
+
+
+def count_off_ground(batch: Batch) -> int:
+    return int((~batch.located & batch.rig.has_homography[batch.camera]).sum())
+
+
+def warn_off_ground(lost: int, boxes: int) -> None:
+    if lost:
+        warn(
+            f"{lost:,} of {boxes:,} boxes end at or above the horizon, so their feet meet no "
+            "ground; if they are many, run sgccca check"
         )
 
 
@@ -90,15 +101,15 @@ def _whole_matrices(batch: Batch, association: Association) -> tuple[Tensor, Ten
 class OutputRows:
     """Lays the rows of all of a rig's files, with the added columns, under one header."""
 
-    def __init__(self, heads: Sequence[Table]) -> None:
+    def __init__(self, heads: Sequence[Table], tracks: bool = False) -> None:
         self._fields: dict[tuple[str, int], pa.Field] = {}
         for head in heads:
             for key, field in zip(_keys(head), head.cells.schema, strict=True):
                 if self._fields.setdefault(key, field).type != field.type:
                     self._fields[key] = self._fields[key].with_type(pa.string())
-        self._headings = make_way([field.name for field in self._fields.values()])
+        self._headings = make_way([field.name for field in self._fields.values()], tracks)
 
-    def __call__(self, table: Table, added: dict[str, np.ndarray]) -> pa.Table:
+    def __call__(self, table: Table, added: dict[str, Any]) -> pa.Table:
         cells = dict(zip(_keys(table), table.cells.columns, strict=True))
         own = [
             cells.get(key, pa.nulls(len(table))).cast(field.type)

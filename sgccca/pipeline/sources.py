@@ -27,7 +27,7 @@ from sgccca.pipeline.spill import Spill
 from sgccca.utils.progress import progress_bar
 
 _WINDOW_BOXES = 50_000
-_LARGEST_FEATURE = float(np.finfo(np.float32).max)
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class TableSource:
@@ -37,12 +37,22 @@ class TableSource:
         detections: The rig's files, or a table that stands in for them.
         scratch: An empty file, where the parsed boxes are sorted.
         embeddings: [rows, D] features, in place of those that the rig names.
+        min_score: Boxes that score less are left out, like those that a file marks as no person.
     """
 
     def __init__(
-        self, detections: Detections, scratch: IO[bytes], embeddings: Tensor | None = None
+        self,
+        detections: Detections,
+        scratch: IO[bytes],
+        embeddings: Tensor | None = None,
+        min_score: float | None = None,
     ) -> None:
+        if min_score is not None and "score" not in detections.fields:
+            fix = "add a column score, or leave --min-score out"
+            raise InputError("its boxes have no scores", fix, detections.config.file)
         self.detections, self._embeddings = detections, embeddings
+        least = -_LARGEST if min_score is None else np.clip(min_score, -_LARGEST, _LARGEST)
+        self._least_score = np.float32(least)  # as the scores are stored
         self._spill = Spill(scratch, "frame")
         self.chunk_edges = [0]  # the rows at which the chunks of the table begin and end
         counts = [(np.arange(0), np.arange(0))]
@@ -95,6 +105,8 @@ class TableSource:
             yield table, frame
 
     def _recording(self, records: np.ndarray, rig: Rig | None) -> Recording:
+        if "score" in (records.dtype.names or ()):
+            records = records[~(records["score"] < self._least_score)]
         config, rows = self.detections.config, np.array(records["row"])
         recording = to_recording(config, pd.DataFrame(records), rig)
         if self._embeddings is not None:
@@ -139,9 +151,15 @@ class Instant:
     """One instant's boxes from a live system, checked, and without the cost of a table."""
 
     def __init__(
-        self, cameras: tuple[str, ...], boxes: Mapping[str, Any], embeddings: Any = None
+        self,
+        cameras: tuple[str, ...],
+        boxes: Mapping[str, Any],
+        embeddings: Any = None,
+        scores: Any = None,
+        ids: Any = None,
     ) -> None:
-        if not isinstance(boxes, Mapping) or not isinstance(embeddings, Mapping | None):
+        beside = embeddings, scores, ids
+        if not isinstance(boxes, Mapping) or not all(isinstance(m, Mapping | None) for m in beside):
             fix = 'give a mapping such as {"door": ...} for the boxes, and another for any features'
             raise InputError("the instant is not listed by camera", fix)
         for name in boxes:
@@ -166,6 +184,10 @@ class Instant:
         corners[:, 2:] -= corners[:, :2]
         self.fields = {"frame": np.zeros_like(camera), "camera": camera}
         self.fields |= dict(zip(BOX_COLUMNS, corners.T, strict=True))
+        if (score := self._per_box(boxes, scores, "confidence", "scores")) is not None:
+            self.fields["score"] = score.clip(-_LARGEST, _LARGEST).astype(np.float32)
+        if (local_id := self._per_box(boxes, ids, "tracker_id", "ids")) is not None:
+            self.fields["local_id"] = np.where(abs(local_id) < 2**53, local_id, -1).astype(np.int64)
         self.embedding = (
             self._features(embeddings) if embeddings is not None and len(camera) else None
         )
@@ -174,6 +196,22 @@ class Instant:
         """Its `row` runs through the boxes in the order that they were given in."""
         return pack(rig, self.fields, self.embedding, locate)
 
+    def _per_box(
+        self, boxes: Mapping[str, Any], given: Mapping[str, Any] | None, attribute: str, what: str
+    ) -> np.ndarray | None:
+        """From `given`, else from that attribute of `supervision.Detections`; NaN where unknown."""
+        values = None
+        for name, own in self.rows.items():
+            view = (given or {}).get(name, getattr(boxes[name], attribute, None))
+            if view is not None:
+                view = _as_array(view, f'the {what} of camera "{name}"')
+                if view.shape != (count := own.stop - own.start,):
+                    cause = f'camera "{name}" has {count} boxes, and {what} of shape {view.shape}'
+                    raise InputError(cause, "give one number per box")
+                values = np.full(len(self.fields["frame"]), np.nan) if values is None else values
+                values[own] = view
+        return values
+
     def _features(self, embeddings: Mapping[str, Any]) -> Tensor:
         views: list[np.ndarray] = []
         for name, own in self.rows.items():
@@ -181,7 +219,7 @@ class Instant:
                 view = _as_array(embeddings.get(name, ()), f'the features of camera "{name}"')
                 views.append(view)
                 fits = view.ndim == 2 and view.shape == (count, views[0].shape[1])
-                if not fits or not view.size or not (abs(view) < _LARGEST_FEATURE).all():
+                if not fits or not view.size or not (abs(view) < _LARGEST).all():
                     raise InputError(
                         f'camera "{name}" has {count} boxes, and features of shape {view.shape}',
                         "give one finite row per box, of one length in all cameras",

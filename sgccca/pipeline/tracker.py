@@ -1,0 +1,141 @@
+"""The Python entry point for identities over time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sgccca.errors import InputError, require_between
+from sgccca.geometry.rig import Camera
+from sgccca.io.own_rig import RigConfig
+from sgccca.methods import Method
+from sgccca.pipeline.answers import ANSWER, with_columns
+from sgccca.pipeline.associator import Matches, by_camera, rig_config
+from sgccca.pipeline.online import OPENING, OnlineTracking
+from sgccca.pipeline.runner import Runner
+from sgccca.pipeline.sources import Instant, table_source
+from sgccca.pipeline.tracks import Tracking, video_rate
+from sgccca.tracking.timeline import warn_if_contradicted, warn_of_estimated_rate
+
+_RATES = 1e-3, 1e4  # frames a second
+
+
+class Tracker:
+    """Gives each person one number, across all cameras and over time.
+
+    Args:
+        rig: A rig's folder, or its cameras.
+        method: A method or its name. It is RayLink unless this or `checkpoint` is given.
+        fps: Frames a second. It overrides `rig.yaml`. Without a rate or times, the rate is
+            estimated from how people move.
+        checkpoint: A `best.ckpt` that `sgccca train` wrote.
+        units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
+        device: Where the method runs. Tracking itself runs on the CPU.
+        compiled: Lets `update` run RayLink through Numba, which is compiled once.
+
+    Two cameras face each other, 10 m apart, and one person stands halfway between them:
+
+    >>> north = [[800, 640, 0, 3200], [0, 360, -800, 3400], [0, 1, 0, 5]]
+    >>> south = [[-800, -640, 0, 3200], [0, -360, -800, 3400], [0, -1, 0, 5]]
+    >>> size = 1280, 720
+    >>> rig = [Camera("a", size, projection=north), Camera("b", size, projection=south)]
+    >>> tracker = Tracker(rig, fps=25, units_per_metre=1, compiled=False)
+    >>> box = [[600, 408, 680, 680]]
+    >>> tracker.update({"a": box, "b": box})["a"].track.tolist()
+    [1]
+    >>> tracker.update({"b": box})["b"].track.tolist()
+    [1]
+    """
+
+    def __init__(
+        self,
+        rig: Path | str | Sequence[Camera],
+        method: str | Method | None = None,
+        *,
+        fps: float | None = None,
+        checkpoint: Path | str | None = None,
+        units_per_metre: float | None = None,
+        device: torch.device | str = "cpu",
+        compiled: bool = True,
+    ) -> None:
+        self._config = with_rate(rig_config(rig, units_per_metre), fps)
+        self._cameras = tuple(camera.name for camera in self._config.cameras)
+        self._runner = Runner(method, checkpoint, device, compiled)
+        self._runner.require_calibration(self._config)
+        self._rate = self._config.fps or video_rate(self._config)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everybody, as for a new recording."""
+        self._online, self._frame = OnlineTracking(self._config, self._runner, self._rate), 0
+
+    def update(
+        self,
+        boxes: Mapping[str, Any],
+        embeddings: Mapping[str, Any] | None = None,
+        *,
+        time: float | None = None,
+        scores: Mapping[str, Any] | None = None,
+        ids: Mapping[str, Any] | None = None,
+    ) -> dict[str, Matches]:
+        """Each camera's matches at the next instant, with `track`. It equals `track --online`.
+
+        Args:
+            boxes: By camera, [boxes, 4] corners x1, y1, x2, y2, or `supervision.Detections` with
+                their `confidence` and `tracker_id`. A camera that saw nobody may be left out.
+            embeddings: By camera, [boxes, values] appearance features.
+            time: In seconds. Without it each call is one frame, so call it for empty ones too.
+            scores: By camera, [boxes] the detector's.
+            ids: By camera, [boxes] the numbers from that camera's own tracker.
+        """
+        instant = Instant(self._cameras, boxes, embeddings, scores, ids)
+        instant.fields["frame"] += self._frame
+        if time is not None:
+            require_between("time", time := _number(time), -1e18, 1e18)
+            instant.fields["time"] = np.full(len(instant.fields["frame"]), float(time))
+        batch, found = instant.batch(self._online.rig, locate=False), np.empty(0, ANSWER)
+        if len(batch):
+            self._runner.require_features(batch)
+            found, _ = self._online(batch)
+            if self._online.instants == OPENING[-2]:
+                self._check_rate()
+        self._frame += 1
+        return by_camera(instant, found, tracks=True)
+
+    def track(
+        self, table: pd.DataFrame, embeddings: Any = None, *, online: bool = False
+    ) -> pd.DataFrame:
+        """A copy of the table with the columns of `sgccca track`. It leaves `update` as it is.
+
+        The table has the columns of `detections.csv`; `embeddings` is [rows, values].
+        """
+        source = table_source(self._config, table, embeddings)
+        ((_, added),) = Tracking(source, self._runner, online).run(BytesIO())
+        return with_columns(table, added)
+
+    def _check_rate(self) -> None:
+        stamped, moving = self._online.timeline.stamped_rate, self._online.moving_rate
+        if stated := stamped or self._rate:
+            warn_if_contradicted(stated, moving, "the times" if stamped else "fps")
+        else:
+            warn_of_estimated_rate(moving, "give fps, or each instant's time")
+
+
+def with_rate(config: RigConfig, fps: float | None) -> RigConfig:
+    if fps is None:
+        return config
+    require_between("fps", fps, *_RATES)
+    if config.camera_fps and fps != config.fps:
+        cause = "states different rates for its cameras, which one fps cannot replace"
+        raise InputError(cause, "leave fps out", config.file)
+    return replace(config, fps=float(fps))
+
+
+def _number(value: Any) -> Any:
+    """A plain number in place of a tensor or an array that holds one."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
