@@ -1,15 +1,13 @@
 """A network with its preprocessing, which is the one path from crops to features."""
 
-import hashlib
 from collections.abc import Sequence
-from importlib import import_module
-from types import ModuleType
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from sgccca.errors import InputError
+from sgccca.utils.runtimes import weights_digest
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -67,19 +65,4 @@ class Encoder(nn.Module):
 
     def digest(self) -> str:
         """Changes with the weights, the layers and the preprocessing."""
-        digest = hashlib.sha256(f"{self.size}{self.network!r}".encode())
-        for key, value in self.state_dict().items():
-            if isinstance(value, Tensor) and not value.is_quantized:
-                digest.update(key.encode())
-                digest.update(value.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-        return digest.hexdigest()
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"{extra}: encoders need {module}, which cannot be imported ({error})",
-            f'install it with: pip install "sgccca[{extra}]"',
-        ) from error
+        return weights_digest(self, f"{self.size}{self.network!r}")

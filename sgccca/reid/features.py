@@ -1,10 +1,7 @@
 """Runs an encoder over all of a recording's boxes, part by part, through a cache on disk."""
 
-import hashlib
-import time
-import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
@@ -15,18 +12,18 @@ from torch import nn
 from tqdm.auto import tqdm
 
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.io.own_rig import Detections, read_rig, read_rig_config
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.loading import load_encoder
+from sgccca.utils.cache import PartCache
 from sgccca.utils.devices import usable_device
-from sgccca.utils.files import atomic, cache_folder, image_files, protect_inputs
+from sgccca.utils.files import atomic, image_files, protect_inputs
 from sgccca.video.crops import CropPlan, check_footage
 
 _BATCH_SIZE = 32
 _CACHE_FORMAT = 1  # rises when the stored arrays, or the way of cutting crops, change
 _PROBE_TOLERANCE = 1e-2  # between unit vectors: above rounding on another device
-_ABANDONED_SECONDS = 3600
 
 # A part is what one camera saw in one such run of frames. Its bounds depend on no other box, so
 # a range of frames finds the parts of the whole recording, and an edit costs one part.
@@ -166,49 +163,24 @@ class FeatureJob:
 
 
 class _Cache:
-    """One encoder's features, in files that are each whole or absent.
-
-    A file's name is the hash of all that made it, so runs share the folder without locks, and a
-    killed run finds its finished parts. `probe`, the encoder's answer to fixed crops, is stored
-    too: it reveals a change in the network's code, which the weights do not show.
-    """
+    """One encoder's features. `probe`, its answer to fixed crops, is stored with them: that
+    reveals a change in the network's code, which the weights do not show."""
 
     def __init__(self, encoder_digest: str, probe: np.ndarray) -> None:
-        self._folder = cache_folder() / "features" / f"{_CACHE_FORMAT}-{encoder_digest[:24]}"
-        self._probe, self._writable = probe, True
-        for draft in self._folder.glob(".*.part*"):  # left by a run that was killed mid-write
-            with suppress(OSError):
-                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                    draft.unlink()
+        self._parts = PartCache("features", f"{_CACHE_FORMAT}-{encoder_digest[:24]}")
+        self._probe = probe
 
     def load(self, key: bytes) -> np.ndarray | None:
-        """None if absent or damaged; the archive's checksums find the damage."""
-        try:
-            with self._file(key).open("rb") as file, np.load(file) as stored:
-                features, probe = stored["features"], stored["probe"]
-        except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
+        if (stored := self._parts.load(key, "features", "probe")) is None:
             return None
+        features, probe = stored
         alike = probe.shape == self._probe.shape
         return (
             features if alike and np.linalg.norm(probe - self._probe) < _PROBE_TOLERANCE else None
         )
 
     def save(self, key: bytes, features: np.ndarray) -> None:
-        """A cache that cannot be written costs time later, and nothing now."""
-        if not self._writable:
-            return
-        try:
-            with atomic(self._file(key)) as file:
-                np.savez(file, features=features, probe=self._probe)
-        except InputError as error:
-            self._writable = False
-            warn(
-                f"{self._folder} {error.cause}; going on without saving features for later runs."
-                " Free some space, or set SGCCCA_CACHE to another folder"
-            )
-
-    def _file(self, key: bytes) -> Path:
-        return self._folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+        self._parts.save(key, features=features, probe=self._probe)
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """The n-th picture of a video, exactly, in any order."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import PictureType
 from PIL import Image
 
 from sgccca.errors import InputError
@@ -17,6 +20,7 @@ from sgccca.utils.files import file_digest
 # These containers store when each picture is shown. In the others, such as AVI, the times are
 # guessed, so a picture is found by counting from the start.
 _SEEKABLE = {"mp4", "matroska"}
+_ROUNDING = 3  # pictures by which a whole file's header may overstate its length
 _RECODE = "check that it plays, or convert it with: ffmpeg -i VIDEO -fps_mode passthrough NEW.mp4"
 
 
@@ -29,21 +33,27 @@ def frame_rate(source: object) -> float | None:
 
 
 class VideoReader:
-    """Pictures are numbered from 0 in the order in which they are shown."""
+    """Pictures are numbered from 0 in the order in which they are shown.
+
+    Attributes:
+        lost_seconds: Above 0 if the file breaks off before the end that its header states.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         status = path.stat()
-        self._length, self._times, self._keys = _index(
-            path.resolve(), status.st_size, status.st_mtime_ns
-        )
+        self._index = _index(path.resolve(), status.st_size, status.st_mtime_ns)
+        self._keys, self.lost_seconds = self._index.keys, self._index.lost_seconds
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._next = 0
 
+    def __len__(self) -> int:
+        return self._index.length
+
     def require(self, numbers: np.ndarray) -> None:
-        if numbers.max() >= self._length:
-            raise self._too_short(self._length, numbers.max())
+        if numbers.max() >= len(self):
+            raise self._too_short(len(self), numbers.max())
 
     def read(self, number: int) -> Image.Image:
         with _decoding(self.path):
@@ -79,7 +89,7 @@ class VideoReader:
 
     def _restart(self, start: int) -> None:
         self.close()
-        self._container, self._next, times = _open(self.path), start, self._times
+        self._container, self._next, times = _open(self.path), start, self._index.times
         stream = self._container.streams.video[0]
         frames = self._container.decode(stream)
         if times is None:
@@ -90,6 +100,14 @@ class VideoReader:
             self._container.seek(int(times[self._key_frame_before(start - 1)]), stream=stream)
             packets = dropwhile(lambda p: p.pts != times[start], self._container.demux(stream))
             frames = (frame for packet in packets for frame in packet.decode())
+            key = next((f for f in frames if (f.pts or 0) >= times[start]), None)
+            if key is None or key.pts != times[start] or key.pict_type != PictureType.I:
+                # Intra-refresh marks frames as keys that only begin to renew the picture. What
+                # follows them is first withheld and then inexact, so only the start will do.
+                self._keys = self._keys[:1]
+                self._restart(0)
+                return
+            frames = chain([key], frames)
         self._frames = ((int(times.searchsorted(f.pts or 0)), f) for f in frames)
 
     def _too_short(self, length: int, number: int) -> InputError:
@@ -100,12 +118,17 @@ class VideoReader:
         )
 
 
-@lru_cache(maxsize=256)
-def _index(path: Path, size: int, modified: int) -> tuple[int, np.ndarray | None, np.ndarray]:
-    """The number of pictures, their rising timestamps if they can be trusted, and the key frames.
+@dataclass(frozen=True, eq=False)
+class _Index:
+    length: int
+    times: np.ndarray | None  # [length] rising timestamps, if they can be trusted
+    keys: np.ndarray  # the pictures at which decoding can start
+    lost_seconds: float  # what the header promises beyond the file's end
 
-    Reads the packets without decoding them. The last two arguments notice a changed file.
-    """
+
+@lru_cache(maxsize=256)
+def _index(path: Path, size: int, modified: int) -> _Index:
+    """Reads the packets without decoding them. The last two arguments notice a changed file."""
     with _decoding(path):
         with _open(path) as container:
             first = next(container.decode(video=0), None)
@@ -114,13 +137,32 @@ def _index(path: Path, size: int, modified: int) -> tuple[int, np.ndarray | None
         with _open(path) as container:
             seekable = _SEEKABLE & set(container.format.name.split(","))
             shown = (p for p in container.demux(video=0) if p.size and not p.is_discard)
-            marks = ((np.nan if p.pts is None else p.pts, p.is_keyframe) for p in shown)
-            times, is_key = np.fromiter(marks, (float, 2)).T
+            marks = ((p.pts, p.dts, p.duration, p.is_keyframe, p.is_corrupt) for p in shown)
+            times, decoded, duration, is_key, is_cut = np.fromiter(marks, (float, 5)).T
+            lost = _lost_seconds(container, np.fmax(times, decoded) + np.nan_to_num(duration))
+    whole = len(times) - int(is_cut[-1])
     if not seekable or np.isnan(times).any() or len(np.unique(times)) < len(times):
-        return len(times), None, np.zeros(1, int)
+        return _Index(whole, None, np.zeros(1, int), lost)
     # A recording that was cut mid-stream begins with packets that give no picture.
     rising = np.sort(times[times >= (first.pts or 0)])
-    return len(rising), rising, np.union1d(0, rising.searchsorted(times[is_key > 0]))
+    length = len(rising)
+    if lost or is_cut[-1]:  # pictures are stored out of order, so the last ones have gaps
+        length = int((rising <= np.fmax.reduce(decoded[:whole], initial=rising[0])).sum())
+    return _Index(length, rising, np.union1d(0, rising.searchsorted(times[is_key > 0])), lost)
+
+
+def _lost_seconds(container: InputContainer, ends: np.ndarray) -> float:
+    """By how much the packets, which end at these timestamps, fall short of the header."""
+    stream, formats = container.streams.video[0], container.format.name.split(",")
+    tick, promised = float(stream.time_base or 0), 0.0
+    if "avi" in formats:
+        promised = stream.frames * tick
+    elif "mp4" in formats:
+        promised = (stream.duration or 0) * tick
+    elif stated := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")):
+        promised = 3600 * int(stated[1]) + 60 * int(stated[2]) + float(stated[3])
+    reached = float(np.fmax.reduce(ends, initial=0)) * tick
+    return promised - reached if promised - reached > _ROUNDING * reached / len(ends) else 0.0
 
 
 def _open(path: Path) -> InputContainer:

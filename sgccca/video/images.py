@@ -21,6 +21,9 @@ class ImageReader:
             source = _number_files(source.resolve(), source.stat().st_mtime_ns)
         self._files = source
 
+    def __len__(self) -> int:
+        return len(self._files)
+
     def require(self, numbers: np.ndarray) -> None:
         for number in np.unique(numbers)[::-1].tolist():
             if number not in self._files:

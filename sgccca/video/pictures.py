@@ -48,7 +48,7 @@ class CameraPictures:
                 recording.name,
             )
         footage = recording.footage[self._name]
-        self._numbers, self._source = footage.numbers, _reader(footage.source)
+        self._numbers, self._source = footage.numbers, open_pictures(footage.source)
         self.close = self._source.close
         if len(frames) == 0:
             return
@@ -78,7 +78,8 @@ class CameraPictures:
         return self._source.digest(self._numbers(frames)) + repr(self._size).encode()
 
 
-def _reader(source: Path | str | Mapping[int, Path]) -> VideoReader | ImageReader:
+def open_pictures(source: Path | str | Mapping[int, Path]) -> VideoReader | ImageReader:
+    """The reader for a `Footage.source`."""
     source = Path(source) if isinstance(source, str) else source
     if not isinstance(source, Path) or source.is_dir():
         return ImageReader(source)

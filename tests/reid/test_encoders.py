@@ -71,7 +71,7 @@ def test_bad_specs_and_onnx_files(tmp_path):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, extra):
     save_onnx(tmp_path / "m.onnx")
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=re.escape(f'pip install "sgccca[{extra}]"')):
+    with pytest.raises(InputError, match=f"pip install {module}"):
         load_encoder(f"{extra}:{tmp_path / 'm.onnx'}")
 
 
@@ -176,6 +176,27 @@ def test_a_convolutional_and_a_two_tower_hub_model(tmp_path):
     for model in models:
         encoder = load_encoder(save_hub_model(tmp_path / type(model).__name__, model))
         assert encoder(crops(encoder)).shape == (5, 16)
+
+
+def test_a_masked_autoencoder_sees_every_patch_and_repeats_itself(tmp_path):
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(**SMALL, mask_ratio=0.75))
+    encoder = load_encoder(save_hub_model(tmp_path / "mae", model))
+    first = encoder(crops(encoder))
+    assert torch.equal(first, encoder(crops(encoder)))
+    model.config.mask_ratio = 0.0
+    tokens = model(crops(encoder) / 127.5 - 1, interpolate_pos_encoding=True).last_hidden_state
+    torch.testing.assert_close(first, normalize(tokens[:, 0]))
+
+
+@pytest.mark.parametrize("family", ["Swin", "Swinv2"])
+def test_a_model_with_windows_gets_the_size_that_it_was_trained_on(tmp_path, family):
+    settings = {"embed_dim": 4, "depths": [2] * 4, "num_heads": [1] * 4}
+    config = getattr(transformers, f"{family}Config")(**settings)
+    model = getattr(transformers, f"{family}Model")(config)
+    encoder = load_encoder(save_hub_model(tmp_path / "swin", model))
+    assert encoder.size == (224, 224)
+    expected = normalize(model(crops(encoder, 2) / 127.5 - 1).pooler_output)
+    torch.testing.assert_close(encoder(crops(encoder, 2)), expected)
 
 
 def test_a_wrong_hub_model_is_an_error_and_never_random_features(tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.footage import write_video
 from sgccca.errors import InputError, InputWarning
 from sgccca.video import frame_rate, read_pictures
 from tests.video.made import SIZE, number_in, numbered, numbered_video, recording_of, save_images
@@ -34,6 +35,21 @@ def test_every_picture_of_a_video_is_found_in_any_order(tmp_path, name, codec, o
     assert numbers(recording, frames) == frames
     with pytest.raises(InputError, match=r"has 50 pictures, but picture 50 \(from 0\) is needed"):
         numbers(recording, [0, 50])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+@pytest.mark.parametrize("skipped", [0, 17])
+def test_intra_refresh_gives_the_pixels_of_a_plain_decoder(tmp_path, suffix, skipped):
+    texture = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
+    pictures = (np.roll(texture.repeat(4, 0).repeat(4, 1), n, 1) for n in range(90))
+    options = {"x264-params": "intra-refresh=1:keyint=10:bframes=0:scenecut=0:repeat-headers=1"}
+    whole = write_video(tmp_path / "whole.mp4", pictures, **options)
+    video = remux(whole, tmp_path / f"v{suffix}", lambda packets: packets[skipped:])
+    with av.open(str(video)) as container:
+        plain = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    frames = np.random.default_rng(0).permutation(len(plain))
+    for frame, picture in zip(frames, read_pictures(recording_of(video), 0, frames), strict=True):
+        assert np.array_equal(picture, plain[frame]), frame
 
 
 def remux(source, target, change, rotation=0):
