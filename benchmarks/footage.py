@@ -9,11 +9,16 @@ from av.video import VideoStream
 
 
 def write_video(
-    path: Path, pictures: Iterable[np.ndarray], codec: str = "libx264", **options: str
+    path: Path,
+    pictures: Iterable[np.ndarray],
+    codec: str = "libx264",
+    rate: int = 25,
+    **options: str,
 ) -> Path:
-    """Save [H, W, 3] uint8 RGB pictures; `options` go to the codec."""
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25, options=options)
+    """Save [H, W, 3] uint8 RGB pictures; `options` go to the codec, `movflags` to MP4."""
+    muxing = {"movflags": options.pop("movflags")} if "movflags" in options else {}
+    with av.open(str(path), "w", options=muxing) as container:
+        stream = container.add_stream(codec, rate=rate, options=options)
         assert isinstance(stream, VideoStream)
         for number, picture in enumerate(pictures):
             if number == 0:

@@ -181,4 +181,23 @@ def _decoding(path: Path) -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as error:
-        raise InputError(f"cannot be read as video ({error.strerror})", _RECODE, path) from error
+        reason, fix = error.strerror, _RECODE
+        if isinstance(error, av.InvalidDataError | av.EOFError) and (cut := _incomplete(path)):
+            reason, fix = cut, "copy it again, once the recorder has finished it"
+        raise InputError(f"cannot be read as video ({reason})", fix, path) from error
+
+
+def _incomplete(path: Path) -> str | None:
+    """What a file lacks as a whole. An MP4 is a row of boxes, of which `moov` is the index."""
+    size, place = path.stat().st_size, 0
+    with path.open("rb") as file:
+        if file.read(8)[4:] != b"ftyp":
+            return None if size else "the file is empty"
+        while place < size:
+            file.seek(place)
+            head = file.read(16)
+            length = int.from_bytes(head[8:] if int.from_bytes(head[:4]) == 1 else head[:4])
+            if head[4:8] == b"moov" and place + length <= size:
+                return None
+            place += length if length >= 8 else size
+    return "it is truncated, and an MP4 cannot be played without its end"

@@ -1,0 +1,142 @@
+"""An object detector from the Hugging Face hub, or from a folder in its layout."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from sgccca.detect.detector import LOWEST_SCORE, person_classes
+from sgccca.utils.devices import usable_device
+from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weights, weights_digest
+
+# Pixels: the smallest shorter side that DETR and its kin were trained on. Enlarging a small
+# picture further adds no detail, and 800 takes three times as long.
+_SMALLEST_SIDE = 480
+_RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
+_BATCH_NORM_EPSILON = 1e-5
+
+
+class HubDetector:
+    """Any model that `AutoModelForObjectDetection` loads. Code that comes with it is never run.
+
+    Args:
+        model: A name on the hub, or a folder.
+        device: By default a GPU, if there is one.
+        size: The shorter side to which pictures are resized, in place of the model's own.
+        label: The class to detect; by default that of people.
+    """
+
+    def __init__(
+        self, model: str, device: str | None, size: int | None = None, label: str | None = None
+    ) -> None:
+        self._device, self._size = usable_device(device), size
+        source, self.name = hub_source(model)
+        with loading_from_hub(source) as transformers:
+            self.network = _load_network(transformers, source)
+            self._processor = transformers.AutoImageProcessor.from_pretrained(
+                source, trust_remote_code=False
+            )
+        self._classes = person_classes(self.network.config.id2label, label, self.name)
+        settings = f"{self._processor.to_json_string()}{self._classes}{size}"
+        self.digest = weights_digest(self.network, settings)
+        for module in list(self.network.to(self._device).modules()):
+            if isinstance(module, transformers.ResNetBackbone):
+                _speed_up(module, self._device)
+
+    def prepare(self, pictures: Sequence[Image.Image]) -> dict[str, Tensor]:
+        size = self._input_size(*pictures[0].size)
+        return dict(self._processor(images=list(pictures), size=size, return_tensors="pt"))
+
+    @torch.inference_mode()
+    def find(self, prepared: dict[str, Tensor], size: tuple[int, int]) -> list[np.ndarray]:
+        output = self.network(**{key: value.to(self._device) for key, value in prepared.items()})
+        found = self._processor.post_process_object_detection(
+            output, threshold=LOWEST_SCORE, target_sizes=[size[::-1]] * len(output.logits)
+        )
+        people = []
+        for objects in found:
+            boxes = torch.cat([objects["boxes"], objects["scores"][:, None]], 1).cpu().numpy()
+            people.append(boxes[np.isin(objects["labels"].cpu().numpy(), self._classes)])
+        return people
+
+    def _input_size(self, width: int, height: int) -> dict[str, int]:
+        own = {key: side for key, side in dict(self._processor.size).items() if side}
+        shortest = own.get("shortest_edge")
+        if self._size:
+            scale = self._size / (shortest or min(own.values()))
+            return {key: round(side * scale) for key, side in own.items()}
+        if shortest:
+            own["shortest_edge"] = min(shortest, max(min(width, height), _SMALLEST_SIDE))
+        return own
+
+
+def _load_network(transformers: Any, source: str) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    network, report = transformers.AutoModelForObjectDetection.from_pretrained(
+        source,
+        config=config,
+        key_mapping=_replace_timm_resnet(transformers, config),
+        dtype=torch.float32,
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    require_all_weights(source, list(report["missing_keys"]))
+    return network
+
+
+def _replace_timm_resnet(transformers: Any, config: Any) -> dict[str, str] | None:
+    """Give `config` transformers' own ResNet in place of timm's, which needs torchvision.
+
+    The two compute the same function. Returns the patterns that rename the weights.
+    """
+    timm = getattr(config, "backbone_config", None)
+    depths = _RESNET_DEPTHS.get(getattr(timm, "backbone", ""))
+    if timm is None or depths is None or timm.output_stride not in (None, 32):
+        return None
+    config.backbone_config = transformers.ResNetConfig(depths=depths, out_indices=timm.out_indices)
+    layers = {("conv1", "bn1"): "embedder.embedder"}
+    for stage, depth in enumerate(depths):
+        for block in range(depth):
+            old, new = rf"layer{stage + 1}\.{block}\.", f"encoder.stages.{stage}.layers.{block}"
+            layers[rf"{old}downsample\.0", rf"{old}downsample\.1"] = f"{new}.shortcut"
+            layers |= {(f"{old}conv{n}", f"{old}bn{n}"): f"{new}.layer.{n - 1}" for n in (1, 2, 3)}
+    return {
+        rf"backbone\.conv_encoder\.model\.{old}\.": f"backbone.model.{new}.{part}."
+        for pair, new in layers.items()
+        for old, part in zip(pair, ("convolution", "normalization"), strict=True)
+    }
+
+
+def _speed_up(backbone: Any, device: torch.device) -> None:
+    """Fold each batch norm into its convolution, and use bfloat16 where the hardware has it.
+
+    The layers after the backbone stay in float32: bfloat16's 8 bits would round a box of a
+    1080p picture to several pixels.
+    """
+    for layer in list(backbone.modules()):
+        if hasattr(layer, "normalization"):
+            convolution, norm = layer.convolution, layer.normalization
+            statistics = norm.running_mean, norm.running_var, _BATCH_NORM_EPSILON
+            convolution.weight, convolution.bias = fuse_conv_bn_weights(
+                convolution.weight, convolution.bias, *statistics, norm.weight, norm.bias
+            )
+            layer.normalization = nn.Identity()
+    dtype = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
+
+    def to_float32(_module: nn.Module, _inputs: Any, output: Any) -> None:
+        output.feature_maps = tuple(maps.float() for maps in output.feature_maps)
+
+    backbone.to(**layout)
+    backbone.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(**layout), *inputs[1:]))
+    backbone.register_forward_hook(to_float32)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,50 @@
+"""Detectors for tests: one that reads its answer off the picture, and ONNX files."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.video.made import number_in
+
+
+class Reading:
+    """Finds `boxes(n)`, as [K, 5], in a picture that spells n. It can die part of the way."""
+
+    name, digest = "reading", "0" * 64
+
+    def __init__(self, boxes=lambda n: [[n, 10, n + 8, 30, 0.9]], dies_after=float("inf")):
+        self.boxes, self.dies_after, self.seen = boxes, dies_after, []
+
+    def prepare(self, pictures):
+        return [number_in(picture) for picture in pictures]
+
+    def find(self, prepared, size):
+        if len(self.seen) >= self.dies_after:
+            raise KeyboardInterrupt
+        self.seen += prepared
+        return [np.reshape(self.boxes(number), (-1, 5)).astype(np.float32) for number in prepared]
+
+    def as_default(self, monkeypatch):
+        monkeypatch.setattr("sgccca.detect.job.load_detector", lambda options: self)
+        return self
+
+
+def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None):
+    """A model that gives `answer` [1, A, B] for every picture, or [K, 7] for the whole batch."""
+    constants = {"answer": np.asarray(answer, np.float32), "ones": np.ones(2, np.int64)}
+    nodes = [
+        helper.make_node("Shape", ["images"], ["batch"], end=1),
+        helper.make_node("Concat", ["batch", "ones"], ["repeats"], axis=0),
+        helper.make_node("Tile", ["answer", "repeats"], ["output"]),
+    ]
+    graph = helper.make_graph(
+        nodes if np.ndim(answer) == 3 else [helper.make_node("Identity", ["answer"], ["output"])],
+        "yolo",
+        [helper.make_tensor_value_info("images", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("output", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 15)])
+    helper.set_model_props(model, {"names": repr(dict(enumerate(names)))} if names else {})
+    onnx.save(model, path)
+    return f"onnx:{path}"
