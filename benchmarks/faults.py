@@ -8,6 +8,7 @@ import torch
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.core.scale import fit_ground_frame
+from sgccca.core.upright import upright
 from sgccca.geometry.projective import foot_points, transform
 from sgccca.geometry.rig import Camera, Rig
 
@@ -84,6 +85,29 @@ def reframed(shift: float = 0, degrees: float = 0, scale: float = 1, mirror: boo
         return Planted(changed, {recording.rig.names[camera]}, "ground_frame")
 
     return plant
+
+
+def in_another_world(recording: Recording, matrix: np.ndarray) -> Recording:
+    """No fault: the same cameras, calibrated in the world that `matrix` [4, 4] leads to."""
+    rig, back = recording.rig, np.linalg.inv(matrix)
+    cameras = [
+        Camera(name, tuple(size), None, rig.projection[index].numpy() @ back, **rig.lens(index))
+        for index, (name, size) in enumerate(zip(rig.names, rig.size.tolist(), strict=True))
+    ]
+    return replace(recording, rig=Rig.from_cameras(cameras))
+
+
+def turned(recording: Recording, camera: int, turns: int) -> Recording:
+    """No fault: a camera whose picture is turned, as its owner would describe it."""
+    rig = recording.rig
+    rig = replace(rig, turns=turns * (torch.arange(len(rig)) == camera))
+    recording = upright(replace(recording, rig=rig))
+    rig, kind = recording.rig, "projection" if rig.has_projection.all() else "homography"
+    cameras = [
+        Camera(name, tuple(size), **{kind: matrix.numpy()})
+        for name, size, matrix in zip(rig.names, rig.size.tolist(), getattr(rig, kind), strict=True)
+    ]
+    return replace(recording, rig=Rig.from_cameras(cameras))
 
 
 def spoil_homographies(recording: Recording, metres: float, seed: int) -> Recording:

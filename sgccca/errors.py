@@ -1,11 +1,14 @@
 """How the package tells users that their input is wrong or doubtful."""
 
+import logging
 import math
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
+
+NOTES = "sgccca.notes"  # the logger's name
 
 
 class InputError(ValueError):
@@ -32,6 +35,11 @@ class InputWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def note(message: str) -> None:
+    """Say what was done with input that is in order. Commands print it; Python logs it as INFO."""
+    logging.getLogger(NOTES).info(message)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

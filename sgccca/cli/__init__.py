@@ -17,7 +17,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from sgccca.cli import commands
-from sgccca.cli.output import Outcome, plain_warnings
+from sgccca.cli.output import Outcome, optional_stderr, plain_notes, plain_warnings
 from sgccca.errors import InputError
 from sgccca.utils.signals import Stopped, stopping_on_signals
 
@@ -30,8 +30,13 @@ _HYDRA_COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage, 128 + N signal N."""
     words = list(sys.argv[1:] if argv is None else argv)
+    with optional_stderr():
+        return _status(words)
+
+
+def _status(words: list[str]) -> int:
     try:
-        with stopping_on_signals(), plain_warnings():
+        with stopping_on_signals(), plain_warnings(), plain_notes():
             return _run(words)
     except InputError as error:
         return _refuse(error, words)

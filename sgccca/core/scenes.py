@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from sgccca.core.batch import Batch
 from sgccca.core.recording import BOX_COLUMNS, OPTIONAL_FIELDS, REQUIRED_FIELDS, Recording
+from sgccca.core.upright import upright_boxes, upright_rig
 from sgccca.errors import warn
 from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Rig
@@ -45,7 +46,10 @@ def pack(
     frames, x, y, w, h = (fields[name][order] for name in ("frame", *BOX_COLUMNS))
     frame, scene = torch.from_numpy(frames).unique_consecutive(return_inverse=True)
     row, camera = torch.from_numpy(order), torch.from_numpy(fields["camera"][order])
-    box = torch.from_numpy(np.stack([x, y, x + w, y + h], 1))
+    corners = np.stack([x, y, x + w, y + h], 1)
+    if rig.turns.any():
+        rig, corners = upright_rig(rig), upright_boxes(rig, corners, camera.numpy())
+    box = torch.from_numpy(corners)
     located = locate and rig.has_homography.any()
     ground = rig.to_ground(foot_points(box), camera).float() if located else None
     embedding = None if embedding is None else normalize(embedding[row].float())

@@ -21,7 +21,7 @@ class Camera:
         name: As the detections spell it.
         size: Width and height in pixels.
         homography: [3, 3] image to ground; by default that of `projection`.
-        projection: [3, 4] world to image, K [R | t], with the ground at z = 0 and z up.
+        projection: [3, 4] world to image, K [R | t]. If the floor is not z = 0, boxes must show it.
         intrinsics: [3, 3] K; needed only beside `distortion`.
         distortion: Up to 12 terms in OpenCV's order.
         frame_offset: Its frame of this number is the rig's frame 0.
@@ -42,7 +42,6 @@ class Camera:
             self._require_regular("homography", self.homography, (3, 3), [0, 1, 2])
         if self.projection is not None:
             self._require_regular("projection", self.projection, (3, 4), [0, 1, 2])
-            self._require_regular("projection", self.projection, (3, 4), [0, 1, 3])
         if self.intrinsics is not None:
             self._require_regular("camera matrix", self.intrinsics, (3, 3), [0, 1, 2])
         if self.distortion is not None or self.fisheye:
@@ -92,6 +91,7 @@ class Rig:
     frame_offset: Tensor  # [C]
     origin: Tensor  # [C, 2] metres, in the user's ground frame
     units_per_metre: Tensor  # [C] of the user's ground frame
+    turns: Tensor  # [C] clockwise quarter turns of the picture that stand its people upright
 
     @classmethod
     def from_cameras(cls, cameras: Sequence[Camera], units_per_metre: float = 1.0) -> Self:
@@ -104,9 +104,9 @@ class Rig:
         size = torch.tensor([camera.size for camera in cameras], dtype=torch.float64)
         projection = stacked([c.projection for c in cameras], np.full((3, 4), np.nan))
         homography = stacked([c.homography for c in cameras], np.full((3, 3), np.nan))
-        homography = homography.where(
-            homography.isfinite(), projective.ground_homography(projection)
-        )
+        implied = projective.ground_homography(projection)
+        sees_plane = projective.camera_centre(projection)[:, 2, None, None] != 0
+        homography = homography.where(homography.isfinite(), implied.where(sees_plane, torch.nan))
 
         # An upright camera that sees any ground sees it at the bottom of its picture.
         bottom = size * torch.tensor([0.5, 1.0])
@@ -125,6 +125,7 @@ class Rig:
             frame_offset=torch.tensor([camera.frame_offset for camera in cameras]),
             origin=torch.zeros_like(size),
             units_per_metre=torch.ones_like(size[:, 0]),
+            turns=torch.zeros(len(cameras), dtype=torch.int64),
         ).reframed(scale=units_per_metre)
 
     @classmethod
