@@ -63,7 +63,7 @@ def read_rig_to_embed(rig: Path, spec: str, output: Path) -> Recording:
             "matching by time",
             config.file,
         )
-    return read_rig(replace(config, time_tolerance=None))
+    return read_rig(replace(config, time_tolerance=None), everything=True)
 
 
 class FeatureJob:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError
+from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config
 from sgccca.io.own_rig.boxes import read_identities
 from sgccca.pipeline.runner import Runner
@@ -62,7 +63,8 @@ def _with_labels(recording: Recording, config: RigConfig) -> Recording:
     """Identities are numbered when a rig is read; the page shows them as they were written."""
     if recording.identity is None:
         return recording
-    label = np.concatenate([read_identities(table) for table in Detections(config).tables()])
+    tables = Detections(config).tables()
+    label = np.concatenate([read_identities(table)[is_person(table)] for table in tables])
     return replace(recording, table=recording.table.assign(label=label))
 
 

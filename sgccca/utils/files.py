@@ -4,6 +4,7 @@ import hashlib
 import json
 import mimetypes
 import os
+import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -43,6 +44,12 @@ def file_digest(path: Path) -> bytes:
 def image_files(folder: Path) -> list[Path]:
     """The folder's images, without hidden files such as macOS's `._0001.jpg`."""
     return [file for file in folder.glob("[!.]*") if file.suffix.lower() in _IMAGE_SUFFIXES]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts 9.jpg before 10.jpg."""
+    parts = re.split(r"(\d+)", name.lower())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 @contextmanager

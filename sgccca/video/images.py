@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from sgccca.errors import InputError, warn
-from sgccca.utils.files import file_digest, image_files
+from sgccca.utils.files import file_digest, image_files, natural_order
 
 
 class ImageReader:
@@ -61,14 +61,9 @@ class ImageReader:
 @lru_cache(maxsize=256)
 def _number_files(folder: Path, modified: int) -> dict[int, Path]:
     """The last argument notices a changed folder."""
-    files = sorted(image_files(folder), key=lambda file: (_natural_order(file.stem), file.name))
+    files = sorted(image_files(folder), key=lambda file: (natural_order(file.stem), file.name))
     _warn_of_gaps(files)
     return dict(enumerate(files))
-
-
-def _natural_order(name: str) -> list[str | int]:
-    parts = re.split(r"(\d+)", name.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _warn_of_gaps(files: list[Path]) -> None:

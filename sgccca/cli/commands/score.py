@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV or Parquet")
     add("--threshold", type=float, metavar="T", help="the least score of a match")
+    add("--ids", choices=["shared"], help="trust that id is one person's in every camera")
     add_split_arguments(parser, "the threshold")
 
     add = parser.add_argument_group("tracks").add_argument
@@ -47,7 +48,7 @@ def add_split_arguments(parser: ArgumentParser, validation_chooses: str) -> None
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.scores.boxes import LabelledBoxes
-    from sgccca.io.scores.pairs import holds_pairs, read_splits
+    from sgccca.io.scores.pairs import holds_pairs, read_splits, warn_if_ids_are_not_shared
     from sgccca.io.scores.tracks import Absence, count_tracked_boxes, count_trajectories
     from sgccca.metrics.evaluation import evaluate_clusters, evaluate_splits
 
@@ -61,9 +62,13 @@ def run(arguments: Namespace) -> Outcome:
             raise InputError("--threshold and --val both set the threshold", "give one of them")
         splits = read_splits(path, arguments.val, arguments.detections, arguments.val_detections)
         evaluation, protocol = evaluate_splits(*splits, arguments.threshold)
+        if arguments.ids is None:
+            warn_if_ids_are_not_shared(splits[0])
     else:
-        boxes = LabelledBoxes.read(path)
+        boxes = LabelledBoxes.read(path).people()
         evaluation = evaluate_clusters(*boxes.clusters())
+        if arguments.ids is None:
+            boxes.require_shared_ids()
         tracking = count_tracked_boxes(boxes, absence) if "track" in boxes.table else None
 
     for flags, purpose, used in (

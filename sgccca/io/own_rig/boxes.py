@@ -14,6 +14,7 @@ from sgccca.io.tables import Table
 
 MOST_BOXES = 15_000  # in one frame
 FARTHEST_PIXEL = 1e7
+_LARGEST_FRACTION = 2.0  # of the picture; a box may reach beyond the border
 
 # The first form that a table has is used.
 _FORMS = {
@@ -30,10 +31,11 @@ BOX_HEADINGS = [heading for form in _FORMS for heading in form]
 
 
 def read_boxes(table: Table) -> np.ndarray:
-    """[rows, 4] x, y, w, h."""
+    """[rows, 4] x, y, w, h. Percentages, if the headings say so, become fractions."""
     form = max(_FORMS, key=lambda form: sum(heading in table for heading in form))
     table.require(*form)
     box = np.column_stack([table.numbers(heading) for heading in form])
+    box /= [100 if table.unit(heading) in ("%", "percent") else 1 for heading in form]
     far = (abs(box) > FARTHEST_PIXEL).any(1)
     table.refuse(far, "the box lies millions of pixels away", "give it in pixels, or remove it")
     if _FORMS[form] == "corners":
@@ -46,6 +48,19 @@ def read_boxes(table: Table) -> np.ndarray:
         "correct the row; or head sizes x,y,w,h and corners x1,y1,x2,y2",
     )
     return box
+
+
+def in_pixels(box: np.ndarray, camera: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Boxes [N, 4], as x, y, w, h or as corners, of which some may be fractions of the picture.
+
+    They are if they would lie within two pixels of its corner, as most of their camera's would.
+    `camera` [N] indexes `sizes` [C, 2].
+    """
+    small = (abs(box) < _LARGEST_FRACTION).all(1)
+    if not (fractional := small & (box % 1 != 0).any(1)).any():
+        return box
+    mostly = 2 * np.bincount(camera, fractional) > np.bincount(camera, box.any(1))
+    return np.where((small & mostly[camera])[:, None], box * np.tile(sizes[camera], 2), box)
 
 
 def read_identities(table: Table) -> np.ndarray:

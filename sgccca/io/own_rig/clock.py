@@ -1,5 +1,6 @@
 """Instants for cameras that share a clock but not a frame rate."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,14 @@ from sgccca.io.tables import Table
 
 _SHARE_OF_INTERVAL = 0.55  # just over half, so that a camera in antiphase still finds a partner
 _WITHOUT_INTERVAL = 0.02  # seconds
+_PER_SECOND = {
+    "ms(ecs?)?|milli(s|sec(ond)?s?)": 1e3,
+    "[uμ]s(ecs?)?|micro(s|sec(ond)?s?)": 1e6,
+    "ns(ecs?)?|nano(s|sec(ond)?s?)": 1e9,
+    "min(ute)?s?": 1 / 60,
+    "h(ou)?rs?|h": 1 / 3600,
+    "s|sec(ond)?s?|unix|epoch|posix|utc": 1.0,
+}
 
 
 class Clock:
@@ -55,9 +64,23 @@ class Clock:
         return joined
 
 
+def per_second(table: Table) -> float:
+    """How many of the unit that the heading of `time` names make a second."""
+    unit = table.unit("time")
+    words = re.findall(r"[^\W\d_]+", unit)
+    for spelling, count in _PER_SECOND.items():
+        if any(re.fullmatch(spelling, word) for word in words):
+            return count
+    if words:
+        warn(f'{table.path}: the unit "{unit[:30]}" of time is unknown, and is taken for seconds')
+    return 1.0
+
+
 def seconds_or_nan(table: Table) -> np.ndarray:
-    """[rows] the `time` column, from seconds, ISO 8601 dates or hh:mm:ss."""
+    """[rows] the `time` column, from numbers in its heading's unit, ISO 8601 dates or hh:mm:ss."""
     seconds = table.numbers_or_nan("time")
+    if table.unit("time") and not np.isnan(seconds).all():
+        seconds = seconds / per_second(table)
     if not np.isnan(seconds).any():
         return seconds
     index, written = table.labels("time")

@@ -20,7 +20,7 @@ MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
 # Keys that the first version only warned of, so that stored rigs may use them for anything.
-_LATER_KEYS = ("fps", "ids", "calibration_name", "calibration_size", "distortion_model")
+_LATER_KEYS = ("fps", "ids", "classes", "calibration_name", "calibration_size", "distortion_model")
 
 
 class _RigSettings(BaseModel):
@@ -34,10 +34,13 @@ class _RigSettings(BaseModel):
     time_tolerance: Positive = None
     fps: Rate = None
     ids: Annotated[
-        Literal["shared", "per_camera"],
+        Literal["shared", "per_camera"] | None,
         Field(description="write per_camera for each camera's own track numbers, else shared"),
         BeforeValidator(lambda setting: re.sub("[ -]", "_", setting.text().lower())),
-    ] = "shared"
+    ] = None
+    classes: Annotated[
+        tuple[str, ...], BeforeValidator(lambda setting: [item.text() for item in setting.items()])
+    ] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class RigConfig:
     file: Path
     cameras: tuple[Camera, ...]
     table: Path | None = None  # the boxes of the cameras that have no file of their own
-    mot_files: Mapping[str, Path] = field(default_factory=dict)  # by camera name
+    mot_files: Mapping[str, Path] = field(default_factory=dict)  # boxes in any format, by camera
     videos: Mapping[str, Path] = field(default_factory=dict)
     images: Mapping[str, Path] = field(default_factory=dict)
     embeddings: Path | None = None
@@ -57,6 +60,8 @@ class RigConfig:
     fps: float | None = None  # of the rig's frames, which are those of its fastest camera
     camera_fps: Mapping[str, float] = field(default_factory=dict)  # of the slower cameras
     local_ids: bool = False  # whether `id` is each camera's own tracker's number
+    shared_ids: bool = False  # whether the owner vouches for them as identities
+    classes: tuple[str, ...] = ()  # that count as people; by default the usual ones
     metric: bool = False  # whether the calibration's tool measures in m, cm or mm
 
     @property
@@ -105,6 +110,8 @@ def read_rig_config(path: Path | str) -> RigConfig:
     others = [file for camera in cameras.values() for file in camera.matrix_files]
     usual = [root.file.with_name(name) for name in _DEFAULT_TABLES]
     table = rig.detections or next(filter(Path.exists, usual), usual[0] if mot_files else None)
+    if table and table.is_dir():  # YOLO's labels of all cameras, told apart by their names
+        mot_files, table = {name: mot_files.get(name, table) for name in cameras}, None
     if table and len(mot_files) == len(cameras):
         if rig.detections and table.exists():
             warn(f"{table} is not read, because every camera has detections of its own")
@@ -130,19 +137,22 @@ def read_rig_config(path: Path | str) -> RigConfig:
         fps=fps,
         camera_fps={name: rate for name, rate in rates.items() if rate != fps},
         local_ids=rig.ids == "per_camera",
+        shared_ids=rig.ids == "shared",
+        classes=rig.classes,
         metric=any(metric for _, metric in read),
     )
 
 
 def _mot_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
+    named = {name: own for name, camera in cameras.items() if (own := camera.detections)}
     owners: dict[Path, str] = {}
-    for name, camera in cameras.items():
-        if (own := camera.detections) and owners.setdefault(own.path(), name) != name:
+    for name, own in named.items():
+        if owners.setdefault(own.path(), name) != name and not own.path().is_dir():
             raise own.error(
                 f'names the file of camera "{owners[own.path()]}" again',
                 "give each camera its own, or name one table with a column camera at the top level",
             )
-    return {name: path for path, name in owners.items()}
+    return {name: own.path() for name, own in named.items()}
 
 
 def _rig_file(path: Path) -> Path:

@@ -1,7 +1,7 @@
-"""A rig's boxes, a chunk at a time, from one table or from one MOT file per camera."""
+"""A rig's boxes, a chunk at a time, from one table or from each camera's own file."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,13 +10,28 @@ import pyarrow as pa
 
 from sgccca.core.recording import BOX_COLUMNS, OPTIONAL_FIELDS, REQUIRED_FIELDS
 from sgccca.errors import InputError, warn
-from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes, read_local_ids
-from sgccca.io.own_rig.clock import Clock, read_seconds, seconds_or_nan, warn_if_frames_drift
+from sgccca.io.box_files import (
+    IS_PERSON,
+    BoxFile,
+    Request,
+    is_person,
+    marking_people,
+    open_boxes,
+    syntax_of,
+)
+from sgccca.io.box_files.record import Chunks
+from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, in_pixels, read_boxes, read_local_ids
+from sgccca.io.own_rig.clock import (
+    Clock,
+    per_second,
+    read_seconds,
+    seconds_or_nan,
+    warn_if_frames_drift,
+)
 from sgccca.io.own_rig.config import RigConfig
 from sgccca.io.tables import Table, read_chunks
 from sgccca.utils.workers import ahead
 
-_MOT_COLUMNS = ["frame", "id", *BOX_COLUMNS, "score"]
 _HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
 _SAMPLE_ROWS = 1000  # of each source; they show whether an optional column holds numbers
 _LENIENT: dict[str, Callable[[Table], np.ndarray]] = {
@@ -25,8 +40,15 @@ _LENIENT: dict[str, Callable[[Table], np.ndarray]] = {
 }
 
 
+@dataclass(frozen=True)
+class _Source:
+    chunks: Chunks
+    first: int = 0  # the number that it gives to a camera's first picture
+    own: bool = False  # whether it is one camera's
+
+
 class Detections:
-    """Every pass gives the same rows in the same order: the table's, then each MOT file's."""
+    """Every pass gives the same rows in the same order: the table's, then each camera's own."""
 
     def __init__(self, config: RigConfig, table: Table | None = None) -> None:
         """`table`, if given, stands in for all of the rig's files of detections."""
@@ -34,33 +56,33 @@ class Detections:
         self._names = CameraNames([camera.name for camera in config.cameras])
         self._offsets = np.array([camera.frame_offset for camera in config.cameras])
         self._unreadable: set[str] = set()  # the columns that have been warned of
-        # Each source of chunks, with the number that it gives to a camera's first picture.
-        self._sources: list[tuple[Callable[[], Iterable[Table]], int]] = []
-        if table is not None:
-            self._sources.append((lambda: [table], 0))
-            return
-        config.require_boxes()
-        if config.table is not None:
-            self._sources.append((self._read_table, 0))
-        self._sources += [(partial(self._read_mot, name), 1) for name in config.mot_files]
+        self._sizes = np.array([camera.size for camera in config.cameras], float)
+        self._given = table
+        if table is None:
+            config.require_boxes()
 
     def tables(self) -> Iterator[Table]:
-        """The rows as the user wrote them. MOT rows gain a `camera` column."""
-        for read, _ in self._sources:
-            yield from read()
+        """The rows as the user wrote them. Those of a camera's own file gain a `camera` column."""
+        for source in self._sources:
+            yield from source.chunks()
 
     def parsed(self) -> Iterator[tuple[Table, pd.DataFrame]]:
-        """The same chunks, each with its `fields` as numbers. `frame` is on the rig's clock."""
-        for read, first in self._sources:
-            for number, table in enumerate(ahead(read())):
+        """The same chunks, each with its `fields` as numbers.
+
+        `frame` is on the rig's clock. A row that is no person has a `score` of minus infinity.
+        """
+        for source in self._sources:
+            for number, table in enumerate(ahead(source.chunks())):
                 camera = self._names.indices(table)
-                found = {"camera": camera, **self._frames(table, camera, first)}
+                found = {"camera": camera, **self._frames(table, camera, source.first)}
                 if number == 0 and "time" in table and not (self.by_time or self._offsets.any()):
                     warn_if_frames_drift(table, found["frame"], camera)
-                found |= zip(BOX_COLUMNS, read_boxes(table).T, strict=True)
+                box = in_pixels(read_boxes(table), camera, self._sizes)
+                found |= zip(BOX_COLUMNS, box.T, strict=True)
                 found |= {name: self._optional(table, name) for name in _LENIENT.keys() - found}
-                if first:  # MOT's mark of an unknown confidence
+                if source.own:  # MOT's mark of an unknown confidence
                     found["score"][found["score"] == -1] = np.nan
+                found["score"][~is_person(table)] = -np.inf
                 if self._config.local_ids:
                     found["local_id"] = read_local_ids(table)
                 yield table, pd.DataFrame({k: found[k].astype(t) for k, t in self.fields.items()})
@@ -78,7 +100,8 @@ class Detections:
             "time": self.clock
             or self._config.fps
             or any(readable(s, "time") for s in self._samples),
-            "score": any(readable(s, "score") or "score" not in self._unreadable for s in scored),
+            "score": any(readable(s, "score") or "score" not in self._unreadable for s in scored)
+            or any(IS_PERSON in head for head in self.heads),
             "local_id": self._config.local_ids and any("id" in head for head in self.heads),
         }
         return REQUIRED_FIELDS | {name: kind for name, kind in OPTIONAL_FIELDS.items() if has[name]}
@@ -101,7 +124,7 @@ class Detections:
     @property
     def renumbers(self) -> bool:
         """Whether a row's instant may differ from its `frame` cell."""
-        return self.by_time or bool(self._offsets.any()) or any(first for _, first in self._sources)
+        return self.by_time or bool(self._offsets.any()) or any(s.own for s in self._sources)
 
     @cached_property
     def clock(self) -> Clock | None:
@@ -115,6 +138,10 @@ class Detections:
                 "remove it, and correct that camera's times instead",
                 self._config.file,
             )
+        unit = max((per_second(s) for s in self._samples if _counts_time(s)), default=1.0)
+        if tolerance and tolerance >= 1 and unit > 1:  # older rigs had to give it in that unit
+            tolerance /= unit
+            warn(f"{self._config.file}: time_tolerance is read as {tolerance:g} s; write that")
         times = [[np.empty(0)] for _ in self._offsets]
         for table in self.tables():
             camera, seconds = self._names.indices(table), read_seconds(table)
@@ -123,8 +150,29 @@ class Detections:
         return Clock([np.unique(np.concatenate(own)) for own in times], tolerance)
 
     @cached_property
+    def _sources(self) -> list[_Source]:
+        config, given = self._config, self._given
+        if given is not None:
+            return [_Source(marking_people(lambda: [given], config.classes, own_table=True))]
+        sources = []
+        if config.table is not None:
+            if syntax := syntax_of(config.table):
+                fix = "name a COCO or CVAT file under detections of the camera that it belongs to"
+                raise InputError(f"is {syntax}, and no CSV or Parquet table", fix, config.table)
+            sources.append(
+                _Source(marking_people(self._read_table, config.classes, own_table=True))
+            )
+        files = {name: self._open(name) for name in config.mot_files}
+        # A picture without boxes may have no file, so all cameras settle how names count.
+        named_first = 0 if any(file.names_zero for file in files.values()) else 1
+        for name, file in files.items():
+            first = named_first if file.first is None else file.first
+            sources.append(_Source(partial(_with_camera, file, name), first, own=True))
+        return sources
+
+    @cached_property
     def _samples(self) -> list[Table]:
-        chunks = (next(iter(read())) for read, _ in self._sources)
+        chunks = (next(iter(source.chunks())) for source in self._sources)
         return [chunk.take(np.arange(len(chunk))[:_SAMPLE_ROWS]) for chunk in chunks]
 
     def _frames(self, table: Table, camera: np.ndarray, first: int) -> dict[str, np.ndarray]:
@@ -165,10 +213,22 @@ class Detections:
                 )
             yield table
 
-    def _read_mot(self, camera: str) -> Iterator[Table]:
-        path = self._config.mot_files[camera]
-        for table in read_chunks(path, [], _HEADINGS, headless=_MOT_COLUMNS):
-            if "camera" not in table:
-                cells = table.cells.append_column("camera", pa.repeat(camera, len(table)))
-                table = replace(table, cells=cells)
-            yield table
+    def _open(self, name: str) -> BoxFile:
+        config, path = self._config, self._config.mot_files[name]
+        size = next(camera.size for camera in config.cameras if camera.name == name)
+        shared = list(config.mot_files.values()).count(path) > 1
+        footage = config.videos.get(name), config.images.get(name)
+        return open_boxes(path, Request(name, size, config.classes, *footage, shared), _HEADINGS)
+
+
+def _with_camera(file: BoxFile, camera: str) -> Iterator[Table]:
+    for table in file.chunks():
+        if "camera" not in table:
+            cells = table.cells.append_column("camera", pa.repeat(camera, len(table)))
+            table = replace(table, cells=cells)
+        yield table
+
+
+def _counts_time(table: Table) -> bool:
+    """Whether there is a column `time` of numbers."""
+    return "time" in table and not np.isnan(table.numbers_or_nan("time")).all()

@@ -12,6 +12,7 @@ from sgccca.core.recording import REQUIRED_FIELDS, Footage, Recording
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Rig
+from sgccca.io.own_rig import identities
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
 from sgccca.io.own_rig.config import RigConfig, read_rig_config
 from sgccca.io.own_rig.detections import Detections
@@ -19,17 +20,25 @@ from sgccca.io.own_rig.embeddings import read_embeddings
 from sgccca.io.tables import Table
 
 _SAMPLE_BOXES = 20_000
+_METRIC_UNITS = (1.0, 100.0, 1000.0)  # in a metre
+_UNIT_SLACK = 1.4  # the factor by which people may be taller or shorter than is assumed
 
 
 def read_rig(
-    rig: Path | str | RigConfig, *, embeddings: bool = True, labelled: bool = False
+    rig: Path | str | RigConfig,
+    *,
+    embeddings: bool = True,
+    labelled: bool = False,
+    everything: bool = False,
 ) -> Recording:
-    """A rig's boxes, one row for each row of its files and in their order, on a ground in metres.
+    """A rig's boxes, in the order of its files, on a ground in metres.
 
     Args:
         rig: A rig's folder, or its YAML file. With pictures and no boxes yet, it gives no rows.
         embeddings: Whether to read the appearance features that it names.
         labelled: Whether it must have identities. They are read wherever there are any.
+        everything: Whether to keep the rows that are no person, such as those of another class.
+            They have a `score` of minus infinity, and no identity.
 
     >>> folder = getfixture("tmp_path")
     >>> _ = (folder / "rig.yaml").write_text("{fps: 25, cameras: {door: {size: [640, 480]}}}")
@@ -49,13 +58,18 @@ def read_rig(
     detections = Detections(config)
     chunks = list(detections.parsed())
     table = pd.concat([boxes for _, boxes in chunks], ignore_index=True)
-    refuse_crowds(*np.unique(table["frame"], return_counts=True), config.name)
-    recording = to_recording(detections.config, table)
+    person = (
+        np.ones(len(table), bool) if "score" not in table else table["score"].to_numpy() != -np.inf
+    )
+    people = table if person.all() else table[person].reset_index(drop=True)
+    refuse_crowds(*np.unique(people["frame"], return_counts=True), config.name)
+    recording = replace(to_recording(detections.config, people), table=table)
     if embeddings and config.embeddings:
         recording = replace(recording, embedding=read_embeddings(config.embeddings, len(table)))
-    if config.local_ids:
-        return recording
-    return replace(recording, identity=_identities([rows for rows, _ in chunks], table, labelled))
+    if not config.local_ids:
+        identity = _identities([rows for rows, _ in chunks], table, person, labelled)
+        recording = _unless_per_camera(replace(recording, identity=identity), config, labelled)
+    return recording if everything or person.all() else recording.take(person)
 
 
 def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None) -> Recording:
@@ -77,7 +91,14 @@ def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None)
     if rig is not None:
         return recording
     sample = recording.at_frames(sample_frames(recording.frames, len(recording)))
-    return replace(recording, rig=fit_ground_frame(sample, config.units_per_metre).rig)
+    fitted = fit_ground_frame(sample, config.units_per_metre).rig
+    if config.metric and not config.units_per_metre and len(sample):
+        # People's heights tell which unit the tool had, and then the tool's own measure is better.
+        estimate = float(fitted.units_per_metre[0])
+        for unit in _METRIC_UNITS:
+            if 1 / _UNIT_SLACK < unit / estimate < _UNIT_SLACK:
+                fitted = fitted.reframed(scale=unit / estimate)
+    return replace(recording, rig=fitted)
 
 
 def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:
@@ -85,8 +106,26 @@ def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:
     return frames[:: boxes // _SAMPLE_BOXES + 1]
 
 
-def _identities(chunks: list[Table], table: pd.DataFrame, labelled: bool) -> Tensor | None:
-    identity = number_identities(np.concatenate([read_identities(chunk) for chunk in chunks]))
+def _unless_per_camera(recording: Recording, config: RigConfig, labelled: bool) -> Recording:
+    """The recording, without its identities if they turn out to be each camera's own numbers."""
+    if recording.identity is None or config.shared_ids or not identities.by_position(recording):
+        return recording
+    cause = "its ids are each camera's own: where cameras see one person, they give different ids"
+    if labelled:
+        fix = "give a person one id in every camera; or, if they have one, write ids: shared"
+        raise InputError(f"{cause}, so they cannot be trained or tested on", fix, config.file)
+    warn(
+        f"{config.file}: {cause}, so they are not taken for identities; write ids: per_camera to "
+        "confirm that, or ids: shared to deny it"
+    )
+    return replace(recording, identity=None)
+
+
+def _identities(
+    chunks: list[Table], table: pd.DataFrame, person: np.ndarray, labelled: bool
+) -> Tensor | None:
+    names = np.concatenate([read_identities(chunk) for chunk in chunks])
+    identity = number_identities(np.where(person, names, ""))
     twice = table[["frame", "camera"]].assign(id=identity).duplicated().to_numpy() & (identity >= 0)
     if twice.any():
         row = int(twice.argmax())

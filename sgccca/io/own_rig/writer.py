@@ -55,7 +55,8 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "units_per_metre": config.units_per_metre and float(config.units_per_metre),
         "time_tolerance": config.time_tolerance,
         "fps": config.fps and float(config.fps),
-        "ids": "per_camera" if config.local_ids else None,
+        "ids": "per_camera" if config.local_ids else "shared" if config.shared_ids else None,
+        "classes": list(config.classes) or None,
     }
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}

@@ -14,6 +14,8 @@ from torch import Tensor
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, warn
+from sgccca.io.box_files import is_person
+from sgccca.io.own_rig import identities
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
 from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.io.tables import Table, read_table
@@ -42,6 +44,12 @@ class LabelledBoxes:
     def take(self, rows: np.ndarray) -> Self:
         columns = self.frame[rows], self.camera[rows], self.identity[rows]
         return type(self)(self.table.take(rows), *columns)
+
+    def people(self) -> Self:
+        """Without the rows that the table marks as no person."""
+        kept = self if (person := is_person(self.table)).all() else self.take(person)
+        require_rows(kept.table)
+        return kept
 
     def coordinates(self) -> list[np.ndarray]:
         """x, y, w and h, if the table has them. Ties are settled in this order, as in a run."""
@@ -79,10 +87,31 @@ class LabelledBoxes:
 
     def clusters(self) -> tuple[Truth, Tensor]:
         """The boxes with their `cluster`, or else `track`. One that is empty or -1 is alone."""
-        label = identities_in(self.table, "cluster" if "cluster" in self.table else "track")
-        cluster = np.where(label == "", -1 - np.arange(len(self)), pd.factorize(label)[0])
         truth, index = self.truth(sorted(set(self.camera)))
-        return truth, torch.tensor(cluster)[index.argsort()]
+        return truth, torch.tensor(self._groups())[index.argsort()]
+
+    def require_shared_ids(self) -> None:
+        """Stop if the ids are each camera's own numbers, against which right groups score as wrong.
+
+        Groups that are wrong in the same way all the time look alike. So only a table with
+        positions, whose groups come from geometry, is refused; any other gets a warning.
+        """
+        camera, identity = pd.factorize(self.camera)[0], number_identities(self.identity)
+        if not identities.by_cluster(self.frame, camera, identity, self._groups()):
+            return
+        error = InputError(
+            "its ids are each camera's own, as a tracker gives them, and no true identities: the "
+            "same boxes stay grouped over time, under different ids in different cameras",
+            "give a person one id in every camera; or, if they have one, add --ids shared",
+            self.table.path,
+        )
+        if "ground_x" in self.table:
+            raise error
+        warn(f"{error}. If the ids are not shared, the figures mean nothing")
+
+    def _groups(self) -> np.ndarray:
+        label = identities_in(self.table, "cluster" if "cluster" in self.table else "track")
+        return np.where(label == "", -1 - np.arange(len(self)), pd.factorize(label)[0])
 
 
 def frames_in(table: Table) -> np.ndarray:

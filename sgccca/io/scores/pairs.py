@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 
 from sgccca.errors import InputError, suggest, warn
+from sgccca.io.box_files import is_person
+from sgccca.io.own_rig import identities
 from sgccca.io.scores.boxes import (
     LabelledBoxes,
     camera_names,
@@ -62,7 +64,7 @@ def read_pair_scores(path: Path, detections: Path | None = None) -> PairScores:
         return from_complete_matrices(_read_pair_table(path))
     boxes = LabelledBoxes.read(detections)
     ends = _Endpoints.of(_read_pair_table(path)).with_camera_names(set(boxes.camera))
-    scores = _from_listed_boxes(ends, boxes, _look_up(ends, boxes))
+    scores = _among(ends, boxes, np.ones(len(boxes), bool))
     if (unnamed := len(np.setdiff1d(boxes.frame, ends.frame))) > scores.truth.num_scenes / 2:
         warn(f"{path} has no pair in {unnamed:,} frames of {detections}; they all score 0")
     return scores
@@ -76,9 +78,7 @@ def _read_with_shared_boxes(
     for table in map(_read_pair_table, (test, val)):
         require_rows(table)
         ends = _Endpoints.of(table).with_camera_names(set(boxes.camera))
-        named = np.isin(boxes.frame, ends.frame)
-        box = named.cumsum()[_look_up(ends, boxes)] - 1
-        splits.append(_from_listed_boxes(ends, boxes.take(named), box))
+        splits.append(_among(ends, boxes, np.isin(boxes.frame, ends.frame)))
     taken = np.concatenate([split.truth.frame.numpy() for split in splits])
     if left := len(np.setdiff1d(boxes.frame, taken)):
         warn(
@@ -86,6 +86,24 @@ def _read_with_shared_boxes(
             "if they should count, give --detections and --val-detections one split each"
         )
     return splits[0], splits[1]
+
+
+def _among(ends: "_Endpoints", boxes: LabelledBoxes, wanted: np.ndarray) -> PairScores:
+    """The scores among the `wanted` boxes, less those that are no person and have no score."""
+    box, kept = _look_up(ends, boxes), wanted & is_person(boxes.table)
+    kept[box] = True
+    return _from_listed_boxes(ends, boxes.take(kept), kept.cumsum()[box] - 1)
+
+
+def warn_if_ids_are_not_shared(scores: PairScores) -> None:
+    truth = scores.truth
+    boxes = truth.scene.numpy(), truth.camera.numpy(), truth.identity.numpy()
+    if identities.by_matches(*boxes, scores.pairs[:, scores.assigned].numpy()):
+        warn(
+            f"{scores.name}: its ids look like each camera's own, as a tracker gives them: the same "
+            "boxes stay matched over time, under different ids. If so, the figures mean nothing; "
+            "if not, add --ids shared"
+        )
 
 
 def from_complete_matrices(table: Table, whole_scenes: bool = True) -> PairScores:

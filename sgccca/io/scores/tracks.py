@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.interpolate import make_interp_spline
 
 from sgccca.errors import InputError, require_between, warn
+from sgccca.io.box_files import is_person
 from sgccca.io.own_rig.boxes import number_identities
 from sgccca.io.own_rig.clock import read_seconds
 from sgccca.io.scores.boxes import LabelledBoxes, frames_in, identities_in, require_rows
@@ -20,6 +21,7 @@ from sgccca.metrics.tracking import (
 )
 
 _GROUND = ["ground_x", "ground_y"]
+_PER_METRE = {"cm": 100, "mm": 1000, "ft": 1 / 0.3048}  # if a heading names its unit
 _FARTHEST = 1e12  # on the ground, in any unit
 _SUSPICIOUS_SHARE = 0.1
 
@@ -84,6 +86,7 @@ def count_trajectories(
         read_table(file, [label, *_GROUND], ["frame", "instant", "time", "camera"])
         for file, label in ((path, "track"), (truth, "id"))
     )
+    true_table = true_table.take(is_person(true_table))
     require_rows(true_table)
     identity = number_identities(identities_in(true_table, "id"))
     if absence:
@@ -118,6 +121,7 @@ def _points(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Frame, label and point [P, 2], once for each label and frame: the mean over its cameras."""
     place = np.column_stack([table.numbers(name, empty=np.nan) for name in _GROUND])
+    place /= [_PER_METRE.get(table.unit(name), 1) for name in _GROUND]
     far = (abs(place) > _FARTHEST).any(1)
     table.refuse(far, "the position is too large to compute with", "give it in metres")
     place[np.isnan(place).any(1)] = np.nan

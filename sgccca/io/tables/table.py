@@ -110,6 +110,13 @@ class Table:
             raise self.error(rows[0], cause, "write a whole number of at most 15 digits")
         return values.astype(np.int64)
 
+    def unit(self, name: str) -> str:
+        """What the column's heading has in brackets, in lower case: "ms" for "Time (ms)"."""
+        self.require(name)
+        heading = self.cells.column_names[self._keys.index(column_key(name))]
+        found = re.search(r"\w\s*[(\[]\s*(?:in )?(.*?)\.?\s*[)\]]\s*$", heading)
+        return normalize("NFKC", found[1]).lower() if found else ""
+
     def column(self, name: str) -> pa.Array:
         """The cells as they are in the file."""
         self.require(name)

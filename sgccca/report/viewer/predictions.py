@@ -9,8 +9,9 @@ import pandas as pd
 from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import warn
 from sgccca.geometry.projective import foot_points
+from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import RigConfig
-from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, read_boxes
+from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, in_pixels, read_boxes
 from sgccca.io.scores.boxes import identities_in
 from sgccca.io.tables import Table, read_table
 from sgccca.report.viewer.answers import GROUND_COLUMNS
@@ -22,8 +23,10 @@ _FARTHEST = 1e15  # metres
 def with_predictions(recording: Recording, config: RigConfig, path: Path) -> Recording:
     """The rig with the boxes and answers of a table of predictions."""
     saved = read_table(path, required=["camera"], optional=[*_OPTIONAL, *BOX_HEADINGS])
+    saved = saved.take(is_person(saved))
     camera = CameraNames(recording.rig.names).indices(saved)
-    table = pd.DataFrame(_saved_boxes(saved), columns=BOX_COLUMNS)
+    box = in_pixels(_saved_boxes(saved), camera, recording.rig.size.numpy())
+    table = pd.DataFrame(box, columns=BOX_COLUMNS)
     table = table.assign(frame=_rig_frames(saved, config, camera), camera=camera)
     table = table.assign(**_groups(saved, table), confidence=_confidence(saved))
     if not config.local_ids and (labels := _labels(saved, table, recording.table)) is not None:

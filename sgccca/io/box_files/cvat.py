@@ -1,0 +1,73 @@
+"""CVAT's XML, for video (boxes in tracks) or for images. Frames count from 0.
+
+A box that is `outside` only marks where a track leaves the picture.
+"""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from sgccca.errors import InputError, warn
+from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.record import (
+    BoxFile,
+    Request,
+    as_table,
+    not_read,
+    read_document,
+    scale_to,
+    with_people,
+)
+from sgccca.io.tables.table import column_key
+from sgccca.io.text import blaming, parse_xml
+
+_CORNERS = ("xtl", "ytl", "xbr", "ybr")
+_ID_ATTRIBUTES = ("id", "identity", "personid", "globalid", "trackid")
+
+
+def read(path: Path, request: Request) -> BoxFile:
+    root = parse_xml(read_document(path), path)
+    if root.tag != "annotations":
+        raise not_read(path)
+    fix = "export it again as CVAT for video or CVAT for images"
+    with blaming(path, "is not laid out as CVAT's XML", fix), np.errstate(all="ignore"):
+        return _read(root, request, path)
+
+
+def _read(root: Element, request: Request, path: Path) -> BoxFile:
+    holders = [holder for holder in root if holder.tag in ("track", "image")]
+    if len({holder.get("task_id") for holder in holders}) > 1:
+        raise InputError("holds several tasks", "export each camera's task on its own", path)
+    if others := {shape.tag for holder in holders for shape in holder} - {"box", "tag"}:
+        warn(f"{path}: only boxes are read, and no {' or '.join(sorted(others)[:5])[:100]}")
+    boxes = [(holder, box) for holder in holders for box in holder.findall("box")]
+    whole = [root.findtext(f"meta//original_size/{side}") for side in ("width", "height")]
+    sizes = [(h.get("width", whole[0]), h.get("height", whole[1])) for h, _ in boxes]
+    scales = {size: scale_to(request, size, path) for size in set(sizes)}
+    corners = np.array([[box.attrib[key] for key in _CORNERS] for _, box in boxes], float)
+    turn = np.radians([float(box.get("rotation", 0)) for _, box in boxes])
+    place = _upright(corners.reshape(-1, 4), turn) * np.reshape([scales[s] for s in sizes], (-1, 4))
+    frames = [int(box.attrib["frame"] if h.tag == "track" else h.attrib["id"]) for h, box in boxes]
+    more = {
+        "id": [_identity(holder, box) for holder, box in boxes],
+        "class": [box.get("label", holder.get("label")) for holder, box in boxes],
+    }
+    table = as_table(path, frames, place, more)
+    if any(outside := [box.get("outside") == "1" for _, box in boxes]):
+        table = with_people(table, ~np.array(outside))
+    return BoxFile(marking_people(lambda: [table], request.classes), 0)
+
+
+def _upright(corners: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """[N, 4] x, y, w, h around boxes that are turned about their middles by `turn` [N] radians."""
+    middle, size = (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]
+    size = size * abs(np.cos(turn))[:, None] + size[:, ::-1] * abs(np.sin(turn))[:, None]
+    return np.hstack([middle - size / 2, size])
+
+
+def _identity(holder: Element, box: Element) -> str | None:
+    """An attribute that names the person, or else the number of the track."""
+    stated = {column_key(a.get("name", "")): a.text for a in box.findall("attribute") if a.text}
+    own = holder.get("id") if holder.tag == "track" else None
+    return next((stated[name] for name in _ID_ATTRIBUTES if name in stated), own)

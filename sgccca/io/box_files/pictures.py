@@ -1,0 +1,58 @@
+"""Frames from the names of pictures, or of files that are named after pictures."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from sgccca.errors import InputError
+from sgccca.io.box_files.record import Request
+from sgccca.io.tables.table import column_key
+from sgccca.utils.files import image_files, natural_order
+
+
+def number_pictures(
+    names: Sequence[str], request: Request, path: Path
+) -> tuple[dict[str, int], int | None]:
+    """The frame of each name that is this camera's, and `BoxFile.first`.
+
+    A name that is among the camera's images has that image's place. Any other has the last number
+    in it; what stands around that number tells one camera's series from another's.
+    """
+    plain = {name: _without_suffix(name) for name in names}
+    if request.images and not request.shared:
+        stems = sorted((file.stem for file in image_files(request.images)), key=natural_order)
+        place = {stem: number for number, stem in enumerate(stems)}
+        found = {name: place.get(picture.name, -1) for name, picture in plain.items()}
+        if -1 not in found.values() and len(set(found.values())) == len(found):
+            return found, 0
+    series: dict[str, dict[int, str]] = {}
+    for name, picture in plain.items():
+        if not (parts := re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", picture.name)):
+            fix = "end each name in its frame's number, as in door_17, or give the camera's images"
+            raise InputError(f'"{name[:80]}" has no frame number in its name', fix, path)
+        own = series.setdefault(str(picture.parent / f"{parts[1] or ''}*{parts[3]}"), {})
+        if (other := own.setdefault(int(parts[2]), name)) != name:
+            raise InputError(f'"{other[:80]}" and "{name[:80]}" are one frame', "keep one", path)
+    chosen = list(series)
+    if request.shared or len(series) > 1:
+        chosen = [pattern for pattern in series if _belongs(pattern, request)]
+        if len(chosen) != 1:
+            patterns = ", ".join(pattern[:60] for pattern in sorted(series)[:10])
+            raise InputError(
+                f'does not show which pictures are those of camera "{request.camera}" ({patterns})',
+                f"give each camera its own, or name them as in {request.camera}_17",
+                path,
+            )
+    return {name: number for one in chosen for number, name in series[one].items()}, None
+
+
+def _without_suffix(name: str) -> PurePosixPath:
+    name = re.sub(r"_(jpe?g|png)\.rf\.\w+", "", name.replace("\\", "/"))  # Roboflow's hash
+    return PurePosixPath(re.sub(r"(?i)(\.(txt|jpe?g|png|bmp|tiff?|webp))+$", "", name))
+
+
+def _belongs(pattern: str, request: Request) -> bool:
+    """Whether the series, or a folder that it is in, is called as the camera or its video is."""
+    own = {request.camera, request.video.stem if request.video else request.camera}
+    parts = re.sub(r"(?i)(frame|img|image)?[\W_]*\*.*", "", pattern).split("/")
+    return not set(map(column_key, own)).isdisjoint(map(column_key, parts))

@@ -1,0 +1,26 @@
+"""Tells the formats of boxes apart by their content."""
+
+import re
+from pathlib import Path
+
+from sgccca.io.box_files import coco, cvat, mot, yolo
+from sgccca.io.box_files.record import BoxFile, Request
+from sgccca.utils.files import reading
+
+
+def open_boxes(path: Path, request: Request, headings: list[str]) -> BoxFile:
+    """One camera's boxes. A text file is taken to have a header if it names some of `headings`."""
+    if path.is_dir():
+        return yolo.read(path, request)
+    if syntax := syntax_of(path):
+        return (cvat if syntax == "XML" else coco).read(path, request)
+    return mot.read(path, request, headings)
+
+
+def syntax_of(path: Path) -> str | None:
+    """XML or JSON, if the file begins so in any encoding."""
+    with reading(path), path.open("rb") as file:
+        start = re.sub(rb"[\s\0\x80-\xff]", b"", file.read(1 << 12))
+    if re.match(rb"<[?!A-Za-z]", start):
+        return "XML"
+    return "JSON" if re.match(rb'\[[{\]\[]|\{["}]', start) else None

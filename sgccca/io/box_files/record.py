@@ -1,0 +1,91 @@
+"""What every reader of boxes is given, and what it returns."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sgccca.core.recording import BOX_COLUMNS
+from sgccca.errors import InputError, warn
+from sgccca.io.tables import Table
+from sgccca.io.tables.table import column_key
+from sgccca.io.text import read_limited_text
+
+IS_PERSON = "is_person"  # a column that is 0 for another class, and for a row marked to be ignored
+FORMATS = "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
+_LARGEST_DOCUMENT = 128 << 20  # bytes
+_SAME_SHAPE = 0.01
+
+Chunks = Callable[[], Iterable[Table]]  # gives the same rows each time, in at least one chunk
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the rig knows of the camera whose boxes are to be read."""
+
+    camera: str
+    size: tuple[float, float]
+    classes: Sequence[str] = ()  # that count as people, by name or number; by default the usual
+    video: Path | None = None  # a detector names its files after it
+    images: Path | None = None  # a file that is named after one of these has its number
+    shared: bool = False  # whether other cameras' boxes are in the same place
+
+
+@dataclass(frozen=True)
+class BoxFile:
+    """Rows with a `frame` and a box, under headings that a rig's own table could have."""
+
+    chunks: Chunks
+    first: int | None  # the `frame` of the first picture; None if names count from either 0 or 1
+    names_zero: bool = False  # whether one of those names has the number 0
+
+
+def read_document(path: Path) -> str:
+    return read_limited_text(path, _LARGEST_DOCUMENT, "split it, or write the boxes as a table")
+
+
+def not_read(path: Path, cause: str = "is in a format of boxes that is not read") -> InputError:
+    return InputError(cause, f"a camera's detections may be {FORMATS}", path)
+
+
+def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -> Table:
+    """Boxes [rows, 4] as x, y, w, h in pixels. Of the columns `more`, empty ones are left out."""
+    columns = {"frame": pa.array(frame, pa.int64())}
+    columns |= dict(zip(BOX_COLUMNS, map(pa.array, box.round(6).T), strict=True))
+    for name, cells in more.items():
+        if (column := pa.array(cells, from_pandas=True)).null_count < len(column):
+            columns[name] = column
+    return Table(f"{path} (boxes from 1)", pa.table(columns), np.arange(len(box)) + 1)
+
+
+def with_people(table: Table, person: np.ndarray) -> Table:
+    """The table with `IS_PERSON` set to 0 where `person` [rows] is false."""
+    person = person & is_person(table)
+    keys = [column_key(heading) for heading in table.cells.column_names]
+    cells = table.cells.select([k for k, key in enumerate(keys) if key != column_key(IS_PERSON)])
+    return replace(table, cells=cells.append_column(IS_PERSON, pa.array(person.astype(np.int8))))
+
+
+def is_person(table: Table) -> np.ndarray:
+    """[rows] true unless the column `IS_PERSON` says otherwise."""
+    if IS_PERSON not in table:
+        return np.ones(len(table), bool)
+    index, words = table.labels(IS_PERSON)
+    denied = ("0", "0.0", "0,0", "false", "no")
+    return np.array([word.lower() not in denied for word in words], bool)[index]
+
+
+def scale_to(request: Request, stated: tuple[Any, Any], path: Path) -> np.ndarray:
+    """[4] what turns boxes in pictures of the `stated` size, if it is known, into the camera's."""
+    size = np.array([float(side or 0) for side in stated])
+    if not (size >= 1).all() or tuple(size) == request.size:
+        return np.ones(4)
+    old, new = (f"{width:g}×{height:g}" for width, height in (size, request.size))
+    differ = f'is for pictures of {old}, and those of camera "{request.camera}" are {new}'
+    if abs(request.size[0] * size[1] / (request.size[1] * size[0]) - 1) > _SAME_SHAPE:
+        raise InputError(f"{differ}, which is another shape", "correct one of the two sizes", path)
+    warn(f"{path}: {differ}, so its boxes are scaled")
+    return np.tile(request.size / size, 2)

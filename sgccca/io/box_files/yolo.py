@@ -1,0 +1,86 @@
+"""A folder of YOLO labels: one file a picture, with class, centre and size as fractions on a line.
+
+Ultralytics may add 17 keypoints, then the confidence, then the tracker's id. It numbers a video's
+pictures from 1, and writes no file for a picture without boxes.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from sgccca.errors import InputError
+from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.pictures import number_pictures
+from sgccca.io.box_files.record import BoxFile, Request, as_table, not_read
+from sgccca.io.text import read_limited_text
+from sgccca.utils.files import reading
+
+_PERSON = 0  # in COCO's classes, as YOLO numbers them
+_CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt")
+_LARGEST_FILE = 1 << 20  # bytes
+_KEYPOINT_VALUES = (0, 17 * 2, 17 * 3)
+_FARTHEST = 2.0  # pictures; a box may reach beyond the border
+_LAYOUT = "write class cx cy w h on each line, and at most a confidence and an id after them"
+
+
+def read(folder: Path, request: Request) -> BoxFile:
+    folder = next(filter(Path.is_dir, (folder / "labels", folder / "obj_train_data")), folder)
+    with reading(folder):
+        present = [file.name for file in folder.iterdir() if not file.name.startswith(".")]
+    files = [name for name in present if name.lower().endswith(".txt") and name not in _CLASS_LISTS]
+    if not files and set(present).difference(_CLASS_LISTS):
+        raise not_read(folder, "is a folder without YOLO's .txt files")
+    frames, first = number_pictures(files, request, folder)
+    files = sorted(frames, key=frames.__getitem__)
+    parts = [_rows(folder / name) for name in files]
+    counts, rows = list(map(len, parts)), np.concatenate([np.empty((0, 7)), *parts])
+    kind, box, (score, track) = rows[:, 0].astype(np.int64), rows[:, 1:5], rows[:, 5:].T
+    # One value after the box is the confidence, unless it is a whole number above 1: then an id.
+    if np.isnan(track).all() and (score > 1).any() and not (score % 1 > 0).any():
+        score, track = track, score
+    box = box * np.tile(request.size, 2)
+    box[:, :2] -= box[:, 2:] / 2
+    names = dict(enumerate(_class_names(folder)))
+    more = {
+        "id": [None if np.isnan(number) else f"{number:.15g}" for number in track.tolist()],
+        "score": score,
+        "class": [names.get(number, str(number)) for number in kind.tolist()],
+        "class_id": kind if names else [],
+    }
+    frame = np.repeat(np.array([frames[name] for name in files], np.int64), counts)
+    table = as_table(folder, frame, box, more)
+    chunks = marking_people(lambda: [table], request.classes, _PERSON)
+    return BoxFile(chunks, first, first is None and 0 in frames.values())
+
+
+def _rows(path: Path) -> np.ndarray:
+    """[boxes, 7] class, cx, cy, w, h, and two more values or NaN."""
+    rows = []
+    for line, text in enumerate(_read(path).split("\n"), 1):
+        text = text.partition("#")[0]
+        if not (words := text.replace(",", "." if re.search(r"\d\s+\d", text) else " ").split()):
+            continue
+        try:
+            values = [float(word) for word in words]
+        except ValueError:
+            raise InputError("has something other than numbers", _LAYOUT, path, line) from None
+        extra = next((n for n in _KEYPOINT_VALUES if 0 <= len(values) - 5 - n <= 2), None)
+        if extra is None or not (0 <= values[0] < 1e9 and values[0].is_integer()):
+            cause = f"has {len(values)} numbers that are no class and box, as an outline has"
+            raise InputError(cause, _LAYOUT, path, line)
+        if not all(abs(value) <= _FARTHEST for value in values[1:5]) or min(values[3:5]) < 0:
+            cause = "has a centre and size that are no fractions of the picture"
+            raise InputError(cause, "divide them by its width and height", path, line)
+        rows.append([*values[:5], *values[5 + extra :], np.nan, np.nan][:7])
+    return np.array(rows).reshape(-1, 7)
+
+
+def _class_names(folder: Path) -> list[str]:
+    lists = [place / name for place in (folder, folder.parent) for name in _CLASS_LISTS]
+    found = next(filter(Path.is_file, lists), None)
+    return [name.strip() for name in _read(found).strip().splitlines()] if found else []
+
+
+def _read(path: Path) -> str:
+    return read_limited_text(path, _LARGEST_FILE, "keep one picture's boxes in each file")
