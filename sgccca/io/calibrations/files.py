@@ -79,7 +79,8 @@ class CalibrationFiles:
         if len(entries) == 1:
             return entries[0]
         ranks = range(max(len(entry.names) for entry in entries))
-        for spell, rank in ((s, r) for s in (str, _folded, _number) for r in ranks):
+        loose = [(spell, rank) for rank in ranks for spell in (_folded, _number)]
+        for spell, rank in [*((str, rank) for rank in ranks), *loose]:
             key = spell(name)
             alike = [e for e in entries if key and key in map(spell, e.names[rank : rank + 1])]
             if len(alike) > 1:

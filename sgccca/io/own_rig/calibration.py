@@ -14,7 +14,7 @@ from sgccca.io.calibrations import Calibration, CalibrationFiles
 from sgccca.io.calibrations.fields import checked, picture_size
 from sgccca.io.calibrations.lens_models import names_fisheye
 from sgccca.io.settings import File, Integer, Name, Rate, Setting, Unparsed, read_small_text
-from sgccca.io.text import listed_numbers
+from sgccca.io.text import is_binary, listed_numbers
 from sgccca.utils.files import image_files
 
 # The quantity that each key of a matrix gives.
@@ -155,10 +155,10 @@ def _bare_matrix(setting: Setting) -> np.ndarray | None:
     if not setting.is_text:
         return setting.array()
     path = setting.path()
-    if path.is_dir():
-        return None
     if path.suffix.lower() == ".npy":
         return open_array(path, "write the matrix with numpy.save")
+    if path.is_dir() or is_binary(path):
+        return None
     text = read_small_text(path)
     if re.search(r"[^\W\d_]{4}|[<{:=]", re.sub(r"#.*|```.*", "", text)):
         return None

@@ -100,9 +100,9 @@ def warn_if_ids_are_not_shared(scores: PairScores) -> None:
     boxes = truth.scene.numpy(), truth.camera.numpy(), truth.identity.numpy()
     if identities.by_matches(*boxes, scores.pairs[:, scores.assigned].numpy()):
         warn(
-            f"{scores.name}: its ids look like each camera's own, as a tracker gives them: the same "
-            "boxes stay matched over time, under different ids. If so, the figures mean nothing; "
-            "if not, add --ids shared"
+            f"{scores.name}: its ids look like each camera's own, as a tracker gives them: the "
+            "same boxes stay matched over time, under different ids. If so, the figures mean "
+            "nothing; if not, add --ids shared"
         )
 
 

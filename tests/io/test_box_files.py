@@ -1,0 +1,295 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from sgccca import InputError
+from sgccca.errors import InputWarning
+from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
+from tests.io import foreign
+from tests.io.foreign import SIZE, coco, corners, cvat_tracks, mot, vatic, yolo
+
+pytestmark = pytest.mark.filterwarnings("error::sgccca.errors.InputWarning")
+CAMERAS, BOXES = foreign.scene()
+OTHERS = BOXES[BOXES["id"] == BOXES["id"].iloc[0]].assign(id=100, w=90.0, h=40.0)  # no people
+
+
+def rig(folder, files=None, place="{}.txt", **top):
+    """`files` makes one camera's text, or its files by name, from its boxes, others' and name."""
+    written = {}
+    for c in CAMERAS if files else ():
+        made = files(BOXES[BOXES["camera"] == c.name], OTHERS[OTHERS["camera"] == c.name], c.name)
+        written |= made if isinstance(made, dict) else {place.format(c.name): made}
+    own = {c.name: place.format(c.name) if files and place else None for c in CAMERAS}
+    return foreign.write(
+        folder, written, lambda c: {"projection": c.P, "detections": own[c.name]}, **top
+    )
+
+
+def assert_has_the_people(folder, ids=False, boxes=BOXES):
+    recording = read_rig(folder)
+    found = recording.table.assign(camera=np.array(recording.rig.names)[recording.table["camera"]])
+    if ids:
+        found["id"] = recording.identity
+    found, expected = (
+        rows.round(3).sort_values(["frame", "camera", "x"]).reset_index(drop=True)
+        for rows in (found, boxes)
+    )
+    columns = ["frame", "camera", *"xywh", *["id"] * ids]
+    pd.testing.assert_frame_equal(found[columns], expected[columns], check_dtype=False)
+
+
+def joined(*folders):
+    return {name: "".join(f.get(name, "") for f in folders) for f in folders for name in f}
+
+
+def data_set(boxes, others, name):
+    size = {"width": SIZE[0], "height": SIZE[1]}
+    images = [{"id": 500 - n, "file_name": f"{name}/{n + 1:06d}.jpg"} | size for n in range(12)]
+    found = [(boxes, 7, 0), (others, 1, 0), (others, 7, 1)]
+    return json.dumps(
+        {"images": images, "categories": [{"id": 1, "name": "car"}, {"id": 7, "name": "Person"}]}
+        | {"annotations": [a for b, k, c in found for a in coco(b, k, (500).__sub__, iscrowd=c)]}
+    )
+
+
+def cvat_images(boxes, scale=1):
+    shapes = {
+        frame: "".join(
+            f'<box label="pedestrian" {corners(b, scale)}>'
+            f'<attribute name="ID">{b.id}</attribute></box>'
+            for b in own.itertuples()
+        )
+        for frame, own in boxes.groupby("frame")
+    }
+    size = f'width="{SIZE[0] * scale}" height="{SIZE[1] * scale}"'
+    body = "".join(f'<image id="{n}" name="a.jpg" {size}>{s}</image>' for n, s in shapes.items())
+    return f"<annotations>{body}</annotations>"
+
+
+def cvat_video(boxes, others, _):
+    tracks = cvat_tracks(boxes) + cvat_tracks(others, "car") + cvat_tracks(others, outside=1)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n<annotations>{tracks}</annotations>'
+
+
+def mot17(boxes, others, _):
+    return mot(others, 0, 1, 0.5) + mot(boxes, 1, 1, 0.5) + mot(others, 1, 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("files", "ids"),
+    [
+        (mot17, True),
+        (lambda b, o, _: mot(b, 1, -1, -1, -1) + mot(o, 0, -1, -1, -1), True),
+        (lambda b, o, _: mot(b, 0, 0, 1, 0), True),
+        (lambda b, o, _: mot(b, 0, 1, 1), True),
+        (lambda b, o, _: mot(b, 1, 2, 1), True),
+        (lambda b, o, _: mot(b, 1, 7, 3, 0), True),
+        (lambda b, o, _: mot(b, 0.8, 0, -1) + mot(o, 0.9, 2, -1), True),
+        (lambda b, o, _: vatic(b) + vatic(o, lost=1) + vatic(o, ' "Car"'), True),
+        (lambda b, o, _: vatic(b, ""), True),
+        (lambda b, o, _: json.dumps(coco(b, score=0.9) + coco(o, 3)), False),
+        (
+            lambda b, o, _: json.dumps(
+                coco(b, 0, "frame_{:04d}".format) + coco(o, 1, "frame_{:04d}".format)
+            ),
+            False,
+        ),
+        (data_set, False),
+        (cvat_video, True),
+        (lambda b, o, _: cvat_images(b), True),
+    ],
+)
+def test_a_file_is_known_by_its_content(tmp_path, files, ids):
+    assert_has_the_people(rig(tmp_path, files), ids)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "place"),
+    [
+        ("{0}/labels/{0}_{{}}.txt", {"rest": " 0.9"}, "{}/labels"),
+        ("{0}/labels/video_{{}}.txt", {"rest": " 0.9 {id}"}, "{}"),
+        ("{0}/frame_{{:06d}}.txt", {"rest": " {id}", "first": 0}, "{}"),
+        ("{0}/{{}}_jpg.rf.0a1b2c3d4.txt", {"rest": " 0.5" * 51 + " 0.9"}, "{}"),
+        ("labels/{0}_{{}}.txt", {}, "labels"),
+        ("labels/{0}_{{}}.txt", {}, None),
+    ],
+)
+def test_a_folder_of_yolo_labels(tmp_path, name, options, place):
+    def files(boxes, others, camera):
+        pattern = name.format(camera)
+        return joined(yolo(boxes, pattern, **options), yolo(others, pattern, kind=2, **options))
+
+    rig(tmp_path, files, place, detections=None if place else "labels")
+    assert_has_the_people(tmp_path, ids="id" in options.get("rest", ""))
+    if "0.9" in options.get("rest", ""):
+        assert read_rig(tmp_path).table["score"].tolist() == pytest.approx([0.9] * len(BOXES))
+
+
+def test_a_camera_that_sees_nobody_at_first_counts_like_the_others(tmp_path):
+    late = BOXES[(BOXES["frame"] > 0) | (BOXES["camera"] != "cam2")]
+    rig(tmp_path, lambda b, _, name: yolo(late[late["camera"] == name], name + "/{}.txt", 0), "{}")
+    assert_has_the_people(tmp_path, boxes=late)
+
+
+def test_labels_that_are_named_after_images_take_their_places(tmp_path):
+    files = yolo(BOXES[BOXES["camera"] == "cam1"].head(1).assign(frame=9), "labels/{}.txt")
+    foreign.write(
+        tmp_path,
+        files | {"labels/classes.txt": "worker\n"},
+        lambda c: {"detections": "labels", "images": "labels"} if c.name == "cam1" else {},
+        detections="none.csv",
+    )
+    (tmp_path / "none.csv").write_text("frame,camera,x,y,w,h\n")
+    for number in (5, 10, 15):
+        Image.new("L", (2, 2)).save(tmp_path / "labels" / f"{number}.png")
+    assert read_rig(tmp_path).table["frame"].tolist() == [1]
+
+
+def test_the_classes_can_be_chosen_and_are_written_with_the_rig(tmp_path):
+    def files(boxes, _, name):
+        return yolo(boxes, name + "/{}.txt", kind=4)
+
+    with pytest.warns(InputWarning, match=r"no box is a person: the classes 4 .* classes in rig"):
+        assert len(read_rig(rig(tmp_path / "old", files, "{}"))) == 0
+    config = read_rig_config(rig(tmp_path / "old", files, "{}", classes=[4, 5]))
+    assert_has_the_people(write_rig_config(config, tmp_path / "new"))
+
+
+def test_boxes_of_larger_pictures_are_scaled(tmp_path):
+    with pytest.warns(InputWarning, match=r"2560×1440.*boxes are scaled"):
+        assert_has_the_people(rig(tmp_path, lambda b, *_: cvat_images(b, 2)))
+
+
+def table(folder, rows, **top):
+    rows.to_csv(rig(folder, **top) / "detections.csv", index=False)
+    return folder
+
+
+def test_fractions_of_the_picture_in_some_or_all_cameras(tmp_path):
+    fractions = BOXES.assign(
+        **dict(zip("xywh", (BOXES[[*"xywh"]] / (SIZE * 2)).T.values, strict=True))
+    )
+    mixed = fractions.where(BOXES["camera"] == "cam2", BOXES)
+    percent = fractions.assign(**{f"{k} (%)": fractions[k] * 100 for k in "xywh"})
+    for rows in (fractions, mixed, percent.drop(columns=[*"xywh"])):
+        assert_has_the_people(table(tmp_path, rows))
+    speck = BOXES.copy()
+    speck.loc[0, [*"xywh"]] = 0, 0, 0.5, 1.5
+    assert_has_the_people(table(tmp_path, speck), boxes=speck)
+
+
+def test_a_tables_classes_count_if_it_is_clear_which_are_people(tmp_path):
+    rows = pd.concat([BOXES.assign(cls=0, name="person"), OTHERS.assign(cls=2, name="car")])
+    with pytest.warns(InputWarning, match="the classes car are not taken for people"):
+        assert_has_the_people(table(tmp_path, rows), ids=True)
+    with pytest.warns(InputWarning, match=r"every class is taken for people \(0, 2\)"):
+        assert len(read_rig(table(tmp_path, rows.drop(columns="name")))) == len(rows)
+    assert_has_the_people(table(tmp_path, rows, classes=0))
+
+
+@pytest.mark.parametrize(
+    ("heading", "count"),
+    [("time (ms)", 1e3), ("Time [µs]", 1e6), ("time (s)", 1), ("time (in minutes)", 1 / 60)],
+)
+def test_the_unit_in_the_heading_of_time_counts(tmp_path, heading, count):
+    rows = BOXES.assign(**{heading: BOXES["frame"] * count / 5}).drop(columns="frame")
+    recording = read_rig(table(tmp_path, rows, time_tolerance=0.05))
+    np.testing.assert_allclose(recording.table["time"], BOXES["frame"] / 5)
+
+
+def test_a_tolerance_in_the_columns_unit_keeps_its_meaning(tmp_path):
+    late = 70 * (BOXES["camera"] == "cam2")
+    rows = BOXES.assign(**{"time (ms)": BOXES["frame"] * 200 + late})
+    with pytest.warns(InputWarning, match=r"time_tolerance is read as 0.05 s"):
+        assert len(read_rig(table(tmp_path, rows, time_tolerance=50)).frames) == 24
+
+
+def test_rows_that_are_no_person_stay_in_the_output_and_out_of_the_score(tmp_path, sgccca):
+    out, pairs = tmp_path / "out.csv", tmp_path / "pairs.csv"
+    method = "--method", "iterated_hungarian"
+    assert sgccca("associate", rig(tmp_path, mot17), "-o", out, "--pairs", pairs, *method)[0] == 0
+    rows = pd.read_csv(out)
+    assert len(rows) == len(BOXES) + 2 * len(OTHERS) == len(read_rig(tmp_path, everything=True))
+    assert rows["cluster"].isna().equals(rows["id"] == 100)
+    for words in ([out], [pairs, "--detections", out]):
+        assert json.loads(sgccca("score", *words, "--json")[1])["recall"] > 0.95
+    for saved in (method, [out]):
+        shown = sgccca("report", tmp_path, *saved, "-o", tmp_path / "a.html", "--json")[1]
+        assert json.loads(shown)["boxes"] == len(BOXES)
+
+
+def renumbered(cameras):
+    """Each of the `cameras` numbers the people from another one on."""
+    people = pd.factorize(BOXES["id"])[0]
+    shift = BOXES["camera"].map({name: k + 1 for k, name in enumerate(cameras)}).fillna(0)
+    return BOXES.assign(id=(people + shift.astype(int)) % (people.max() + 1))
+
+
+@pytest.mark.parametrize("cameras", [["cam1", "cam2"], ["cam3"]])
+def test_each_cameras_own_ids_are_no_identities(tmp_path, cameras):
+    table(tmp_path, renumbered(cameras))
+    with pytest.warns(InputWarning, match="ids are each camera's own"):
+        assert read_rig(tmp_path).identity is None
+    with pytest.raises(InputError, match=r"each camera's own.*ids: shared"):
+        read_rig(tmp_path, labelled=True)
+    assert read_rig(table(tmp_path, renumbered(cameras), ids="shared")).identity is not None
+
+
+def test_a_wrong_calibration_is_not_blamed_on_the_ids(tmp_path):
+    swapped = BOXES.assign(camera=BOXES["camera"].replace({"cam1": "cam2", "cam2": "cam1"}))
+    assert read_rig(table(tmp_path, swapped), labelled=True).identity is not None
+
+
+def test_score_does_not_take_each_cameras_own_ids_for_the_truth(tmp_path, sgccca):
+    rows, path = renumbered(["cam1", "cam2"]).assign(cluster=BOXES["id"]), tmp_path / "out.csv"
+    rows.assign(ground_x=0).to_csv(path, index=False)
+    status, printed, error = sgccca("score", path)
+    assert (status, printed, "ids are each camera's own" in error) == (2, "", True)
+    assert sgccca("score", path, "--ids", "shared")[0] == 0
+    rows.to_csv(path, index=False)
+    with pytest.warns(InputWarning, match="ids are each camera's own"):
+        assert sgccca("score", path)[0] == 0
+    by_chance = BOXES.sample(frac=1, random_state=0).groupby(["frame", "camera"]).cumcount()
+    BOXES.assign(cluster=by_chance, ground_x=0).to_csv(path, index=False)
+    assert sgccca("score", path)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("0 0.5 0.4 0.1 0.3 0.9\n", "one picture's YOLO labels; name the folder"),
+        ("".join(f"1 {n % 3} {n // 3} 9 9 9 9 0.5 0.5\n" for n in range(60)), "AI City"),
+        ("<annotation><object/></annotation>", "not read.*COCO JSON or CVAT XML"),
+        ('{"shapes": []}', "not read.*YOLO"),
+        ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}, {"image_id": 0}]', r"box 2 \(from 1\) lacks"),
+        ('[{"image_id": 0, "bbox": [1, 2, -3, 4]}]', r"\(boxes from 1\):1: .*negative width"),
+        ('[{"image_id": 0, "bbox": [1, 2', "not valid JSON"),
+        ('<annotations><track><box frame="0"/></track></annotations>', "not laid out as CVAT"),
+        ({"a/1.txt": "\n0 500 400 30 90\n"}, "1.txt:2: .*no fractions"),
+        ({"a/1.txt": "0" + " 0.5" * 12}, "1.txt:1: .*outline"),
+        ({"a/first.txt": ""}, "no frame number"),
+        ({"a/1.txt": "", "a/01.txt": ""}, "are one frame"),
+        ({"a/x_1.txt": "", "a/y_1.txt": ""}, 'which pictures are those of camera "cam1"'),
+        ({"a/1.jpg": ""}, "without YOLO's"),
+        ({"a/1.txt": "\n" * 2**20 + "0"}, "larger than 1 MB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_faulty_file_is_explained(tmp_path, files, message):
+    files = files if isinstance(files, dict) else {"a": files}
+    files["detections.csv"] = "frame,camera,x,y,w,h\n"
+    foreign.write(tmp_path, files, lambda c: {"detections": "a" if c.name == "cam1" else None})
+    with pytest.raises(InputError, match=message):
+        read_rig(tmp_path)
+
+
+@pytest.mark.parametrize("start", [b"[{", b"<annotations>"])
+def test_a_huge_document_is_refused_unread(tmp_path, start):
+    with (rig(tmp_path, mot17) / "cam1.txt").open("wb") as file:
+        file.write(start)
+        file.truncate(129 << 20)
+    with pytest.raises(InputError, match="larger than 128 MB"):
+        read_rig(tmp_path)
