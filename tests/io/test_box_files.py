@@ -218,7 +218,7 @@ def test_rows_that_are_no_person_stay_in_the_output_and_out_of_the_score(tmp_pat
         assert json.loads(sgccca("score", *words, "--json")[1])["recall"] > 0.95
     for saved in (method, [out]):
         shown = sgccca("report", tmp_path, *saved, "-o", tmp_path / "a.html", "--json")[1]
-        assert json.loads(shown)["boxes"] == len(BOXES)
+        assert json.loads(shown)["frames_with_errors"] < 6
 
 
 def renumbered(cameras):

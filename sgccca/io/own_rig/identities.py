@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from sgccca.core.recording import Recording
+from sgccca.core.upright import upright
 from sgccca.geometry.projective import foot_points
 
 _SAMPLE_BOXES, _STRETCHES = 20_000, 4
@@ -23,7 +24,7 @@ _LEAST_MATCHES = 20
 def by_position(recording: Recording) -> bool:
     """Whether the recording's ids are each camera's own, judged by where the boxes stand."""
     assert recording.identity is not None
-    sample = recording.take(_stretches(recording.table["frame"].to_numpy()))
+    sample = upright(recording.take(_stretches(recording.table["frame"].to_numpy())))
     assert sample.identity is not None
     ground = sample.rig.to_ground(foot_points(sample.box), sample.camera).numpy()
     boxes = sample.table[["frame", "camera"]].assign(id=sample.identity.numpy())
