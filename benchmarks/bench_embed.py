@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from benchmarks.footage import write_video
+from benchmarks.footage import drifting_video
 from benchmarks.timing import Timing, seconds
 from sgccca.core.recording import Footage, Recording
 from sgccca.geometry.rig import Camera, Rig
@@ -67,10 +67,7 @@ def _embed(recording: Recording, network: nn.Module, folder: Path) -> float:
 def _recording(folder: Path, frames: int, size: tuple[int, int]) -> Recording:
     """A texture that drifts past one camera, as H.264, with boxes 45% of the picture's height."""
     (width, height), random = size, np.random.default_rng(0)
-    texture = random.integers(0, 256, (height // 8, width // 8, 3), np.uint8)
-    texture = texture.repeat(8, 0).repeat(8, 1)
-    pictures = (np.roll(texture, frame, 1) for frame in range(frames))
-    video = write_video(folder / f"{frames}-{width}.mp4", pictures, preset="ultrafast")
+    video = drifting_video(folder / f"{frames}-{width}.mp4", frames, size)
     corner = random.uniform(0, 0.5, (frames * _PEOPLE, 2)) * size
     table = pd.DataFrame(corner, columns=["x", "y"]).assign(
         w=0.17 * height, h=0.45 * height, frame=np.arange(frames).repeat(_PEOPLE), camera=0

@@ -26,3 +26,11 @@ def write_video(
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
     return path
+
+
+def drifting_video(path: Path, frames: int, size: tuple[int, int]) -> Path:
+    """A texture of coloured blocks that drifts past, as H.264."""
+    texture = np.random.default_rng(0).integers(0, 256, (size[1] // 8, size[0] // 8, 3), np.uint8)
+    texture = texture.repeat(8, 0).repeat(8, 1)
+    pictures = (np.roll(texture, frame, 1) for frame in range(frames))
+    return write_video(path, pictures, preset="ultrafast")

@@ -3,26 +3,32 @@
 import re
 import shlex
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from sgccca.io.own_rig import read_rig_config
+from tests.detect.made import filmed
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_tutorial_ends_with_people_and_a_page(sgccca, repository, tmp_path, monkeypatch):
+def test_the_tutorial_goes_from_videos_to_people(sgccca, repository, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    truth, _ = filmed(tmp_path, ["door.mp4", "desk.mp4", "yard.mp4"], monkeypatch)
+    said = {}
     for line in "".join(blocks(repository / "docs" / "tutorial.md", "sh")).splitlines():
         program, *words = shlex.split(line)
-        status, _, errors = sgccca(*words)
+        status, said[words[0]], errors = sgccca(*words)
         assert (program, status) == ("sgccca", 0), f"{line}\n{errors}"
-    assert "<html" in (tmp_path / "square.html").read_text(encoding="utf-8")
-    for name in ("people.csv", "recovered.csv"):
-        frames = [rows for _, rows in pd.read_csv(name).groupby("frame")][::10]
-        assert sum(adjusted_rand_score(f["id"], f["cluster"]) for f in frames) > 0.9 * len(frames)
+    assert f"{len(pd.read_csv('out/people.csv'))} people were seen" in said["run"]
+    assert "<html" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    identity = truth.identity.numpy()[np.lexsort([truth.table["frame"], truth.table["camera"]])]
+    for rows in (pd.read_csv("out/tracks.csv").assign(id=identity), pd.read_csv("square.csv")):
+        frames = [own.fillna(-1) for _, own in rows.groupby("frame")][::10]
+        assert np.mean([adjusted_rand_score(f["id"], f["track"]) for f in frames]) > 0.9
 
 
 def test_the_python_examples_run(sgccca, repository, tmp_path, monkeypatch):

@@ -52,8 +52,12 @@ class Journal:
 
     def recall(self, step: str, key: str) -> Any:
         """The step's result if it was last done with this key, else None."""
+        return self._read("steps")[step].get("result") if self.key_of(step) == key else None
+
+    def key_of(self, step: str) -> str | None:
+        """The key with which the step was last done."""
         entry = self._read("steps").get(step)
-        return entry.get("result") if isinstance(entry, dict) and entry.get("key") == key else None
+        return entry.get("key") if isinstance(entry, dict) else None
 
     def remember(self, step: str, key: str | None, result: Any = None) -> None:
         self._update("steps", {step: {"key": key, "result": result}})

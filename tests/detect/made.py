@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from tests.video.made import number_in
+from benchmarks.footage import write_video
+from sgccca.simulate import simulate
+from tests.video.made import number_in, numbered
 
 
 class Reading:
@@ -48,3 +50,17 @@ def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None):
     helper.set_model_props(model, {"names": repr(dict(enumerate(names)))} if names else {})
     onnx.save(model, path)
     return f"onnx:{path}"
+
+
+def filmed(folder, names, monkeypatch, frames=200, size=(192, 108)):
+    """Videos of a simulated square, and a default detector that finds its boxes in them."""
+    truth = simulate(0, frames, cameras=len(names), fps=2, stay=300)
+    number = (truth.table["camera"] * 1024 + truth.table["frame"]).to_numpy()
+    boxes = truth.box.numpy() * np.tile(size / truth.rig.size.numpy(), 2)[truth.camera]
+    boxes = np.column_stack([boxes, np.full(len(boxes), 0.99)])
+    whole = (boxes[:, 2:4] - boxes[:, :2] > 1.2).all(1)
+    for camera, name in enumerate(names):
+        pictures = (numbered(camera * 1024 + frame, size) for frame in range(frames))
+        write_video(folder / name, pictures, rate=2, preset="ultrafast")
+    detector = Reading(lambda n: boxes[whole & (number == n)])
+    return truth.take(whole), detector.as_default(monkeypatch)

@@ -1,0 +1,244 @@
+"""From videos to people: the steps of `sgccca run`, each kept on disk and done only once."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from sgccca.calibrate.rig_file import calibrate_rig_file
+from sgccca.check import check
+from sgccca.detect.job import TABLE, DetectOptions, detect_rig, warn_of_empty_cameras
+from sgccca.detect.sources import named_rig, open_sources
+from sgccca.errors import InputError, require_between, warn
+from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
+from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.pipeline.runner import Runner
+from sgccca.pipeline.tracks import Outputs, track_files
+from sgccca.reid import load_encoder
+from sgccca.reid.features import FeatureJob, read_rig_to_embed
+from sgccca.report.rig_page import write_rig_report
+from sgccca.utils.files import read_bytes, write_bytes
+from sgccca.utils.journal import Journal, step_key
+
+Result = dict[str, Any]
+
+_FEATURES = "features.npy"
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options of `sgccca run`; docs/videos.md describes them."""
+
+    detect: DetectOptions = field(default_factory=DetectOptions)
+    keep_boxes: bool = False
+    encoder: str | None = None
+    max_offset: int = 50
+    ignore_faults: bool = False
+    method: str | None = None
+    checkpoint: Path | None = None
+
+
+class StepError(InputError):
+    """A step ran, and what it found makes the later ones pointless."""
+
+
+class Workflow:
+    """One output folder. A step is done again only if its settings or its input files changed.
+
+    Args:
+        sources: As for `open_sources`.
+        folder: Gets `rig/`, the tables and the page.
+        options: Those that can be wrong are tried at once, and not after hours of detection.
+        on_step: Called with each step's name and result, as soon as there is one.
+
+    Attributes:
+        steps: The results so far, by step. Each has `reused`.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        folder: Path,
+        options: RunOptions,
+        on_step: Callable[[str, Result], None] = lambda name, result: None,
+    ) -> None:
+        require_between("--max-offset", options.max_offset, 0, 10_000)
+        self._sources, self._options, self._on_step = sources, options, on_step
+        self._journal, self.rig, self.page = Journal(folder), folder / "rig", folder / "report.html"
+        self._tables = [folder / f"{name}.csv" for name in ("tracks", "trajectories", "people")]
+        self._rig_journal, self._rig_file = Journal(self.rig), self.rig / RIG_FILE
+        self._runner = Runner(options.method, options.checkpoint, "cpu")
+        self._encoder = load_encoder(options.encoder) if options.encoder else None
+        self.outputs = Outputs(*self._tables)
+        self.steps: dict[str, Result] = {}
+
+    def run(self) -> None:
+        """Raises `StepError` at the first step that fails. Those before it stay done."""
+        rig = named_rig(self._sources)
+        if rig and (self._options.keep_boxes or not (rig.videos or rig.images)):
+            origin = self._copy(rig)
+        elif self._options.keep_boxes:
+            raise InputError("--keep-boxes is for a rig, and videos have no boxes", "leave it out")
+        else:
+            origin = self._detect()
+        self._embed()
+        self._calibrate(origin)
+        self._check()
+        self._track()
+        self._report()
+
+    def _detect(self) -> str:
+        options = self._options.detect
+        sources = open_sources(self._sources, options.fps)
+        footage = [
+            (
+                camera.name,
+                camera.path.resolve(),
+                camera.digest(sources.numbers(camera, options.every)),
+            )
+            for camera in sources.cameras
+        ]
+        model = Path(options.detector.partition(":")[2]).expanduser()
+        files = [*_small_inputs(sources.config), *(sorted(model.glob("*")) or [model])]
+        deciding = replace(options, batch_size=1, device=None, cache=True)
+        key = self._origin((deciding, footage), files, sources.inputs)
+        outputs = [self._rig_file, self.rig / TABLE]
+        found = self._step("detect", key, outputs, lambda: detect_rig(sources, self.rig, options))
+        warn_of_empty_cameras(found, options.min_score)
+        if not found["boxes"]:
+            raise StepError("nobody was found in any camera", "see the warnings above")
+        return key
+
+    def _copy(self, rig: RigConfig) -> str:
+        def copy() -> Result:
+            fps = self._options.detect.fps
+            self._rig_journal.protect([self._rig_file], rig.inputs)
+            with self._rig_journal.writing([self._rig_file, self.rig / TABLE]):
+                write_rig_config(replace(rig, fps=fps, camera_fps={}) if fps else rig, self.rig)
+            return {"boxes_from": str(rig.file)}
+
+        rig.require_boxes()
+        settings = rig.file.resolve(), self._options.detect.fps
+        key = self._origin(settings, _small_inputs(rig), rig.inputs)
+        self._step("detect", key, [self._rig_file], copy)
+        return key
+
+    def _origin(self, settings: object, files: list[Path], inputs: list[Path]) -> str:
+        """The first step's key. Later steps change the rig in place, so it covers theirs too."""
+        key = step_key((settings, self.rig.resolve(), self._options.max_offset), files)
+        if self._journal.recall("detect", key) is None:
+            self._journal.protect([*self._tables, self.page], inputs)
+        return key
+
+    def _embed(self) -> None:
+        config, features, encoder = read_rig_config(self.rig), self.rig / _FEATURES, self._encoder
+
+        def embed() -> Result:
+            assert encoder
+            recording, options = read_rig_to_embed(self.rig, "", features), self._options.detect
+            FeatureJob(recording, encoder, device=options.device, cache=options.cache).write(
+                features
+            )
+            return {"encoder": encoder.name, "boxes": len(recording)}
+
+        if encoder:
+            boxes = [file for file in (config.table, *config.mot_files.values()) if file]
+            key = step_key((encoder.digest(), self._journal.key_of("detect")), boxes)
+            self._step("embed", key, [features], embed)
+        elif not self._journal.key_of("embed"):
+            return  # any features are the user's own
+        if (config.embeddings == features) != bool(encoder):
+            with self._rig_journal.writing([self._rig_file]):
+                named = features if encoder else None
+                write_rig_config(replace(config, file=Path("rig"), embeddings=named), self.rig)
+
+    def _calibrate(self, origin: str) -> None:
+        def calibrate() -> Result:
+            before = self.rig / ".uncalibrated.yaml"  # no output may replace its input
+            write_bytes(before, read_bytes(self._rig_file))
+            try:
+                with self._rig_journal.writing([self._rig_file]):
+                    options = {"max_offset": self._options.max_offset, "progress": True}
+                    result = calibrate_rig_file(before, self.rig, None, False, False, **options)
+            finally:
+                before.unlink()
+            if "error" in result:
+                cause = result["error"].removesuffix("\nNothing was written.")
+                raise StepError(
+                    f"{cause}\nThe boxes are kept in {self.rig}",
+                    "leave that camera out, or add its calibration to rig.yaml there and repeat "
+                    "this command. With four known points on the ground, see: sgccca calibrate -h",
+                )
+            return result
+
+        cameras = read_rig_config(self.rig).cameras
+        if any(camera.homography is None and camera.projection is None for camera in cameras):
+            self._journal.remember("calibrate", None)
+        elif self._journal.recall("calibrate", origin) is None:
+            return
+        self._step("calibrate", origin, [], calibrate)
+
+    def _check(self) -> None:
+        def run_check() -> Result:
+            findings = check(read_rig(config, embeddings=False), timed=Detections(config).by_time)
+            return findings.to_json() | {
+                "fault_lines": list(map(str, findings.problems)),
+                "advice_lines": [
+                    f'camera "{n}": {c.advice}' for n, c in findings.cameras.items() if c.advice
+                ],
+            }
+
+        config = read_rig_config(self.rig)
+        found = self._step("check", self._rig_key(config), [], run_check)
+        faults = found["fault_lines"]
+        for line in found["advice_lines"] + (faults if self._options.ignore_faults else []):
+            warn(line)
+        if faults and not self._options.ignore_faults:
+            raise StepError(
+                "\n  ".join(["the check found a fault:", *faults]) + "\nTracks would be wrong",
+                f"correct {shlex.quote(str(self._rig_file))} and repeat this command, or add "
+                "--ignore-faults",
+            )
+
+    def _track(self) -> None:
+        def track() -> Result:
+            self._journal.protect(self._tables, config.inputs)
+            with self._journal.writing(self._tables):
+                return asdict(track_files(Detections(config), self._runner, self.outputs))
+
+        config = read_rig_config(self.rig)
+        key = self._rig_key(config, self._options.method, self._runner.inputs)
+        self._step("track", key, self._tables, track)
+
+    def _report(self) -> None:
+        def report() -> Result:
+            self._journal.protect([self.page], [])
+            with self._journal.writing([self.page]):
+                return write_rig_report(self.rig, self.outputs.tracks, self.page)
+
+        key = self._rig_key(read_rig_config(self.rig), None, [self.outputs.tracks])
+        self._step("report", key, [self.page], report)
+
+    def _rig_key(self, rig: RigConfig, settings: object = None, files: Sequence[Path] = ()) -> str:
+        upstream = version("sgccca"), self._journal.key_of("detect")
+        return step_key((settings, upstream), [*_small_inputs(rig), *files])
+
+    def _step(self, name: str, key: str, outputs: list[Path], work: Callable[[], Result]) -> Result:
+        result = self._journal.recall(name, key) if all(map(Path.exists, outputs)) else None
+        if not (reused := result is not None):
+            result = work()
+            self._journal.remember(name, key, result)
+        self.steps[name] = {"reused": reused, **result}
+        self._on_step(name, self.steps[name])
+        return result
+
+
+def _small_inputs(rig: RigConfig) -> list[Path]:
+    """The rig's files without its footage. A folder of labels stands for the files in it."""
+    footage = {*rig.videos.values(), *rig.images.values()}
+    paths = [path for path in rig.inputs if path not in footage]
+    return [
+        file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])
+    ]

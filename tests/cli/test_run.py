@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from benchmarks.footage import write_video
+from sgccca.errors import InputWarning
+from sgccca.io.own_rig import read_rig, read_rig_config
+from tests.detect.made import filmed
+from tests.reid.made import save_onnx
+from tests.video.made import numbered
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def redone(sgccca, *words):
+    status, said, errors = sgccca("run", *words, "-o", "out", "--json")
+    assert status == 0, errors
+    return [step for step, result in json.loads(said)["steps"].items() if not result["reused"]]
+
+
+def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeypatch):
+    filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=8)
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
+    words, encoder = (".", "--ignore-faults"), ("--encoder", save_onnx(tmp_path / "m.onnx"))
+    assert redone(sgccca, *words, *encoder) == ["detect", "embed", "check", "track", "report"]
+    assert read_rig("out/rig").embedding.shape[1] == 96
+    assert redone(sgccca, *words, *encoder, "--batch-size", 2) == []
+    (tmp_path / "out" / "report.html").unlink()
+    assert redone(sgccca, *words, *encoder) == ["report"]
+    assert "track" in redone(sgccca, *words)
+    assert read_rig_config("out/rig").embeddings is None
+    assert redone(sgccca, *words, "--every", 2)[0] == "detect"
+    assert set(pd.read_csv("out/tracks.csv")["frame"]) == {0, 2, 4, 6}
+
+
+def test_a_fault_stops_the_run_until_the_rig_is_corrected(sgccca, tmp_path):
+    sgccca("simulate", "-o", "square", "--frames", 60)
+    right = yaml.safe_load((tmp_path / "square" / "rig.yaml").read_text())
+    inverted = np.linalg.inv(right["cameras"]["c1"]["homography"]).tolist()
+    wrong = {**right, "cameras": {**right["cameras"]}}
+    wrong["cameras"]["c1"] = right["cameras"]["c1"] | {"homography": inverted}
+    (tmp_path / "square" / "rig.yaml").write_text(yaml.safe_dump(wrong))
+    status, said, errors = sgccca("run", "square", "-o", "out", "--json")
+    assert (status, list(json.loads(said)["steps"])) == (1, ["detect", "check"])
+    assert 'camera "c1"' in errors
+    assert "--ignore-faults" in errors
+    assert not (tmp_path / "out" / "tracks.csv").exists()
+
+    (tmp_path / "out" / "rig" / "rig.yaml").write_text(yaml.safe_dump(right))
+    assert redone(sgccca, "square") == ["check", "track", "report"]
+    assert "has been edited" in sgccca("run", "square", "-o", "out", "--fps", 9)[2]
+
+
+def test_a_camera_that_sees_nobody_stops_the_calibration(sgccca, tmp_path, monkeypatch):
+    filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=8)
+    write_video(tmp_path / "wall.mp4", [numbered(8000)] * 8, rate=2)
+    with pytest.warns(InputWarning, match='camera "wall": nobody was found'):
+        status, _, errors = sgccca("run", "a.mp4", "b.mp4", "wall.mp4", "-o", "out")
+    assert (status, "could not calibrate" in errors, '"wall"' in errors) == (2, True, True)
+    assert len(read_rig("out/rig"))
+    with pytest.warns(InputWarning, match='camera "wall": nobody was found'):
+        status, _, errors = sgccca("run", "wall.mp4", "-o", "other")
+    assert (status, "nobody was found in any camera" in errors) == (2, True)
+
+
+def test_what_can_be_refused_is_refused_before_detection(sgccca, tmp_path, monkeypatch):
+    _, detector = filmed(tmp_path, ["a.mp4"], monkeypatch, frames=2)
+    (tmp_path / "people.csv").write_text("mine")
+    for words, message in [
+        (["-o", "out", "--method", "raylnk"], 'did you mean "raylink"'),
+        (["-o", "out", "--encoder", "onnx:gone.onnx"], "gone.onnx: cannot be read"),
+        (["-o", "out", "--keep-boxes"], "is for a rig"),
+        (["-o", "out", "--every", 0], "--every is 0"),
+        (["-o", "a.mp4"], "is not a folder"),
+        (["-o", "."], "people.csv: exists already"),
+    ]:
+        status, _, errors = sgccca("run", "a.mp4", *words)
+        assert (status, message in errors) == (2, True), errors
+    assert detector.seen == []
