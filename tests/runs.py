@@ -2,7 +2,12 @@
 
 import json
 
-QUICK = ["logger.mode=disabled", "callbacks.stress=null", "trainer.enable_progress_bar=false"]
+QUICK = [
+    "logger.mode=disabled",
+    "callbacks.stress=null",
+    "metrics.tracking=null",
+    "trainer.enable_progress_bar=false",
+]
 SMALL = [
     *QUICK,
     "setup.recordings.rigs={train:3,val:1,test:1}",

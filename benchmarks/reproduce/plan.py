@@ -3,27 +3,28 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 LEAVE_ONE_OUT = {"S1": "Basketball", "S2": "Terrace", "S3": "Laboratory"}
 PERMUTATIONS = ("BLT", "BTL", "LBT", "LTB", "TBL", "TLB")
 SEEDS = (0, 1, 2)
 
-_GEOMETRIC = ("distance", "iterated_hungarian", "raylink", "geometry_appearance", "gnn_cca", "sgc")
+_GEOMETRIC = ("raylink", "iterated_hungarian", "distance", "geometry_appearance", "gnn_cca", "sgc")
+_WITH_FEATURES = (*_GEOMETRIC, "self_mva", "mvmhat", "appearance")
+_FULLY_CALIBRATED = (*_GEOMETRIC, "self_mva", "appearance_esc")
 METHODS = {
     **dict.fromkeys(LEAVE_ONE_OUT, _GEOMETRIC),
-    "terrace_video": (*_GEOMETRIC, "appearance", "mvmhat", "self_mva"),
-    "wildtrack": (*_GEOMETRIC, "appearance_esc", "self_mva"),
-    "wildtrack_detections": (*_GEOMETRIC, "appearance_esc", "self_mva"),
-    "mvor": (*_GEOMETRIC, "appearance_esc", "self_mva"),
+    **dict.fromkeys(("terrace_video", "terrace_detr"), _WITH_FEATURES),
+    **dict.fromkeys(("wildtrack", "wildtrack_detections", "mvor"), _FULLY_CALIBRATED),
 }
 
-# Where a method's own schedule would take over three minutes of one core, it gets a shorter one.
+# Where a method's own schedule would take minutes of one core, it gets a shorter one.
 _SCHEDULES = {
-    **{("sgc", setup): "trainer.max_epochs=20" for setup in (*LEAVE_ONE_OUT, *PERMUTATIONS)},
-    ("sgc", "wildtrack"): "trainer.max_epochs=50",
-    ("sgc", "wildtrack_detections"): "trainer.max_epochs=50",
+    **{("sgc", setup): "trainer.max_epochs=10" for setup in PERMUTATIONS},
+    ("sgc", "wildtrack"): "trainer.max_epochs=20",
+    ("sgc", "wildtrack_detections"): "trainer.max_epochs=20",
     **{("gnn_cca", setup): "trainer.max_epochs=10" for setup in LEAVE_ONE_OUT},
-    ("gnn_cca", "wildtrack"): "trainer.max_epochs=10 training.batch_size=4",
+    ("gnn_cca", "wildtrack"): "trainer.max_epochs=4 training.batch_size=2",
     ("gnn_cca", "wildtrack_detections"): "trainer.max_epochs=4 training.batch_size=2",
     ("self_mva", "wildtrack_detections"): "trainer.max_epochs=20",
 }
@@ -34,34 +35,56 @@ class Run:
     setup: str
     method: str
     seed: int = 0
-    protocol: str = "held_out"
+    variant: str = ""  # further arguments, in place of any shorter schedule
+    weights: "Run | None" = None  # it evaluates that run's checkpoint
 
     @property
     def schedule(self) -> str:
-        return _SCHEDULES.get((self.method, self.setup), "")
+        return "" if self.variant else _SCHEDULES.get((self.method, self.setup), "")
 
     @property
-    def words(self) -> list[str]:
-        """The arguments of `sgccca`. RayLink keeps its shipped weights."""
-        command = "evaluate" if self.method == "raylink" else "train"
-        choices = [f"{key}={value}" for key, value in vars(self).items()]
-        words = [command, *choices, *self.schedule.split()]
-        # The page shows the stress test of one run per method and set.
-        shown = self.setup in METHODS and self == Run(self.setup, self.method)
-        return words if shown else [*words, "callbacks.stress=null"]
+    def arguments(self) -> list[str]:
+        chosen = [f"setup={self.setup}", f"method={self.method}", f"seed={self.seed}"]
+        return [*chosen, *self.schedule.split(), *self.variant.split()]
 
     @property
     def folder(self) -> str:
         """Named by all its arguments, so that a changed plan never reuses an old result."""
-        return "-".join(
-            re.sub(r"^\w+=|\w+\.", "", word).replace("=", "_") for word in self.words[1:]
-        )
+        return "-".join(re.sub(r"^\w+=|\w+\.", "", w).replace("=", "_") for w in self.arguments)
+
+    def words(self, runs: Path) -> list[str]:
+        """The command line of `sgccca`. RayLink keeps its shipped weights."""
+        words = [*self.arguments, "logger.mode=disabled", f"output_dir='{runs / self.folder}'"]
+        if self.weights:
+            return ["evaluate", *words, f"checkpoint='{runs / self.weights.folder / 'best.ckpt'}'"]
+        if self != Run(self.setup, self.method) or self.setup not in METHODS:
+            words += ["callbacks.stress=null", "metrics.tracking=null"]  # the page shows neither
+        return ["evaluate" if self.method == "raylink" else "train", *words]
+
+
+def papers_protocol(setup: str) -> Run:
+    return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=10")
+
+
+# SGC-CCA's Fig. 3, and Tables 2 to 4 of "Ranking vs. Assignment".
+STEPS = [
+    Run("S1", "sgc", seed, f"method.steps={steps} trainer.max_epochs=5")
+    for steps in (1, 2, 3, 4)
+    for seed in SEEDS
+]
+ABLATIONS = Run(
+    "wildtrack",
+    "self_mva",
+    variant="pair_protocol=test_to_test callbacks.stress.ablations=true",
+    weights=Run("wildtrack", "self_mva"),
+)
 
 
 def runs() -> Iterator[Run]:
-    for setup in LEAVE_ONE_OUT:
-        yield from (Run(setup, "sgc", seed) for seed in SEEDS[1:])
-        yield Run(setup, "sgc", protocol="paper")
-    yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
     for setup, methods in METHODS.items():
         yield from (Run(setup, method) for method in methods)
+    for setup in LEAVE_ONE_OUT:
+        yield from (Run(setup, "sgc", seed) for seed in SEEDS[1:])
+        yield papers_protocol(setup)
+    yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
+    yield from (*STEPS, ABLATIONS)

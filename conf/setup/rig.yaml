@@ -1,5 +1,6 @@
 # Your own labelled rig: setup=rig data.rig=DIR.
 name: rig
+estimate_rate: true # for the tracking metrics, if the rig states none
 recordings:
   rig:
     _target_: sgccca.io.own_rig.read_rig

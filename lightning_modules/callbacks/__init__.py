@@ -3,5 +3,13 @@
 from .metrics_logger import MetricsLogger
 from .records import Intervals, SaveAnswers, SaveScores
 from .stress_test import StressTest
+from .tracking import TrackingMetrics
 
-__all__ = ["Intervals", "MetricsLogger", "SaveAnswers", "SaveScores", "StressTest"]
+__all__ = [
+    "Intervals",
+    "MetricsLogger",
+    "SaveAnswers",
+    "SaveScores",
+    "StressTest",
+    "TrackingMetrics",
+]

@@ -10,6 +10,7 @@ from sgccca.errors import InputError, require_choice
 from sgccca.metrics.names import as_stored, warn_undefined
 
 from ..module import PAIR_PROTOCOLS
+from .tracking import TrackingMetrics
 
 
 class MetricsLogger(Callback):
@@ -17,14 +18,20 @@ class MetricsLogger(Callback):
 
     Args:
         families: By name, metrics with `update(batch, association, identity)` whose `compute`
-            returns a dictionary. Those that have a `threshold` share it.
+            returns a dictionary. Those that have a `threshold` share it. `TrackingMetrics` may
+            be among them, and is measured on the test alone.
         protocol: Unless a family was given the threshold, `val_to_test` keeps the one chosen on
             the last validation, and `test_to_test` chooses it again on the test.
     """
 
-    def __init__(self, families: Mapping[str, Metric], protocol: str = "val_to_test") -> None:
+    def __init__(self, families: Mapping[str, Any], protocol: str = "val_to_test") -> None:
         require_choice("pair_protocol", protocol, PAIR_PROTOCOLS)
-        self.families = {name: metric for name, metric in families.items() if metric is not None}
+        self.tracking = next((m for m in families.values() if isinstance(m, TrackingMetrics)), None)
+        self.families = {
+            name: metric
+            for name, metric in families.items()
+            if metric is not None and metric is not self.tracking
+        }
         for name, metric in self.families.items():
             if not isinstance(metric, Metric):
                 fix = "switch it off with null, or give a _target_ that builds one"
@@ -62,7 +69,14 @@ class MetricsLogger(Callback):
             warn_undefined(module.report[split], "test" if trainer.testing else "validation")
 
     on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
-    on_test_epoch_end = on_validation_epoch_end  # type: ignore[assignment]
+
+    def on_test_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        self.on_validation_epoch_end(trainer, module)
+        if self.tracking and module.answers:
+            values = self.tracking(module.splits.test, module.answers)
+            module.report["test"] |= values
+            defined = {f"tracking/test_{k}": float(v) for k, v in values.items() if v is not None}
+            module.log_dict(defined, rank_zero_only=True)
 
     def _begin(self, module: Any, threshold: float | None) -> None:
         for metric in self.families.values():

@@ -1,20 +1,25 @@
 """Puts a run's scores through the stress test."""
 
 import math
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from lightning.pytorch.loggers import WandbLogger
 
+from sgccca.core.batch import Association, Batch
 from sgccca.errors import InputError, require_between, require_choice, warn
 from sgccca.io.runs import write_figures
+from sgccca.metrics.evaluation import Evaluation
 from sgccca.metrics.names import FAMILY_OF, LABELS, PAPER_COLUMNS
 from sgccca.metrics.scores import PairScores
+from sgccca.ops.graphs import connected_components
 from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
 
 from ..loggers import surviving_wandb
-from ..module import PAIR_PROTOCOLS, AssociationModule, Reporter
+from ..module import PAIR_PROTOCOLS, AssociationModule, Evaluated, Reporter
+from .metrics_logger import MetricsLogger
 
 
 class StressTest(Reporter):
@@ -48,6 +53,7 @@ class StressTest(Reporter):
             warn(f"{error.cause}, and is left out")
             return
         summary = trial.summary(module.report.get("bootstrap", {}).get("blocks"))
+        _add_tracking(summary, trial, module)
         if self.ablations:
             summary["ablations"] = trial.ablations(self.settings)
         module.report["stress"] = summary
@@ -59,6 +65,37 @@ class StressTest(Reporter):
             if isinstance(logger, WandbLogger):
                 with surviving_wandb("log the stress test's charts"):
                     logger.experiment.log(_wandb_charts(summary, figures))
+
+
+def _add_tracking(summary: dict[str, Any], trial: Trial, module: AssociationModule) -> None:
+    """If the run has the tracking family, track the matches of the raw and transformed scores."""
+    callbacks = module.trainer.callbacks  # type: ignore[attr-defined]
+    tracking = next((c.tracking for c in callbacks if isinstance(c, MetricsLogger)), None)
+    if tracking is None or module.report["test"].get("idf1") is None:
+        return
+    before, after = (
+        tracking(module.splits.test, _as_answers(stage, module.final["test"]))
+        for stage in (trial.raw, trial.transformed)
+    )
+    for key, raw in before.items():
+        summary["raw"][key], summary["transformed"][key] = raw, (transformed := after[key])
+        if raw is not None and transformed is not None:  # tracks cannot be resampled in blocks
+            change = {"difference": transformed - raw, "interval": None, "verdict": "unclear"}
+            summary["change"][key] = change
+
+
+def _as_answers(
+    stage: Evaluation, steps: Sequence[Evaluated]
+) -> Iterator[tuple[Batch, Association]]:
+    """The steps with this stage's scores, and with the components of its matches as clusters."""
+    assert stage.scores is not None
+    assert stage.threshold is not None
+    matches = stage.scores.pairs[:, stage.scores.matched(stage.threshold)]
+    clusters = connected_components(matches, len(stage.truth)).split([len(s.batch) for s in steps])
+    scores = stage.scores.score.float().split([len(s.association.affinity) for s in steps])
+    for (batch, association, _), score, cluster in zip(steps, scores, clusters, strict=True):
+        numbered = cluster.unique(return_inverse=True)[1]
+        yield batch, Association(association.pairs, score.clamp(0, 1), numbered)
 
 
 def _scalars(summary: dict[str, Any]) -> dict[str, float]:

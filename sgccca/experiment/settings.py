@@ -17,6 +17,7 @@ _SHORT_PRECISIONS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}
 _SWITCHES = (
     "save_scores",
     "trainer.enable_progress_bar",
+    "metrics.tracking.estimate_rate",
     "callbacks.stress.dustbin",
     "callbacks.stress.grid",
     "callbacks.stress.ablations",

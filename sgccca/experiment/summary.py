@@ -19,7 +19,8 @@ def print_run(report: Mapping[str, Any], folder: Path) -> None:
     run = report["run"]
     quoted = quoted_clustering(run["method"], run["setup"])
     intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
-    columns = {"validation": report["val"], "test": report["test"], "95% interval": intervals}
+    validation = dict.fromkeys(report["test"], "") | report["val"]  # it has no tracking
+    columns = {"validation": validation, "test": report["test"], "95% interval": intervals}
     lines = [
         f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
         f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
@@ -37,9 +38,9 @@ def print_run(report: Mapping[str, Any], folder: Path) -> None:
 
 
 def _stress_table(stress: Mapping[str, Any]) -> str:
-    shown = dict.fromkeys([*PAPER_COLUMNS, *HEADLINES.values()])
+    shown = [key for key in (*PAPER_COLUMNS, *HEADLINES.values()) if key in stress["raw"]]
     stages = {stage: {key: stress[stage][key] for key in shown} for stage in ("raw", "transformed")}
     table = metric_table(stages | change_columns(stress["change"]))
-    note = "Here ari and group_f1 judge the components of the matches, not the method's clusters."
+    note = "Here the groups are the components of the matches, not the method's own clusters."
     ablations = [ablation_table(stress["ablations"])] if "ablations" in stress else []
     return "\n\n".join([stress_heading(stress), table, note, *ablations])

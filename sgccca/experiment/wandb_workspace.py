@@ -24,15 +24,16 @@ def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
         "The families side by side": [_bars(key) for key in headlines],
         "Do they agree?": [
             panels.ScatterPlot(
-                title=f"{LABELS[key]} against ACC",
-                x=panels.SummaryMetric(_logged("acc")),
+                title=f"{LABELS[key]} against {LABELS[other]}",
+                x=panels.SummaryMetric(_logged(other)),
                 y=panels.SummaryMetric(_logged(key)),
             )
+            for other in ("acc", "idf1")
             for key in headlines
-            if key != "acc"
+            if key not in (other, "idf1")
         ],
         "Stress test: raw and transformed": [
-            *(_bars(key, "_raw", "_transformed") for key in PAPER_COLUMNS),
+            *(_bars(key, "_raw", "_transformed") for key in (*PAPER_COLUMNS, "idf1")),
             _chart("change", _BARS, title="Change per metric"),
             _chart("scores_raw", _LINES, title="Raw scores", xname="score"),
             _chart("scores_transformed", _LINES, title="Transformed scores", xname="score"),
@@ -43,6 +44,7 @@ def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
         "Validation during training": [
             panels.LinePlot(title=LABELS[key], x="epoch", y=[_logged(key, "val")])
             for key in headlines
+            if key != "idf1"
         ],
     }
     return workspaces.Workspace(

@@ -39,8 +39,8 @@ LABELS = {key: label for labels in FAMILIES.values() for key, label in labels.it
 FAMILY_OF = {key: family for family, labels in FAMILIES.items() for key in labels}
 LOWER_IS_BETTER = frozenset({"fpr95", "conflict_rate", "cluster_conflict_rate", "id_switches"})
 
-# The metric that speaks for each family that every run has, and the columns of the paper's Table 1.
-HEADLINES = {"ranking": "ap", "assignment": "acc", "clustering": "ari", "global": "group_f1"}
+# The metric that speaks for each family, and the columns of the paper's Table 1.
+HEADLINES = dict(zip(FAMILIES, ("ap", "acc", "ari", "group_f1", "idf1"), strict=True))
 PAPER_COLUMNS = ("ap", "fpr95", "acc", "ipaa80", "ipaa100")
 
 _WHY_UNDEFINED = {

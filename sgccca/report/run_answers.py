@@ -39,16 +39,14 @@ def write_answers(
     folder: Path, recordings: Sequence[Recording], results: Iterable[tuple[Batch, Association]]
 ) -> None:
     """`results` are the test steps in their order, each of one recording. They may end early."""
-    steps, tables, described = iter(results), [], []
-    for recording in recordings:
-        if own := list(_next_steps(steps, len(recording))):
-            done = with_answers(recording, own)
-            assert done.identity is not None
-            done = done.take(is_labelled(done.identity))
-            assert done.identity is not None
-            table = done.table.assign(id=done.identity.numpy(), recording=len(tables))
-            tables.append(table[list(_COLUMNS)].astype(_COLUMNS).round({"rival_score": 2}))
-            described.append(_describe(done))
+    tables, described = [], []
+    for recording, own in by_recording(recordings, results):
+        done = with_answers(recording, own)
+        assert done.identity is not None
+        table = done.table.assign(id=done.identity.numpy(), recording=len(tables))
+        table = table[is_labelled(done.identity).numpy()]
+        tables.append(table[list(_COLUMNS)].astype(_COLUMNS).round({"rival_score": 2}))
+        described.append(_describe(done))
     if tables:
         header = json.dumps({"format": _FORMAT, "recordings": described})
         rows = pa.Table.from_pandas(pd.concat(tables), preserve_index=False)
@@ -79,12 +77,18 @@ def read_answers(folder: Path) -> list[Recording]:
         ]
 
 
-def _next_steps(
-    steps: Iterator[tuple[Batch, Association]], boxes: int
-) -> Iterator[tuple[Batch, Association]]:
-    while boxes > 0 and (step := next(steps, None)):
-        boxes -= len(step[0])
-        yield step[0].to("cpu"), step[1].to("cpu")
+def by_recording(
+    recordings: Sequence[Recording], results: Iterable[tuple[Batch, Association]]
+) -> Iterator[tuple[Recording, list[tuple[Batch, Association]]]]:
+    """Each recording with its own steps, as far as the steps reach."""
+    steps = iter(results)
+    for recording in recordings:
+        own, scenes = [], len(recording.frames)
+        while scenes > 0 and (step := next(steps, None)):
+            own.append(step)
+            scenes -= step[0].num_scenes
+        if own:
+            yield recording, own
 
 
 def _describe(recording: Recording) -> dict[str, Any]:

@@ -14,6 +14,7 @@ _IGNORED = (
     "threads",
     "logger",
     "data.root",
+    "setup.estimate_rate",
     "setup.name",
     "setup.split.protocol",
     "method._target_",
@@ -28,7 +29,7 @@ _IGNORED = (
     "callbacks.stress.protocol",
     "callbacks.stress.sweep_pairs",
 )
-MEASUREMENTS = ("metrics", "callbacks.stress", "callbacks.tracking")  # each may be switched off
+MEASUREMENTS = ("metrics", "callbacks.stress")  # each may be switched off
 DATA = ("setup", "data.rig")
 TRAINING = ("training", "trainer")
 

@@ -35,7 +35,7 @@ def test_one_command_publishes_it(sgccca, service):
     (request,) = service.requests
     first = json.loads(request["spec"])["section"]["panelBankConfig"]["sections"][0]
     families = [panel["config"]["metrics"][0].partition("/")[0] for panel in first["panels"]]
-    assert families == ["ranking", "assignment", "clustering", "global"]
+    assert families == ["ranking", "assignment", "clustering", "global", "tracking"]
     (runs,) = json.loads(request["spec"])["section"]["runSets"]
     groups = {key["name"].replace(".value", "") for key in runs["grouping"]}
     assert groups >= {"run.protocol", "run.features", "run.calibration", "pair_protocol", "variant"}

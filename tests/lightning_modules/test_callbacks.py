@@ -10,7 +10,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 from sgccca.cli import main
 from sgccca.datamodules import leave_one_out
 from sgccca.lightning_modules import AssociationModule
-from sgccca.metrics.names import FAMILY_OF, PAPER_COLUMNS
+from sgccca.metrics.names import FAMILIES, FAMILY_OF, PAPER_COLUMNS
 from sgccca.simulate import simulate
 
 SMALL = [
@@ -54,7 +54,7 @@ def offline_history(folder):
 
 def test_every_family_is_reported_with_the_validation_threshold(run):
     report = run[1]
-    assert set(report["val"]) == set(report["test"]) == set(FAMILY_OF)
+    assert {*report["val"], *FAMILIES["tracking"]} == set(report["test"]) == set(FAMILY_OF)
     assert report["pair_protocol"] == report["stress"]["protocol"] == "val_to_test"
     assert report["test"]["threshold"] == report["val"]["threshold"]
     assert report["counts"]["scenes"] == 20
@@ -69,8 +69,11 @@ def test_saved_scores_give_the_run_s_figures_again(run, sgccca):
     words = ["--test", folder / "test_pairs.csv", "--detections", folder / "test_detections.csv"]
     words += ["--val", folder / "val_pairs.csv", "--val-detections", folder / "val_detections.csv"]
     again = json.loads(sgccca("stress", *words, "--steps", 5, "--json")[1])
-    for key in ("tau", "gamma", "raw", "transformed"):
+    for key in ("tau", "gamma"):
         assert again[key] == pytest.approx(report["stress"][key], abs=1e-6)
+    for stage in ("raw", "transformed"):  # a file of pair scores cannot be tracked
+        stored = {k: v for k, v in report["stress"][stage].items() if FAMILY_OF[k] != "tracking"}
+        assert again[stage] == pytest.approx(stored, abs=1e-6)
     clusters = json.loads(sgccca("score", folder / "test_detections.csv", "--json")[1])
     assert clusters["acc"] == report["test"]["cluster_acc"]
     assert clusters["ari"] == pytest.approx(report["test"]["ari"])
@@ -80,7 +83,7 @@ def test_the_offline_wandb_run_holds_the_metrics_and_the_figures(run):
     folder, report = run
     logged = offline_history(folder)
     for key, family in FAMILY_OF.items():
-        for split in ("val", "test"):
+        for split in ("test",) if family == "tracking" else ("val", "test"):
             assert logged[f"{family}/{split}_{key}"] == pytest.approx(report[split][key], abs=1e-6)
     assert logged["ranking/test_ap_transformed"] == report["stress"]["transformed"]["ap"]
 

@@ -1,6 +1,6 @@
 """Publish the W&B workspace that lays the metric families side by side.
 
-It needs a W&B login and the library wandb-workspaces. Each call adds a saved view, and changes no other.
+It needs a W&B login and wandb-workspaces. Each call adds a saved view, and changes no other.
 """
 
 from argparse import ArgumentParser, Namespace

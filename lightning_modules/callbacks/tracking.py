@@ -1,0 +1,74 @@
+"""The tracking family of a run: one tracker, the same for every method, on its test answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgccca.core.batch import Association, Batch
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import to_batch
+from sgccca.errors import InputError, require_between, warn
+from sgccca.metrics.names import FAMILIES
+from sgccca.metrics.tracking import (
+    LONGEST_ABSENCE,
+    TrackingCounts,
+    count_labelled_boxes,
+    split_after_absence,
+)
+from sgccca.ops.graphs import is_labelled
+from sgccca.report.run_answers import by_recording
+from sgccca.tracking import track_recording
+from sgccca.tracking.timeline import rate_of_motion, warn_of_estimated_rate
+
+_GIVE_RATE = "give the recording's fps"
+
+
+@dataclass(frozen=True)
+class TrackingMetrics:
+    """IDF1, HOTA, MOTA and switches over all cameras' boxes, pooled over the test recordings.
+
+    Args:
+        new_after: Without appearance features, someone who is away from every camera for over so
+            many seconds counts as a new person. None keeps the labels as they are.
+        estimate_rate: Whether a recording without times is a sequence all the same, whose rate is
+            estimated from how people move.
+    """
+
+    new_after: float | None = LONGEST_ABSENCE
+    estimate_rate: bool = False
+
+    def __post_init__(self) -> None:
+        if self.new_after is not None:
+            require_between("metrics.tracking.new_after", self.new_after, 0.0)
+
+    def __call__(
+        self, recordings: Sequence[Recording], answers: Iterable[tuple[Batch, Association]]
+    ) -> dict[str, float | None]:
+        """`answers` are the test steps in their order. All is None if any cannot be tracked."""
+        try:
+            counts = [self._count(*part) for part in by_recording(recordings, answers)]
+        except InputError as error:
+            warn(f"the tracking metrics are undefined: {error}")
+            return dict.fromkeys(FAMILIES["tracking"])
+        return sum(counts, TrackingCounts()).values
+
+    def _count(
+        self, recording: Recording, answers: Sequence[tuple[Batch, Association]]
+    ) -> TrackingCounts:
+        assert recording.identity is not None
+        self._require_sequence(recording)
+        track, seconds = track_recording(recording, answers)
+        rows = np.isfinite(seconds) & is_labelled(recording.identity).numpy()
+        identity = recording.identity.numpy()[rows]
+        if self.new_after is not None and recording.embedding is None:
+            identity = split_after_absence(identity, seconds[rows], self.new_after)
+        frame, camera = recording.table[["frame", "camera"]].to_numpy(np.int64)[rows].T
+        return count_labelled_boxes(frame, camera, identity, track[rows])
+
+    def _require_sequence(self, recording: Recording) -> None:
+        if "time" not in recording.fields():
+            if not (rate := self.estimate_rate and rate_of_motion(to_batch(recording))):
+                cause = "has no frame rate, so its frames are not taken for a sequence"
+                raise InputError(cause, f"if they are one, {_GIVE_RATE}", recording.name)
+            warn_of_estimated_rate(rate, _GIVE_RATE)
