@@ -3,7 +3,7 @@
 The first two rows have a detector that costs nothing: they show the price of decoding, caching and
 writing, and that a video ten times as long needs no more memory. In the others the baseline is the
 time inside the network during the same run, so the speed-up column is the model's share. Loading
-the model is not timed.
+the model is not timed. Times are CPU times, so decoding counts though another thread does it.
 """
 
 import os
@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.footage import drifting_video
-from benchmarks.timing import Timing, seconds
+from benchmarks.timing import Timing
 from sgccca.detect.detector import Detector
 from sgccca.detect.hub import HubDetector
 from sgccca.detect.job import DetectOptions, detect_rig, load_detector
@@ -32,8 +32,8 @@ def measure() -> Iterator[Timing]:
             yield Timing(work, "picture", _detect(_Trivial(), folder, frames, (360, 288)))
         detr, marks = load_detector(DetectOptions(device="cpu")), []
         assert isinstance(detr, HubDetector)
-        detr.network.register_forward_pre_hook(lambda *_: marks.append(-time.perf_counter()))
-        detr.network.register_forward_hook(lambda *_: marks.append(time.perf_counter()))
+        detr.network.register_forward_pre_hook(lambda *_: marks.append(-time.thread_time()))
+        detr.network.register_forward_hook(lambda *_: marks.append(time.thread_time()))
         for frames, (width, height) in ((24, (360, 288)), (8, (1920, 1080))):
             marks.clear()
             total = _detect(detr, folder, frames, (width, height))
@@ -54,8 +54,6 @@ class _Trivial:
 def _detect(detector: Detector, folder: Path, frames: int, size: tuple[int, int]) -> float:
     """Seconds a picture from the video to the rig, with an empty cache."""
     video = drifting_video(folder / f"{frames}.mp4", frames, size)
-
-    def work() -> None:
-        detect_rig(open_sources([video]), folder / "rig", DetectOptions(), detector)
-
-    return seconds(work, repeats=1) / frames
+    start = time.process_time()
+    detect_rig(open_sources([video]), folder / "rig", DetectOptions(), detector)
+    return (time.process_time() - start) / frames

@@ -1,6 +1,7 @@
-"""`render` against real time, from the files to the finished MP4."""
+"""`render` against real time, from the files to the finished MP4, in CPU time of all threads."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.footage import drifting_video
-from benchmarks.timing import Timing, seconds
+from benchmarks.timing import Timing
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
@@ -23,7 +24,9 @@ def measure() -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rig, tracks = _small_rig(folder)
-        total = seconds(lambda: write_movie(rig, tracks, folder / "out.mp4"), repeats=2)
+        start = time.process_time()
+        write_movie(rig, tracks, folder / "out.mp4")
+        total = time.process_time() - start
     work = f"`render`, four videos of {_SIZE[0]}×{_SIZE[1]} and the map"
     yield Timing(work, "frame", total / _FRAMES, f"real time at {_FPS} a second", 1 / _FPS)
 
