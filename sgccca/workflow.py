@@ -114,8 +114,10 @@ class Workflow:
     def _copy(self, rig: RigConfig) -> str:
         def copy() -> Result:
             fps = self._options.detect.fps
-            self._rig_journal.protect([self._rig_file], rig.inputs)
-            with self._rig_journal.writing([self._rig_file, self.rig / TABLE]):
+            outputs = [self._rig_file, self.rig / TABLE]
+            self._rig_journal.protect(outputs, rig.inputs)
+            with self._rig_journal.writing(outputs):
+                outputs[1].unlink(missing_ok=True)  # the copy of an earlier run
                 write_rig_config(replace(rig, fps=fps, camera_fps={}) if fps else rig, self.rig)
             return {"boxes_from": str(rig.file)}
 

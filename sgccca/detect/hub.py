@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
 from sgccca.detect.detector import LOWEST_SCORE, person_classes
+from sgccca.errors import InputError
 from sgccca.utils.devices import usable_device
 from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weights, weights_digest
 
@@ -53,7 +54,12 @@ class HubDetector:
 
     @torch.inference_mode()
     def find(self, prepared: dict[str, Tensor], size: tuple[int, int]) -> list[np.ndarray]:
-        output = self.network(**{key: value.to(self._device) for key, value in prepared.items()})
+        try:
+            output = self.network(**{k: value.to(self._device) for k, value in prepared.items()})
+        except (RuntimeError, ValueError) as error:  # a full GPU, or a size that it cannot take
+            shape, reason = list(prepared["pixel_values"].shape), str(error).partition("\n")[0]
+            cause = f"detector {self.name} fails on an input of {shape} ({reason})"
+            raise InputError(cause, "try a smaller --batch-size, or another --size") from error
         found = self._processor.post_process_object_detection(
             output, threshold=LOWEST_SCORE, target_sizes=[size[::-1]] * len(output.logits)
         )

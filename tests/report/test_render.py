@@ -84,6 +84,15 @@ def test_a_long_pause_is_cut_and_a_high_speed_skips_frames(sgccca, tmp_path):
     assert (len(frames), rate) == (6, 50)
 
 
+def test_boxes_of_any_size_are_drawn_at_the_rate_of_their_times(sgccca, tmp_path):
+    random = np.random.default_rng(0)
+    boxes = np.hstack([random.uniform(-9, 99, (600, 2)), 10 ** random.uniform(-2, 2.5, (600, 2))])
+    rows = [f"{n % 3},{n % 3 / 8},a,{x},{y},{w},{h},{n}" for n, (x, y, w, h) in enumerate(boxes)]
+    rig, header = "cameras: {a: {size: [100, 50]}}", "frame,time,camera,x,y,w,h,track\n"
+    frames, rate = render(sgccca, tmp_path, rig, rows, "--width", 320, header=header)
+    assert (len(frames), rate) == (3, 8)
+
+
 def test_clusters_become_a_looping_gif_and_bad_requests_are_refused(sgccca, tmp_path):
     sgccca("simulate", "-o", "square", "--frames", 12)
     sgccca("associate", "square", "-o", "groups.csv", "--method", "iterated_hungarian")

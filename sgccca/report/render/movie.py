@@ -1,7 +1,7 @@
 """Lays the panels out, frame by frame, and encodes them."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from itertools import chain
@@ -67,14 +67,15 @@ def write_movie(
         require_between("--width", width, 320, 7680)
     config = read_rig_config(rig)
     protect_inputs(output, [*config.inputs, tracks])
-    whole = with_predictions(read_rig(config, embeddings=False), config, tracks)
+    stated = read_rig(config, embeddings=False)
+    whole = with_predictions(stated, config, tracks)
     if not len(whole):
         raise InputError("has no boxes to show", "give what sgccca track wrote", tracks)
     if not len(recording := cut(whole, stretch)):
         fix = f"the boxes lie in frames {whole.frames[0]}:{whole.frames[-1] + 1}"
         raise InputError("there are no boxes in the frames asked for", fix, tracks)
 
-    fps = _rate(whole, config.videos.values())
+    fps = _rate(stated, config.videos.values())
     slower = {name: rate / fps for name, rate in config.camera_fps.items()}
     movie = _Movie(recording, fps, slower, width, speed)
     if encode is _write_gif and len(movie.frames) * math.prod(movie.size) > _GIF_PIXELS:
@@ -154,7 +155,13 @@ class _Movie:
         return canvas
 
 
-def _rate(recording: Recording, videos: Any) -> float:
+def _rate(recording: Recording, videos: Iterable[Path]) -> float:
+    """Frames a second: as stated, else from the boxes' times, else from the videos."""
+    fields = recording.fields()
+    if not recording.fps and (timed := np.isfinite(fields.get("time", []))).any():
+        frames, seconds = (np.ptp(fields[name][timed]) for name in ("frame", "time"))
+        if frames and seconds:
+            return float(frames / seconds)
     if fps := recording.fps or next(filter(None, map(frame_rate, videos)), None):
         return fps
     warn(f"the rig has no fps, so the video shows {_UNKNOWN_RATE:g} frames a second")

@@ -1,6 +1,6 @@
 """Draws the two kinds of panel. Their input is an array of `BOX` records."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class CameraPanel:
         self.size, self._text = size, text
         self._scale = np.tile(np.divide(size, rig.size[camera].numpy()), 2)
         self._title = label(rig.names[camera], _TEXT, BACKGROUND, text)
-        self._stage = _stage(rig, camera, (_FINE * size[0], _FINE * size[1]))
+        self._rig, self._camera = rig, camera
 
     def draw(
         self, picture: Image.Image | None, boxes: np.ndarray, styles: list[Style]
@@ -58,6 +58,10 @@ class CameraPanel:
                 canvas.paste(tag, (max(int(left), 0), max(int(top) - tag.height, 0)))
         canvas.paste(self._title, (0, canvas.height - self._title.height))
         return canvas
+
+    @cached_property
+    def _stage(self) -> Image.Image:
+        return _ground_grid(self._rig, self._camera, (_FINE * self.size[0], _FINE * self.size[1]))
 
     def _figures(self, people: list[tuple[str, list[float]]]) -> Image.Image:
         canvas = self._stage.copy()
@@ -146,7 +150,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     )
 
 
-def _stage(rig: Rig, camera: int, size: Size) -> Image.Image:
+def _ground_grid(rig: Rig, camera: int, size: Size) -> Image.Image:
     """The ground as the camera sees it: with a line at each whole metre."""
     pixels = np.mgrid[: size[1], : size[0]][::-1].reshape(2, -1).T + 0.5
     pixels = torch.from_numpy(pixels) * rig.size[camera] / torch.tensor(size)
