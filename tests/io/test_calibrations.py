@@ -374,6 +374,7 @@ def changed(files, old, new):
         (foreign.anipose(CAMERAS, fisheye=True), "at most 4 terms"),
         (foreign.anipose(CAMERAS[:1]), 'fits both "cam1" and "cam2"'),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'}, "not plain, well-formed XML"),
+        ({"a.toml": "\n"}, "is empty"),
         ({"a.xml": "<a>" * 5000 + "</a>" * 5000}, "nested"),
         ({"a.json": "[" * 100_000}, "nested"),
         ({"a.toml": "#" * 2**20 + "\n"}, "larger than 1 MB"),

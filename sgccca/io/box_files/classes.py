@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def marking_people(
     wanted = set(map(_plain, classes))
 
     def counts(label: str) -> bool:
-        return _plain(label) in wanted if wanted else bool(_PEOPLE.fullmatch(label.lower()))
+        return _plain(label) in wanted if wanted else bool(_PEOPLE.fullmatch(_plain(label)))
 
     head = next(iter(chunks()))
     columns = [name for name in _CLASS_COLUMNS if _has_labels(head, name)]
@@ -73,7 +74,7 @@ def _has_labels(table: Table, name: str) -> bool:
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", label).casefold()
+    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", normalize("NFKC", label)).casefold()
 
 
 def _listed(labels: set[str]) -> str:

@@ -18,6 +18,7 @@ IS_PERSON = "is_person"  # a column that is 0 for another class, and for a row m
 FORMATS = "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
 _LARGEST_DOCUMENT = 128 << 20  # bytes
 _SAME_SHAPE = 0.01
+_FARTHEST = 1e100  # pixels; such a box is refused later, but must not overflow before
 
 Chunks = Callable[[], Iterable[Table]]  # gives the same rows each time, in at least one chunk
 
@@ -54,7 +55,8 @@ def not_read(path: Path, cause: str = "is in a format of boxes that is not read"
 def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -> Table:
     """Boxes [rows, 4] as x, y, w, h in pixels. Of the columns `more`, empty ones are left out."""
     columns = {"frame": pa.array(frame, pa.int64())}
-    columns |= dict(zip(BOX_COLUMNS, map(pa.array, box.round(6).T), strict=True))
+    rounded = box.clip(-_FARTHEST, _FARTHEST).round(6)
+    columns |= dict(zip(BOX_COLUMNS, map(pa.array, rounded.T), strict=True))
     for name, cells in more.items():
         if (column := pa.array(cells, from_pandas=True)).null_count < len(column):
             columns[name] = column

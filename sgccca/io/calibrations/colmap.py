@@ -43,6 +43,7 @@ _MODELS = {
 _NUMBER = r"[-+]?+[\d.]++(?:[eE][-+]?\d++)?+"
 _LENS = re.compile(r"(?m)^[ \t]*+(\d++)[ \t]++([A-Z][A-Z_]++)[ \t]++(\d.*)")
 _POSE = re.compile(rf"(?m)^[ \t]*+\d++((?:[ \t]++{_NUMBER}){{7}})[ \t]++(\d++)[ \t]++(.*)")
+_PARTS = ("cameras.txt", "images.txt")
 _OTHER_PARTS = ("points3D.txt", "rigs.txt", "frames.txt")
 
 
@@ -53,7 +54,7 @@ def is_part(path: Path) -> bool:
 def whole_model(parts: Sequence[Path]) -> list[Path]:
     """The files of lenses and of poses. One that is not named is looked for beside the other."""
     found = {_part(path): path for path in parts if path.name not in _OTHER_PARTS}
-    return [found.get(name, parts[0].with_name(name)) for name in ("cameras.txt", "images.txt")]
+    return [found.get(name, parts[0].with_name(name)) for name in _PARTS]
 
 
 def cameras(lens_file: Path, pose_file: Path) -> list[Entry]:
@@ -92,6 +93,8 @@ def _read_large(path: Path) -> str:
 def _part(path: Path) -> str | None:
     """Which of the two a file is, by its first line of data."""
     start = re.sub(r"#.*", "", _read_large(path)[: 1 << 12]).lstrip()
+    if not start and path.name in _PARTS:
+        return path.name
     if _LENS.match(start):
         return "cameras.txt"
     pose = _POSE.match(start)

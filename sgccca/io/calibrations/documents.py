@@ -16,12 +16,14 @@ def read_document(path: Path) -> Setting | None:
     """None for any other text. A syntax error counts only if the suffix promises that syntax."""
     text, suffix = read_small_text(path), path.suffix.lower()
     text = re.sub(r"(?m)^```.*", "", text).replace("\u00a0", " ")  # as copied from a web page
+    if not text.strip():
+        raise InputError("is empty", "save the calibration again", path)
     try:
         if text.lstrip().startswith("<"):
             return as_setting(_plain(parse_xml(text, path)), path)
         for parse, own_suffix in ((json.loads, ".json"), (tomllib.loads, ".toml")):
             try:
-                return as_setting(parse(text), path) if text.strip() else None
+                return as_setting(parse(text), path)
             except InputError:
                 raise
             except ValueError as error:

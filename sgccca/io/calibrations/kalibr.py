@@ -18,6 +18,7 @@ from sgccca.io.settings import Setting
 
 _PROJECTIONS = {"pinhole": 0, "omni": 1, "eucm": 2, "ds": 2}  # and their terms before fu fv pu pv
 _DISTORTIONS = {"none": 0, "radtan": 4, "equidistant": 4, "equi": 4, "fov": 1}
+_OWN_KEYS = {"intrinsics", "cameramodel", "distortioncoeffs"}
 _HARMLESS = "camoverlaps|rostopic|timeshiftcamimu|tcncnm1|tcamimu|timucam|linedelay"
 
 
@@ -25,9 +26,10 @@ def cameras(root: Setting) -> list[Entry]:
     numbered = {
         int(number[1]): camera
         for key, camera in (root.entries() if root.is_mapping else {}).items()
-        if (number := re.fullmatch(r"cam(\d{1,9})", key))
-        and {"intrinsics", "cameramodel"} <= keys_of(camera)
+        if (number := re.fullmatch(r"cam(\d{1,9})", key)) and camera.is_mapping
     }
+    if not any(keys >= _OWN_KEYS or "tcncnm1" in keys for keys in map(keys_of, numbered.values())):
+        return []
     return [Entry((numbered[n].name,), partial(_read, numbered, n)) for n in sorted(numbered)]
 
 

@@ -21,6 +21,7 @@ _NOTHING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"]
 
 def column_key(name: str) -> str:
     """What is left of a heading without case, spacing, punctuation and a unit in brackets."""
+    name = normalize("NFKC", name)
     return re.sub(r"[\W_]+", "", re.sub(r"(?<=\w)\s*(\(.*\)|\[.*\])\s*$", "", name)).casefold()
 
 
@@ -114,8 +115,8 @@ class Table:
         """What the column's heading has in brackets, in lower case: "ms" for "Time (ms)"."""
         self.require(name)
         heading = self.cells.column_names[self._keys.index(column_key(name))]
-        found = re.search(r"\w\s*[(\[]\s*(?:in )?(.*?)\.?\s*[)\]]\s*$", heading)
-        return normalize("NFKC", found[1]).lower() if found else ""
+        found = re.search(r"\w\s*[(\[](.*)[)\]]\s*$", normalize("NFKC", heading))
+        return found[1].strip(" .").lower().removeprefix("in ") if found else ""
 
     def column(self, name: str) -> pa.Array:
         """The cells as they are in the file."""
