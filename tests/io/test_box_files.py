@@ -10,6 +10,8 @@ from sgccca.errors import InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
 from tests.io import foreign
 from tests.io.foreign import SIZE, coco, corners, cvat_tracks, mot, vatic, yolo
+from tests.reid.made import save_onnx
+from tests.video.made import number_in, numbered_video
 
 pytestmark = pytest.mark.filterwarnings("error::sgccca.errors.InputWarning")
 CAMERAS, BOXES = foreign.scene()
@@ -83,6 +85,7 @@ def mot17(boxes, others, _):
     [
         (mot17, True),
         (lambda b, o, _: mot(b, 1, -1, -1, -1) + mot(o, 0, -1, -1, -1), True),
+        (lambda b, o, _: mot(b, 1, 1, 0.5, -1) + mot(o, 1, 3, 1, -1), True),
         (lambda b, o, _: mot(b, 0, 0, 1, 0), True),
         (lambda b, o, _: mot(b, 0, 1, 1), True),
         (lambda b, o, _: mot(b, 1, 2, 1), True),
@@ -240,7 +243,14 @@ def test_each_cameras_own_ids_are_no_identities(tmp_path, cameras):
 
 def test_a_wrong_calibration_is_not_blamed_on_the_ids(tmp_path):
     swapped = BOXES.assign(camera=BOXES["camera"].replace({"cam1": "cam2", "cam2": "cam1"}))
-    assert read_rig(table(tmp_path, swapped), labelled=True).identity is not None
+    assert read_rig(table(tmp_path, swapped)).identity is not None
+
+
+def test_training_is_warned_of_ids_that_neither_meet_nor_keep_their_tracks(tmp_path):
+    by_chance = BOXES.sample(frac=1, random_state=0).groupby(["frame", "camera"]).cumcount()
+    with pytest.warns(InputWarning, match="boxes with one id do not stand together"):
+        read_rig(table(tmp_path, BOXES.assign(id=by_chance)), labelled=True)
+    assert read_rig(table(tmp_path, BOXES), labelled=True).identity is not None
 
 
 def test_score_does_not_take_each_cameras_own_ids_for_the_truth(tmp_path, sgccca):
@@ -293,3 +303,21 @@ def test_a_huge_document_is_refused_unread(tmp_path, start):
         file.truncate(129 << 20)
     with pytest.raises(InputError, match="larger than 128 MB"):
         read_rig(tmp_path)
+
+
+def test_embed_writes_a_feature_for_every_row_and_people_get_their_own(tmp_path, sgccca):
+    numbered_video(tmp_path / "door.mp4", 6)
+    lines = {
+        "door_2.txt": "2 .5 .5 1 1\n",
+        "door_3.txt": "0 .5 .5 1 1\n",
+        "door_6.txt": "0 .5 .5 1 1",
+    }
+    (tmp_path / "labels").mkdir()
+    for name, line in lines.items():
+        (tmp_path / "labels" / name).write_text(line)
+    config = "{embeddings: f.npy, cameras: {a: {video: door.mp4, detections: labels}}}"
+    (tmp_path / "rig.yaml").write_text(config)
+    encoder = save_onnx(tmp_path / "m.onnx", (2, 3, 2, 26))
+    assert sgccca("embed", tmp_path, "--encoder", encoder, "-o", tmp_path / "f.npy")[0] == 0
+    pictures = read_rig(tmp_path).embedding.view(-1, 3, 2, 26).permute(0, 2, 3, 1).numpy()
+    assert [number_in(255 * (picture > 0)) for picture in pictures] == [2, 5]

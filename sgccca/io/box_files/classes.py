@@ -6,12 +6,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from sgccca.errors import warn
-from sgccca.io.box_files.record import Chunks, with_people
+from sgccca.errors import InputError, warn
+from sgccca.io.box_files.record import COUNTING_BOXES, Chunks, with_people
 from sgccca.io.tables import Table
 
 _CLASS_COLUMNS = ("class", "class_name", "category", "class_id", "category_id", "cls")
-_VAGUE_COLUMNS = ("label", "name")  # they hold classes only if they name one that is wanted
+_VAGUE_COLUMNS = ("label", "name")  # they may hold anything, such as people's names
 _PEOPLE = re.compile(
     r"(.*[\W_])?(persons?|people|pedestrians?|humans?|(wo)?m[ae]n|adult|child|player|goalkeeper"
     r"|referee|worker)([\W_].*|\d+)?"
@@ -33,10 +33,9 @@ def marking_people(
         return _plain(label) in wanted if wanted else bool(_PEOPLE.fullmatch(_plain(label)))
 
     head = next(iter(chunks()))
-    columns = [name for name in _CLASS_COLUMNS if _has_labels(head, name)]
-    columns += [
-        n for n in _VAGUE_COLUMNS if _has_labels(head, n) and any(map(counts, head.labels(n)[1]))
-    ]
+    columns = [name for name in _CLASS_COLUMNS if _labels(head, name) is not None]
+    telling = wanted or {"person", "pedestrian"}
+    columns += [name for name in _VAGUE_COLUMNS if telling & (_labels(head, name) or set())]
     seen: dict[str, set[str]] = {name: set() for name in columns}
     for table in chunks() if columns else ():
         for name in columns:
@@ -44,7 +43,7 @@ def marking_people(
     if not (columns := [name for name in columns if seen[name]]):
         return chunks
     column = next((name for name in columns if any(map(counts, seen[name]))), columns[0])
-    labels, place = seen[column], str(head.path).removesuffix(" (boxes from 1)")
+    labels, place = seen[column], str(head.path).removesuffix(COUNTING_BOXES)
     people = set(filter(counts, labels))
     if not (people or wanted):
         if usual is None or not all(_plain(label).isdigit() for label in labels):
@@ -65,12 +64,12 @@ def marking_people(
     return lambda: map(marked, chunks())
 
 
-def _has_labels(table: Table, name: str) -> bool:
-    """Whether there is one such column, of single values. Any other is only carried through."""
+def _labels(table: Table, name: str) -> set[str] | None:
+    """None unless there is one such column, of single values. Any other is only carried through."""
     try:
-        return name in table and bool(table.labels(name))
-    except ValueError:
-        return False
+        return set(map(_plain, table.labels(name)[1]))
+    except InputError:
+        return None
 
 
 def _plain(label: str) -> str:

@@ -47,7 +47,9 @@ def _marking_ignored(chunks: Chunks, head: Table, request: Request) -> Chunks:
     width = head.cells.num_columns
     flagged = np.isin(head.numbers_or_nan("score"), (0, 1)).all()
     wanted = [float(name) for name in request.classes if name.isdecimal()]
-    classed = _CLASS in head and (width < 10 or bool(wanted))  # of ten columns, it is a position
+    # Of ten columns, the last three are a position, unless the ninth is a share that is visible.
+    shares = width >= 10 and flagged and (abs(head.numbers_or_nan("column_9") - 0.5) <= 0.5).all()
+    classed = _CLASS in head and (width < 10 or shares or bool(wanted))
     if not (flagged or (classed and (head.numbers_or_nan(_CLASS) >= 0).all())):
         return chunks
     flags: set[float] = set()

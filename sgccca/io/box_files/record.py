@@ -15,7 +15,10 @@ from sgccca.io.tables.table import column_key
 from sgccca.io.text import read_limited_text
 
 IS_PERSON = "is_person"  # a column that is 0 for another class, and for a row marked to be ignored
-FORMATS = "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
+COUNTING_BOXES = " (boxes from 1)"  # after a path, where an error names a box and not a line
+_FORMATS = (
+    "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
+)
 _LARGEST_DOCUMENT = 128 << 20  # bytes
 _SAME_SHAPE = 0.01
 _FARTHEST = 1e100  # pixels; such a box is refused later, but must not overflow before
@@ -49,7 +52,7 @@ def read_document(path: Path) -> str:
 
 
 def not_read(path: Path, cause: str = "is in a format of boxes that is not read") -> InputError:
-    return InputError(cause, f"a camera's detections may be {FORMATS}", path)
+    return InputError(cause, f"a camera's detections may be {_FORMATS}", path)
 
 
 def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -> Table:
@@ -60,7 +63,7 @@ def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -
     for name, cells in more.items():
         if (column := pa.array(cells, from_pandas=True)).null_count < len(column):
             columns[name] = column
-    return Table(f"{path} (boxes from 1)", pa.table(columns), np.arange(len(box)) + 1)
+    return Table(f"{path}{COUNTING_BOXES}", pa.table(columns), np.arange(len(box)) + 1)
 
 
 def with_people(table: Table, person: np.ndarray) -> Table:

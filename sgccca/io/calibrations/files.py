@@ -46,6 +46,7 @@ class CalibrationFiles:
         self._cameras = cameras
         self._entries: dict[tuple[Path, ...], list[Entry]] = {}
         self._groups: dict[tuple[Path, ...], list[tuple[Path, ...]]] = {}
+        self._read: dict[Entry, Calibration] = {}
         self._owners: dict[Entry, str] = {}
         self.paths: set[Path] = set()  # all that were read
 
@@ -62,7 +63,9 @@ class CalibrationFiles:
                     self._entries[files] = _entries(files)
                     self.paths.update(files)
                 entry = self._find(self._entries[files], name or camera, files[-1])
-                calibration = entry.read()
+                if entry not in self._read:
+                    self._read[entry] = entry.read()
+            calibration = self._read[entry]
             placed = calibration.full_projection is not None or calibration.R is not None
             guessed = entry.names and placed and not name
             if guessed and (owner := self._owners.setdefault(entry, camera)) != camera:

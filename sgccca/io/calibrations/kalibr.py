@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sgccca.io.calibrations.fields import Fields, keys_of, listed
+from sgccca.io.calibrations.fields import Fields, keys_of, listed, names_in
 from sgccca.io.calibrations.lens_models import (
     GRID,
     RADIUS,
@@ -30,7 +30,13 @@ def cameras(root: Setting) -> list[Entry]:
     }
     if not any(keys >= _OWN_KEYS or "tcncnm1" in keys for keys in map(keys_of, numbered.values())):
         return []
-    return [Entry((numbered[n].name,), partial(_read, numbered, n)) for n in sorted(numbered)]
+    return [Entry(_names(numbered[n]), partial(_read, numbered, n)) for n in sorted(numbered)]
+
+
+def _names(camera: Setting) -> tuple[str, ...]:
+    """Its own, and the one in its topic: `left` in /left/image_raw."""
+    topic = "".join(names_in(camera, "rostopic")).split("/")
+    return camera.name, *topic[-2:-1]
 
 
 def _read(chain: dict[int, Setting], number: int) -> Calibration:

@@ -19,17 +19,12 @@ _CLEARLY_NEARER = 2.0  # than the runner-up; a quarter of the matches by chance 
 _NEIGHBOURS = 24
 _LEAST_FRAMES = 3  # in which two tracks meet
 _LEAST_MATCHES = 20
+_AS_FAR = 0.7  # of the distance between strangers
 
 
 def by_position(recording: Recording) -> bool:
     """Whether the recording's ids are each camera's own, judged by where the boxes stand."""
-    assert recording.identity is not None
-    sample = upright(recording.take(_stretches(recording.table["frame"].to_numpy())))
-    assert sample.identity is not None
-    ground = sample.rig.to_ground(foot_points(sample.box), sample.camera).numpy()
-    boxes = sample.table[["frame", "camera"]].assign(id=sample.identity.numpy())
-    usable = (abs(ground) < 1e9).all(1) & (boxes["id"] >= 0)
-    boxes, ground = boxes[usable].reset_index(drop=True), ground[usable]
+    boxes, ground = _on_the_ground(recording)
     if len(boxes) < _LEAST_MATCHES:
         return False
     # As a third coordinate, the frame keeps other instants out of reach.
@@ -43,6 +38,23 @@ def by_position(recording: Recording) -> bool:
     near = near[(by_view.cumcount() == 0) & (_CLEARLY_NEARER * near["distance"] < runner_up)]
     mutual = near.merge(near, left_on=["a", "b"], right_on=["b", "a"])
     return _tracks_disagree(boxes, mutual["a_x"].to_numpy(), mutual["b_x"].to_numpy())
+
+
+def stand_apart(recording: Recording) -> bool:
+    """Whether boxes with one id lie about as far apart on the ground as any two of a frame.
+
+    This needs no sure matches, but cannot tell such ids from a calibration that is far out.
+    """
+    boxes, ground = _on_the_ground(recording)
+    place = boxes.assign(at=ground[:, 0] + 1j * ground[:, 1]).sort_values(["frame", "id", "camera"])
+    person = place.groupby(["frame", "id"], sort=False)
+    one, other = (place[person.cumcount(ascending=up) == 0] for up in (True, False))
+    twice = one["camera"].to_numpy() != other["camera"].to_numpy()
+    frame, here, there = (c.to_numpy()[twice] for c in (one["frame"], one["at"], other["at"]))
+    strangers = abs(here[1:] - there[:-1])[frame[1:] == frame[:-1]]
+    if len(strangers) < _LEAST_MATCHES:
+        return False
+    return bool(np.median(abs(here - there)) > _AS_FAR * np.median(strangers))
 
 
 def by_cluster(
@@ -89,6 +101,16 @@ def _tracks_disagree(boxes: pd.DataFrame, a: np.ndarray, b: np.ndarray) -> bool:
     total = links.groupby("own").sum()
     mostly = (2 * total["differ"] > total["met"]) & (total["differ"] >= _LEAST_MATCHES)
     return bool((mostly & (total["tracks"] > 1)).any())
+
+
+def _on_the_ground(recording: Recording) -> tuple[pd.DataFrame, np.ndarray]:
+    """A sample of the boxes that have an id: their frame, camera and id, and [N, 2] metres."""
+    sample = upright(recording.take(_stretches(recording.table["frame"].to_numpy())))
+    assert sample.identity is not None
+    ground = sample.rig.to_ground(foot_points(sample.box), sample.camera).numpy()
+    boxes = sample.table[["frame", "camera"]].assign(id=sample.identity.numpy())
+    usable = (abs(ground) < 1e9).all(1) & (boxes["id"].to_numpy() >= 0)
+    return boxes[usable].reset_index(drop=True), ground[usable]
 
 
 def _stretches(frame: np.ndarray) -> np.ndarray:

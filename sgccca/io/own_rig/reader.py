@@ -108,7 +108,14 @@ def sample_frames(frames: np.ndarray, boxes: int) -> np.ndarray:
 
 def _unless_per_camera(recording: Recording, config: RigConfig, labelled: bool) -> Recording:
     """The recording, without its identities if they turn out to be each camera's own numbers."""
-    if recording.identity is None or config.shared_ids or not identities.by_position(recording):
+    if recording.identity is None or config.shared_ids:
+        return recording
+    if not identities.by_position(recording):
+        if labelled and identities.stand_apart(recording):
+            warn(
+                f"{config.file}: boxes with one id do not stand together, so either the ids are "
+                "each camera's own or the calibration is wrong; run sgccca check"
+            )
         return recording
     cause = "its ids are each camera's own: where cameras see one person, they give different ids"
     if labelled:
