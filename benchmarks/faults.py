@@ -16,7 +16,7 @@ from sgccca.geometry.rig import Camera, Rig
 @dataclass(frozen=True)
 class Planted:
     recording: Recording
-    cameras: set[str]  # those to blame
+    cameras: set[str | None]  # those to blame; None for the rig as a whole
     kind: str  # the right name for the fault
     lag: int | None = None
 
@@ -60,6 +60,80 @@ def late(frames: int) -> Fault:
         table = table.assign(frame=table["frame"] + frames * (table["camera"] == camera))
         changed = replace(recording, table=table)
         return Planted(changed, {recording.rig.names[camera]}, "time_offset", frames)
+
+    return plant
+
+
+def slips(frames: int, share: float = 0.5) -> Fault:
+    """From this `share` of the recording on, it is so many frames late."""
+
+    def plant(recording: Recording, camera: int) -> Planted:
+        table, start = recording.table, np.quantile(recording.frames, share)
+        late = (table["camera"] == camera) & (table["frame"] >= start)
+        lost = late & (table["frame"] < start - frames)
+        changed = replace(recording, table=table.assign(frame=table["frame"] + frames * late))
+        return Planted(changed.take(~lost), {recording.rig.names[camera]}, "time_slip", frames)
+
+    return plant
+
+
+def drifts(ratio: float) -> Fault:
+    """It counts so many frames for each of the others'."""
+
+    def plant(recording: Recording, camera: int) -> Planted:
+        table = recording.table
+        own = (table["frame"] * ratio).round().astype(np.int64)
+        frame = own.where(table["camera"] == camera, table["frame"])
+        first = table["frame"].groupby([table["camera"], frame]).transform("min") == table["frame"]
+        changed = replace(recording, table=table.assign(frame=frame)).take(first)
+        return Planted(changed, {recording.rig.names[camera]}, "frame_rate")
+
+    return plant
+
+
+def restarts(share: float = 0.5) -> Fault:
+    def plant(recording: Recording, camera: int) -> Planted:
+        table, start = recording.table, int(np.quantile(recording.frames, share))
+        later = (table["camera"] == camera) & (table["frame"] >= start)
+        changed = replace(recording, table=table.assign(frame=table["frame"] - start * later))
+        by_frame = changed.take(np.argsort(changed.table["frame"].to_numpy(), kind="stable"))
+        return Planted(by_frame, {recording.rig.names[camera]}, "counter_restart")
+
+    return plant
+
+
+def knocked(across: float, down: float, share: float = 0.5) -> Fault:
+    """From this `share` of the recording on, its picture is shifted by these shares of its size."""
+
+    def plant(recording: Recording, camera: int) -> Planted:
+        table, (width, height) = recording.table, recording.rig.size[camera].tolist()
+        later = (table["camera"] == camera) & (
+            table["frame"] >= np.quantile(recording.frames, share)
+        )
+        moved = {"x": table["x"] + across * width * later, "y": table["y"] + down * height * later}
+        changed = replace(recording, table=table.assign(**moved))
+        return Planted(changed, {recording.rig.names[camera]}, "camera_moved")
+
+    return plant
+
+
+def centres(recording: Recording, _: int) -> Planted:
+    """In every camera."""
+    table = recording.table
+    table = table.assign(x=table["x"] + table["w"] / 2, y=table["y"] + table["h"] / 2)
+    return Planted(fit_ground_frame(replace(recording, table=table)), {None}, "centres_as_corners")
+
+
+def doubled(share: float) -> Fault:
+    """In every camera, with the copies a little off."""
+
+    def plant(recording: Recording, camera: int) -> Planted:
+        rng, rows = np.random.default_rng(camera), np.arange(len(recording))
+        changed = recording.take(np.append(rows, rows[rng.random(len(rows)) < share]))
+        table = changed.table.astype(dict.fromkeys(BOX_COLUMNS, float))
+        noise = rng.normal(0, 0.01, (len(table), 2)) * table[["h"]].to_numpy()
+        table.loc[len(rows) :, ["x", "y"]] += noise[len(rows) :]
+        return Planted(replace(changed, table=table), {None}, "doubled_boxes")
 
     return plant
 

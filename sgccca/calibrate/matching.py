@@ -1,7 +1,6 @@
 """Where fitted cameras put each box's person, which boxes then match, and how many by chance."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +8,11 @@ from scipy.spatial import KDTree
 
 from sgccca.calibrate import pinholes as model
 from sgccca.calibrate.pinholes import Pinholes
-from sgccca.check.agreement import against_chance
+from sgccca.check.agreement import SHIFTS, Agreement
 from sgccca.geometry import person
 from sgccca.geometry.person import HIDDEN_MEAN, HIDDEN_STD, PERSON_HEIGHT
 from sgccca.utils.arrays import equal_pairs, mutual_best, to_xy
 
-CHANCE_SHIFTS = (0.29, 0.62)  # shares of the recording
 _SWAY = 0.04  # metres by which a body is no upright line
 _CUT_HEAD_WEIGHT = 0.3  # of a head's height where the picture cuts it off
 _GATE = 14.0  # squared Mahalanobis distance
@@ -168,9 +166,8 @@ def match(
 class Confirmation:
     """How many of some cameras' boxes the others confirm, less those that they would by chance.
 
-    The quality is a kappa, like `check`'s agreement. That must not trust the calibration, and so
-    compares feet loosely. This compares heads under the fitted model, and counts by visit: one
-    spot in one period, so that someone who stands counts about once.
+    The quality is `check`'s `Agreement`, of heads under the fitted model. Boxes are weighted by
+    visit, which is one spot in one period, so that someone who stands counts about once.
     """
 
     boxes: float
@@ -188,30 +185,30 @@ def confirmation(own: list[Heads], others: list[Heads], ticks: int, periods: int
     for heads in own:
         shared = covered.query(heads.head[:2].T, distance_upper_bound=_SPOT)[0] < np.inf
         columns = heads.ground, heads.instant * periods // ticks, *_matched(heads, others, ticks)
-        parts.append([column[shared] for column in columns])
-    ground, period, partner, score, gain, room = map(np.concatenate, zip(*parts, strict=True))
+        parts.append([column[..., shared] for column in columns])
+    ground, period, partner, scores = (np.concatenate(v, -1) for v in zip(*parts, strict=True))
+    if len(ground) == 0:
+        return Confirmation(0, 0, 0, 0)
 
     visit = np.unique((ground / _SPOT).round(), return_inverse=True)[1] * periods + period
     weight = 1 / (np.bincount(visit)[visit] + 1)
-    visits, breadth = max(float(weight @ gain), 0), _breadth(ground, partner, weight * score)
-    return Confirmation(float(gain.sum()), visits, visits / float(weight @ room + 1), breadth)
+    by_box = Agreement.of(scores, np.ones(len(ground)))
+    by_visit = by_box.weighted(weight / weight.mean())
+    visits, breadth = by_visit.excess * weight.sum(), _breadth(ground, partner, weight * scores[0])
+    return Confirmation(by_box.gain.sum(), max(visits, 0), max(by_visit.quality, 0), breadth)
 
 
-def _matched(heads: Heads, others: list[Heads], ticks: int) -> tuple[np.ndarray, ...]:
-    """For each box: where a match of it stands, its best score, and the two terms of kappa."""
-    partner = heads.ground
-
-    @cache
-    def score(shift: float) -> np.ndarray:
-        best, instant = np.zeros(len(partner)), (heads.instant + round(shift * ticks)) % ticks
+def _matched(heads: Heads, others: list[Heads], ticks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where a match of each box stands [n], and its best score [3, n] at each of `SHIFTS`."""
+    partner, scores = heads.ground, np.zeros((len(SHIFTS), len(heads.box)))
+    for best, shift in zip(scores, SHIFTS, strict=True):
+        instant = (heads.instant + round(shift * ticks)) % ticks
         for other in others:
             i, j, distance2 = match(heads, other, instant=instant)
             best[i] = np.maximum(best[i], 1 - (distance2 / _GATE) ** 2)
             if not shift:
                 partner[i] = other.ground[j]
-        return best
-
-    return partner, score(0), *against_chance(score, CHANCE_SHIFTS)
+    return partner, scores
 
 
 def _breadth(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> float:

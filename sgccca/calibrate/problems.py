@@ -5,10 +5,11 @@ from enum import Enum
 import numpy as np
 
 from sgccca.calibrate.bundle_adjustment import MAX_NOISE
-from sgccca.calibrate.matching import CHANCE_SHIFTS, Confirmation
+from sgccca.calibrate.matching import Confirmation
 from sgccca.calibrate.observations import Observations
 from sgccca.calibrate.pinholes import body_size
-from sgccca.check.faults import corners_as_size
+from sgccca.check.agreement import SHIFTS
+from sgccca.check.faults import evident_fault
 from sgccca.check.views import View
 from sgccca.utils.arrays import equal_pairs
 
@@ -66,10 +67,8 @@ class ProblemKind(Enum):
 
 def unusable(view: View, obs: Observations, camera: int) -> ProblemKind | None:
     """What rules the camera out before any fit."""
-    if len(view):  # its boxes may be of a larger picture, fractions of one, or two corners
-        fractions = np.median(view.box[:, 3] - view.box[:, 1]) <= 1
-        if view.outside > 0.2 or fractions or corners_as_size(view):
-            return ProblemKind.ODD_BOXES
+    if len(view) and (view.outside > 0.2 or evident_fault(view)):
+        return ProblemKind.ODD_BOXES
     if len(obs.of(camera)) < _MIN_BOXES:
         return ProblemKind.FEW_PEOPLE
     return ProblemKind.TOP_DOWN if _looks_down(obs, camera, _FROM_ABOVE) else None
@@ -113,7 +112,7 @@ def _looks_down(obs: Observations, camera: int, slimmest: float) -> bool:
 def _share_still(instant: np.ndarray, head: np.ndarray, size: np.ndarray) -> float:
     """Of the boxes, those that have one in the same place at a quite different time."""
     instants, still = instant[-1] + 1, np.zeros(len(head), bool)
-    for share in CHANCE_SHIFTS:
+    for share in SHIFTS[1:]:
         i, j = equal_pairs((instant + round(share * instants)) % instants, instant)
         near = abs(head[i] - head[j]) < 0.12 * size[i]
         still[i[near & (abs(np.log(size[i] / size[j])) < 0.12)]] = True

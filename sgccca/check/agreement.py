@@ -4,33 +4,79 @@ Chance is the same measure with one camera's frames rotated in time. It holds wh
 for another reason: crowding, favourite places, people who never move.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
 
 from sgccca.check.views import View
 from sgccca.geometry.person import squared_mahalanobis
 from sgccca.utils.arrays import thinned
 
 TOLERANCE = 0.3  # person heights by which two sound calibrations may differ
+TIGHT = 0.1  # by which two good ones do
+LOOSE = 1.0  # and two poor ones
 BOXES = 600  # of one camera, for a verdict
 FAIR = 0.3  # the quality to expect of a rig in which no other pair of cameras shows what is typical
+SHIFTS = (0.0, 0.29, 0.62)  # shares of the recording: none, and then those that measure chance
 _MAX_PARTNERS, _MAX_FRAMES = 8, 500
 _MAX_PAIRS = 50_000  # of boxes, for one measurement between two cameras
-_CHANCE_SHIFTS = (0.3, 0.55)  # shares of the recording
+_RIG_BOXES, _MIN_BOXES = 16 * BOXES, 200  # the cameras of a large rig share the first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Agreement:
-    """Means over one camera's boxes, summed over its partners."""
+    """Cohen's kappa (1960) for N boxes, term by term. `check` and `calibrate` both judge by it.
 
-    excess: float  # partners that confirm a box, beyond chance
-    possible: float  # the excess if every partner confirmed every box on the ground that it sees
-    shared: float  # partners that see the ground on which a box stands
-    error: float  # standard error of the excess
+    Agreements of the same boxes with several partners add up.
+    """
+
+    gain: np.ndarray  # [N] observed - chance
+    room: np.ndarray  # [N] 1 - chance, where the partner sees the ground on which the box stands
+    inside: np.ndarray  # [N] whether it does
+    independent: float = np.inf  # the most boxes that count towards the standard error
+
+    @classmethod
+    def of(cls, scores: np.ndarray, inside: np.ndarray, independent: float = np.inf) -> Self:
+        """`scores` [3, N], from 0 to 1, is how well each box is matched at each of `SHIFTS`."""
+        chance = scores[1:].mean(0)
+        return cls(scores[0] - chance, inside * (1 - chance), inside * 1.0, independent)
+
+    def __add__(self, other: Self) -> Self:
+        sums = {k: getattr(self, k) + getattr(other, k) for k in ("gain", "room", "inside")}
+        return replace(self, **sums)
+
+    def weighted(self, weight: np.ndarray) -> Self:
+        return replace(self, gain=self.gain * weight, room=self.room * weight)
+
+    def among(self, kept: np.ndarray) -> Self:
+        """Of the boxes that the mask [N] picks."""
+        terms = self.gain[kept], self.room[kept], self.inside[kept]
+        return type(self)(*terms, max(self.independent * float(kept.mean()), 1))
+
+    @cached_property
+    def excess(self) -> float:
+        """Partners that confirm a box, beyond chance."""
+        return self._mean(self.gain)
+
+    @cached_property
+    def possible(self) -> float:
+        """The excess if every partner confirmed every box on the ground that it sees."""
+        return self._mean(self.room)
+
+    @cached_property
+    def shared(self) -> float:
+        """Partners that see the ground on which a box stands."""
+        return self._mean(self.inside)
+
+    @cached_property
+    def error(self) -> float:
+        """The standard error of the excess."""
+        spread = self._mean((self.gain - self.excess) ** 2) ** 0.5
+        return max(spread, 0.1) / max(min(len(self.gain), self.independent), 1) ** 0.5
 
     @property
     def quality(self) -> float:
@@ -41,17 +87,13 @@ class Agreement:
     def significant(self) -> bool:
         return self.excess > 4 * self.error
 
+    @property
+    def evidence(self) -> float:
+        """Independent boxes on shared ground."""
+        return min(len(self.gain), self.independent) * min(self.shared, 1)
 
-def against_chance(
-    score: Callable[[float], np.ndarray], shifts: Sequence[float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The two terms of Cohen's kappa (1960) for each box: observed - chance, and 1 - chance.
-
-    `score(shift)` is [N] from 0 to 1: how well each box is matched once its camera's frames are
-    rotated by that share of the recording. Observed is shift 0, and chance the mean over `shifts`.
-    """
-    chance = sum(map(score, shifts), np.zeros(1)) / len(shifts)
-    return score(0) - chance, 1 - chance
+    def _mean(self, terms: np.ndarray) -> float:
+        return float(terms.sum()) / max(len(terms), 1)
 
 
 def agreement(
@@ -59,17 +101,29 @@ def agreement(
 ) -> Agreement:
     """Of a sample of the view's `boxes`. Its standard error counts at most `independent` boxes."""
     probe = probe_of(view, partners, boxes)
-    excess, possible, shared = np.zeros((3, len(probe)))
-    for partner in partners:
-        inside = partner.covers(probe.ground)
-        if inside.any():
-            score = partial(shifted_scores, probe, partner, slack=slack)
-            gain, room = against_chance(score, _CHANCE_SHIFTS)
-            excess += gain
-            possible += inside * room
-            shared += inside
-    error = max(excess.std(), 0.1) / np.sqrt(min(len(probe), independent))
-    return Agreement(*map(float, (excess.mean(), possible.mean(), shared.mean(), error)))
+    each = (pair_agreement(probe, partner, independent, slack) for partner in partners)
+    return sum(each, _none(probe, independent))
+
+
+def pair_agreement(
+    probe: View, partner: View, independent: float, slack: float = TOLERANCE
+) -> Agreement:
+    inside = partner.covers(probe.ground)
+    if not inside.any():
+        return _none(probe, independent)
+    inside &= (probe.frame >= partner.frame[0]) & (probe.frame <= partner.frame[-1])
+    scores = best_scores(probe, partner, rotated_frames(probe), slack)
+    return Agreement.of(scores, inside, independent)
+
+
+def quick_excess(probe: View, partners: Sequence[View]) -> float:
+    """A rough `Agreement.excess`, to choose among many hypotheses."""
+    frames = rotated_frames(probe)[:2]
+    return sum(float(best_scores(probe, p, frames).mean(1) @ [1, -1]) for p in partners)
+
+
+def _none(probe: View, independent: float) -> Agreement:
+    return Agreement.of(np.zeros((len(SHIFTS), len(probe))), np.zeros(len(probe)), independent)
 
 
 def spoilt_by_hidden_feet(views: Sequence[View], typical: float) -> bool:
@@ -82,124 +136,149 @@ def spoilt_by_hidden_feet(views: Sequence[View], typical: float) -> bool:
 
 def probe_of(view: View, partners: Sequence[View], boxes: int) -> View:
     """A sample of the view, smaller among crowds."""
-    crowd = max((len(partner) / len(partner.frames) for partner in partners), default=1)
+    crowd = max((partner.crowd for partner in partners), default=1)
     return view.sample(min(boxes, int(_MAX_PAIRS / crowd) + 30))
 
 
-def partners_of(name: str, rig: Mapping[str, View]) -> list[View]:
-    """The other cameras whose people are nearest to the named one's."""
-    placed = [other for other in rig.values() if other.name != name and np.isfinite(other.height)]
-    if len(placed) > _MAX_PARTNERS:
-        centre = rig[name].sample(200).centre
-        placed.sort(key=lambda other: abs(other.centre - centre))
-    return placed[:_MAX_PARTNERS]
-
-
-def rotated_frames(probe: View, shift: float = _CHANCE_SHIFTS[0]) -> np.ndarray:
-    """[N] other frames for the boxes to be looked up in."""
-    return np.roll(probe.frame, int(shift * len(probe)))
+def rotated_frames(probe: View) -> np.ndarray:
+    """[3, N] the frames in which to look the boxes up, for each of `SHIFTS`."""
+    count = len(probe)
+    return probe.frame[np.arange(count) - (np.array(SHIFTS)[:, None] * count).astype(int)]
 
 
 def pair_scores(
     probe: View, partner: View, frame: np.ndarray, slack: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each of the probe's boxes against each of the partner's in `frame` [N].
+    """Each of the probe's boxes against each of the partner's in `frame` [..., N].
 
     A pair scores exp(-gᵀ (Σ₁ + Σ₂ + s² I)⁻¹ g / 2), where g is the gap between the foot points, Σ
-    are their covariances, and s is `slack` person heights. Returns the pairs' rows in the probe
-    [M] and in the partner [M], their scores [M], and each box's best score [N].
+    are their covariances, and s is `slack` person heights. Returns the near pairs' rows in the
+    probe [M] and in the partner [M], their scores [M], and each box's best score [..., N].
     """
-    own, other = partner.rows_in(frame)
+    place, other = partner.rows_in(frame.ravel())
+    own, slack = place % max(len(probe), 1), slack * min(probe.height, partner.height)
     with np.errstate(all="ignore"):
-        covariance = probe.covariance.take(own, 1) + partner.covariance.take(other, 1)
         gap = probe.ground[own] - partner.ground[other]
-        square = squared_mahalanobis(gap, covariance, slack * min(probe.height, partner.height))
-    score, best = np.exp(-0.5 * np.fmin(square, 50)), np.zeros(len(probe))
-    np.maximum.at(best, own, score)
-    return own, other, score, best
+        variance = (probe.variance + slack**2)[own] + partner.variance[other]
+        near = np.flatnonzero(gap.real**2 + gap.imag**2 < 12 * variance)
+        own, other = own[near], other[near]
+        covariance = probe.covariance.take(own, 1) + partner.covariance.take(other, 1)
+        square = squared_mahalanobis(gap[near], covariance, slack)
+    score, best = np.exp(-0.5 * np.fmin(square, 50)), np.zeros(frame.size)
+    np.maximum.at(best, place[near], score)
+    return own, other, score, best.reshape(frame.shape)
 
 
-def best_scores(probe: View, partner: View, lag: ArrayLike, slack: float = TOLERANCE) -> np.ndarray:
-    """[N] from 0 to 1: how well the partner's best box, `lag` frames before, fits each box."""
-    return pair_scores(probe, partner, probe.frame - np.asarray(lag), slack)[3]
-
-
-def shifted_scores(
-    probe: View, partner: View, shift: float = _CHANCE_SHIFTS[0], slack: float = TOLERANCE
+def best_scores(
+    probe: View, partner: View, frame: np.ndarray, slack: float = TOLERANCE
 ) -> np.ndarray:
-    """[N] as `best_scores`, with the frames rotated: by default, what chance gives."""
-    return pair_scores(probe, partner, rotated_frames(probe, shift), slack)[3]
+    """[..., N] from 0 to 1: how well the partner's best box in `frame` [..., N] fits each box."""
+    return pair_scores(probe, partner, frame, slack)[3]
 
 
-def independent_boxes(view: View) -> float:
-    """The effective sample size: somebody who has not moved on is the same evidence again.
+def decorrelation_time(view: View) -> int | None:
+    """The pictures after which people are about as far from where they were as they ever get.
 
     A faulty calibration can hide all movement on the ground; it then shows in the picture.
     """
-    time = _decorrelation_time(view) or _decorrelation_time(replace(view, homography=np.eye(3)))
-    return len(view) / time if time else 1.0  # if nobody moves, chance cannot be measured
+    return _decorrelation_time(view) or _decorrelation_time(replace(view, homography=np.eye(3)))
 
 
 def _decorrelation_time(view: View) -> int | None:
-    """The pictures after which people are about as far from where they were as they ever get."""
-    probe = probe_of(view, [view], 200)
-    frames = view.frames
+    probe, frames = probe_of(view, [view], 200), view.frames
     place, count = np.searchsorted(frames, probe.frame), len(frames)
 
     def unmoved(step: int) -> float:
-        return float(best_scores(probe, view, probe.frame - frames[(place + step) % count]).mean())
+        return float(best_scores(probe, view, frames[(place + step) % count]).mean())
 
-    if count < 3 or (lasting := unmoved(count // 2)) > 0.8 or not len(probe.heights):
+    if count < 3 or not len(probe.heights) or (lasting := unmoved(count // 2)) > 0.8:
         return None
     steps = (2**power for power in range((count // 2).bit_length()))
     return next((step for step in steps if unmoved(step) < max(0.5, lasting + 0.1)), None)
 
 
 class RigAgreement:
-    """How well every two cameras agree, by name, kept up to date as cameras are corrected."""
+    """How well each camera agrees with those near it, by name, kept up to date as they change."""
 
     def __init__(self, views: list[View]) -> None:
         self.views: dict[str, View] = {}
         self.samples: dict[str, View] = {}  # of the same few frames
-        self.independent: dict[str, float] = {}  # effective numbers of boxes
-        self.pairs: dict[tuple[str, str], Agreement] = {}
-        frames = np.unique(np.concatenate([view.frames for view in views]))
-        self._frames = thinned(frames, _MAX_FRAMES)
+        self.probes: dict[str, View] = {}  # the boxes of those that `pairs` are about
+        self.memory: dict[str, int | None] = {}  # each one's `decorrelation_time`
+        self.pairs: dict[str, dict[str, Agreement]] = {}
+        self.overall: dict[str, Agreement] = {}  # with all its partners
+        self._frames = thinned(np.unique(np.concatenate([v.frames for v in views])), _MAX_FRAMES)
+        self._boxes = int(np.clip(_RIG_BOXES / len(views), _MIN_BOXES, BOXES))
         self.update(views)
 
     def update(self, views: Iterable[View]) -> None:
         """Put these in place of the cameras of the same names."""
+        changed = set()
         for view in views:
             self.views[view.name], self.samples[view.name] = view, self.sample(view)
-            self.independent[view.name] = independent_boxes(view)
-        self.pairs = {
-            (name, partner.name): agreement(sample, [partner], BOXES, self.independent[name])
-            for name, sample in self.samples.items()
-            for partner in self._comparable(name)
-        }
+            self.memory[view.name] = decorrelation_time(view)
+            changed.add(view.name)
+        self._names = np.array(list(self.samples), dtype=object)
+        self._centres = np.array([sample.centre for sample in self.samples.values()])
+        for name, sample in self.samples.items():
+            # Where nobody moves, chance cannot be measured.
+            partners = self.near(sample) if self.memory[name] else []
+            if name in changed:
+                self.probes[name], self.pairs[name] = probe_of(sample, partners, self._boxes), {}
+            probe, known, count = self.probes[name], self.pairs[name], self.independent(name)
+            self.pairs[name] = {
+                p.name: known[p.name]
+                if p.name in known and p.name not in changed
+                else pair_agreement(probe, p, count)
+                for p in partners
+            }
+            self.overall[name] = sum(self.pairs[name].values(), _none(probe, count))
 
     def sample(self, view: View) -> View:
         sample = view.at_frames(self._frames)
         return sample if len(sample) else view.sample(BOXES)
 
-    def overall(self, name: str) -> Agreement:
-        """Of one camera with all its partners."""
-        return agreement(self.samples[name], self._comparable(name), BOXES, self.independent[name])
+    def independent(self, name: str) -> float:
+        """The effective number of boxes: somebody who has not moved is the same evidence again."""
+        return len(self.views[name]) / memory if (memory := self.memory[name]) else 1.0
+
+    def near(self, view: View, among: Mapping[str, View] | None = None) -> list[View]:
+        """The other cameras whose people are nearest to the view's; by default their samples."""
+        others = np.flatnonzero(np.isfinite(self._centres) & (self._names != view.name))
+        if len(others) > _MAX_PARTNERS:
+            others = others[np.argsort(abs(self._centres[others] - view.centre))[:_MAX_PARTNERS]]
+        return [(among or self.samples)[name] for name in self._names[others]]
+
+    def overlapping(self, name: str, most: int) -> list[View]:
+        """The whole views of the cameras that share the most ground with this one."""
+        pairs = self.pairs[name]
+        ranked = sorted(pairs, key=lambda other: -pairs[other].shared - pairs[other].excess)
+        return [self.views[other] for other in ranked[:most] if pairs[other].shared]
 
     def confirming(self, name: str) -> list[str]:
         """The cameras that agree with this one significantly."""
-        return [b for (a, b), pair in self.pairs.items() if a == name and pair.significant]
+        return [other for other, pair in self.pairs[name].items() if pair.significant]
 
-    def typical_quality(self, without: Iterable[str] = ()) -> float:
+    def qualities(self, without: Iterable[str] = ()) -> list[float]:
         """Of the pairs that agree, among the other cameras."""
         left_out = set(without)
-        qualities = [
+        return [
             pair.quality
-            for names, pair in self.pairs.items()
-            if pair.significant and left_out.isdisjoint(names)
+            for name in self.pairs.keys() - left_out
+            for other, pair in self.pairs[name].items()
+            if other not in left_out and pair.significant
         ]
-        return float(np.median(qualities)) if qualities else FAIR
 
-    def _comparable(self, name: str) -> list[View]:
-        """Where nobody moves, chance cannot be measured."""
-        return partners_of(name, self.samples) if self.independent[name] > 1 else []
+    def typical_quality(self, without: Iterable[str] = ()) -> float:
+        return float(np.median(self.qualities(without) or [FAIR]))
+
+    def groups(self, least: float) -> list[list[str]]:
+        """The cameras that are joined by agreements of at `least` this quality, the most first."""
+        index = {name: number for number, name in enumerate(self.views)}
+        linked = np.zeros((len(index), len(index)), bool)
+        for name, pairs in self.pairs.items():
+            joined = [index[k] for k, p in pairs.items() if p.significant and p.quality > least]
+            linked[index[name], joined] = True
+        count, label = connected_components(linked, directed=False)
+        groups = [self._names[label == number].tolist() for number in range(count)]
+        return sorted(groups, key=len, reverse=True)

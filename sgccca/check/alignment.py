@@ -3,13 +3,14 @@
 If it is far from the identity, the camera was calibrated in a ground frame of its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
 from scipy.ndimage import uniform_filter
 
 from sgccca.check.agreement import (
+    LOOSE,
     agreement,
     pair_scores,
     probe_of,
@@ -71,8 +72,29 @@ def frame_corrections(
         yield Correction(view.moved(matrix), problem, _PRIOR)
 
 
+def warp(view: View, partners: Sequence[View]) -> np.ndarray:
+    """[3, 3] the projective map onto the partners, for a view that is up to metres off."""
+    probe = probe_of(view, partners, 400)
+    start = align(probe, partners, _SIMILARITY, LOOSE * np.array([1.5, 1.2, 1, 0.8]))
+    return align(probe.moved(start), partners, PROJECTIVE, (0.8, 0.6, 0.5, 0.4, 0.3, 0.2)) @ start
+
+
+def warps(view: View, partners: Sequence[View]) -> Iterator[np.ndarray]:
+    """The same, and then such maps for a view that may be anywhere."""
+    yield warp(view, partners)
+    unit = float(np.median([partner.height for partner in partners]))
+    for start in _similarities(view, partners, unit)[:1]:
+        yield warp(view.moved(start), partners) @ start
+
+
+def metres_moved(view: View, matrix: np.ndarray) -> float:
+    """How far a [3, 3] map moves the view's people, typically."""
+    moves = abs(view.moved(matrix).ground - view.ground)
+    return float(np.nanmedian(np.append(moves, 0))) / view.height * PERSON_HEIGHT
+
+
 def align(
-    probe: View, partners: Sequence[View], generators: np.ndarray, slacks: Sequence[float]
+    probe: View, partners: Sequence[View], generators: np.ndarray, slacks: Iterable[float]
 ) -> np.ndarray:
     """[3, 3] by iterative closest points (Besl and McKay 1992), from a nearly right start.
 
@@ -113,7 +135,7 @@ def _similarities(view: View, partners: Sequence[View], unit: float) -> list[np.
     cell, scale, centre = _CELL * unit, unit / probe.height, partners[0].centre
     sources, targets, signs = [], [], []
     for partner, (frame, sign) in product(
-        partners, [(probe.frame, 1), (rotated_frames(probe), -1)]
+        partners, zip(rotated_frames(probe), (1, -1), strict=False)
     ):
         own, other = partner.rows_in(frame)
         sources.append((probe.ground[own] - probe.centre) * scale / cell)

@@ -3,233 +3,436 @@
 A sound camera beside a faulty one disagrees too, but no correction of it does as much good.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from sgccca.check import faults
-from sgccca.check.agreement import BOXES, FAIR, Agreement, RigAgreement, agreement, partners_of
+from sgccca.check import changes, faults, lags
+from sgccca.check.agreement import (
+    BOXES,
+    FAIR,
+    LOOSE,
+    TIGHT,
+    TOLERANCE,
+    Agreement,
+    RigAgreement,
+    agreement,
+    best_scores,
+    quick_excess,
+    spoilt_by_hidden_feet,
+)
 from sgccca.check.alignment import ROUGH, frame_corrections
-from sgccca.check.findings import CameraStatus, Findings, Problem
-from sgccca.check.lags import far_lag, lag_correction, near_lag
-from sgccca.check.views import Correction, View, views_of
-from sgccca.core.recording import Recording
-from sgccca.errors import warn
+from sgccca.check.conventions import alike, shared_convention
+from sgccca.check.findings import CameraStatus, Problem
+from sgccca.check.roughness import Warped, refining_advice
+from sgccca.check.views import Correction, View, sightings
+from sgccca.core.floor import share_that_meets
 from sgccca.utils.arrays import thinned
 
 _Hypothesis = list[Correction]  # of cameras that stand or fall together
 
-_QUICK_FRAMES = 400
-_MAX_QUICK_CAMERAS = 20  # compared, at about 0.1 s each; in a larger rig, each is judged by itself
-_SCREENING_BOXES, _FINALISTS = 150, 6
-_SUSPECTS = 4  # examined together
-_ROUNDS, _QUICK_ROUNDS = 6, 2
+_SCREENING_BOXES, _FINALISTS = 100, 6
+_SUSPECTS, _ROUNDS = 4, 6  # examined together, and how often
+_PARTNERS = 4  # of a camera, for its clock
 _OFTEN_LEGLESS, _OFTEN_OUTSIDE = 0.25, 0.05  # shares of boxes
-_MIN_EVIDENCE = 5  # independent boxes
+_MIN_EVIDENCE, _PLENTY = 5, 30  # independent boxes: to try corrections, and to say "never"
 _MIN_QUALITY = 0.15  # below which no correction has put a camera right
-
-
-def check(recording: Recording, *, timed: bool = False) -> Findings:
-    """Name each faulty camera, with the likely cause and the fix. Identities are never read.
-
-    A camera that agrees poorly with the others is tried with each known fault undone. It is blamed
-    if that doubles its agreement above chance, by five standard errors, and brings it near theirs.
-
-    Args:
-        recording: The boxes and the rig.
-        timed: Whether the frames were made from a column of times, which changes a fix.
-
-    >>> from sgccca.simulate import simulate
-    >>> check(simulate(0, 40, "mild", cameras=2)).problems
-    []
-    """
-    views, problems = views_of(recording), []
-    counts = np.bincount(recording.table["camera"].to_numpy(np.int64), minlength=len(views))
-    cameras = {view.name: CameraStatus(n) for view, n in zip(views, counts.tolist(), strict=True)}
-    judged = _judgeable(views)
-    diagnosis = Diagnosis(judged, thorough=True, timed=timed) if judged else None
-    for view in views:
-        if not np.isfinite(view.homography).all():
-            fix = "give it a homography, or K, R and t, or run sgccca calibrate"
-            problems.append(view.problem("uncalibrated", "it has no calibration", fix))
-        elif diagnosis and len(view):
-            cameras[view.name] = diagnosis.status(view.name, cameras[view.name].boxes)
-            if (problem := diagnosis.problems.get(view.name)) and problem.kind != ROUGH:
-                problems.append(problem)
-    return Findings(cameras, problems)
-
-
-def warn_of_faults(recording: Recording) -> None:
-    """The quick part of `check`, which searches for no lag and no ground frame, as warnings."""
-    views = _judgeable(views_of(recording.at_frames(thinned(recording.frames, _QUICK_FRAMES))))
-    problems: Iterable[Problem | None]
-    if 0 < len(views) <= _MAX_QUICK_CAMERAS:
-        problems = Diagnosis(views, thorough=False, timed=False).problems.values()
-    else:
-        problems = map(_problem_alone, views)
-    for problem in filter(None, problems):
-        if problem.kind in ("no_agreement", "no_overlap"):
-            cause = "its people do not appear where the other cameras see people"
-            warn(f'camera "{problem.camera}": {cause}; sgccca check looks for the cause')
-        else:
-            warn(f"{problem}; sgccca check looks further")
-
-
-def _judgeable(views: list[View]) -> list[View]:
-    return [view for view in views if np.isfinite(view.homography).all() and len(view)]
-
-
-def _problem_alone(view: View) -> Problem | None:
-    corners = faults.corners_as_size(view)
-    return corners.problem if corners else faults.single_view_problem(view)
+_CHANCE = 0.08  # a quality that is as good as none
+_POOR = 0.27  # a quality that calls for a closer look
+_RELATIVE = ("time_offset", "time_slip", "frame_rate", "ground_frame", "camera_moved")
+_UNEXPLAINED = ("no_agreement", "no_overlap", "above_horizon")
 
 
 class Diagnosis:
-    """Of calibrated cameras that have boxes. Without `thorough`, only the quick corrections."""
+    """Of calibrated cameras that have boxes.
 
-    def __init__(self, views: list[View], thorough: bool, timed: bool) -> None:
-        self._thorough, self._timed, self._rig = thorough, timed, RigAgreement(views)
-        self.problems: dict[str, Problem] = {}
-        # A faulty camera's stays as it was before its correction.
-        self.agreements = {view.name: self._rig.overall(view.name) for view in views}
+    Args:
+        views: The cameras.
+        timed: Whether the frames were made from a column of times, which changes a fix.
+        thorough: Whether to search even a rig that agrees well, for what does little harm.
+    """
 
-        if evident := list(filter(None, map(faults.corners_as_size, views))):
-            self._adopt(evident)
+    def __init__(self, views: list[View], timed: bool, thorough: bool) -> None:
+        self._timed, self.rig = timed, RigAgreement(views)
+        self.problems: dict[str | None, Problem] = {}
+        self.advice: Problem | None = None
+        self._rough: dict[str, Problem] = {}
+        self._unshifted: list[View] = []  # those cameras as they were given
+        self._as_given = dict(self.rig.overall)  # a faulty camera's is that before its correction
+
+        self._adopt(list(filter(None, map(faults.evident_fault, views))))
         if len(views) > 1:
+            self._adopt(shared_convention(self.rig))
+        self._merge_what_all_share()
+        self._correct_restarts()
+        if len(views) > 1 and (thorough or self._looks_faulty()):
             self._correct_suspects()
+            self._look_past_rough_calibration()
+            self._compare_groups()
+            self._correct_slight_lags()
+            self._describe_lapses()
         self._describe_the_rest()
-        while thorough and (correction := self._slight_lag()):
-            self._adopt([correction])
 
     def status(self, name: str, boxes: int) -> CameraStatus:
-        found, problem = self.agreements[name], self.problems.get(name)
+        found, rough = self._as_given[name], self._rough.get(name)
         quality = round(float(np.clip(found.quality, 0, 1)), 3) if found.shared else None
-        if problem and problem.kind == ROUGH:
-            return CameraStatus(boxes, quality, True, advice=f"{problem.cause}; {problem.fix}")
-        return CameraStatus(boxes, quality, confirmed=found.significant and not problem)
+        agrees = self.rig.overall[name].significant or name in self._rough
+        confirmed = agrees and not {name, None} & self.problems.keys()
+        advice = rough and f"{rough.cause}; {rough.fix}"
+        return CameraStatus(boxes, quality, confirmed, advice)
+
+    def _looks_faulty(self) -> bool:
+        """Whether a fault may be there that does real harm."""
+        rig = self.rig
+        names = [name for name in rig.views if rig.independent(name) >= _MIN_EVIDENCE]
+        legless = spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality())
+        bar = max(0.6 * self._bar(), 0 if legless else _POOR)
+        poor = any(self._quality(name) < bar for name in names)
+        harmful = any(lapse and lapse.harmful for lapse in map(self._lapse, names))
+        return poor or harmful or bool(self._split_off())
+
+    def _correct_restarts(self) -> None:
+        rig = self.rig
+        for name, view in list(rig.views.items()):
+            partners, memory = rig.overlapping(name, _PARTNERS), rig.memory[name]
+            if partners and memory and (found := lags.restart(view, partners, memory, FAIR)):
+                self._adopt([found])
 
     def _correct_suspects(self) -> None:
-        cleared = {name for name, count in self._rig.independent.items() if count < _MIN_EVIDENCE}
-        for _ in range(_ROUNDS if self._thorough else _QUICK_ROUNDS):
-            suspects = [name for name in self._suspects() if name not in cleared][:_SUSPECTS]
-            if hypothesis := self._best(list(self._hypotheses(suspects))):
+        rig = self.rig
+        cleared = {name for name in rig.views if rig.independent(name) < _MIN_EVIDENCE}
+        for _ in range(_ROUNDS):
+            lapsing = [name for name in rig.views if self._unblamed(name) and self._lapse(name)]
+            suspects = dict.fromkeys(self._suspects() + sorted(lapsing, key=self._quality))
+            examined = [name for name in suspects if name not in cleared][:_SUSPECTS]
+            if not examined:
+                return
+            if hypothesis := self._best(list(self._hypotheses(examined))):
                 self._adopt(hypothesis)
             else:
-                cleared.update(suspects)
+                cleared.update(examined)
+
+    def _bar(self) -> float:
+        return max(FAIR, 0.65 * float(np.quantile(self.rig.qualities() or [0], 0.8)))
 
     def _suspects(self) -> list[str]:
         """The cameras that do worse than the best, the worst first."""
-        good = [pair.quality for pair in self._rig.pairs.values() if pair.significant] or [0]
-        bar = max(FAIR, 0.65 * np.quantile(good, 0.8)) * (1 if self._thorough else 0.6)
-        unblamed = [name for name in self.agreements if name not in self.problems]
-        return sorted((name for name in unblamed if self._quality(name) < bar), key=self._quality)
+        bar, names = self._bar(), filter(self._unblamed, self.rig.views)
+        return sorted((name for name in names if self._quality(name) < bar), key=self._quality)
+
+    def _unblamed(self, name: str) -> bool:
+        return name not in self.problems and name not in self._rough
 
     def _quality(self, name: str) -> float:
-        found, sample = self.agreements[name], self._rig.samples[name]
-        return found.quality if found.significant and sample.outside < _OFTEN_OUTSIDE else 0
+        found, sample = self.rig.overall[name], self.rig.samples[name]
+        return found.quality if sample.outside < _OFTEN_OUTSIDE else 0
+
+    def _lapse(self, name: str) -> changes.Lapse | None:
+        return changes.own_lapse(self.rig, name)
 
     def _hypotheses(self, suspects: list[str]) -> Iterator[_Hypothesis]:
-        rig, views = self._rig, [self._rig.views[name] for name in suspects]
-        groups = [[view] for view in views]
-        if suspects and not self.problems and rig.typical_quality() <= FAIR:
-            groups.append(list(rig.views.values()))  # one mistake is often made for all cameras
-        for group in groups:
-            for fault in faults.candidate_faults(group[0].size, self._thorough):
-                if len(corrections := list(filter(None, map(fault, group)))) == len(group):
-                    yield corrections
+        rig, poor = self.rig, self._suspects()
+        views = [rig.views[name] for name in suspects if name in poor]
         for first, second in combinations(views, 2):
             yield [faults.swapped(first, second), faults.swapped(second, first)]
-        for name in filter(self._may_be_blamed, suspects if self._thorough else []):
-            view, partners = rig.views[name], partners_of(name, rig.views)
-            if partners and (lag := far_lag(view, partners)):
-                yield [lag_correction(view, lag, self._timed)]
-            partners, typical = partners_of(name, rig.samples), rig.typical_quality([name])
-            yield from ([c] for c in frame_corrections(view, rig.samples[name], partners, typical))
+        for view in views:
+            kinds = *faults.gross_faults(), *faults.subtle_faults()
+            for fault in (*kinds, *faults.resolution_faults(view.size)):
+                if correction := fault(view):
+                    yield [correction]
+        for name in filter(self._may_be_blamed, suspects):
+            if name in poor:
+                view, sample = rig.views[name], rig.samples[name]
+                typical = rig.typical_quality([name])
+                yield from ([c] for c in frame_corrections(view, sample, rig.near(sample), typical))
+            yield from ([correction] for correction in self._corrections_in_time(rig.views[name]))
+
+    def _corrections_in_time(self, view: View) -> Iterator[Correction]:
+        if partners := self.rig.overlapping(view.name, _PARTNERS):
+            clock = lags.far_clock(view, partners, self.rig.memory[view.name] or 1)
+            if clock.lag(view.frames).any():
+                yield lags.clock_correction(view, clock, self._timed)
+            if lapse := self._lapse(view.name):
+                yield from changes.knocks(view, partners, lapse, self._timed)
 
     def _best(self, hypotheses: list[_Hypothesis]) -> _Hypothesis | None:
         """The convincing one that gains most. All are screened on few boxes first."""
+        rig = self.rig
 
-        def gain(hypothesis: _Hypothesis, after: list[Agreement]) -> float:
-            before = [self.agreements[c.view.name].excess for c in hypothesis[: len(after)]]
-            return hypothesis[0].prior * sum(a.excess for a in after) - sum(before)
+        def gain(hypothesis: _Hypothesis, after: float) -> float:
+            before = sum(rig.overall[correction.view.name].excess for correction in hypothesis)
+            return hypothesis[0].prior * after - before
 
-        hypotheses.sort(key=lambda h: -gain(h, self._after(h, _SCREENING_BOXES)))
-        finalists = [(h, self._after(h, BOXES)) for h in hypotheses[:_FINALISTS]]
-        convincing = [finalist for finalist in finalists if self._convinces(*finalist)]
-        return max(convincing, key=lambda finalist: gain(*finalist))[0] if convincing else None
+        def screened(hypothesis: _Hypothesis) -> float:
+            probes = self._beside_partners(hypothesis, _SCREENING_BOXES)
+            return gain(hypothesis, sum(quick_excess(*probe) for probe in probes))
 
-    def _after(self, hypothesis: _Hypothesis, boxes: int) -> list[Agreement]:
-        """How the first few corrected cameras would agree with the others."""
-        corrected = {c.view.name: self._rig.sample(c.view) for c in hypothesis}
-        rig, after = self._rig.samples | corrected, []
-        for name in list(corrected)[:_SUSPECTS]:
-            probe = corrected[name].sample(boxes)
-            alike = [p for p in partners_of(name, rig) if 0.65 < probe.height / p.height < 1.5]
-            after.append(agreement(probe, alike, boxes, self._rig.independent[name]))
-        return after
+        best, most = None, -np.inf
+        for hypothesis in sorted(hypotheses, key=screened, reverse=True)[:_FINALISTS]:
+            after = [
+                agreement(probe, partners, BOXES, rig.independent(probe.name))
+                for probe, partners in self._beside_partners(hypothesis, BOXES)
+            ]
+            gained = gain(hypothesis, sum(found.excess for found in after))
+            if gained > most and self._convinces(hypothesis, after):
+                best, most = hypothesis, gained
+        return best
+
+    def _beside_partners(
+        self, hypothesis: _Hypothesis, boxes: int
+    ) -> Iterator[tuple[View, list[View]]]:
+        """A sample of each corrected camera, with the cameras that may confirm it."""
+        corrected = {correction.view.name: correction.view for correction in hypothesis}
+        for view in corrected.values():
+            probe = view.sample(boxes)
+            partners = self.rig.near(probe, self.rig.views)
+            yield probe, alike(probe, [corrected.get(p.name, p) for p in partners])
 
     def _convinces(self, hypothesis: _Hypothesis, after: list[Agreement]) -> bool:
-        views = [correction.view for correction in hypothesis]
-        typical = self._rig.typical_quality(view.name for view in views)
-        for view, now in zip(views, after, strict=False):
-            was = max(self.agreements[view.name].excess, 0)
+        typical = self.rig.typical_quality(correction.view.name for correction in hypothesis)
+        for correction, now in zip(hypothesis, after, strict=True):
+            view, was = correction.view, self.rig.overall[correction.view.name]
+            if now.quality <= max(0.7 * typical, _MIN_QUALITY):
+                return False
+            if correction.part:
+                return self._mends_its_part(*correction.part)
             # Boxes that return into the picture are evidence in themselves.
-            evident = self._rig.samples[view.name].outside > _OFTEN_OUTSIDE and view.outside < 0.005
-            # Hidden feet put everybody too far away, which a false correction can partly undo.
-            gain = 3 * was if view.legless.mean() > _OFTEN_LEGLESS else was
-            enough = was + (2 * now.error if evident else max(gain, 5 * now.error))
-            if now.excess <= enough or now.quality <= max(0.7 * typical, _MIN_QUALITY):
+            evident = self.rig.samples[view.name].outside > _OFTEN_OUTSIDE and view.outside < 0.005
+            if not (
+                now.excess > max(was.excess, 0) + 2 * now.error
+                if evident
+                else _doubles(view, was, now)
+            ):
                 return False
         return True
 
+    def _mends_its_part(self, before: View, after: View) -> bool:
+        rig, name = self.rig, before.name
+        count = rig.independent(name) * len(before) / len(rig.views[name])
+        partners = rig.overlapping(name, _PARTNERS)
+        for slack in (TOLERANCE, TIGHT) if len(before) else ():
+            was, now = (agreement(v, partners, BOXES, count, slack) for v in (before, after))
+            if now.excess > max(1.7 * was.excess, was.excess + 3.5 * now.error) and now.significant:
+                return True
+        return False
+
+    def _look_past_rough_calibration(self) -> None:
+        """Where even the right clock leaves little agreement, compare after warping the ground."""
+        rig = self.rig
+        if self._unshifted:  # shifting them has only served to find the others' faults
+            rig.update(self._unshifted)
+        found = self._warped()
+        typical = max([FAIR, *(each.after.quality for each in found)])
+        for was in sorted(found, key=lambda each: each.after.quality)[:2]:
+            view, partners = rig.views[was.name], rig.overlapping(was.name, 3)
+            if not self._may_be_blamed(was.name) or was.after.quality > max(0.5 * typical, FAIR):
+                continue
+            clock = lags.far_clock(view, partners, rig.memory[was.name] or 1, LOOSE)
+            correction = lags.clock_correction(view, clock, self._timed)
+            now = Warped(correction.view, partners, rig.independent(was.name)).after
+            if clock.prior == 1 and _doubles(view, was.after, now) and now.quality > FAIR:
+                self._adopt([correction])
+                found = self._warped()
+                break
+        if not spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality()):
+            self.advice = refining_advice(found)
+
+    def _warped(self) -> list[Warped]:
+        """The cameras that agree worst."""
+        rig = self.rig
+        usable = (name for name in rig.views if rig.independent(name) >= _PLENTY / 2)
+        poor = [name for name in usable if self._quality(name) < _POOR or name in self._rough]
+        names = [name for name in poor if name not in self.problems and rig.overlapping(name, 1)]
+        return [
+            Warped(rig.views[name], rig.overlapping(name, 3), rig.independent(name))
+            for name in sorted(names, key=self._quality)[: 2 * _SUSPECTS]
+        ]
+
+    def _split_off(self) -> list[str]:
+        """Cameras that agree among themselves, but not with the rest on ground that they share."""
+        rig, least = self.rig, 0.15 * self._bar() / 0.65
+        main, *others = rig.groups(least)
+        return [
+            name
+            for group in others
+            for name in group * (len(group) > 1)
+            if any(
+                other in main and pair.evidence > _PLENTY and pair.shared > 0.3
+                for other, pair in rig.pairs[name].items()
+            )
+        ]
+
+    def _compare_groups(self) -> None:
+        """Judge each such camera against the largest group alone."""
+        rig = self.rig
+        for name in filter(self._unblamed, self._split_off()[:_SUSPECTS]):
+            main = rig.groups(0.15 * self._bar() / 0.65)[0]
+            views = [view for view in rig.near(rig.samples[name], rig.views) if view.name in main]
+            alone = Diagnosis([*views, rig.views[name]], self._timed, thorough=False)
+            if problem := alone.problems.get(name):
+                self.problems[name] = problem
+                rig.update([alone.rig.views[name]])
+
+    def _correct_slight_lags(self) -> None:
+        """The camera whose lag costs the most goes first: it makes others seem a little out too."""
+        rig, names = self.rig, list(self.rig.views)
+        while True:
+            found = {}
+            for name in filter(self._may_be_blamed, names):
+                partners = [v for v in rig.overlapping(name, 3) if v.name in rig.confirming(name)]
+                if partners and name not in self.problems:
+                    found[name] = lags.near_clock(rig.views[name], partners, rig.independent(name))
+            if not (names := [name for name, (_, cost) in found.items() if cost]):
+                return
+            name = max(names, key=lambda name: found[name][1])
+            self._adopt(
+                [lags.clock_correction(rig.views[name], found[name][0], self._timed)], False
+            )
+
+    def _describe_lapses(self) -> None:
+        """The worst one that no correction has explained: it shows in the camera's partners too."""
+        rig, found = self.rig, []
+        for name in filter(self._may_be_blamed, rig.views):
+            lapse = self._lapse(name) if name not in self.problems else None
+            if lapse and (problem := changes.unexplained(rig.views[name], lapse, self._timed)):
+                found.append((lapse.within.quality, name, problem))
+        for _, name, problem in sorted(found)[:1]:
+            self.problems[name] = problem
+
     def _describe_the_rest(self) -> None:
         """The suspects that no correction has helped."""
-        rig, explained = self._rig, set(self.problems)
+        rig, explained = self.rig, set(self.problems)
         for name in self._suspects():
-            sample, independent = rig.samples[name], rig.independent[name]
-            partners = partners_of(name, rig.samples)
-            sound = [p for p in partners if p.name in explained or p.name not in self.problems]
+            sample = rig.samples[name]
             confirmed = rig.confirming(name) and not sample.outside
             problem = None if confirmed else faults.single_view_problem(sample)
-            if not problem and partners and len(sound) == len(partners):
-                problem = faults.no_overlap(sample, partners, independent)
-            if not problem and sound:
-                typical = rig.typical_quality([name])
-                problem = faults.no_agreement(sample, sound, independent, typical)
-            if problem:
+            sound = [
+                p for p in rig.near(sample) if p.name in explained or p.name not in self.problems
+            ]
+            if problem := problem or (self._disagreement(sample, sound) if sound else None):
                 self.problems[name] = problem
+        self._merge_what_all_share()
+        if len(rig.views) > 1 and self._nothing_agrees():
+            apart = {problem.kind for problem in self.problems.values()} == {"no_overlap"}
+            self.problems = {None: _no_agreement_at_all(list(rig.views.values()), apart)}
 
-    def _slight_lag(self) -> Correction | None:
-        """Of the camera whose lag costs the most: it makes the others seem a little out too."""
-        rig, lags, costs = self._rig, {}, {}
-        for name, view in rig.views.items():
-            linked = sorted(rig.confirming(name), key=lambda other: -rig.pairs[name, other].excess)
-            if linked and name not in self.problems and self._may_be_blamed(name):
-                partners = [rig.views[other] for other in linked[:4]]
-                lags[name], costs[name] = near_lag(view, partners, rig.independent[name])
-        if not any(lags.values()):
+    def _disagreement(self, view: View, partners: list[View]) -> Problem | None:
+        """If it surely shares no ground, or does far worse there than the other cameras do."""
+        count, typical = self.rig.independent(view.name), self.rig.typical_quality([view.name])
+        if count < _PLENTY:
             return None
-        name = max(costs, key=lambda name: costs[name])
-        return lag_correction(rig.views[name], lags[name], self._timed)
+        found = [agreement(view, partners, 1000, count, slack) for slack in (0.6 * LOOSE, LOOSE)]
+        if found[0].shared <= 0.02:
+            return view.problem(
+                "no_overlap",
+                "it overlaps no other camera: nobody that it sees stands where another has seen "
+                "anybody",
+                "check its calibration's origin and unit; if it does watch other ground, take it "
+                "out of the rig, or add a camera in between",
+            )
+        poor = all(a.excess + 2 * a.error < 0.4 * typical * a.possible for a in found)
+        rough = self.advice and view.name in self.advice.details["cameras"]
+        poor &= not (rough or spoilt_by_hidden_feet([view, *partners], typical))
+        if found[0].evidence < _PLENTY or not (
+            poor or _never_agrees(view, partners, count, _CHANCE)
+        ):
+            return None
+        return view.problem(
+            "no_agreement",
+            "its people do not appear where the other cameras see people",
+            "check that its calibration and its boxes are its own, and of this recording; "
+            "sgccca calibrate --refine can place it anew, and with --max-offset it finds a lag of "
+            f"over {lags.MAX_LAG} frames",
+        )
 
-    def _adopt(self, hypothesis: _Hypothesis) -> None:
-        exact = [self._exact_lag(c) if c.problem.kind == "time_offset" else c for c in hypothesis]
-        for problem in (correction.problem for correction in exact):
-            if problem.kind in ("time_offset", "ground_frame") and len(self._rig.views) == 2:
+    def _nothing_agrees(self) -> bool:
+        """Whether there are plenty of boxes, no known cause, and no two cameras that agree."""
+        rig = self.rig
+        if self._rough or any(
+            problem.kind not in _UNEXPLAINED for problem in self.problems.values()
+        ):
+            return False
+        if rig.qualities() or any(found.significant for found in rig.overall.values()):
+            return False
+        if self.problems:
+            return True  # with no sound camera, none can be blamed
+        busy = [name for name in rig.views if len(rig.views[name]) >= 4 * _PLENTY]
+        for name in busy[: 2 * _SUSPECTS]:
+            view, partners = rig.samples[name], rig.near(rig.samples[name])
+            if rig.memory[name]:
+                if not _never_agrees(view, partners, rig.independent(name), _MIN_QUALITY):
+                    return False
+            elif any(best_scores(view, p, view.frame, LOOSE).mean() > FAIR for p in partners):
+                return False  # nobody moves, but the cameras see them in the same places
+        return len(busy) > 1
+
+    def _adopt(self, hypothesis: _Hypothesis, inexact: bool = True) -> None:
+        for correction in hypothesis:
+            name, problem = correction.view.name, correction.problem
+            if inexact and problem.kind == "time_offset":
+                correction = self._exact_lag(correction)
+                problem = correction.problem
+            if problem.kind in _RELATIVE and len(self.rig.views) == 2:
                 cause = f"{problem.cause} (of two cameras, the first is taken to be right)"
                 problem = replace(problem, cause=cause)
-            self.problems[problem.camera] = problem
-        self._rig.update(correction.view for correction in exact)
-        sound = [name for name in self.agreements if name not in self.problems]
-        self.agreements |= {name: self._rig.overall(name) for name in sound}
+            if problem.kind == ROUGH:
+                self._rough[name] = problem
+                self._unshifted.append(self.rig.views[name])
+            else:
+                self.problems[name] = problem
+            self.rig.update([correction.view])
+        if hypothesis and None not in self.problems and len(hypothesis) < len(self.rig.views):
+            self._as_given |= {k: v for k, v in self.rig.overall.items() if self._unblamed(k)}
 
     def _exact_lag(self, rough: Correction) -> Correction:
-        rig, name = self._rig, rough.view.name
-        rest, _ = near_lag(rough.view, partners_of(name, rig.views), rig.independent[name], 0)
-        return lag_correction(rig.views[name], rough.problem.details["frames"] + rest, self._timed)
+        rig, name = self.rig, rough.view.name
+        rest = lags.exact_lag(rough.view, rig.overlapping(name, _PARTNERS))
+        clock = lags.Clock((rough.problem.details["frames"] + rest,))
+        return lags.clock_correction(rig.views[name], clock, self._timed)
+
+    def _merge_what_all_share(self) -> None:
+        """The same fault in every camera is one finding, and none of them is to blame."""
+        found = list(self.problems.values())
+        alone = (*_RELATIVE, *_UNEXPLAINED, "swapped_cameras")
+        kinds = {problem.kind for problem in found}
+        if len(found) == len(self.rig.views) > 1 and len(kinds) == 1 and found[0].kind not in alone:
+            self.problems = {None: found[0].shared()}
 
     def _may_be_blamed(self, name: str) -> bool:
         """For a clock or a ground frame: between two cameras, the first sets both."""
-        return len(self._rig.views) > 2 or name != next(iter(self._rig.views))
+        return len(self.rig.views) > 2 or name != next(iter(self.rig.views))
+
+
+def _doubles(view: View, was: Agreement, now: Agreement) -> bool:
+    """Whether a correction doubles the agreement, by five standard errors."""
+    before = max(was.excess, 0)
+    # Hidden feet put everybody too far away, which a false correction can partly undo.
+    gain = 3 * before if view.legless.mean() > _OFTEN_LEGLESS else before
+    return now.excess > before + max(gain, 5 * now.error)
+
+
+def _never_agrees(view: View, partners: list[View], independent: float, most: float) -> bool:
+    """Whether it is at chance, even with room for a poor calibration or for hidden legs."""
+    views = [view, *partners]
+    if spoilt_by_hidden_feet(views, 0):  # only rays can tell, and they need full calibration
+        frames = thinned(view.frames, 100)
+        known = all(each.has_projection for each in views)
+        if not known or share_that_meets(*sightings([v.at_frames(frames) for v in views])):
+            return False
+    found = (agreement(view, partners, BOXES, independent, s) for s in (TOLERANCE, 0.6 * LOOSE))
+    return all(each.excess < 3 * each.error and each.quality < most for each in found)
+
+
+def _no_agreement_at_all(views: list[View], apart: bool) -> Problem:
+    cause = "no two cameras agree on where anybody stands, although they have plenty of boxes"
+    if all(view.has_projection for view in views):
+        cause += ", and their rays meet above no floor"
+    if apart:
+        cause = "no two cameras overlap: nobody stands where another camera has seen anybody"
+    fix = (
+        "check that the calibration belongs to these cameras and this recording; "
+        "sgccca calibrate --afresh recovers it from the boxes"
+    )
+    return Problem(None, "no_overlap" if apart else "no_agreement", cause, fix)

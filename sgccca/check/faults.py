@@ -1,14 +1,13 @@
 """The faults of one camera's matrices and boxes, each with its correction where one is known."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import rq
 
-from sgccca.check.agreement import BOXES, agreement, spoilt_by_hidden_feet
 from sgccca.check.findings import Problem
-from sgccca.check.lags import MAX_LAG
 from sgccca.check.views import Correction, View
 from sgccca.utils.arrays import thinned
 
@@ -16,40 +15,47 @@ _COMMON_SIZES = np.array(
     [
         *[(320, 240), (352, 288), (360, 288), (640, 360), (640, 480), (704, 576), (720, 480)],
         *[(720, 576), (800, 600), (960, 540), (1024, 768), (1280, 720), (1280, 960), (1600, 1200)],
-        *[(1920, 1080), (2560, 1440), (3840, 2160), (416, 416), (512, 512), (640, 640), (1, 1)],
+        *[(1920, 1080), (2560, 1440), (3840, 2160), (416, 416), (512, 512), (640, 640)],
     ]
 )
 _ROUND_FACTORS = np.array([1.2, 1.25, 4 / 3, 1.5, 1.6, 2, 2.5, 3, 4, 6, 8])
 _OTHER_FACTORS = 1.05 ** np.arange(4, 29)
 _MIN_FACTOR = 1.15  # a smaller one cannot be told from a poor calibration
-_MIN_QUICK_FACTOR = 1.4  # nor can this, unless a rough ground frame is tried beside it
-_MIN_EVIDENCE = 30  # independent boxes, to say that something never happens
-_LOOSE = (0.6, 1.0)  # person heights of slack, which forgive a poor calibration
 _OTHER_RESOLUTION = "its boxes are at another resolution than its calibration"
+_OPENGL = np.diag([1.0, -1, -1])  # from its camera's axes to OpenCV's
+
+Fault = Callable[[View], Correction | None]  # undoes one; None if the camera cannot have it
 
 
-def candidate_faults(
-    size: np.ndarray, thorough: bool
-) -> Iterator[Callable[[View], Correction | None]]:
-    """What may be wrong with a camera of this picture size. Each gives None if it cannot be."""
-    yield from (_inverted, _transposed, _inverted_pose)
-    least = _MIN_FACTOR if thorough else _MIN_QUICK_FACTOR
+def gross_faults() -> list[Fault]:
+    """Conventions of other tools that leave a camera with hardly any agreement."""
+    poses = [partial(_other_pose, *pose) for pose in _POSES]
+    return [_inverted, _transposed, *poses, _rows_from_below, _axes_exchanged]
+
+
+def subtle_faults() -> list[Fault]:
+    """Those that only make it worse."""
+    return [_centres_as_corners, _lens_twice]
+
+
+def resolution_faults(size: np.ndarray) -> Iterator[Fault]:
+    """Each other size that the boxes' pictures, or the calibration's, may have."""
     tried = set()
     kinds = [
         (_ROUND_FACTORS[:, None] * [1, 1], 1.0),
         (_COMMON_SIZES / size, 0.93),
         (_OTHER_FACTORS[:, None] * [1, 1], 0.75),
     ]
-    for factors, prior in kinds if thorough else kinds[:1]:
+    for factors, prior in kinds:
         for factor in np.concatenate([factors, 1 / factors]):
             key = tuple(np.log(factor).round(3))
-            if key not in tried and np.abs(key).max() > np.log(least):
+            if key not in tried and np.abs(key).max() > np.log(_MIN_FACTOR):
                 tried.add(key)
                 yield partial(_resized, factor=factor, prior=prior)
 
 
 def _inverted(view: View) -> Correction | None:
-    if np.isfinite(view.projection).all():
+    if view.has_projection:
         return None
     cause = "its homography is inverted: it maps the ground to the image"
     fix = "give the inverse matrix, which maps the image to the ground"
@@ -57,23 +63,90 @@ def _inverted(view: View) -> Correction | None:
     return Correction(corrected, view.problem("inverted_homography", cause, fix))
 
 
-def _transposed(view: View) -> Correction:
+def _transposed(view: View) -> Correction | None:
+    if not np.isfinite(view.homography).all():
+        return None
     cause = "its homography is transposed, as MATLAB's projective2d has it"
     problem = view.problem("transposed_homography", cause, "exchange its rows and columns")
     return Correction(replace(view, homography=view.homography.T.copy()), problem)
 
 
-def _inverted_pose(view: View) -> Correction | None:
-    if not np.isfinite(view.projection).all() or (view.intrinsics == np.eye(3)).all():
+# From the R and t that were given to the true ones; and the kind, the cause and the fix.
+_POSES = [
+    (
+        lambda r, t: (r.T, -r.T @ t),
+        "inverted_pose",
+        "its pose is inverted: R and t lead from the camera to the world",
+        "give the transpose of R, and as t minus that transpose times t",
+    ),
+    (
+        lambda r, t: (r, -r @ t),
+        "position_as_t",
+        "its t holds the camera's position C",
+        "give t = -R C",
+    ),
+    (
+        lambda r, t: (r.T, t),
+        "transposed_rotation",
+        "its R is transposed, as MATLAB's older functions have it",
+        "exchange the rows and columns of R, and keep t",
+    ),
+    (
+        lambda r, t: (_OPENGL @ r, _OPENGL @ t),
+        "opengl_axes",
+        "its axes are OpenGL's and Blender's: y points up, and it looks along -z",
+        "change the signs of the second and third rows of R and t",
+    ),
+    (
+        lambda r, t: (_OPENGL @ r.T, -_OPENGL @ r.T @ t),
+        "opengl_axes",
+        "R and t lead from the camera to the world, with OpenGL's and Blender's axes",
+        "transpose R and change the signs of its second and third rows; as t give minus that R "
+        "times t",
+    ),
+]
+
+
+def _other_pose(change: Callable, kind: str, cause: str, fix: str, view: View) -> Correction | None:
+    if not view.has_projection:
         return None
-    pose = np.linalg.solve(view.intrinsics, view.projection)
+    intrinsics = view.intrinsics
+    if (intrinsics == np.eye(3)).all():
+        intrinsics = rq(view.projection[:, :3])[0]
+        intrinsics = intrinsics * np.sign(intrinsics.diagonal())
+    pose = np.linalg.solve(intrinsics, view.projection)
     pose /= np.cbrt(np.linalg.det(pose[:, :3]))
-    projection = view.intrinsics @ np.linalg.inv(np.vstack([pose, [0, 0, 0, 1]]))[:3]
-    cause = "its pose is inverted: R and t lead from the camera to the world"
-    fix = "give the transpose of R, and as t minus that transpose times t"
-    homography = np.linalg.pinv(projection[:, [0, 1, 3]])
-    corrected = replace(view, projection=projection, homography=homography)
-    return Correction(corrected, view.problem("inverted_pose", cause, fix))
+    projection = intrinsics @ np.column_stack(change(pose[:, :3], pose[:, 3]))
+    return Correction(view.projected(projection), view.problem(kind, cause, fix))
+
+
+def _centres_as_corners(view: View) -> Correction:
+    cause = "x and y are the centres of its boxes, and not their top left corners"
+    problem = view.problem("centres_as_corners", cause, "head those columns cx,cy")
+    half = np.tile(view.box[:, 2:] - view.box[:, :2], 2) / 2
+    return Correction(replace(view, box=view.box - half), problem)
+
+
+def _rows_from_below(view: View) -> Correction:
+    cause = "its boxes count y from the bottom of the picture"
+    problem = view.problem("y_from_below", cause, "give as y the picture's height less y + h")
+    box = view.box[:, [0, 3, 2, 1]] * [1, -1, 1, -1] + [0, view.size[1], 0, view.size[1]]
+    return Correction(replace(view, box=box), problem)
+
+
+def _axes_exchanged(view: View) -> Correction:
+    cause = "its boxes give rows before columns, as TensorFlow's do"
+    problem = view.problem("axes_exchanged", cause, "exchange x with y, and w with h")
+    return Correction(replace(view, box=view.box[:, [1, 0, 3, 2]]), problem)
+
+
+def _lens_twice(view: View) -> Correction | None:
+    if not (view.distortion.any() or view.fisheye):
+        return None
+    cause = "its pictures are already undistorted, so its lens is undone twice"
+    problem = view.problem("lens_applied_twice", cause, "remove distortion from its calibration")
+    pinhole = replace(view, distortion=0 * view.distortion, fisheye=np.array(False))
+    return Correction(pinhole, problem)
 
 
 def _resized(view: View, factor: np.ndarray, prior: float) -> Correction | None:
@@ -103,8 +176,23 @@ def _resized(view: View, factor: np.ndarray, prior: float) -> Correction | None:
     return Correction(corrected, problem, prior)
 
 
-def corners_as_size(view: View) -> Correction | None:
-    """No other camera is needed: a true box is wider than its x only at the picture's left edge."""
+def evident_fault(view: View) -> Correction | None:
+    """One that shows in the numbers of a camera's boxes alone."""
+    return fractions(view) or _corners_as_size(view)
+
+
+def fractions(view: View) -> Correction | None:
+    size = view.box[:, 2:] - view.box[:, :2]
+    if not (size.any() and view.box.max() <= 2 < view.size.min()):
+        return None
+    cause = f"its boxes are fractions of the picture, and not pixels of its {_size(view.size)}"
+    fix = "multiply x and w by the picture's width, and y and h by its height"
+    problem = view.problem("wrong_resolution", cause, fix, factor=(1 / view.size).tolist())
+    return Correction(replace(view, box=view.box * np.tile(view.size, 2)), problem)
+
+
+def _corners_as_size(view: View) -> Correction | None:
+    """A true box is wider than its x only at the picture's left edge."""
     corner, size = view.box[:, :2], view.box[:, 2:] - view.box[:, :2]
     inward = (corner > 0.25 * size).any(1)  # the boxes that tell the two readings apart
     if inward.sum() < 3 or (size >= corner).all(1).mean() < 0.98:
@@ -134,7 +222,7 @@ def single_view_problem(view: View) -> Problem | None:
     if len(view) < 10:
         return None
     reach = np.quantile(view.box[:, 2:], 0.99, axis=0)
-    if view.outside > 0.2 or reach.max() < 2 < view.size.min():
+    if view.outside > 0.2:
         sizes = f"they reach to {_size(reach)}, and its size is {_size(view.size)}"
         fix = "scale the boxes to the pictures that were calibrated"
         return view.problem("wrong_resolution", f"{_OTHER_RESOLUTION}: {sizes}", fix)
@@ -146,38 +234,6 @@ def single_view_problem(view: View) -> Problem | None:
         fix = "check that the calibration is this camera's, and for pictures of this size"
         return view.problem("above_horizon", cause, fix)
     return None
-
-
-def no_overlap(view: View, partners: Sequence[View], independent: float) -> Problem | None:
-    if independent < _MIN_EVIDENCE or agreement(view, partners, BOXES, independent).shared > 0.02:
-        return None
-    return view.problem(
-        "no_overlap",
-        "it overlaps no other camera: nobody that it sees stands where another has seen anybody",
-        "check its calibration's origin and unit; if it does watch other ground, take it out of "
-        "the rig, or add a camera in between",
-    )
-
-
-def no_agreement(
-    view: View, partners: Sequence[View], independent: float, typical: float
-) -> Problem | None:
-    """If it surely does far worse than the `typical` quality of the other cameras."""
-    if spoilt_by_hidden_feet([view, *partners], typical):
-        return None
-    for slack in _LOOSE:
-        loose = agreement(view, partners, 1000, independent, slack)
-        enough = independent * min(loose.shared, 1) >= _MIN_EVIDENCE
-        if not enough or loose.excess + 2 * loose.error >= 0.4 * typical * loose.possible:
-            return None
-    return view.problem(
-        "no_agreement",
-        "its people do not appear where the other cameras see people: its ground frame disagrees "
-        f"with the rest, it overlaps no other camera, or it is over {MAX_LAG} frames out of "
-        "step",
-        "check that its calibration and its boxes are its own, and of this recording; "
-        "sgccca calibrate can place it anew",
-    )
 
 
 def _height_spread(view: View) -> float:

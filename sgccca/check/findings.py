@@ -1,21 +1,29 @@
 """What a check says: to a person, and as JSON."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One camera's fault: its likely cause, the fix, and `details` that depend on the `kind`."""
+    """A fault: its likely cause, the fix, and `details` that depend on the `kind`."""
 
-    camera: str
+    camera: str | None  # None if it is the whole rig's, and no camera is to blame
     kind: str  # stable, for scripts; docs/check.md lists them
     cause: str
     fix: str
     details: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        return f'camera "{self.camera}": {self.cause}; {self.fix}'
+        return f"{self.finding}; {self.fix}"
+
+    @property
+    def finding(self) -> str:
+        return self.cause if self.camera is None else f'camera "{self.camera}": {self.cause}'
+
+    def shared(self) -> Self:
+        """One camera's fault as that of them all."""
+        return replace(self, camera=None, cause=f"every camera has the same fault: {self.cause}")
 
     def to_json(self) -> dict[str, Any]:
         """The fields and the details, in one flat object."""
@@ -34,27 +42,45 @@ class CameraStatus:
 
 @dataclass(frozen=True)
 class Findings:
-    """The result of `check`: each camera's figures by name, and the faults, if any."""
+    """The result of `check`: each camera's figures by name, the faults, and advice."""
 
     cameras: dict[str, CameraStatus]
     problems: list[Problem]
+    advice: list[Problem] = field(default_factory=list)  # no faults, but they cost accuracy
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether there is no fault, and every camera's boxes show that it agrees with others."""
+        return not self.problems and all(status.confirmed for status in self.cameras.values())
 
     def to_json(self) -> dict[str, Any]:
         """What `sgccca check --json` prints."""
         faulty = {problem.camera for problem in self.problems}
-        cameras = {name: {"ok": name not in faulty, **vars(s)} for name, s in self.cameras.items()}
-        return {"cameras": cameras, "problems": [problem.to_json() for problem in self.problems]}
+        return {
+            "confirmed": self.confirmed,
+            "cameras": {k: {"ok": k not in faulty, **vars(s)} for k, s in self.cameras.items()},
+            "problems": [problem.to_json() for problem in self.problems],
+            "advice": [problem.to_json() for problem in self.advice],
+        }
 
     def __str__(self) -> str:
         faulty = {problem.camera for problem in self.problems}
         width = max(map(len, ["camera", *self.cameras]))
         lines = [f"{'camera':{width}}  {'boxes':>9}  agreement"]
+        unconfirmed = "see below" if None in faulty else "too little evidence to confirm it"
         for name, status in self.cameras.items():
             share = "" if status.agreement is None else f"{status.agreement:.0%}"
-            verdict = "ok" if status.confirmed else "too little evidence to confirm it"
+            verdict = "ok" if status.confirmed else unconfirmed
             verdict += f", but {status.advice}" if status.advice else ""
             verdict = "FAULT" if name in faulty else verdict
             lines.append(f"{name:{width}}  {status.boxes:9,}  {share:>9}  {verdict}")
-        for problem in self.problems:
-            lines += ["", f'Camera "{problem.camera}": {problem.cause}.', f"  Fix: {problem.fix}."]
-        return "\n".join(lines if self.problems else [*lines, "", "No fault found."])
+        for problems, label in ((self.problems, "Fix"), (self.advice, "Advice")):
+            for problem in problems:
+                finding = problem.finding[0].upper() + problem.finding[1:]
+                lines += ["", f"{finding}.", f"  {label}: {problem.fix}."]
+        if self.problems or (self.advice and self.confirmed):
+            return "\n".join(lines)
+        if self.confirmed:
+            return "\n".join([*lines, "", "No fault found."])
+        needed = "people who walk where its view overlaps another camera's"
+        return "\n".join([*lines, "", f"The rig is not confirmed: each camera must see {needed}."])

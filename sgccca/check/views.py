@@ -4,6 +4,7 @@ Lengths stay in the user's unit and are compared with the height of the camera's
 a faulty camera cannot spoil the scale by which another is judged.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -42,13 +43,21 @@ class View:
 
     def sample(self, count: int) -> Self:
         """At most `count` boxes from all over the recording, the same ones every time."""
-        return self if len(self) <= count else self._take(_random_rows(len(self), count))
+        return self if len(self) <= count else self.take(_random_rows(len(self), count))
 
     def at_frames(self, frames: np.ndarray) -> Self:
-        return self._take(self.rows_in(frames)[1])
+        return self.take(self.rows_in(frames)[1])
 
-    def _take(self, rows: np.ndarray) -> Self:
-        return replace(self, frame=self.frame[rows], box=self.box[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        """The given rows, which keep the places on the ground that are known already."""
+        taken = replace(self, frame=self.frame[rows], box=self.box[rows])
+        if known := vars(self).get("_on_ground"):
+            vars(taken)["_on_ground"] = tuple(values[..., rows] for values in known)
+        return taken
+
+    def retimed(self, frame: np.ndarray) -> Self:
+        """With other frame numbers [N]."""
+        return replace(self, frame=frame).take(np.argsort(frame, kind="stable"))
 
     def rows_in(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every pairing of a place in `frames` with a row in that frame."""
@@ -57,10 +66,37 @@ class View:
 
     def moved(self, matrix: np.ndarray) -> Self:
         """With a [3, 3] map applied to its ground."""
-        return replace(self, homography=matrix @ self.homography)
+        moved = replace(self, homography=matrix @ self.homography)
+        vars(moved)["feet"] = self.feet
+        return moved
+
+    def projected(self, projection: np.ndarray) -> Self:
+        """With another [3, 4] projection, and the homography that follows from it."""
+        homography = projective.ground_homography(torch.from_numpy(projection)).numpy()
+        return replace(self, projection=projection, homography=homography)
+
+    def undistorted(self, pixels: np.ndarray) -> np.ndarray:
+        """[..., 2] as a pinhole camera would show them."""
+        if not (self.distortion.any() or self.fisheye):
+            return pixels
+        given = pixels, self.intrinsics, self.distortion, self.fisheye
+        return lenses.undistort(*map(torch.tensor, given)).numpy()
 
     def problem(self, kind: str, cause: str, fix: str, **details: Any) -> Problem:
         return Problem(self.name, kind, cause, fix, details)
+
+    @property
+    def calibrated(self) -> bool:
+        return self.has_projection or bool(np.isfinite(self.homography).all())
+
+    @property
+    def has_projection(self) -> bool:
+        return bool(np.isfinite(self.projection).all())
+
+    @property
+    def crowd(self) -> float:
+        """Boxes in a picture that has any."""
+        return len(self) / max(len(self.frames), 1)
 
     @property
     def outside(self) -> float:
@@ -82,6 +118,11 @@ class View:
     def covariance(self) -> np.ndarray:
         """[3, N] xx, xy and yy of each foot point: long along the viewing ray."""
         return self._on_ground[1]
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """[N] the trace of `covariance`."""
+        return self.covariance[0] + self.covariance[2]
 
     @property
     def heights(self) -> np.ndarray:
@@ -105,7 +146,7 @@ class View:
 
     def covers(self, ground: np.ndarray) -> np.ndarray:
         """[N] whether it has seen anybody near each point, at any time."""
-        inside = np.isfinite(ground)
+        inside = np.isfinite(ground) & np.isfinite(self.height)
         points, radius = to_xy(ground[inside]), _FOOTPRINT * self.height
         distance, _ = self._footprint.query(points, distance_upper_bound=radius)
         inside[inside] = np.isfinite(distance)
@@ -114,28 +155,30 @@ class View:
     @cached_property
     def _footprint(self) -> KDTree:
         seen = self.ground[np.isfinite(self.ground)]
-        return KDTree(to_xy(thinned(seen, 2000)))
+        return KDTree(to_xy(thinned(seen, 2000)), balanced_tree=False, compact_nodes=False)
+
+    @cached_property
+    def feet(self) -> np.ndarray:
+        """[N, 2] undistorted pixels."""
+        left, _, right, bottom = self.box.T
+        return self.undistorted(np.column_stack([(left + right) / 2, bottom]))
 
     @cached_property
     def _on_ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each box's foot point, its covariance, and its height in ground units."""
-        homography = torch.from_numpy(self.homography)
-        foot = projective.foot_points(torch.from_numpy(self.box))
-        if self.distortion.any() or self.fisheye:
-            lens = self.intrinsics, self.distortion, self.fisheye
-            foot = lenses.undistort(foot, *map(torch.tensor, lens))
-        ground, w = (values.numpy() for values in projective.transform(homography, foot))
-        across, down = projective.jacobian(homography, foot).numpy().T  # [2, N] for one pixel
-        extent = np.maximum(*(self.box[:, 2:] - self.box[:, :2]).T)
+        matrix, extent = self.homography, np.maximum(*(self.box[:, 2:] - self.box[:, :2]).T)
         hidden = person.at_border(self.box[:, 3], self.size[1], self.size[1]) | self.legless
         with np.errstate(all="ignore"):
+            mapped = matrix[:, :2] @ self.feet.T + matrix[:, 2:]
+            ground, w = mapped[:2] / mapped[2], mapped[2]
+            across, down = ((matrix[:2, k, None] - ground * matrix[2, k]) / w for k in (0, 1))
             height = extent * abs(across[0] * down[1] - across[1] * down[0]) / np.hypot(*down)
             std = np.where(hidden, _HIDDEN_FOOT_STD, _FOOT_STD)
             covariance = person.foot_covariance(across * extent * _FOOT_STD, down * extent * std)
             # The ground is on the side of the horizon that the bottom of the picture is on.
             w_at_bottom = self.homography[2] @ [self.size[0] / 2, self.size[1], 1]
             below = (w * w_at_bottom > 0) & (height > 0) & np.isfinite(covariance).all(0)
-            return np.where(below, ground[:, 0] + 1j * ground[:, 1], np.nan), covariance, height
+            return np.where(below, ground[0] + 1j * ground[1], np.nan), covariance, height
 
 
 @dataclass(frozen=True)
@@ -145,11 +188,23 @@ class Correction:
     view: View
     problem: Problem
     prior: float = 1.0  # below 1 for a looser explanation, which must do better to be chosen
+    part: tuple[View, View] | None = None  # if only some boxes change: those, before and after
 
 
 @lru_cache
 def _random_rows(rows: int, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
+def sightings(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Projections, frames, cameras and undistorted boxes, as `core.floor` takes them."""
+    boxes = [view.undistorted(view.box.reshape(-1, 2, 2)).reshape(-1, 4) for view in views]
+    return (
+        np.array([view.projection for view in views]),
+        np.concatenate([view.frame for view in views]),
+        np.repeat(np.arange(len(views)), list(map(len, views))),
+        np.concatenate(boxes),
+    )
 
 
 def views_of(recording: Recording) -> list[View]:

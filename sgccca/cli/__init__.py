@@ -25,6 +25,10 @@ _HYDRA_COMMANDS = {
     "train": "Train a method and test it, as in: sgccca train setup=S1 method=sgc",
     "evaluate": "Test a checkpoint or a ready method, as in: sgccca evaluate method=distance",
 }
+_TO_RESUME = {
+    "train": "; to resume, repeat the command with this run's folder as output_dir",
+    **dict.fromkeys(("detect", "embed", "run"), "; repeat the command to go on"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,8 +51,7 @@ def _status(words: list[str]) -> int:
         cause = f"cannot be used ({error.strerror})"
         return _refuse(InputError(cause, "check the path and its rights", error.filename), words)
     except Stopped as stop:
-        advice = "; to resume, repeat the command with this run's folder as output_dir"
-        print(f"interrupted{advice if words[:1] == ['train'] else ''}", file=sys.stderr)
+        print(f"interrupted{_TO_RESUME.get(''.join(words[:1]), '')}", file=sys.stderr)
         return stop.status
 
 

@@ -28,7 +28,7 @@ _LEVEL = 0.02  # weight of the prior that cameras are not rolled, which settles 
 _PARALLEL = np.cos(np.radians(20))
 
 # Shares of a person's height.
-_MISS, _TIGHT_MISS = 0.08, 0.03  # by which the rays to one person pass each other
+_MISS = 0.08  # by which the rays to one person pass each other
 _STANDING = 0.05  # the error of a foot point, seen from above
 _LEGLESS = 0.08  # by which two cameras differ on a person's lowest point, if legs are hidden
 _ON_PLANE = 0.15  # within which people's middles lie
@@ -62,6 +62,14 @@ class Floor(NamedTuple):
         )
 
 
+def floor_in_doubt(rig: Rig) -> bool:
+    """Whether, with no box to go by, some camera does not stand upright above z = 0."""
+    east, south = rig.homography[:, 2, :2].T
+    height = projective.camera_centre(rig.projection)[:, 2].abs()
+    level = south > east.abs()
+    return bool(((rig.has_projection | rig.has_homography) & ~level | (height < 1)).any())
+
+
 def on_its_floor(recording: Recording, units_per_metre: float | None) -> tuple[Rig, Floor | None]:
     """The rig, moved as one body if the boxes show that its floor is not z = 0; and that floor.
 
@@ -90,6 +98,7 @@ def find_floor(
     camera: np.ndarray,
     box: np.ndarray,
     units_per_metre: float | None = None,
+    legs_seen: bool = False,
 ) -> Floor | None:
     """None if the floor is z = 0, or if the cameras agree on none.
 
@@ -99,28 +108,44 @@ def find_floor(
         camera: [N] indices.
         box: [N, 4] xyxy, undistorted.
         units_per_metre: If known, it tells people without legs from short ones.
+        legs_seen: Whether feet that float above z = 0 are surely feet.
     """
-    known = np.isfinite(projection).all((1, 2))
-    kept = np.flatnonzero(known[camera] & (box[:, 2:] > box[:, :2]).all(1))
-    kept = kept[np.lexsort([*box[kept].T, frame[kept]])]  # so that row order changes nothing
-    projection = np.where(known[:, None, None], projection, np.eye(3, 4))
-    rays = _Rays(projection, camera[kept], box[kept])
-    candidates = rays.candidates(np.unique(frame[kept], return_inverse=True)[1])
+    rays, candidates = _sighted(projection, frame, camera, box)
     standing = rays.standing(candidates)
     if standing >= _SURE_SHARE * candidates.boxes.sum():
         return None
-    up, people = _plane_of_people(rays, rays.matches(candidates))
-    if len(people.score) < _SURE_SHARE * candidates.boxes.sum():
-        by_heads = _plane_of_people(rays, rays.matches(candidates, heads=True))
-        if by_heads[1].score.sum() > 1.3 * people.score.sum():
-            up, people = by_heads
+    up, people = _people(rays, candidates)
     if len(people.score) < _MIN_MATCHES or standing > _SURE_SHARE * len(people.score):
         return None
     up, level, stature = _plane_of_feet(rays, people, up, units_per_metre)
-    if not stature > 0 or _stays(rays, people, up, stature, units_per_metre):
+    if not stature > 0:
         return None
-    facing = np.sign(np.linalg.det(projection[..., :3])) * people.facing
-    return Floor(_frame(up, level, people.point, stature), facing)
+    facing = np.sign(np.linalg.det(rays.projection[..., :3])) * people.facing
+    floor = Floor(_frame(up, level, people.point, stature), facing)
+    vertical = np.array([0, 0, np.sign(np.median(rays.centres[rays.camera, 2])) or 1])
+    if up @ vertical < _PARALLEL:
+        return floor
+
+    # z = 0 is level, and may be the floor after all, with the boxes at fault.
+    feet, heads, widths = rays.heights(people, vertical)
+    tallest = _expected_stature(widths, units_per_metre) * (1.25 if units_per_metre else 1.5)
+    legless = not legs_seen and np.median(feet) > 0 and np.median(heads) < tallest
+    if legless or np.quantile(abs(feet), 0.6) < _NEAR_ENOUGH * stature:
+        return None
+    # Centres that are read as corners sink people by half their height.
+    centred = rays.box - np.tile(rays.box[:, 2:] - rays.box[:, :2], 2) / 2
+    rival = _Rays(rays.projection, rays.camera, centred).standing(candidates)
+    found = _Rays(floor.projections(rays.projection), rays.camera, rays.box).standing(candidates)
+    return floor if found > max(rival, 2 * standing) else None
+
+
+@np.errstate(all="ignore")
+def share_that_meets(
+    projection: np.ndarray, frame: np.ndarray, camera: np.ndarray, box: np.ndarray
+) -> float:
+    """Of boxes as in `find_floor`: those whose rays meet above one plane, with or without feet."""
+    rays, candidates = _sighted(projection, frame, camera, box)
+    return len(_people(rays, candidates)[1].score) / max(candidates.boxes.sum(), 1)
 
 
 class _Candidates(NamedTuple):
@@ -194,20 +219,20 @@ class _Rays:
 
     def matches(self, candidates: _Candidates, heads: bool = False) -> _Matches:
         """By how near their rays pass and by their sizes. `heads` is for people without legs."""
-        point, size, score, facing = self.meet(candidates.rows, _MISS, heads)
+        point, size, score, facing = self._meet(candidates.rows, heads)
         kept = candidates.best(score)
         usual = 1.0 if score[kept] @ facing[kept] >= 0 else -1.0
         every = _Matches(*candidates[:2], point, size, score, candidates.boxes, usual)
         return every.take(kept & (facing == usual))
 
-    def meet(self, rows: np.ndarray, miss: float, heads: bool = False) -> tuple[np.ndarray, ...]:
+    def _meet(self, rows: np.ndarray, heads: bool) -> tuple[np.ndarray, ...]:
         """For pairs of boxes [K, 2]: the point, the size, the score, and the sign of the depth."""
         starts, rays = self.centres[self.camera], self.edges[:, 1] if heads else self.middle
         (i, j), angles = rows.T, (self.angles * [FULL_ASPECT if heads else 1, 1]).max(1)
         point, ranges, gap, sine = _closest(starts[i], rays[i], starts[j], rays[j])
         sizes = ranges * angles[rows.T]
         size = abs(sizes).mean(0)
-        square = (gap / size / miss) ** 2 + (np.log(sizes[0] / sizes[1]) / _SIZE_STD) ** 2
+        square = (gap / size / _MISS) ** 2 + (np.log(sizes[0] / sizes[1]) / _SIZE_STD) ** 2
         score = np.nan_to_num(np.exp(-square / 2)) * (sine > _MIN_SINE)
         return point, size, score, np.where(ranges[0] < 0, -1.0, 1.0)
 
@@ -236,6 +261,26 @@ class _Rays:
             partners = [other for other in np.argsort(cost) if apart[other] > 0][:_PARTNERS]
             pairs |= {(seen[min(own, other)], seen[max(own, other)]) for other in partners}
         return sorted(pairs)
+
+
+def _sighted(
+    projection: np.ndarray, frame: np.ndarray, camera: np.ndarray, box: np.ndarray
+) -> tuple[_Rays, _Candidates]:
+    known = np.isfinite(projection).all((1, 2))
+    kept = np.flatnonzero(known[camera] & (box[:, 2:] > box[:, :2]).all(1))
+    kept = kept[np.lexsort([*box[kept].T, frame[kept]])]  # so that row order changes nothing
+    rays = _Rays(np.where(known[:, None, None], projection, np.eye(3, 4)), camera[kept], box[kept])
+    return rays, rays.candidates(np.unique(frame[kept], return_inverse=True)[1])
+
+
+def _people(rays: _Rays, candidates: _Candidates) -> tuple[np.ndarray, _Matches]:
+    """By their middles, or by their heads if that is clearly better."""
+    up, people = _plane_of_people(rays, rays.matches(candidates))
+    if len(people.score) < _SURE_SHARE * candidates.boxes.sum():
+        by_heads = _plane_of_people(rays, rays.matches(candidates, heads=True))
+        if by_heads[1].score.sum() > 1.3 * people.score.sum():
+            return by_heads
+    return up, people
 
 
 def _plane_of_people(rays: _Rays, matches: _Matches) -> tuple[np.ndarray, _Matches]:
@@ -286,27 +331,6 @@ def _plane_of_feet(
         normal, middle = _fit_plane(rays, below.reshape(-1, 3), weight.ravel(), size)
         up = normal * np.sign(normal @ up)
     return up, float(middle @ up), float(np.median(heads) - level)
-
-
-def _stays(
-    rays: _Rays, people: _Matches, up: np.ndarray, stature: float, units_per_metre: float | None
-) -> bool:
-    """Whether z = 0 may be the floor after all, and the boxes are what is amiss."""
-    vertical = np.array([0, 0, np.sign(np.median(rays.centres[rays.camera, 2])) or 1])
-    if up @ vertical < _PARALLEL:
-        return False
-    feet, heads, widths = rays.heights(people, vertical)
-    sunk = -np.quantile(feet, 0.4) / stature
-    if np.quantile(abs(feet), 0.6) < _NEAR_ENOUGH * stature:
-        return True
-    if sunk < 0:  # legs may be hidden
-        most = 1.25 if units_per_metre else 1.5
-        return bool(np.median(heads) < most * _expected_stature(widths, units_per_metre))
-    # Centres that are read as corners sink people by half their height, and their rays meet worse.
-    size = np.tile(rays.box[:, 2:] - rays.box[:, :2], 2)
-    centred = _Rays(rays.projection, rays.camera, rays.box - size / 2)
-    scores = [side.meet(people.rows, _TIGHT_MISS)[2].sum() for side in (centred, rays)]
-    return bool(abs(sunk - 0.5) < 0.2 and scores[0] > scores[1])
 
 
 def _frame(up: np.ndarray, level: float, points: np.ndarray, stature: float) -> np.ndarray:

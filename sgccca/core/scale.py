@@ -31,9 +31,7 @@ def fit_ground_frame(recording: Recording, units_per_metre: float | None = None)
         )
     frames = recording.frames
     sample = trusted(recording.at_frames(frames[:: len(frames) // _MAX_FRAMES + 1]))
-    rig, floor = on_its_floor(sample, units_per_metre)
-    rig = find_turns(replace(sample, rig=rig))
-    _say_what_was_found(rig, floor)
+    rig = stood_up(sample, units_per_metre)
     sample = upright(replace(sample, rig=rig))
     ground = sample.rig.to_ground(foot_points(sample.box), sample.camera)
     located = ground.isfinite().all(1)
@@ -46,6 +44,15 @@ def fit_ground_frame(recording: Recording, units_per_metre: float | None = None)
         height = median_height(sample.rig, sample.box[located], sample.camera[located])
         rig = rig.reframed(scale=height / PERSON_HEIGHT)
     return replace(recording, rig=rig)
+
+
+def stood_up(recording: Recording, units_per_metre: float | None, say: bool = True) -> Rig:
+    """The rig on its floor and with its `turns`. It is the very same rig if nothing was found."""
+    rig, floor = on_its_floor(recording, units_per_metre)
+    rig = find_turns(replace(recording, rig=rig))
+    if say:
+        _say_what_was_found(rig, floor)
+    return rig
 
 
 def _say_what_was_found(rig: Rig, floor: Floor | None) -> None:

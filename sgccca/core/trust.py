@@ -8,6 +8,14 @@ _MOST_DOUBTED = 0.4  # share of a camera's boxes that a low score may rule out
 _CLEARLY_LOWER = 0.25  # share of the best scores by which a doubted score lies below them
 
 
+def people(recording: Recording) -> Recording:
+    """Without the rows whose score is -inf, which marks them as no person."""
+    if "score" not in recording.table:
+        return recording
+    other = (recording.table["score"] == -np.inf).to_numpy()
+    return recording.take(~other) if other.any() else recording
+
+
 def trusted(recording: Recording) -> Recording:
     """Without the rows that are no person, and those that their detector itself doubts."""
     kept = ~doubted(recording)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sgccca.check import warn_of_faults
+from sgccca.check import LiveCheck, warn_of_faults
+from sgccca.core.floor import floor_in_doubt
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import RigConfig, read_rig, read_rig_config, to_recording
@@ -69,7 +70,7 @@ class Associator:
         self._cameras = tuple(camera.name for camera in self._config.cameras)
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
-        self._live_rig: Rig | None = None
+        self._live: LiveCheck | None = None
 
     def associate(self, table: pd.DataFrame, embeddings: Any = None) -> pd.DataFrame:
         """A copy of the table with `cluster`, `confidence`, `ground_x` and `ground_y`.
@@ -87,16 +88,16 @@ class Associator:
         *,
         scores: Mapping[str, Any] | None = None,
     ) -> dict[str, Matches]:
-        """Each camera's matches. No instant depends on an earlier one.
+        """Each camera's matches. Earlier instants serve only to check the rig and find its floor.
 
         A camera's boxes are [boxes, 4] corners x1, y1, x2, y2 in an array or a tensor, or
         `supervision.Detections`. A camera that saw nobody may be left out. `embeddings`
         [boxes, values] and the detector's `scores` [boxes] are listed by camera too.
         """
-        if self._live_rig is None:
-            self._live_rig = self._settled_rig()
+        if self._live is None:
+            self._live = self._watch(*self._live_rig())
         instant = Instant(self._cameras, boxes, embeddings, scores)
-        batch = instant.batch(self._live_rig, self._runner.method.reads_ground)
+        batch = instant.batch(self._live.see(instant.fields), self._runner.method.reads_ground)
         found = np.empty(0, ANSWER)
         if len(batch):
             self._runner.require_features(batch)
@@ -104,32 +105,43 @@ class Associator:
         return by_camera(instant, found)
 
     def warm_up(self, instants: Sequence[Mapping[str, Any]]) -> None:
-        """Estimate the ground's unit for `instant` from the heights of a sample of boxes."""
-        given = [Instant(self._cameras, boxes) for boxes in instants]
-        unscaled = Rig.from_cameras(self._config.cameras)
-        if not any(instant.batch(unscaled).located.any() for instant in given):
-            raise InputError("the warm-up has no box on the ground", "give instants with people")
+        """Find the floor and the ground's unit for `instant`, from a sample of boxes."""
+        given = [Instant(self._cameras, boxes) for boxes in instants] or [
+            Instant(self._cameras, {})
+        ]
         tables = [pd.DataFrame(one.fields).assign(frame=frame) for frame, one in enumerate(given)]
         recording = to_recording(self._config, pd.concat(tables, ignore_index=True))
-        warn_of_faults(recording)
-        self._live_rig = recording.rig
+        if not any(instant.batch(recording.rig).located.any() for instant in given):
+            raise InputError("the warm-up has no box on the ground", "give instants with people")
+        warn_of_faults(recording, ignore=self._runner.harmless())
+        self._live = self._watch(recording.rig, settled=True)
 
-    def _settled_rig(self) -> Rig:
+    def _watch(self, rig: Rig, settled: bool) -> LiveCheck:
+        unit, ignore = self._config.units_per_metre, self._runner.harmless()
+        return LiveCheck(rig, unit, ignore=ignore, settled=settled)
+
+    def _live_rig(self) -> tuple[Rig, bool]:
+        """The rig for the first instant, and whether boxes have shown its floor already."""
         config = self._config
         rig = Rig.from_cameras(config.cameras, config.units_per_metre or 1.0)
-        if not rig.has_homography.any():
-            return rig
-        if config.units_per_metre:  # any origin near the cameras keeps float32 precise
-            bottom = rig.size * torch.tensor([0.5, 1.0])
-            near = rig.to_ground(bottom, torch.arange(len(rig)))
-            return rig.reframed(centre=near.nanmedian(0).values.nan_to_num())
+        if not (rig.has_homography | rig.has_projection).any():
+            return rig, True
         files = filter(None, [config.table, *config.mot_files.values()])
-        if any(map(Path.is_file, files)) and len(own := read_rig(config, embeddings=False)):
-            return own.rig
-        raise InputError(
-            "the unit of the ground is unknown, and one instant is too little to estimate it",
-            "give units_per_metre, or call warm_up with some instants first",
-        )
+        needed = not config.units_per_metre or floor_in_doubt(rig)
+        if (
+            needed
+            and any(map(Path.exists, files))
+            and len(own := read_rig(config, embeddings=False))
+        ):
+            return own.rig, True
+        if not config.units_per_metre:
+            raise InputError(
+                "the unit of the ground is unknown, and one instant is too little to estimate it",
+                "give units_per_metre, or call warm_up with some instants first",
+            )
+        # Any origin near the cameras keeps float32 precise.
+        near = rig.to_ground(rig.size * torch.tensor([0.5, 1.0]), torch.arange(len(rig)))
+        return rig.reframed(centre=near.nanmedian(0).values.nan_to_num()), False
 
 
 def by_camera(instant: Instant, found: np.ndarray, tracks: bool = False) -> dict[str, Matches]:

@@ -21,6 +21,7 @@ from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.raylink import RayLink
 from sgccca.pipeline.answers import ANSWER, added_columns, answers, in_row_order
+from sgccca.pipeline.sources import TableSource
 from sgccca.utils.devices import usable_device
 from sgccca.utils.workers import in_parallel
 
@@ -53,10 +54,15 @@ class Runner:
                 config.file,
             )
 
-    def check(self, recording: Recording) -> None:
+    def check(self, source: TableSource, tracked: bool = False) -> None:
         """Stop if the method lacks an input, and warn of a rig that looks faulty."""
-        self.method.check_inputs(recording)
-        warn_of_faults(recording)
+        self.method.check_inputs(sample := source.sample)
+        timed, whole = source.detections.by_time, len(sample.frames) == len(source.frames)
+        warn_of_faults(sample, timed=timed, whole=whole, ignore=self.harmless(tracked))
+
+    def harmless(self, tracked: bool = False) -> list[str]:
+        """The kinds of `check`'s warnings that do not concern this method, or a tracker."""
+        return ["raw_boxes"] * tracked + ["not_people"] * (not isinstance(self.method, RayLink))
 
     def require_features(self, batch: Batch) -> None:
         """The same for a live instant, which has no pictures."""

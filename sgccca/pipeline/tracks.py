@@ -118,7 +118,7 @@ class Tracking:
     def run(self, scratch: IO[bytes], sinks: Sequence[Sink] = ()) -> driver.Chunks:
         """The user's rows with their answers, which wait in `scratch` meanwhile."""
         source, summary, stored = self.source, self.summary, Spill(scratch, "row")
-        self._runner.check(source.sample)
+        self._runner.check(source, tracked=True)
         rate = self._stated_rate()
         batches = driver.batches(source, self._runner)
         steps = self._online(batches, rate) if self.online else self._offline(batches, rate)

@@ -56,7 +56,7 @@ def test_the_correction_undoes_a_turned_ground_frame(sound):
 
 def test_one_slip_for_all_cameras(sound):
     inverted = replace(sound, rig=replace(sound.rig, homography=sound.rig.homography.inverse()))
-    assert list(blamed(inverted).values()) == ["inverted_homography"] * 4
+    assert blamed(inverted) == {None: "inverted_homography"}
 
 
 def test_of_two_cameras_the_first_may_be_the_inverted_one():
@@ -89,7 +89,7 @@ def test_a_camera_that_is_a_metre_off_gets_advice_and_no_blame(sound):
     assert [name for name, camera in findings.cameras.items() if camera.advice] == ["c1"]
     (metres,) = re.findall(r"ok, but its calibration is about (\S+) m off", str(findings))
     assert float(metres) == pytest.approx(1.1, abs=0.25)
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(InputWarning, match="--refine"):
         warn_of_faults(planted)
 
 

@@ -1,0 +1,155 @@
+"""The whole check of a recording: as findings, and as the warnings that other commands give."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sgccca.check import scene, tables
+from sgccca.check.agreement import BOXES, agreement
+from sgccca.check.diagnosis import Diagnosis
+from sgccca.check.findings import CameraStatus, Findings, Problem
+from sgccca.check.views import View, views_of
+from sgccca.core.recording import Recording
+from sgccca.core.trust import doubted, people
+from sgccca.core.upright import upright
+from sgccca.errors import InputError, warn
+from sgccca.io.own_rig import Detections, identities, read_rig, read_rig_config
+
+_CLOCKS = ("time_offset", "time_slip", "frame_rate", "counter_restart")
+_MANY_DOUBTED = 0.1  # share of boxes
+_UNCONFIRMED = 0.7  # the doubted boxes' agreement over that of the others
+
+
+def check(recording: Recording, *, timed: bool = False) -> Findings:
+    """Name each fault of a rig, with the likely cause and the fix. Identities are never read.
+
+    A camera that agrees poorly with the others is tried with each known fault undone. It is blamed
+    if that doubles its agreement above chance, by five standard errors, and brings it near theirs.
+
+    Args:
+        recording: The boxes and the rig. Boxes with a low `score` are not relied on.
+        timed: Whether the frames were made from a column of times.
+
+    >>> from sgccca.simulate import simulate
+    >>> check(simulate(0, 40, "mild", cameras=2)).problems
+    []
+    """
+    return _Check(recording, timed, whole=True, thorough=True).findings()
+
+
+def check_rig(rig: Path | str) -> Findings:
+    """`check` for a rig's folder. It also finds ids that are each camera's own."""
+    config = read_rig_config(rig)
+    recording = read_rig(replace(config, shared_ids=True), embeddings=False)
+    if not len(recording):
+        raise InputError("has no boxes to check", "add the detections", rig)
+    findings = check(recording, timed=Detections(config).by_time)
+    judged = recording.identity is not None and not (config.shared_ids or findings.problems)
+    if judged and identities.by_position(recording):
+        cause = "the ids are each camera's own: where cameras see one person, their ids differ"
+        fix = "write ids: per_camera in rig.yaml, or ids: shared to deny it"
+        findings.problems.append(Problem(None, "per_camera_ids", cause, fix))
+    return findings
+
+
+def warn_of_faults(
+    recording: Recording, *, timed: bool = False, whole: bool = True, ignore: Collection[str] = ()
+) -> None:
+    """Warn of what `check` finds. Where the cameras agree well, slight lags are not sought.
+
+    Args:
+        recording: The boxes and the rig.
+        timed: As for `check`.
+        whole: False if frames are left out, so that a lag cannot be measured.
+        ignore: Kinds that do the caller no harm, such as "raw_boxes" and "not_people".
+    """
+    for problem in quick_check(recording, timed, whole, ignore):
+        warn(str(problem))
+
+
+def quick_check(
+    recording: Recording, timed: bool, whole: bool, ignore: Collection[str]
+) -> list[Problem]:
+    """What `warn_of_faults` says."""
+    done = _Check(recording, timed, whole, thorough=False)
+    found = [*done.problems, *done.advice, *filter(None, [done.raw_boxes()])]
+    rough = {"cause": "it is out of step with the others", "fix": "sgccca check says by how much"}
+    return [
+        replace(problem, **rough) if problem.kind in _CLOCKS and not whole else problem
+        for problem in found
+        if problem.kind not in (*ignore, "uncalibrated")
+    ]
+
+
+class _Check:
+    """Faults of the table come first, since cameras cannot be compared until they are mended."""
+
+    def __init__(self, recording: Recording, timed: bool, whole: bool, thorough: bool) -> None:
+        self._recording = recording = upright(people(recording))
+        self._doubted, self._diagnosis = doubted(recording), None
+        self.advice: list[Problem] = []
+        views = every = views_of(recording)
+        fix = "give it a homography, or K, R and t, or run sgccca calibrate"
+        lacking = [view for view in views if not view.calibrated]
+        self.problems = [v.problem("uncalibrated", "it has no calibration", fix) for v in lacking]
+        if timed and (stamps := tables.stamp_problem(recording, views, whole)):
+            self.problems.append(stamps)
+            return
+        doubled = tables.doubled_boxes(views, scored=bool(self._doubted.any()))
+        self.problems += doubled
+        if not (doubled or timed) and (restarts := tables.restarted_counters(recording)):
+            self.problems += [restarts[0].shared()] if len(restarts) == len(views) > 1 else restarts
+            return
+        if self._doubted.any():
+            views = views_of(recording.take(~self._doubted))
+        if judged := [view for view in views if view.calibrated and len(view)]:
+            self._diagnosis = diagnosis = Diagnosis(judged, timed, thorough)
+            self.problems += diagnosis.problems.values()
+            self.advice += filter(None, [diagnosis.advice])
+            self._judge_the_scene(diagnosis)
+        if whole and len(recording):
+            self.problems += filter(None, [tables.time_unit_problem(recording, every)])
+
+    def _judge_the_scene(self, diagnosis: Diagnosis) -> None:
+        """By the cameras that are not at fault, and that others confirm if there are any."""
+        rig, faulty = diagnosis.rig, diagnosis.problems
+        sound = [v for k, v in rig.samples.items() if k not in faulty and np.isfinite(v.height)]
+        if sound and (degrees := scene.degrees(sound)):
+            self.problems, self.advice = [degrees], []  # which may have caused the rest
+        elif sound and None not in faulty:
+            if other := scene.not_people(self._recording, sound):
+                self.advice = [other]  # refining is for people too
+            elif unit := scene.wrong_unit(self._recording, sound):
+                self.problems.append(unit)
+
+    def findings(self) -> Findings:
+        rig, diagnosis = self._recording.rig, self._diagnosis
+        counts = np.bincount(self._recording.camera.numpy(), minlength=len(rig)).tolist()
+        cameras = {
+            name: diagnosis.status(name, count)
+            if diagnosis and name in diagnosis.rig.views
+            else CameraStatus(count)
+            for name, count in zip(rig.names, counts, strict=True)
+        }
+        order = {name: index for index, name in enumerate((None, *rig.names))}
+        return Findings(cameras, sorted(self.problems, key=lambda p: order[p.camera]), self.advice)
+
+    def raw_boxes(self) -> Problem | None:
+        """If many boxes have a low score, and other cameras confirm them less than the rest."""
+        share, diagnosis = self._doubted.mean() if len(self._doubted) else 0, self._diagnosis
+        if share < _MANY_DOUBTED or not diagnosis or self.problems:
+            return None
+        rig, low = diagnosis.rig, views_of(self._recording.take(self._doubted))
+        views: list[View] = [view for view in low if len(view) and view.name in rig.views][:8]
+        theirs = [agreement(v, rig.near(v, rig.views), BOXES // 2, np.inf).quality for v in views]
+        usual = [rig.overall[view.name].quality for view in views]
+        if not views or np.mean(theirs) >= _UNCONFIRMED * np.mean(usual):
+            return None
+        cause = (
+            f"these look like a detector's raw boxes: {share:.0%} have a low score, and other "
+            "cameras seldom confirm those, so the clusters count more people than there are"
+        )
+        fix = "use sgccca track, which tells false boxes from people, or give --min-score"
+        return Problem(None, "raw_boxes", cause, fix)

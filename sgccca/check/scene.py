@@ -1,0 +1,84 @@
+"""Whether the boxes are upright people, and the ground is in the unit that the rig states."""
+
+import numpy as np
+
+from sgccca.check.findings import Problem
+from sgccca.check.views import View
+from sgccca.core.recording import Recording
+from sgccca.core.scale import median_height
+from sgccca.geometry.person import PERSON_HEIGHT, full_projection
+from sgccca.geometry.projective import camera_centre
+from sgccca.utils.arrays import thinned
+
+_MIN_BOXES = 30
+_WIDE = 1.05  # height over width, below which boxes seen from the side are no upright people
+_STEEP = 1.0  # a camera's height over its distance, above which people too have square boxes
+_WRONG_SIZE = 2.2  # factor; feet and metres differ by 3.3
+_DEGREES = (4e-6, 1e-4)  # a person's height: a degree of latitude is 111 km
+_UNITS = {
+    **{"kilometres": 1e-3, "metres": 1.0, "feet": 3.281, "decimetres": 10.0},
+    **{"inches": 39.37, "centimetres": 100.0, "millimetres": 1000.0},
+}
+
+
+def not_people(recording: Recording, views: list[View]) -> Problem | None:
+    """If most cameras that look from the side see boxes that are no taller than they are wide."""
+    rig, aspects = recording.rig, []
+    users = rig.reframed(centre=-rig.origin[0], scale=1 / float(rig.units_per_metre[0]))
+    centres = dict(zip(rig.names, camera_centre(full_projection(users)).numpy(), strict=True))
+    for view in (view.sample(300) for view in views if len(view) >= _MIN_BOXES):
+        x, y, z = centres[view.name]
+        if abs(z) < _STEEP * abs(view.centre - complex(x, y)):
+            width, height = (view.box[:, 2:] - view.box[:, :2]).T
+            aspects.append(np.median(height / width.clip(1e-9)))
+    if not aspects or np.median(aspects) > _WIDE:
+        return None
+    return Problem(
+        None,
+        "not_people",
+        "the boxes are not upright people: they are at least as wide as they are tall",
+        "for other objects on the ground, use --method iterated_hungarian, which assumes no "
+        "shape, and give units_per_metre in rig.yaml",
+    )
+
+
+def degrees(views: list[View]) -> Problem | None:
+    height = np.median([view.height for view in views])
+    centres = np.array([[view.centre.real, view.centre.imag] for view in views])
+    on_the_globe = (np.sort(abs(np.median(centres, 0))) <= [90, 360]).all()
+    if not (on_the_globe and _DEGREES[0] < height < _DEGREES[1]):
+        return None
+    return Problem(
+        None,
+        "degrees",
+        "the ground is in degrees of latitude and longitude, which differ in length",
+        "convert the ground points to metres, as in UTM or a local east-north frame, and "
+        "calibrate again",
+    )
+
+
+def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
+    """By the height of the people in these cameras. An estimated unit always passes."""
+    rig, unit = recording.rig, float(recording.rig.units_per_metre[0])
+    own = np.isin(recording.camera, [rig.names.index(view.name) for view in views])
+    rough = np.log(np.median([view.height for view in views]) / unit / PERSON_HEIGHT)
+    if own.sum() < _MIN_BOXES or not abs(rough) > np.log(_WRONG_SIZE):
+        return None
+    sample = recording.take(thinned(np.flatnonzero(own), 5000))
+    metres = median_height(rig, sample.box, sample.camera)
+    if np.sign(rough) * np.log(metres / PERSON_HEIGHT) < np.log(_WRONG_SIZE):
+        return None
+    likely = unit * metres / PERSON_HEIGHT
+    name = min(_UNITS, key=lambda name: abs(np.log(_UNITS[name] / likely)))
+    named = abs(np.log(_UNITS[name] / likely)) < 0.25
+    likely = _UNITS[name] if named else float(f"{likely:.3g}")
+    number, symbol = (
+        (metres, "m")
+        if metres > 1
+        else (100 * metres, "cm")
+        if metres > 0.01
+        else (1000 * metres, "mm")
+    )
+    cause = f"with units_per_metre: {unit:g}, people are {float(f'{number:.2g}'):,g} {symbol} tall"
+    fix = f"give units_per_metre: {likely:g}" + f", for a ground in {name}" * bool(named)
+    return Problem(None, "wrong_unit", cause, fix, {"units_per_metre": likely})
