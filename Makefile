@@ -42,9 +42,11 @@ $(VENV)/has-torch: | $(BIN)/python
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(VENV)/has-torch
 	$(INSTALL) --editable ".[dgl,hf]"
+	$(BIN)/python -m sgccca.tracking
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(VENV)/has-torch
 	$(INSTALL) --editable ".[dev]"
 	$(INSTALL) --no-deps trackeval==1.3.0  # it asks for a second OpenCV beside the headless one
+	$(BIN)/python -m sgccca.tracking
 	touch $(VENV)/installed $@

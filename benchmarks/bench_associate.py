@@ -37,11 +37,11 @@ def measure() -> Iterable[Timing]:
     few = like_terrace()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        plain = seconds(partial(_plain_files, _long_rig(few, 3_000, folder)), 2) / 3_000
+        plain = seconds(partial(_plain_files, long_rig(few, 3_000, folder)), 2) / 3_000
         torch.set_num_threads(2)
         for name, frames in (("raylink", 30_000), ("distance", 30_000)):
-            rig, runner = _long_rig(few, frames, folder), Runner(name)
-            spent = seconds(partial(_associate, rig, runner)) / frames
+            rig, runner = long_rig(few, frames, folder), Runner(name)
+            spent = seconds(partial(associate, rig, runner)) / frames
             work = f"`associate` with {name}, two threads, {frames:,} frames of {few.name}"
             yield Timing(work, "frame", spent, _BASELINE, plain)
         torch.set_num_threads(1)
@@ -50,11 +50,11 @@ def measure() -> Iterable[Timing]:
                 yield _latency(recording, compiled, folder)
 
 
-def _associate(rig: Path, runner: Runner) -> None:
+def associate(rig: Path, runner: Runner) -> None:
     associate_files(Detections(read_rig_config(rig)), runner, rig / "out.csv")
 
 
-def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
+def long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
     """The recording over and over, one camera after the other within each repeat."""
     folder = scratch / f"{recording.name} {frames}"
     if not folder.exists():
@@ -68,32 +68,33 @@ def _long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
     return folder
 
 
+def slowest_hundredth(work: Callable[[_Instant], object], instants: list[_Instant]) -> float:
+    """The 99th percentile of the seconds that an instant takes, after ten to warm up."""
+    times = []
+    for boxes in instants[:10] + instants:
+        start = time.perf_counter()
+        work(boxes)
+        times.append(time.perf_counter() - start)
+    return float(np.quantile(times[10:], 0.99))
+
+
 def _latency(recording: Recording, compiled: bool, scratch: Path) -> Timing:
-    rig = _long_rig(recording, 1, scratch)
+    rig = long_rig(recording, 1, scratch)
     associator, homographies = Associator(rig, compiled=compiled), _homographies(rig)
-    instants = list(_instants(recording))
-
-    def slowest_hundredth(work: Callable[[_Instant], object]) -> float:
-        times = []
-        for boxes in instants[:10] + instants:
-            start = time.perf_counter()
-            work(boxes)
-            times.append(time.perf_counter() - start)
-        return float(np.quantile(times[10:], 0.99))
-
+    instants = list(instants_of(recording, recording.frames[:: len(recording.frames) // 1000 + 1]))
     return Timing(
         f"One instant of {recording.name}{'' if compiled else ' without Numba'}, 99th percentile",
         "frame",
-        slowest_hundredth(associator.instant),
+        slowest_hundredth(associator.instant, instants),
         _BASELINE,
-        slowest_hundredth(lambda boxes: _plain_instant(boxes, homographies)),
+        slowest_hundredth(lambda boxes: _plain_instant(boxes, homographies), instants),
     )
 
 
-def _instants(recording: Recording) -> Iterator[_Instant]:
+def instants_of(recording: Recording, frames: np.ndarray) -> Iterator[_Instant]:
     frame, camera = recording.table["frame"].to_numpy(), recording.camera.numpy()
-    box, frames = recording.box.numpy(), recording.frames
-    for chosen in frames[:: len(frames) // 1000 + 1]:
+    box = recording.box.numpy()
+    for chosen in frames:
         names = enumerate(recording.rig.names)
         yield {name: box[(frame == chosen) & (camera == index)] for index, name in names}
 
@@ -132,12 +133,12 @@ def _plain_instant(boxes: _Instant, homographies: dict[str, np.ndarray]) -> np.n
     return cluster
 
 
-def _run_command(frames: int, options: list[str]) -> None:
+def run_command(name: str, frames: int, options: list[str]) -> None:
     with TemporaryDirectory() as scratch:
         recording = like_terrace()
-        rig = _long_rig(recording, frames, Path(scratch))
+        rig = long_rig(recording, frames, Path(scratch))
         start = time.perf_counter()
-        command = [sys.executable, "-m", "sgccca", "associate", str(rig), "-o", f"{rig}/out.csv"]
+        command = [sys.executable, "-m", "sgccca", name, str(rig), "-o", f"{rig}/out.csv"]
         subprocess.run([*command, *options], check=True)
         elapsed, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
@@ -145,4 +146,4 @@ def _run_command(frames: int, options: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _run_command(int(sys.argv[1]), sys.argv[2:])
+    run_command("associate", int(sys.argv[1]), sys.argv[2:])

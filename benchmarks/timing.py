@@ -27,13 +27,17 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def peak_memory() -> float:
+    """The most bytes that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
 def measure_topic(topic: str) -> list[tuple[Timing, float]]:
     """Each timing with the process's peak bytes up to then."""
     import torch
 
     torch.set_num_threads(1)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return [
-        (timing, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
-        for timing in import_module(f"benchmarks.bench_{topic}").measure()
-    ]
+    timings = import_module(f"benchmarks.bench_{topic}").measure()
+    return [(timing, peak_memory()) for timing in timings]

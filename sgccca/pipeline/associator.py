@@ -100,7 +100,7 @@ class Associator:
         batch = instant.batch(self._live.see(instant.fields), self._runner.method.reads_ground)
         found = np.empty(0, ANSWER)
         if len(batch):
-            self._runner.require_features(batch)
+            self._runner.require_features(batch.rig, batch.embedding)
             found = answers(batch, self._runner.infer_instant(batch))
         return by_camera(instant, found)
 

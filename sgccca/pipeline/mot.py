@@ -1,20 +1,20 @@
 """Tracks as MOTChallenge text, one file for each camera."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from sgccca.core.batch import Batch
+from sgccca.core.recording import BOX_COLUMNS
 from sgccca.io.own_rig import RigConfig
-from sgccca.pipeline.spill import Spill
+from sgccca.pipeline.sources import TableSource
 from sgccca.utils.files import atomic, protect_inputs
 
-_ROW = np.dtype([("camera", "i4"), ("frame", "i8"), ("label", "i4"), ("values", "f4", 5)])
 _NOT_IN_NAMES = {ord(mark): f"%{ord(mark):02X}" for mark in '%/\\:*?"<>|\0'}
+_HEADLESS = pyarrow.csv.WriteOptions(include_header=False)
 
 
 def mot_paths(folder: Path, config: RigConfig, inputs: Iterable[Path]) -> list[Path]:
@@ -25,31 +25,23 @@ def mot_paths(folder: Path, config: RigConfig, inputs: Iterable[Path]) -> list[P
     return paths
 
 
-class MotFiles:
-    """Lines of `frame,id,x,y,w,h,score,-1,-1,-1`. A frame is the camera's own picture, from 1."""
+def write_mot(paths: Sequence[Path], source: TableSource, track: np.ndarray) -> None:
+    """Lines of `frame,id,x,y,w,h,score,-1,-1,-1` for the source's rows that have a `track`.
 
-    def __init__(self, paths: Sequence[Path], config: RigConfig, scratch: IO[bytes]) -> None:
-        self._paths, self._config, self._stored = paths, config, Spill(scratch, "camera")
-        self._stored.append(np.empty(0, _ROW))
-
-    def __call__(self, batch: Batch, found: np.ndarray, boxes: np.ndarray) -> None:
-        rows, corners = np.empty(len(boxes), _ROW), boxes["corners"]
-        rows["camera"], rows["frame"] = boxes["camera"], boxes["frame"]
-        score = np.ones(len(rows)) if batch.score is None else batch.score.nan_to_num(1).numpy()
-        rows["values"] = np.column_stack([corners[:, :2], corners[:, 2:] - corners[:, :2], score])
-        rows["label"] = found["track"]
-        self._stored.append(rows)
-
-    def write(self, person: Callable[[np.ndarray], np.ndarray]) -> None:
-        config = self._config
-        views = self._stored.between(np.arange(len(self._paths) + 1))
-        for path, camera, rows in zip(self._paths, config.cameras, views, strict=True):
-            rows["label"] = person(rows["label"])
-            rows = rows[rows["label"] > 0]
-            rate = config.camera_fps.get(camera.name, config.fps or 1) / (config.fps or 1)
-            picture = camera.frame_offset + np.rint(rows["frame"] * rate).astype(np.int64)
-            values = rows["values"].astype(float).round(3).T
-            columns = [picture + 1, rows["label"], *values, *np.full((3, len(rows)), -1)]
-            lines = pa.table(columns, names=list(map(str, range(len(columns)))))
-            with atomic(path) as file:
-                pyarrow.csv.write_csv(lines, file, pyarrow.csv.WriteOptions(include_header=False))
+    A frame is the camera's own picture, counted from 1.
+    """
+    config = source.detections.config
+    with ExitStack() as stack:
+        files = [stack.enter_context(atomic(path)) for path in paths]
+        for window in source.windows():
+            rows = window.table.assign(id=track[window.table["row"]])
+            rows = rows[rows["id"] > 0].sort_values(["frame", "id"])
+            for file, (index, camera) in zip(files, enumerate(config.cameras), strict=True):
+                own = rows[rows["camera"] == index]
+                rate = config.camera_fps.get(camera.name, config.fps or 1) / (config.fps or 1)
+                picture = camera.frame_offset + np.rint(own["frame"] * rate).astype(np.int64)
+                score = own["score"].fillna(1) if "score" in own else np.ones(len(own))
+                box = own[BOX_COLUMNS].to_numpy().round(3).T
+                columns = [picture + 1, own["id"], *box, score, *np.full((3, len(own)), -1)]
+                lines = pa.table(columns, names=list(map(str, range(len(columns)))))
+                pyarrow.csv.write_csv(lines, file, _HEADLESS)

@@ -1,16 +1,16 @@
 """Tracking one instant at a time. `Tracker.update` and `track --online` both come here."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import expit
+from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
-from sgccca.core.recording import BOX_COLUMNS
-from sgccca.core.scenes import to_batch
-from sgccca.geometry.projective import foot_points
+from sgccca.core.recording import REQUIRED_FIELDS
+from sgccca.core.scenes import pack, to_batch
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig, to_recording
 from sgccca.methods.raylink.positions import mean_and_covariance
@@ -22,6 +22,7 @@ from sgccca.tracking.records import leaders
 from sgccca.tracking.timeline import Timeline, rate_of_motion
 
 OPENING = 1, 4, 16, 64, 256  # instants with boxes, after each of which the estimates are renewed
+RATE_CHECKED = 64  # of those
 _NO_PAIRS = torch.empty(2, 0)
 
 
@@ -43,35 +44,32 @@ class OnlineTracking:
         self._opening: list[dict[str, np.ndarray]] = []
         self.instants = 0
 
-    def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The `ANSWER` and `BOX` records of one scene, with positions in the user's frame.
+    def __call__(
+        self, fields: Mapping[str, np.ndarray], embedding: Tensor | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `ANSWER` and `BOX` records of one instant's detections, given field by field.
 
-        The batch's own `rig` and `ground` are not used, as they may come from later instants.
+        `row` counts within the instant, and positions are in the user's ground frame.
         """
-        time = self.timeline.of(batch)
+        self._runner.require_features(self.rig, embedding)
+        time = self.timeline.of_instant(int(fields["frame"][0]), fields.get("time"))
         self.instants += 1
         if self.instants <= OPENING[-1]:
-            self._open(batch)
-        ground = None
-        if self._runner.method.reads_ground and self.rig.has_homography.any():
-            ground = self.rig.to_ground(foot_points(batch.box), batch.camera).float()
-        batch = replace(batch, rig=self.rig, ground=ground)
+            self._open(fields)
+        batch = pack(self.rig, fields, embedding, self._runner.method.reads_ground)
         ((_, boxes),) = self._follower.push(batch, self._runner.infer_instant(batch), time)
         found = tracked_answers(batch, boxes, self._identities(batch, boxes))
         boxes["position"] += self.rig.origin.numpy()[0]
         return found, boxes
 
-    def _open(self, batch: Batch) -> None:
-        x1, y1, x2, y2 = batch.box.double().numpy().T
-        fields = dict(zip(BOX_COLUMNS, (x1, y1, x2 - x1, y2 - y1), strict=True))
-        fields |= {"frame": batch.frame.numpy().repeat(len(batch)), "camera": batch.camera.numpy()}
-        self._opening.append(fields)
+    def _open(self, fields: Mapping[str, np.ndarray]) -> None:
+        self._opening.append({name: fields[name] for name in REQUIRED_FIELDS})
         if self.instants in OPENING:
-            columns = {name: np.concatenate([f[name] for f in self._opening]) for name in fields}
+            columns = {k: np.concatenate([f[k] for f in self._opening]) for k in REQUIRED_FIELDS}
             recording = to_recording(self._config, pd.DataFrame(columns))
             self.rig = recording.rig
             unknown = self._rate is None and self.timeline.stamped_rate is None
-            if unknown or self.instants >= OPENING[-2]:
+            if unknown or self.instants == RATE_CHECKED:
                 self.moving_rate = rate_of_motion(to_batch(recording))
             self.timeline.rate = self.moving_rate if unknown else self._rate
         if self.instants == OPENING[-1]:

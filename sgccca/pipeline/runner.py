@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sgccca.check import warn_of_faults
 from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch, to_batch
 from sgccca.errors import InputError
+from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
 from sgccca.methods.building import named_class
@@ -64,14 +66,16 @@ class Runner:
         """The kinds of `check`'s warnings that do not concern this method, or a tracker."""
         return ["raw_boxes"] * tracked + ["not_people"] * (not isinstance(self.method, RayLink))
 
-    def require_features(self, batch: Batch) -> None:
+    def require_features(self, rig: Rig, embedding: Tensor | None) -> None:
         """The same for a live instant, which has no pictures."""
         name, needs, size = self.method.name, self.method.needs, self.method.embedding_size
         if "crops" in needs:
-            raise InputError(f"method {name} needs pictures", "use it on a rig with footage")
-        if "projection" in needs and not batch.rig.has_projection.all():
+            raise InputError(
+                f"method {name} needs pictures", "use it offline, on a rig with footage"
+            )
+        if "projection" in needs and not rig.has_projection.all():
             raise InputError(f"method {name} needs a full calibration", "give K, R and t")
-        found = None if batch.embedding is None else batch.embedding.shape[1]
+        found = None if embedding is None else embedding.shape[1]
         if "embedding" in needs and (found is None or size not in (None, found)):
             fix = f"give each camera's embeddings as [boxes, {size or 'values'}]"
             raise InputError(f"method {name} needs the boxes' appearance features", fix)

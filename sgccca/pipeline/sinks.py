@@ -70,7 +70,8 @@ class PairFile:
 
     def __init__(self, write: WritePairs, source: TableSource) -> None:
         self._write, self._identity = write, None
-        if any("id" in head for head in source.detections.heads):
+        config, heads = source.detections.config, source.detections.heads
+        if not config.local_ids and any("id" in head for head in heads):
             numbers: dict[str, int] = {}
             chunks = [
                 np.array(

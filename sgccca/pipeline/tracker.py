@@ -16,7 +16,7 @@ from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, with_columns
 from sgccca.pipeline.associator import Matches, by_camera, rig_config
-from sgccca.pipeline.online import OPENING, OnlineTracking
+from sgccca.pipeline.online import RATE_CHECKED, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import Instant, table_source
 from sgccca.pipeline.tracks import Tracking, video_rate
@@ -98,11 +98,10 @@ class Tracker:
         if time is not None:
             require_between("time", time := _number(time), -1e18, 1e18)
             instant.fields["time"] = np.full(len(instant.fields["frame"]), float(time))
-        batch, found = instant.batch(self._online.rig, locate=False), np.empty(0, ANSWER)
-        if len(batch):
-            self._runner.require_features(batch)
-            found, _ = self._online(batch)
-            if self._online.instants == OPENING[-2]:
+        found = np.empty(0, ANSWER)
+        if len(instant.fields["frame"]):
+            found, _ = self._online(instant.fields, instant.embedding)
+            if self._online.instants == RATE_CHECKED:
                 self._check_rate()
         self._frame += 1
         return by_camera(instant, found, tracks=True)

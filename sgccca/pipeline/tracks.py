@@ -1,6 +1,6 @@
 """The pipeline with time: source, associate, track, and the files that come of it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,17 +10,15 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.special import expit
 
 from sgccca.core.batch import Batch
-from sgccca.core.scenes import to_batch
+from sgccca.core.scenes import split_batch, to_batch
 from sgccca.errors import warn
-from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import Detections, RigConfig
 from sgccca.io.tables import table_writer
 from sgccca.pipeline import driver
-from sgccca.pipeline.mot import MotFiles, mot_paths
+from sgccca.pipeline.mot import mot_paths, write_mot
 from sgccca.pipeline.online import OnlineTracking, tracked_answers
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sinks import OutputRows, count_off_ground, warn_off_ground
@@ -29,6 +27,7 @@ from sgccca.pipeline.spill import Spill
 from sgccca.tracking import trajectories
 from sgccca.tracking.follower import Follower
 from sgccca.tracking.people import People
+from sgccca.tracking.records import joined
 from sgccca.tracking.timeline import (
     USUAL_RATE,
     Timeline,
@@ -42,7 +41,6 @@ _WINDOWS_FOR_MOTION = 5
 _ROWS_AT_A_TIME = 500_000
 
 Step = tuple[Batch, np.ndarray, np.ndarray]  # with its `ANSWER` and `BOX` records
-Sink = Callable[[Batch, np.ndarray, np.ndarray], None]
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class TrackSummary:
     tracked_boxes: int = 0
     people: int = 0
     fps: float | None = None
-    fps_from: str = ""  # "fps", "the videos", "the time column", "the motion" or "a guess"
+    fps_from: str = ""  # in words, such as "the videos"
     units_per_metre: float | None = None
     boxes_off_ground: int = 0
 
@@ -88,99 +86,125 @@ def track_files(
         write_rows, write_paths, write_people = writers
         assert write_rows
         scratch = driver.scratch_files(stack, outputs.tracks)
-        tracking = Tracking(TableSource(detections, scratch(), min_score=min_score), runner, online)
-        mot = MotFiles(mot_files, config, scratch()) if mot_files else None
-        paths = _Paths(tracking) if write_paths or write_people else None
-        chunks = tracking.run(scratch(), [sink for sink in (mot, paths) if sink is not None])
+        source = TableSource(detections, scratch(), min_score=min_score)
+        tracking = Tracking(source, runner, online)
+        chunks = tracking.run(scratch(), with_paths=bool(write_paths or write_people))
         driver.write_chunks(chunks, OutputRows(detections.heads, tracks=True), write_rows)
-        if paths and write_paths:
-            rows = paths.table.sort_values("frame", kind="stable")
-            for start in range(0, max(len(rows), 1), _ROWS_AT_A_TIME):
-                write_paths(rows[start : start + _ROWS_AT_A_TIME])
-        if paths and write_people:
-            write_people(paths.people())
+        paths = tracking.paths()
+        if write_people:
+            write_people(tracking.people(paths))
+        if write_paths:
+            order = paths["frame"].to_numpy().argsort(kind="stable")
+            for rows in np.array_split(order, len(order) // _ROWS_AT_A_TIME + 1):
+                write_paths(paths.take(rows))
         for writer in filter(None, writers):
             writer.finish()
-        if mot:
-            mot.write(tracking.person)
+        if mot_files:
+            write_mot(mot_files, source, tracking.by_row())
     return tracking.summary
 
 
 class Tracking:
-    """One pass over a source. Boxes get labels, which `person` turns into people afterwards."""
+    """One pass over a source. Offline, boxes get pieces, whose people are known only at the end."""
 
     def __init__(self, source: TableSource, runner: Runner, online: bool) -> None:
-        self.source, self._runner, self.online = source, runner, online
+        self._source, self._runner, self._is_online = source, runner, online
         self.summary = TrackSummary()
-        self.existence = np.zeros(1)  # by person
-        self._person: np.ndarray | None = None  # by label, unless the labels are the people
+        self._existence = np.zeros(1)  # by person
+        self._person_of_piece: np.ndarray | None = None
+        self._seen = [np.empty(0, trajectories.OBSERVATION)]
 
-    def run(self, scratch: IO[bytes], sinks: Sequence[Sink] = ()) -> driver.Chunks:
+    def run(self, scratch: IO[bytes], with_paths: bool = False) -> driver.Chunks:
         """The user's rows with their answers, which wait in `scratch` meanwhile."""
-        source, summary, stored = self.source, self.summary, Spill(scratch, "row")
+        source, summary = self._source, self.summary
         self._runner.check(source, tracked=True)
-        rate = self._stated_rate()
-        batches = driver.batches(source, self._runner)
-        steps = self._online(batches, rate) if self.online else self._offline(batches, rate)
+        self._stored, rate = Spill(scratch, "row"), self._stated_rate()
         with progress_bar("tracking", "frame", len(source.frames)) as progress:
-            for batch, found, boxes in steps:
-                stored.append(found)
-                for sink in sinks:
-                    sink(batch, found, boxes)
+            for batch, found, boxes in (self._online if self._is_online else self._offline)(rate):
+                self._stored.append(found)
+                if with_paths:
+                    self._seen.append(trajectories.observations(boxes, found["track"]))
                 summary.frames += batch.num_scenes
                 summary.boxes += len(batch)
                 summary.boxes_off_ground += count_off_ground(batch)
                 progress.update(batch.num_scenes)
         warn_off_ground(summary.boxes_off_ground, summary.boxes)
-        summary.tracked_boxes = sum(int((self.person(r["track"]) > 0).sum()) for r in stored.runs())
-        summary.people = int((self.existence > 0).sum())
+        tracks = (self._person(found["track"]) for found in self._stored.runs())
+        summary.tracked_boxes = sum(int((track > 0).sum()) for track in tracks)
+        summary.people = int((self._existence > 0).sum())
+        if self._rig.has_homography.any() and summary.boxes:
+            summary.units_per_metre = float(self._rig.units_per_metre[0])
         self._report_rate(rate)
-        return driver.answered(source, stored, person=self.person)
+        return driver.answered(source, self._stored, person=self._person)
 
-    def person(self, label: np.ndarray) -> np.ndarray:
-        return label if self._person is None else self._person[label]
+    def by_row(self) -> np.ndarray:
+        """[rows] each row's person, or -1."""
+        track = np.full(len(self._source), -1, np.int32)
+        for found in self._stored.runs():
+            track[found["row"]] = self._person(found["track"])
+        return track
 
-    def _offline(self, batches: Iterable[Batch], rate: float | None) -> Iterator[Step]:
-        timed = "time" in self.source.detections.fields
-        self.timeline = Timeline(rate or (None if timed else self._moving_rate), self._file)
-        people, results = People(), self._runner.stream(batches)
+    def paths(self) -> pd.DataFrame:
+        """The trajectories, by person and time. It can be called once."""
+        parts, self._seen = self._seen, []
+        for index, part in enumerate(parts):
+            part["label"] = self._person(part["label"])
+            parts[index] = part[part["label"] > 0]
+        seen = np.concatenate(parts)
+        parts.clear()
+        paths = trajectories.filtered(seen) if self._is_online else trajectories.smoothed(seen)
+        origin = (0, 0) if self._is_online else self._rig.origin[0].tolist()
+        for name, shift in zip(("ground_x", "ground_y"), origin, strict=True):
+            paths[name] = (paths[name] + shift).round(3) + 0.0  # adding 0 turns -0 into 0
+        paths["time"] = (paths["time"] + self._timeline.origin).round(6)
+        return paths
+
+    def people(self, paths: pd.DataFrame) -> pd.DataFrame:
+        people = trajectories.summarise(paths)
+        people["existence"] = self._existence[people["track"]]
+        return people.round({"seconds_present": 3, "metres_walked": 2, "existence": 4})
+
+    def _person(self, label: np.ndarray) -> np.ndarray:
+        return label if self._person_of_piece is None else self._person_of_piece[label]
+
+    def _offline(self, rate: float | None) -> Iterator[Step]:
+        source, timed = self._source, "time" in self._source.detections.fields
+        config = source.detections.config
+        rate = rate or (None if timed else self._moving_rate)
+        self._timeline, self._rig = Timeline(rate, config.table or config.file), source.sample.rig
+        people, results = People(), self._runner.stream(driver.batches(source, self._runner))
         with closing(results):
-            answers = ((b, association, self.timeline.of(b)) for b, association in results)
+            answers = ((batch, answer, self._timeline.of(batch)) for batch, answer in results)
             for batch, boxes in Follower().follow(answers):
                 people.add(batch, boxes)
                 yield batch, tracked_answers(batch, boxes, boxes["piece"]), boxes
-        self._person, self.existence = people.identify()
-        self._note_unit(self.source.sample.rig)
+        self._person_of_piece, self._existence = people.identify()
 
-    def _online(self, batches: Iterable[Batch], rate: float | None) -> Iterator[Step]:
-        track = OnlineTracking(self.source.detections.config, self._runner, rate)
-        self.timeline = track.timeline
-        for batch in batches:
-            scenes = torch.arange(batch.num_scenes)[:, None]
-            parts = zip(*(track(batch.take_scenes(scene)) for scene in scenes), strict=True)
-            found, boxes = (np.concatenate(part, dtype=part[0].dtype) for part in parts)
-            tracked = found["track"] > 0
-            arrivals = max(found["track"].max() + 1 - len(self.existence), 0)
-            self.existence = np.pad(self.existence, (0, arrivals))
-            np.maximum.at(
-                self.existence, found["track"][tracked], expit(boxes["existence"][tracked])
-            )
-            yield batch, found, boxes
-        self._note_unit(track.rig)
+    def _online(self, rate: float | None) -> Iterator[Step]:
+        track = OnlineTracking(self._source.detections.config, self._runner, rate)
+        for window in self._source.windows():
+            fields, features = window.fields(), window.embedding
+            for batch in split_batch(to_batch(window)) if len(window) else ():
+                instants = []
+                for rows in batch.row.split(batch.scene_sizes.tolist()):
+                    instant = {name: values[rows.numpy()] for name, values in fields.items()}
+                    found, boxes = track(instant, None if features is None else features[rows])
+                    found["row"] = window.table["row"].to_numpy()[rows.numpy()[found["row"]]]
+                    instants.append((found, boxes.copy()))
+                found, boxes = (joined(*parts) for parts in zip(*instants, strict=True))
+                self._note_existence(found["track"], expit(boxes["existence"]))
+                yield batch, found, boxes
+        self._timeline, self._rig = track.timeline, track.rig
 
-    def _note_unit(self, rig: Rig) -> None:
-        if rig.has_homography.any() and self.summary.boxes:
-            self.summary.units_per_metre = float(rig.units_per_metre[0])
-
-    @property
-    def _file(self) -> Path | str:
-        config = self.source.detections.config
-        return config.table or config.file
+    def _note_existence(self, person: np.ndarray, existence: np.ndarray) -> None:
+        arrivals = max(person.max() + 1 - len(self._existence), 0)
+        self._existence = np.pad(self._existence, (0, arrivals))
+        np.maximum.at(self._existence, person[person > 0], existence[person > 0])
 
     def _stated_rate(self) -> float | None:
-        detections = self.source.detections
+        detections = self._source.detections
         if detections.config.fps and not detections.clock:
-            self.summary.fps_from = "fps"
+            self.summary.fps_from = "the stated fps"
             return detections.config.fps
         if "time" in detections.fields:
             self.summary.fps_from = "the time column"
@@ -191,12 +215,12 @@ class Tracking:
 
     @cached_property
     def _moving_rate(self) -> float | None:
-        windows = filter(len, islice(self.source.windows(), _WINDOWS_FOR_MOTION))
+        windows = filter(len, islice(self._source.windows(), _WINDOWS_FOR_MOTION))
         return next(filter(None, (rate_of_motion(to_batch(window)) for window in windows)), None)
 
     def _report_rate(self, stated: float | None) -> None:
         summary = self.summary
-        summary.fps = stated or self.timeline.stamped_rate or self.timeline.rate
+        summary.fps = stated or self._timeline.stamped_rate or self._timeline.rate
         if summary.fps_from == "the motion":
             if summary.frames > 1:
                 warn_of_estimated_rate(summary.fps, "give fps in rig.yaml")
@@ -220,34 +244,3 @@ def video_rate(config: RigConfig) -> float | None:
             "instant; to match them by time, give each camera its fps in rig.yaml"
         )
     return float(np.median(list(rates.values()))) if rates else None
-
-
-class _Paths:
-    """Gathers each label's measurements, for the trajectories and the table of people."""
-
-    def __init__(self, tracking: Tracking) -> None:
-        self._tracking, self._parts = tracking, [np.empty(0, trajectories.OBSERVATION)]
-
-    def __call__(self, batch: Batch, found: np.ndarray, boxes: np.ndarray) -> None:
-        self._parts.append(trajectories.observations(boxes, found["track"]))
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        tracking = self._tracking
-        for index, part in enumerate(self._parts):
-            part["label"] = tracking.person(part["label"])
-            self._parts[index] = part[part["label"] > 0]
-        seen = np.concatenate(self._parts)
-        self._parts.clear()
-        paths = trajectories.filtered(seen) if tracking.online else trajectories.smoothed(seen)
-        origin = (0, 0) if tracking.online else tracking.source.sample.rig.origin[0].tolist()
-        for name, shift in zip(("ground_x", "ground_y"), origin, strict=True):
-            paths[name] = (paths[name] + shift).round(3) + 0.0  # adding 0 turns -0 into 0
-        paths["time"] = (paths["time"] + tracking.timeline.origin).round(6)
-        return paths
-
-    def people(self) -> pd.DataFrame:
-        people = trajectories.summarise(self.table).round(
-            {"seconds_present": 3, "metres_walked": 2}
-        )
-        return people.assign(existence=self._tracking.existence[people["track"]].round(4))

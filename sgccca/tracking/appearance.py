@@ -54,10 +54,10 @@ class Likeness:
         """From the cosines of pairs of pieces. Quantiles bear the pairs that are mislabelled."""
         if min(len(same), len(different)) < _LEAST_PAIRS:
             return cls()
-        # One deviation on the side on which the two kinds meet.
-        low, one = np.quantile(_fisher(same), [0.16, 0.5])
+        # On the side on which the two kinds meet: half a deviation, and a whole one.
+        low, one = np.quantile(_fisher(same), [0.31, 0.5])
         two, high = np.quantile(_fisher(different), [0.5, 0.84])
-        deviation = max(np.hypot(one - low, high - two) / np.sqrt(2), (one - two) / 6, 1e-3)
+        deviation = max(np.hypot(2 * (one - low), high - two) / np.sqrt(2), (one - two) / 6, 1e-3)
         if one - two < _LEAST_SEPARATION * deviation:
             return cls()
         return cls(float((one - two) / deviation**2), float((one + two) / 2))

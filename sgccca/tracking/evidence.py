@@ -23,7 +23,7 @@ PAIR = np.dtype(
     align=True,
 )
 
-_SUREST = 8.0  # log-odds, of a link or a group
+_SUREST = 8.0  # log-odds, of a group
 _CLIP = 6.0  # log-odds of a method's affinity
 _LEAST_REAL = 0.25  # of its weight is left to the match of a box that is surely false
 
@@ -82,7 +82,9 @@ def pass_messages(
     for step in range(start, stop):
         box = stop - 1 - (step - start) if backward else step
         for pair in pairs[first_pair[box] : first_pair[box + 1]]:
-            a, b, holds = _neighbours(boxes, box, box + pair["offset"], backward)
+            a, b, holds = _neighbours(
+                boxes, box, box + pair["offset"], backward, settings.surest_link
+            )
             message = 0.0
             if a != NONE:
                 belief = settings.unlisted
@@ -98,7 +100,9 @@ def pass_messages(
 
 
 @helper
-def _neighbours(boxes: np.ndarray, a: int, b: int, later: bool) -> tuple[int, int, float]:
+def _neighbours(
+    boxes: np.ndarray, a: int, b: int, later: bool, surest: float
+) -> tuple[int, int, float]:
     """The two chains' boxes at the nearest instant that has both, and the chance that they hold."""
     holds, start = 1.0, a
     while a == start or boxes[a]["frame"] != boxes[b]["frame"]:
@@ -107,7 +111,7 @@ def _neighbours(boxes: np.ndarray, a: int, b: int, later: bool) -> tuple[int, in
         to = box + boxes[box]["next"] if later else box - boxes[box]["previous"]
         if to == box or to < 0:
             return NONE, NONE, 0.0
-        holds /= 1 + math.exp(-min(boxes[max(box, to)]["strength"], _SUREST))
+        holds /= 1 + math.exp(-min(boxes[max(box, to)]["strength"], surest))
         a, b = (to, b) if moves_a else (a, to)
     return a, b, holds
 

@@ -1,5 +1,6 @@
 """Steps 1 to 3 in order, over a stream of batches, in memory that does not grow."""
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -31,11 +32,12 @@ class Follower:
         self._online, self._settings = online, settings or Settings()
         self._rig: Rig | None = None
         self._scores = ScoreModel()
-        # The last seconds' boxes, of which the first `_done` are decided, and their pairs.
-        self._boxes, self._done = np.empty(0, BOX), 0
+        # The last seconds' boxes and their pairs. The first `_done` boxes have tracks, and the
+        # first `_sent` have been handed on.
+        self._boxes, self._done, self._sent = np.empty(0, BOX), 0, 0
         self._pairs, self._first_pair = np.empty(0, evidence.PAIR), np.zeros(1, np.int64)
         self._waiting: deque[Batch] = deque()
-        self._tracks, self._numbers = np.empty(0, tracks.TRACK), np.zeros(2, np.int64)
+        self._tracks, self._census = np.empty(0, tracks.TRACK), np.zeros(1, tracks.CENSUS)
 
     def follow(
         self, answers: Iterable[tuple[Batch, Association, np.ndarray]]
@@ -43,8 +45,8 @@ class Follower:
         """`push` for a whole recording."""
         for answer in answers:
             yield from self.push(*answer)
-        while self._waiting:
-            yield self._decide()
+        self._decide(np.inf)
+        yield from self._send(np.inf)
 
     def push(self, batch: Batch, association: Association, time: np.ndarray) -> list[Followed]:
         """Take in a batch whose instants have the rising `time` [B]; returns what is decided."""
@@ -69,12 +71,11 @@ class Follower:
         held = self._boxes, self._pairs, self._first_pair
         evidence.pass_messages(*held, start, len(self._boxes), False, settings)
         if self._online:
-            return [self._decide()]
+            self._decide(np.inf)
+            return self._send(np.inf)
         evidence.pass_messages(*held, self._done, len(self._boxes), True, settings)
-        decided = []
-        while self._boxes["time"][self._done + len(self._waiting[0]) - 1] < time[-1] - _LOOKAHEAD:
-            decided.append(self._decide())
-        return decided
+        self._decide(time[-1] - _LOOKAHEAD)
+        return self._send(time[-1] - _LOOKAHEAD - settings.youth)
 
     def _use(self, rig: Rig) -> None:
         """A live rig's unit and floor may still change, and the tracks then move with them."""
@@ -105,16 +106,31 @@ class Follower:
             boxes["real"] = self._scores(score)
         return boxes
 
-    def _decide(self) -> Followed:
-        batch, settings = self._waiting.popleft(), self._settings
-        start, stop = self._done, self._done + len(batch)
-        evidence.group(self._boxes, self._pairs, self._first_pair, start, stop, settings)
-        self._tracks = tracks.follow(
-            self._boxes, start, stop, self._tracks, self._numbers, settings
-        )
-        decided, time = self._boxes[start:stop], self._boxes["time"]
-        old = int(time.searchsorted(time[stop - 1] - settings.max_absence - ROUNDING))
-        self._boxes, self._done = self._boxes[old:], stop - old
-        self._pairs = self._pairs[self._first_pair[old] :]
-        self._first_pair = self._first_pair[old:] - self._first_pair[old]
-        return batch, decided
+    def _decide(self, until: float) -> None:
+        boxes, start, settings = self._boxes, self._done, self._settings
+        self._done = stop = max(bisect_left(boxes["time"], until), start)
+        if start < stop:
+            evidence.group(boxes, self._pairs, self._first_pair, start, stop, settings)
+            open_from = stop if self._online else self._sent
+            self._tracks = tracks.follow(
+                boxes, start, stop, open_from, self._tracks, self._census, settings
+            )
+
+    def _send(self, until: float) -> list[Followed]:
+        """The batches that end before `until`. Boxes that nothing can link to are then dropped."""
+        followed, time = [], self._boxes["time"]
+        while self._waiting and time[self._sent + len(self._waiting[0]) - 1] < until:
+            batch = self._waiting.popleft()
+            followed.append((batch, self._boxes[self._sent : self._sent + len(batch)]))
+            tracks.regroup(followed[-1][1])
+            self._sent += len(batch)
+        if followed:
+            old = bisect_left(time, time[self._sent - 1] - self._settings.max_absence - ROUNDING)
+            self._boxes, self._done, self._sent = (
+                self._boxes[old:],
+                self._done - old,
+                self._sent - old,
+            )
+            self._pairs = self._pairs[self._first_pair[old] :]
+            self._first_pair = self._first_pair[old:] - self._first_pair[old]
+        return followed

@@ -103,7 +103,7 @@ def _link_picture(
             if elapsed <= gap or (has_ids and new["local_id"] == old["local_id"]):
                 distance = _squared_step(old, new, camera, step)
                 gain[row, column] = prior - (_FREEDOM + 4) / 2 * math.log1p(distance / _FREEDOM)
-                gain[row, column] -= 2 * settings.faint_cost * abs(new["real"] - old["real"])
+                gain[row, column] -= settings.score_change_cost * abs(new["real"] - old["real"])
                 if has_ids:
                     gain[row, column] += same_id if new["local_id"] == old["local_id"] else other_id
 

@@ -18,12 +18,13 @@ Measurement = tuple[float, float, float, float, float]  # x, y, Rxx, Ryy, Rxy
 
 
 @helper
-def measurement(information: np.ndarray, settings: Settings) -> Measurement:
+def measurement(information: np.ndarray, error: float) -> Measurement:
+    """With a further `error` in metres, which the information knows nothing of."""
     xx, yy, xy = information[0] + 1 / _UNKNOWN, information[1] + 1 / _UNKNOWN, information[2]
     determinant = xx * yy - xy * xy
     xx, yy, xy = yy / determinant, xx / determinant, -xy / determinant
     x, y = xx * information[3] + xy * information[4], xy * information[3] + yy * information[4]
-    return x, y, xx + settings.jitter**2, yy + settings.jitter**2, xy
+    return x, y, xx + error**2, yy + error**2, xy
 
 
 @helper
@@ -104,14 +105,14 @@ def smooth(
             if backward:  # the forward filter has this instant's measurement already
                 _add_information(total[n], mean, covariance)
             if information[n, 0] > 0:
-                seen = measurement(information[n], settings)
+                seen = measurement(information[n], settings.jitter)
                 update(mean, covariance, seen, last - last_seen, settings)
                 last_seen = last
             if not backward:
                 _add_information(total[n], mean, covariance)
     position = np.full((len(time), 2), np.nan)
     for n in range(len(time)):
-        seen = measurement(total[n], settings)
+        seen = measurement(total[n], 0.0)
         if is_known(seen[2], seen[3]):
             position[n, 0], position[n, 1] = seen[0], seen[1]
     return position

@@ -18,6 +18,7 @@ PIECE = np.dtype(
         ("track", "i8"),
         ("time", "f8", 2),  # of its first and its last box
         ("position", "f8", (2, 2)),  # at those times
+        ("faint", "?"),
         ("continuity", "f4"),
         ("existence", "f4"),  # the most that its track had meanwhile
     ]
@@ -44,7 +45,7 @@ class People:
         parts, ends = np.empty(len(number), PIECE), tracked[np.column_stack([first, last])]
         parts["number"], parts["existence"] = number, -np.inf
         parts["time"], parts["position"] = boxes["time"][ends], boxes["position"][ends]
-        for name in ("track", "continuity"):
+        for name in ("track", "faint", "continuity"):
             parts[name] = boxes[name][ends[:, 0]]
         np.maximum.at(parts["existence"], member, boxes["existence"][tracked])
         self._parts.append(parts)
@@ -73,7 +74,8 @@ class People:
         label = pieces["track"][kept]
         if self._features and len(kept):
             vectors = unit((_merging(member) @ torch.cat(self._features).numpy())[kept])
-            label = _relink(pieces[kept], vectors, self._settings)
+            label = _relink_firm(pieces[kept], vectors, self._settings)
+            kept, label = kept[label != NONE], label[label != NONE]
 
         _, arrival, _, label = _extents(label)
         person = np.full(number.max(initial=NONE) + 2, NONE)
@@ -104,12 +106,31 @@ def _likeness(pieces: np.ndarray, vectors: np.ndarray) -> Likeness:
     different = ranges(after, (start.searchsorted(end, "right") - after).clip(0, 20))
     order = np.lexsort([start, pieces["track"]])
     a, b = (order[ends] for ends in ranges(after, (len(pieces) - after).clip(max=12)))
-    same = (pieces["track"][a] == pieces["track"][b]) & (start[b] - end[a] >= LONG_ENOUGH)
+    soon = (start[b] - end[a] >= LONG_ENOUGH) & (start[b] - end[a] <= 2 * LONG_ENOUGH)
+    same = soon & (pieces["track"][a] == pieces["track"][b])
 
     def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return (vectors[thinned(first, _PAIRS)] * vectors[thinned(second, _PAIRS)]).sum(1)
 
     return Likeness.fit(cosines(a[same], b[same]), cosines(*different))
+
+
+def _relink_firm(pieces: np.ndarray, vectors: np.ndarray, settings: Settings) -> np.ndarray:
+    """A faint piece goes with the one before it, unless that person is then seen elsewhere."""
+    firm, label = ~pieces["faint"], np.full(len(pieces), NONE)
+    if firm.any():
+        label[firm] = _relink(pieces[firm], vectors[firm], settings)
+    start, end = pieces["time"].T
+    order = np.lexsort([start, pieces["track"]])
+    before = order[np.maximum.accumulate(np.where(firm[order], np.arange(len(order)), 0))]
+    label[order] = np.where(pieces["track"][before] == pieces["track"][order], label[before], NONE)
+    while True:
+        order = np.lexsort([start, label])
+        a, b = order[:-1], order[1:]
+        clash = (label[a] == label[b]) & (label[a] != NONE) & (start[b] <= end[a])
+        if not clash.any():
+            return label
+        label[np.where(firm[a], b, a)[clash]] = NONE
 
 
 def _relink(pieces: np.ndarray, vectors: np.ndarray, settings: Settings) -> np.ndarray:
@@ -187,7 +208,8 @@ class _Graph:
         label = np.arange(len(self.counts))
         stranger = -np.log(self.crowd) - settings.newcomer
         while True:
-            gain = likeness(self.cosines / np.outer(self.counts, self.counts))
+            noise = 1 - settings.averaged * (1 - np.add.outer(*[0.5 / self.counts] * 2))
+            gain = likeness(self.cosines / np.outer(self.counts, self.counts)) / noise
             gain += np.where(self.links > 0, self.links, stranger)
             gain[self.conflicts > 0] = -np.inf
             cluster, choice = np.arange(len(gain)), gain.argmax(1)

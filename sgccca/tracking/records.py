@@ -31,6 +31,7 @@ BOX = np.dtype(
         # From `tracks`.
         ("track", "i8"),
         ("piece", "i8"),  # a stretch of the track within which no swap is suspected
+        ("faint", "?"),  # whether the piece rests on one faint box at a time
         ("continuity", "f4"),  # log-odds that the piece shows the person of the track's last piece
         ("existence", "f4"),  # log-odds, so far, that the track is a person
         ("position", "f8", 2),  # the Kalman filter's, in metres
@@ -42,39 +43,55 @@ BOX = np.dtype(
 class Settings(NamedTuple):
     """One set for all recordings. Gains and costs are log-odds."""
 
+    # Links within a camera.
     link_gap: float = 0.4  # seconds, or 2.5 pictures if that is longer
     link_gain: float = 1.0
+    score_change_cost: float = 2.0  # from a sure box to a false one
+    # Evidence for pairs.
     independent: float = 0.5  # seconds after which a pair's evidence counts as new
-    unlisted: float = -2.0  # for a pair that the method did not score
-    decision: float = 1.5  # for the method's own grouping of a pair
-    affinity: float = 0.75
+    decision: float = 0.75  # for the method's own grouping of a pair
+    affinity: float = 0.75  # the weight of its log-odds
+    unlisted: float = -2.0  # for a pair that it did not score
+    surest_link: float = 13.0  # and so the most that a pair's past can count
+    # Motion.
     max_absence: float = LONGEST_ABSENCE  # seconds without a box after which a track ends
-    acceleration: float = 1.0  # m²/s³, the density of a walker's random acceleration
+    acceleration: float = 0.5  # m²/s³, the density of a walker's random acceleration
     speed: float = 1.0  # m/s, the standard deviation of a newcomer's velocity
-    jitter: float = 0.08  # metres that no number of views removes
+    jitter: float = 0.16  # metres that no number of views removes
+    camera_bias: float = 0.25  # metres by which a single camera may be off
     lasting: float = 0.2  # seconds for which an error of position lasts
+    # Matching groups to tracks.
     track_gain: float = 4.0
-    vote: float = 3.0  # the most that one link counts
-    view_gain: float = 0.5
-    absence_cost: float = 1.0  # a second
-    tentative_cost: float = 1.0
-    join_cost: float = 2.0
-    leave_cost: float = 2.0
-    faint_cost: float = 1.0
-    close: float = 0.6  # metres within which two people may be swapped
-    doubt: float = 8.0
-    close_continuity: float = 3.0
+    view_gain: float = 0.25  # for each box
+    rarity: float = 1.0  # the weight of how seldom people arrive
+    vote: float = 3.0  # the most that one link counts for its track
+    dissent: float = 0.3  # the share of that which counts against the others
+    absence_cost: float = 1.0  # for each second since the track's last box
+    faint_cost: float = 2.0
+    tentative_cost: float = 2.0  # for a track that may be false
+    join_cost: float = 1.0  # for a box that joins a track by itself
+    leave_cost: float = 1.0  # if it leaves its group for that
+    youth: float = 2.0  # seconds in which a track may turn out to be part of another
+    # Existence.
     birth: float = -3.0
-    upkeep: float = 0.8
-    witness_cost: float = 0.3
-    offline_existence: float = 2.0
-    newcomer: float = 3.0
+    box_gain: float = 2.0  # for a sure box; this and the three costs are for each 0.3 s
+    upkeep: float = 1.1
+    witness_cost: float = 0.15  # for each camera that misses someone whom just one sees
+    miss_cost: float = 1.5  # while an unconfirmed track has no box
+    hopeless: float = -4.0  # at which a track ends
+    offline_existence: float = 2.0  # that a person reaches; online, 0 is enough
+    # Relinking by appearance.
+    close: float = 0.6  # metres within which two people may be swapped
+    close_continuity: float = 3.0  # that they were not
+    doubt: float = 8.0  # the margin of a match below which a swap was possible
+    newcomer: float = 3.0  # that someone who arrives has not been seen before
+    averaged: float = 0.6  # the share of the variance of a cosine that averages out over pieces
 
 
-def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def joined(*parts: np.ndarray) -> np.ndarray:
     """`np.concatenate` for records, as bytes: NumPy would copy them field by field."""
-    raw = np.dtype((np.void, first.itemsize))
-    return np.concatenate([first.view(raw), second.view(raw)]).view(first.dtype)
+    raw = np.dtype((np.void, parts[0].itemsize))
+    return np.concatenate([part.view(raw) for part in parts]).view(parts[0].dtype)
 
 
 def leaders(boxes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,8 @@
 """Seconds for each instant: from time stamps, from a rate, or from how people move."""
 
+import math
+from pathlib import Path
+
 import numpy as np
 
 from sgccca.core.batch import Batch
@@ -25,26 +28,28 @@ class Timeline:
         source: What messages name.
     """
 
-    def __init__(self, rate: float | None = None, source: object = None) -> None:
-        self.rate, self._source = rate, None if source is None else str(source)
+    def __init__(self, rate: float | None = None, source: Path | str | None = None) -> None:
+        self.rate, self._source = rate, source
         self.origin = 0.0  # the time of the first instant
         self._last: tuple[int, float] | None = None  # frame and seconds
         self._stamps: list[tuple[int, float]] = []  # the first and the latest that differed
         self._warned = False
 
-    def __call__(self, frames: np.ndarray, stamps: np.ndarray) -> np.ndarray:
-        """[B] for instants with these numbers and times, which are NaN where unknown."""
-        return np.array(list(map(self._next, frames.tolist(), stamps.tolist())))
-
     def of(self, batch: Batch) -> np.ndarray:
-        """The same for a batch. An instant's time is the mean of its boxes' times."""
+        """[B] for a batch. An instant's time is the mean of its boxes' known times."""
         stamps = np.full(batch.num_scenes, np.nan)
         if batch.time is not None and (known := batch.time.isfinite().numpy()).any():
             time, scene = batch.time.numpy()[known], batch.scene.numpy()[known]
             scenes, first, count = np.unique(scene, return_index=True, return_counts=True)
-            stamps[scenes] = time[first]  # equal times must not be rounded apart
+            stamps[scenes] = np.minimum.reduceat(time, first)  # equal times must not round apart
             stamps[scenes] += np.add.reduceat(time - stamps[scene], first) / count
-        return self(batch.frame.numpy(), stamps)
+        return np.array(list(map(self._next, batch.frame.tolist(), stamps.tolist())))
+
+    def of_instant(self, frame: int, time: np.ndarray | None) -> np.ndarray:
+        """[1] the same for one instant, whose boxes have the `time` [N]."""
+        known = np.empty(0) if time is None else np.sort(time[np.isfinite(time)])
+        stamp = known[0] + (known - known[0]).mean() if len(known) else np.nan
+        return np.array([self._next(frame, float(stamp))])
 
     @property
     def stamped_rate(self) -> float | None:
@@ -55,7 +60,7 @@ class Timeline:
         return (frame - first_frame) / (stamp - first)
 
     def _next(self, frame: int, stamp: float) -> float:
-        fresh = stamp == stamp and self._is_fresh(frame, stamp)
+        fresh = not math.isnan(stamp) and self._is_fresh(frame, stamp)
         rate = self.rate or self.stamped_rate or USUAL_RATE
         if self._last is None:
             self.origin, seconds = stamp if fresh else frame / rate, 0.0

@@ -1,8 +1,7 @@
-"""Step 3: which track each group of boxes continues, which groups start one, and which end.
+"""Step 3, second half: how tracks begin, gain belief, are cut into pieces, and end.
 
-A group's gain for a track adds the likelihood of its place under the track's Kalman filter and one
-vote for each box whose predecessor was the track's. Whole groups are matched first. A box that is
-left over may then join a track that lacks its camera, which heals a group that was split.
+A track's `existence` is the log-odds that it is a person. It rises with each box, by how likely
+the box's score is to stand for a person and not to double another, and falls with time.
 """
 
 import math
@@ -10,7 +9,7 @@ import math
 import numpy as np
 
 from sgccca.tracking import motion
-from sgccca.tracking.assignment import assign, margin
+from sgccca.tracking.matching import match_groups, match_leftovers
 from sgccca.tracking.records import NONE, ROUNDING, Settings
 from sgccca.utils.jit import helper, kernel
 
@@ -20,18 +19,35 @@ TRACK = np.dtype(
         ("mean", "f8", 4),
         ("covariance", "f8", (4, 4)),
         ("time", "f8"),  # that the filter stands at
+        ("born", "f8"),
         ("last_seen", "f8"),
-        ("existence", "f8"),  # log-odds that it is a person
+        ("existence", "f8"),
+        ("elder", "i8"),  # the place of a track that this one has turned out to be part of
         ("piece", "i8"),
         ("piece_start", "f8"),
+        ("faint", "?"),  # whether the piece has only faint boxes
         ("continuity", "f8"),  # of the piece with the one before
         ("doubt", "f8"),  # the least margin since the piece began
     ],
     align=True,
 )
 
+CENSUS = np.dtype(
+    [
+        ("tracks", "i8"),  # that have been started
+        ("pieces", "i8"),
+        ("arrivals", "f8"),  # tracks that were confirmed lately, and in how many seconds
+        ("seconds", "f8"),
+    ]
+)
+
 FAINT = 0.5  # a box whose `real` is below this cannot start a track
 _SURE = 8.0  # log-odds of existence, beyond which evidence is not counted
+_MOST_VIEWS = 3.0  # that count towards existence
+_BLINK = 0.075, 0.3  # seconds: the least and the most for which one instant counts
+_UNCONFIRMED_ABSENCE = 0.6  # seconds after which a track ends that may be false
+_MEMORY = 120.0  # seconds over which arrivals are counted
+_USUAL_ARRIVALS = 0.5  # a second
 _PIECE = 0.5, 2.0  # seconds: the shortest and the longest
 _DOUBLE = 0.5, 0.8  # the overlaps between which a box turns from a neighbour into a double
 
@@ -41,155 +57,81 @@ def follow(
     boxes: np.ndarray,
     start: int,
     stop: int,
+    open_from: int,
     tracks: np.ndarray,
-    numbers: np.ndarray,
+    counts: np.ndarray,
     settings: Settings,
 ) -> np.ndarray:
     """Give tracks to the whole instants from `boxes[start]` to `stop`; returns those that live.
 
-    `numbers` [2] counts the tracks and the pieces that have been started.
+    Boxes from `open_from` on may be corrected in hindsight. `counts` is one `CENSUS` record.
     """
-    count = len(tracks)
+    census = counts[0]
     while start < stop:
         end, now = start, boxes[start]["time"]
         while end < stop and boxes[end]["frame"] == boxes[start]["frame"]:
             end += 1
-        room = (
-            tracks if count + end - start <= len(tracks) else np.empty(count + end - start, TRACK)
-        )
-        alive, elapsed = 0, np.inf
-        for k in range(count):
-            patience = settings.max_absence * (1 if tracks[k]["existence"] > 0 else 0.3)
-            elapsed = now - tracks[k]["time"]
-            if (
-                now - tracks[k]["last_seen"]
-                <= max(patience, min(elapsed, settings.max_absence)) + ROUNDING
-            ):
+        scene, room, alive = boxes[start:end], np.empty(len(tracks) + end - start, TRACK), 0
+        elapsed = now - tracks[0]["time"] if len(tracks) else np.inf
+        for k in range(len(tracks)):
+            patience = np.inf if tracks[k]["existence"] > 0 else max(_UNCONFIRMED_ABSENCE, elapsed)
+            recent = now - tracks[k]["last_seen"] <= min(patience, settings.max_absence) + ROUNDING
+            if recent and tracks[k]["existence"] > settings.hopeless:
                 room[alive] = tracks[k]
                 motion.predict(room[alive]["mean"], room[alive]["covariance"], elapsed, settings)
                 room[alive]["time"] = now
                 alive += 1
-        tracks, scene = room, boxes[start:end]
-        votes = _votes(boxes, start, end, tracks[:alive], settings)
-        owner = _match_groups(scene, tracks[:alive], votes, settings)
-        _match_leftovers(scene, tracks[:alive], votes, owner, settings)
-        count = _start_tracks(scene, tracks, alive, owner, numbers, settings)
-        _update(scene, tracks[:count], owner, elapsed, numbers, settings)
-        start = end
-    return tracks[:count]
-
-
-@helper
-def _votes(
-    boxes: np.ndarray, start: int, end: int, tracks: np.ndarray, settings: Settings
-) -> np.ndarray:
-    """[boxes, tracks] what each box adds to a track's gain, apart from its place."""
-    votes = np.empty((end - start, len(tracks)), np.float32)
-    for box in range(start, end):
-        back = boxes[box]["previous"]
-        earlier = boxes[box - back]["track"] if 0 < back <= box else NONE
-        for k in range(len(tracks)):
-            vote = min(boxes[box]["strength"], settings.vote) * (tracks[k]["number"] == earlier)
-            votes[box - start, k] = vote + settings.view_gain * boxes[box]["real"]
-    return votes
-
-
-@helper
-def _gain(track: np.void, seen: motion.Measurement, settings: Settings) -> float:
-    gain = -settings.absence_cost * (track["time"] - track["last_seen"])
-    if track["existence"] <= 0:
-        gain -= settings.tentative_cost
-    if motion.is_known(max(seen[2], seen[3]), track["covariance"][0, 0]):
-        gain += settings.track_gain + motion.log_likelihood(
-            track["mean"], track["covariance"], seen
+        earlier = np.full(len(scene), NONE)
+        for i in range(len(scene)):
+            if 0 < scene[i]["previous"] <= start + i:
+                for k in range(alive):
+                    if room[k]["number"] == boxes[start + i - scene[i]["previous"]]["track"]:
+                        earlier[i] = k
+        owner = match_groups(
+            scene, room[:alive], earlier, _rarity(census, elapsed, settings), settings
         )
-    return gain
+        match_leftovers(scene, room[:alive], earlier, owner, settings)
+        tracks = room[: _begin(scene, room, alive, owner, census, settings)]
+        _update(scene, tracks, owner, elapsed, census, settings)
+        for track in tracks[:alive]:
+            if track["elder"] != NONE and track["last_seen"] < now:
+                _hand_over(boxes[open_from:start], track, tracks[track["elder"]]["number"])
+                track["existence"] = min(track["existence"], 0.0)
+        start = end
+    return tracks
 
 
 @helper
-def _match_groups(
-    scene: np.ndarray, tracks: np.ndarray, votes: np.ndarray, settings: Settings
-) -> np.ndarray:
-    """[boxes] each box's place in `tracks`, or NONE."""
-    groups, number = 0, np.empty(len(scene), np.int64)
-    for i in range(len(scene)):
-        number[i] = groups if scene[i]["group"] == i else number[scene[i]["group"]]
-        groups += scene[i]["group"] == i
-    information, real = np.zeros((groups, 5)), np.zeros(groups)
-    gain = np.zeros((groups, len(tracks)))
-    for i in range(len(scene)):
-        group = number[i]
-        real[group] = max(real[group], scene[i]["real"])
-        for term in range(5):
-            information[group, term] += scene[i]["information"][term]
-        for k in range(len(tracks)):
-            gain[group, k] += votes[i, k]
-    for group in range(groups):
-        seen = motion.measurement(information[group], settings)
-        for k in range(len(tracks)):
-            gain[group, k] += _gain(tracks[k], seen, settings)
-            gain[group, k] -= 2 * settings.faint_cost * (1 - real[group])
-    match = assign(gain)
-    for group in range(groups):
-        if match[group] != NONE:
-            track = tracks[match[group]]
-            track["doubt"] = min(track["doubt"], margin(gain, match, group))
-    owner = np.empty(len(scene), np.int64)
-    for i in range(len(scene)):
-        owner[i] = match[number[i]]
-    return owner
+def _rarity(census: np.void, elapsed: float, settings: Settings) -> float:
+    """Where few people arrive, a group is more likely someone known, even away from their track."""
+    if elapsed < np.inf:
+        kept = math.exp(-elapsed / _MEMORY)
+        census["arrivals"] *= kept
+        census["seconds"] = kept * census["seconds"] + elapsed
+    usual = (_USUAL_ARRIVALS * census["seconds"] + 1) / (census["arrivals"] + 1)
+    return settings.rarity * min(max(math.log(usual), -1.0), 2.5)
 
 
 @helper
-def _match_leftovers(
-    scene: np.ndarray, tracks: np.ndarray, votes: np.ndarray, owner: np.ndarray, settings: Settings
-) -> None:
-    size = np.zeros(len(scene), np.int64)
-    for box in scene:
-        size[box["group"]] += 1
-    start = 0
-    while start < len(scene):
-        stop, left = start, 0
-        while stop < len(scene) and scene[stop]["camera"] == scene[start]["camera"]:
-            stop, left = stop + 1, left + (owner[stop] == NONE)
-        if left:
-            gain = np.zeros((stop - start, len(tracks)))
-            for i in range(start, stop):
-                if owner[i] == NONE:
-                    seen = motion.measurement(scene[i]["information"], settings)
-                    cost = settings.join_cost + settings.leave_cost * (size[scene[i]["group"]] > 1)
-                    cost += 2 * settings.faint_cost * (1 - scene[i]["real"])
-                    for k in range(len(tracks)):
-                        gain[i - start, k] = votes[i, k] + _gain(tracks[k], seen, settings) - cost
-            for i in range(start, stop):
-                if owner[i] != NONE:
-                    for row in range(len(gain)):
-                        gain[row, owner[i]] = 0.0
-            for row, k in enumerate(assign(gain)):
-                if k != NONE:
-                    owner[start + row] = k
-        start = stop
-
-
-@helper
-def _start_tracks(
+def _begin(
     scene: np.ndarray,
     tracks: np.ndarray,
     count: int,
     owner: np.ndarray,
-    numbers: np.ndarray,
+    census: np.void,
     settings: Settings,
 ) -> int:
-    """One for each group that is left with a box that is neither faint nor a double."""
+    """A track for each group that is left with a box that is neither faint nor a double."""
     for i in range(len(scene)):
-        if owner[i] == NONE and scene[i]["real"] * (1 - _doubled(scene, i, owner)) >= FAINT:
+        if owner[i] == NONE and _support(scene, i, owner) >= FAINT:
             track = tracks[count]
-            track["number"], track["piece"] = numbers[0], numbers[1]
-            numbers[0], numbers[1] = numbers[0] + 1, numbers[1] + 1
+            track["number"], track["piece"] = census["tracks"], census["pieces"]
+            census["tracks"] += 1
+            census["pieces"] += 1
             motion.begin(track["mean"], track["covariance"], settings)
-            track["time"] = track["piece_start"] = scene[i]["time"]
+            track["time"] = track["born"] = track["piece_start"] = scene[i]["time"]
             track["last_seen"], track["existence"] = -np.inf, settings.birth
-            track["continuity"], track["doubt"] = -np.inf, np.inf
+            track["continuity"], track["doubt"], track["faint"] = -np.inf, np.inf, False
             for j in range(len(scene)):
                 if owner[j] == NONE and scene[j]["group"] == scene[i]["group"]:
                     owner[j] = count
@@ -198,18 +140,21 @@ def _start_tracks(
 
 
 @helper
-def _doubled(scene: np.ndarray, i: int, owner: np.ndarray) -> float:
-    """From 0 to 1: how surely box i repeats a box of its picture that an older track has."""
+def _support(scene: np.ndarray, i: int, owner: np.ndarray) -> float:
+    """Box i's `real`, less how surely it repeats a box of its picture that an older track has."""
     a, most = scene[i]["corners"], 0.0
-    for j in range(len(scene)):
-        older = owner[j] != NONE and (owner[i] == NONE or owner[j] < owner[i])
-        if older and scene[j]["camera"] == scene[i]["camera"]:
-            b = scene[j]["corners"]
-            width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-            if width > 0 and height > 0:
-                areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-                most = max(most, width * height / (areas - width * height))
-    return min(max((most - _DOUBLE[0]) / (_DOUBLE[1] - _DOUBLE[0]), 0.0), 1.0)
+    for step in (-1, 1):
+        j = i + step
+        while 0 <= j < len(scene) and scene[j]["camera"] == scene[i]["camera"]:
+            if owner[j] != NONE and (owner[i] == NONE or owner[j] < owner[i]):
+                b = scene[j]["corners"]
+                across, down = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+                if across > 0 and down > 0:
+                    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+                    most = max(most, across * down / (areas - across * down))
+            j += step
+    doubled = min(max((most - _DOUBLE[0]) / (_DOUBLE[1] - _DOUBLE[0]), 0.0), 1.0)
+    return scene[i]["real"] * (1 - doubled)
 
 
 @helper
@@ -218,41 +163,42 @@ def _update(
     tracks: np.ndarray,
     owner: np.ndarray,
     elapsed: float,
-    numbers: np.ndarray,
+    census: np.void,
     settings: Settings,
 ) -> None:
     """Take the instant into the tracks' filters, existence and pieces, and note it in the boxes."""
     information, support = np.zeros((len(tracks), 5)), np.zeros(len(tracks))
     views, witnesses = np.zeros(len(tracks), np.int64), np.zeros(len(tracks), np.int64)
+    real = np.zeros(len(tracks))
     for i in range(len(scene)):
         k = owner[i]
         if k != NONE:
             for term in range(5):
-                information[k, term] += scene[i]["information"][term]
+                information[k, term] += scene[i]["information"][term] * scene[i]["real"]
             views[k] += 1
+            real[k] += scene[i]["real"]
+            support[k] += _support(scene, i, owner)
             witnesses[k] = scene[i]["witnesses"]
-            support[k] += scene[i]["real"] * (1 - _doubled(scene, i, owner))
-    novelty = min(max(elapsed / 0.3, 0.25), 1.0)
+    novelty = min(max(elapsed, _BLINK[0]), _BLINK[1]) / _BLINK[1]
     for k in range(len(tracks)):
         track = tracks[k]
         if views[k] == 0:
-            if track["existence"] <= 0:
-                track["existence"] -= novelty * 1.5
+            track["existence"] -= novelty * settings.miss_cost * (track["existence"] <= 0)
             continue
-        seen, absence = (
-            motion.measurement(information[k], settings),
-            track["time"] - track["last_seen"],
-        )
+        seen = motion.measurement(information[k], settings.jitter)
+        absence, track["last_seen"] = track["time"] - track["last_seen"], track["time"]
         motion.update(track["mean"], track["covariance"], seen, absence, settings)
-        track["last_seen"] = track["time"]
-        if absence == np.inf:
-            track["existence"] += 2 * min(support[k], 3.0)
-        else:
-            unseen = min(max(witnesses[k] + 1 - views[k], 0), 3) if views[k] == 1 else 0
-            change = 2 * min(support[k], 3.0) - settings.upkeep - settings.witness_cost * unseen
-            track["existence"] = min(track["existence"] + novelty * change, _SURE)
-        _cut(track, tracks, numbers, settings)
-    _regroup(scene, owner, len(tracks))
+        change = settings.box_gain * min(support[k], _MOST_VIEWS)
+        if absence < np.inf:
+            # Someone who is known may hide behind another, and only faint boxes then count against.
+            if track["existence"] > 0:
+                change = max(change, min(settings.box_gain * real[k], settings.box_gain))
+            missed_by = min(witnesses[k], _MOST_VIEWS) if views[k] == 1 else 0.0
+            change = novelty * (change - settings.upkeep - settings.witness_cost * missed_by)
+        arrives = track["existence"] <= 0 < track["existence"] + change
+        census["arrivals"] += arrives and census["seconds"] > 0
+        track["existence"] = min(track["existence"] + change, _SURE)
+        _cut(track, tracks, views[k] == 1 and real[k] < FAINT, census, settings)
     for i in range(len(scene)):
         box = scene[i]
         box["track"] = box["piece"] = NONE
@@ -260,40 +206,61 @@ def _update(
             track = tracks[owner[i]]
             box["track"], box["piece"] = track["number"], track["piece"]
             box["continuity"], box["existence"] = track["continuity"], track["existence"]
+            box["faint"] = track["faint"]
             known = motion.is_known(track["covariance"][0, 0], track["covariance"][1, 1])
             for axis in range(2):
                 box["position"][axis] = track["mean"][axis] if known else np.nan
 
 
 @helper
-def _cut(track: np.void, tracks: np.ndarray, numbers: np.ndarray, settings: Settings) -> None:
+def _cut(
+    track: np.void, tracks: np.ndarray, faint: bool, census: np.void, settings: Settings
+) -> None:
     """Begin a new piece soon after a swap was possible, and at the latest after `_PIECE[1]`."""
+    x, y = track["mean"][0], track["mean"][1]
     for other in tracks:
-        apart = math.hypot(other["mean"][0] - track["mean"][0], other["mean"][1] - track["mean"][1])
-        if other["number"] != track["number"] and other["existence"] > 0 and apart < settings.close:
+        near = math.hypot(other["mean"][0] - x, other["mean"][1] - y) < settings.close
+        if near and other["number"] != track["number"] and other["existence"] > 0:
             track["doubt"] = min(track["doubt"], settings.close_continuity)
     doubted = track["doubt"] < settings.doubt
-    if track["time"] - track["piece_start"] >= _PIECE[0 if doubted else 1] - ROUNDING:
-        track["piece"], numbers[1] = numbers[1], numbers[1] + 1
-        track["piece_start"], track["continuity"] = (
-            track["time"],
-            track["doubt"] if doubted else np.inf,
-        )
-        track["doubt"] = np.inf
+    due = track["time"] - track["piece_start"] >= _PIECE[0 if doubted else 1] - ROUNDING
+    if due or faint != track["faint"]:
+        track["piece"] = census["pieces"]
+        census["pieces"] += 1
+        track["piece_start"], track["faint"] = track["time"], faint
+        track["continuity"], track["doubt"] = track["doubt"] if doubted else np.inf, np.inf
 
 
 @helper
-def _regroup(scene: np.ndarray, owner: np.ndarray, tracks: int) -> None:
-    """A track's boxes become one group, which is as sure as its least sure box."""
-    first = np.full(tracks + len(scene), NONE)
-    for i in range(len(scene)):
-        label = owner[i] if owner[i] != NONE else tracks + scene[i]["group"]
-        if first[label] == NONE:
-            first[label] = i
-        scene[i]["group"], leader = first[label], scene[first[label]]
-        leader["confidence"] = min(leader["confidence"], scene[i]["confidence"])
-    for box in scene:
-        box["confidence"] = scene[box["group"]]["confidence"]
+def _hand_over(boxes: np.ndarray, offshoot: np.void, elder: int) -> None:
+    """Give the elder the offshoot's earlier boxes, unless it has one in the same picture."""
+    stop = len(boxes)
+    while stop and boxes[stop - 1]["time"] >= offshoot["born"]:
+        start, kin = stop, NONE
+        while start and boxes[start - 1]["frame"] == boxes[stop - 1]["frame"]:
+            start -= 1
+            kin = start if boxes[start]["track"] == elder else kin
+        for box in boxes[start:stop]:
+            if box["track"] == offshoot["number"]:
+                free = kin != NONE
+                for other in boxes[start:stop]:
+                    free &= other["track"] != elder or other["camera"] != box["camera"]
+                box["track"] = elder if free else NONE
+                box["piece"] = boxes[kin]["piece"] if free else NONE
+                if free:
+                    box["continuity"], box["faint"] = boxes[kin]["continuity"], boxes[kin]["faint"]
+        stop = start
+
+
+def regroup(boxes: np.ndarray) -> None:
+    """In whole instants, make a track's boxes one group, which is as sure as its least sure box."""
+    frame, track = np.ascontiguousarray(boxes["frame"]), boxes["track"]
+    instant = frame.searchsorted(frame)
+    label = np.where(track != NONE, track + len(boxes), boxes["group"])
+    _, first, group = np.unique(instant * (label.max() + 1) + label, True, True)
+    confidence = np.full(len(first), np.inf, np.float32)
+    np.minimum.at(confidence, group, boxes["confidence"])
+    boxes["group"], boxes["confidence"] = first[group] - instant, confidence[group]
 
 
 def transform(tracks: np.ndarray, homography: np.ndarray) -> None:

@@ -99,7 +99,7 @@ def test_a_method_that_changes_later_changes_no_answer(rig, table):
     model = RayLink().train()
     associator = Associator(rig, model)
     before = associator.associate(table)
-    torch.nn.init.zeros_(model.confidence.judge.weight)
+    torch.nn.init.zeros_(model.network.confidence[-1].weight)
     pd.testing.assert_frame_equal(associator.associate(table), before)
     assert model.training
 
