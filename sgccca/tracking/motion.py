@@ -38,8 +38,8 @@ def begin(mean: np.ndarray, covariance: np.ndarray, settings: Settings) -> None:
 
 @helper
 def predict(mean: np.ndarray, covariance: np.ndarray, dt: float, settings: Settings) -> None:
-    """x ← F x and P ← F P Fᵀ + Q, for white-noise acceleration. `dt` may be negative."""
-    noise = settings.acceleration * abs(dt)
+    """x ← F x and P ← F P Fᵀ + Q, for white-noise acceleration."""
+    noise = settings.acceleration * dt
     for i in range(2):
         mean[i] += dt * mean[i + 2]
         for j in range(4):
@@ -67,55 +67,24 @@ def log_likelihood(mean: np.ndarray, covariance: np.ndarray, seen: Measurement) 
 @helper
 def update(
     mean: np.ndarray, covariance: np.ndarray, seen: Measurement, dt: float, settings: Settings
-) -> None:
-    """Errors last, so measurements that come quickly after each other count for less."""
-    repeats = max(settings.lasting / abs(dt), 1.0)
+) -> Measurement:
+    """Errors last, so measurements that come quickly after each other count for less.
+
+    Returns the innovation and the inverse of its covariance S.
+    """
+    repeats = max(settings.lasting / dt, 1.0)
     xx, yy = covariance[0, 0] + repeats * seen[2], covariance[1, 1] + repeats * seen[3]
     xy = covariance[0, 1] + repeats * seen[4]
     dx, dy, determinant = seen[0] - mean[0], seen[1] - mean[1], xx * yy - xy * xy
+    xx, yy, xy = yy / determinant, xx / determinant, -xy / determinant
     before = covariance.copy()
     for i in range(4):
-        by_x = (before[i, 0] * yy - before[i, 1] * xy) / determinant
-        by_y = (before[i, 1] * xx - before[i, 0] * xy) / determinant
+        by_x, by_y = before[i, 0] * xx + before[i, 1] * xy, before[i, 0] * xy + before[i, 1] * yy
         mean[i] += by_x * dx + by_y * dy
         for j in range(i + 1):
             change = by_x * before[0, j] + by_y * before[1, j]
             covariance[i, j] = covariance[j, i] = before[i, j] - change
-
-
-@kernel
-def smooth(
-    time: np.ndarray, information: np.ndarray, opens: np.ndarray, settings: Settings
-) -> np.ndarray:
-    """[N, 2] positions from all of a visit's measurements [N, 5]; NaN if it has none.
-
-    A filter runs each way, and the two are joined by their precisions (Fraser and Potter 1969).
-    `opens` [N] marks each visit's first instant. Zero information stands for no measurement.
-    """
-    total, mean, covariance = np.zeros((len(time), 5)), np.empty(4), np.empty((4, 4))
-    for backward in (False, True):
-        last = last_seen = 0.0
-        for step in range(len(time)):
-            n = len(time) - 1 - step if backward else step
-            if step == 0 or opens[n + backward]:
-                begin(mean, covariance, settings)
-                last, last_seen = time[n], -np.inf
-            predict(mean, covariance, time[n] - last, settings)
-            last = time[n]
-            if backward:  # the forward filter has this instant's measurement already
-                _add_information(total[n], mean, covariance)
-            if information[n, 0] > 0:
-                seen = measurement(information[n], settings.jitter)
-                update(mean, covariance, seen, last - last_seen, settings)
-                last_seen = last
-            if not backward:
-                _add_information(total[n], mean, covariance)
-    position = np.full((len(time), 2), np.nan)
-    for n in range(len(time)):
-        seen = measurement(total[n], 0.0)
-        if is_known(seen[2], seen[3]):
-            position[n, 0], position[n, 1] = seen[0], seen[1]
-    return position
+    return dx, dy, xx, yy, xy
 
 
 @helper
@@ -124,12 +93,47 @@ def is_known(xx: float, yy: float) -> bool:
     return max(xx, yy) < _UNKNOWN / 10
 
 
-@helper
-def _add_information(total: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> None:
-    determinant = covariance[0, 0] * covariance[1, 1] - covariance[0, 1] ** 2
-    xx, yy = covariance[1, 1] / determinant, covariance[0, 0] / determinant
-    xy = -covariance[0, 1] / determinant
-    for term, value in enumerate(
-        (xx, yy, xy, xx * mean[0] + xy * mean[1], xy * mean[0] + yy * mean[1])
-    ):
-        total[term] += value
+@kernel
+def smooth(
+    time: np.ndarray, information: np.ndarray, visits: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """[N, 2] positions from all of a visit's measurements [N, 5]; NaN if it has none.
+
+    This is the modified Bryson–Frazier smoother (Bierman 1977). Going back through the filter's
+    steps, λ ← λ + Hᵀ S⁻¹ (y − H P λ), the position is H (x + P λ), and then λ ← Fᵀ λ.
+    Visit k has the rows from `visits[k]` to `visits[k + 1]`. Zero information is no measurement.
+    """
+    position, mean, covariance = np.empty((len(time), 2)), np.empty(4), np.empty((4, 4))
+    for visit in range(len(visits) - 1):
+        first, count = visits[visit], visits[visit + 1] - visits[visit]
+        predicted, innovation = np.empty((count, 2, 4)), np.zeros((count, 5))
+        begin(mean, covariance, settings)
+        last_seen = -np.inf
+        for k in range(count):
+            n = first + k
+            predict(mean, covariance, time[n] - time[max(n - 1, first)], settings)
+            for axis in range(2):
+                position[n, axis] = mean[axis]
+                for j in range(4):
+                    predicted[k, axis, j] = covariance[axis, j]
+            if information[n, 0] > 0:
+                seen = measurement(information[n], settings.jitter)
+                terms = update(mean, covariance, seen, time[n] - last_seen, settings)
+                last_seen = time[n]
+                for j, term in enumerate(terms):
+                    innovation[k, j] = term
+        adjoint = np.zeros(4)
+        for k in range(count - 1, -1, -1):
+            dx, dy, xx, yy, xy = innovation[k]
+            for j in range(4):
+                dx, dy = dx - predicted[k, 0, j] * adjoint[j], dy - predicted[k, 1, j] * adjoint[j]
+            adjoint[0] += xx * dx + xy * dy
+            adjoint[1] += xy * dx + yy * dy
+            for axis in range(2):
+                for j in range(4):
+                    position[first + k, axis] += predicted[k, axis, j] * adjoint[j]
+                if last_seen == -np.inf:
+                    position[first + k, axis] = np.nan
+            for axis in range(2):
+                adjoint[axis + 2] += (time[first + k] - time[first + max(k - 1, 0)]) * adjoint[axis]
+    return position

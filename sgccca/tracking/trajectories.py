@@ -52,7 +52,8 @@ def smoothed(seen: np.ndarray, settings: Settings | None = None) -> pd.DataFrame
     measured = rows.cumsum() - rows
     information, views = np.zeros((len(owner), 5)), np.zeros(len(owner), np.int32)
     information[measured], views[measured] = seen["information"][order], seen["views"][order]
-    position = motion.smooth(times[instant], information, opens[owner] & (views > 0), settings)
+    visits = np.append(measured[opens], len(owner))
+    position = motion.smooth(times[instant], information, visits, settings)
     return _table(frames[instant], times[instant], person[owner], position, views)
 
 

@@ -55,7 +55,7 @@ def test_smoothing_equals_a_gaussian_process():
     seen, place = np.arange(15) % 4 != 2, np.column_stack([time, np.sin(time)])
     place += rng.normal(0, 0.2, place.shape)
     information = np.column_stack([[[25, 25, 0]] * 15, 25 * place]) * seen[:, None]
-    found = motion.smooth(time, information, np.arange(15) == 0, settings)
+    found = motion.smooth(time, information, np.array([0, 15]), settings)
 
     t = time - time[0]
     low, gap = np.minimum.outer(t, t), abs(np.subtract.outer(t, t))
@@ -66,9 +66,7 @@ def test_smoothing_equals_a_gaussian_process():
     )
     noise = (1 / 25 + settings.jitter**2) * np.eye(seen.sum())
     expected = kernel[:, seen] @ np.linalg.solve(kernel[np.ix_(seen, seen)] + noise, place[seen])
-    # The backward filter starts from the prior of a newcomer's speed too, which tells at the end.
-    np.testing.assert_allclose(found[:10], expected[:10], atol=0.01)
-    np.testing.assert_allclose(found, expected, atol=0.1)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("scale", [1, 100])
