@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from sgccca.check import LiveCheck
 from sgccca.errors import InputError, require_between
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig
@@ -73,6 +74,8 @@ class Tracker:
     def reset(self) -> None:
         """Forget everybody, as for a new recording."""
         self._online, self._frame = OnlineTracking(self._config, self._runner, self._rate), 0
+        harmless = self._runner.harmless(tracked=True)
+        self._check = LiveCheck(self._online.rig, ignore=harmless, settled=True)
 
     def update(
         self,
@@ -104,6 +107,7 @@ class Tracker:
             if self._online.instants == RATE_CHECKED:
                 self._check_rate()
         self._frame += 1
+        self._check.see(instant.fields, self._online.rig)
         return by_camera(instant, found, tracks=True)
 
     def track(
