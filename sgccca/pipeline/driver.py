@@ -68,7 +68,7 @@ def run(
     Returns a summary, and the chunks of the user's table with the columns that each gains. The
     answers wait in `scratch` until they are put back into the order of the rows.
     """
-    runner.check(source)
+    runner.check_source(source)
     summary, stored = Summary.of(source), Spill(scratch, "row")
     total = int(_within(source.frames, frames).sum())
     results = runner.stream(batches(source, runner, frames))

@@ -56,11 +56,19 @@ class Runner:
                 config.file,
             )
 
-    def check(self, source: TableSource, tracked: bool = False) -> None:
-        """Stop if the method lacks an input, and warn of a rig that looks faulty."""
-        self.method.check_inputs(sample := source.sample)
-        timed, whole = source.detections.by_time, len(sample.frames) == len(source.frames)
+    def check(
+        self, sample: Recording, timed: bool = False, whole: bool = True, tracked: bool = False
+    ) -> None:
+        """Stop if the method lacks an input, and warn of a rig that looks faulty.
+
+        `timed` says that frames are matched by time, and `whole` that the sample has all of them.
+        """
+        self.method.check_inputs(sample)
         warn_of_faults(sample, timed=timed, whole=whole, ignore=self.harmless(tracked))
+
+    def check_source(self, source: TableSource, tracked: bool = False) -> None:
+        whole = len(source.sample.frames) == len(source.frames)
+        self.check(source.sample, source.detections.by_time, whole, tracked)
 
     def harmless(self, tracked: bool = False) -> list[str]:
         """The kinds of `check`'s warnings that do not concern this method, or a tracker."""

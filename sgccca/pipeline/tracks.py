@@ -117,7 +117,7 @@ class Tracking:
     def run(self, scratch: IO[bytes], with_paths: bool = False) -> driver.Chunks:
         """The user's rows with their answers, which wait in `scratch` meanwhile."""
         source, summary = self._source, self.summary
-        self._runner.check(source, tracked=True)
+        self._runner.check_source(source, tracked=True)
         self._stored, rate = Spill(scratch, "row"), self._stated_rate()
         with progress_bar("tracking", "frame", len(source.frames)) as progress:
             for batch, found, boxes in (self._online if self._is_online else self._offline)(rate):

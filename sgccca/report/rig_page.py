@@ -50,7 +50,7 @@ def write_rig_report(
     else:
         runner = Runner(method, checkpoint)
         runner.require_calibration(config)
-        runner.check(_sample(whole))
+        runner.check(_sample(whole), Detections(config).by_time, len(whole) < _MOST_ASSOCIATED)
         sample = recording if stretch else _sample(recording)
         recording = with_answers(sample, runner.stream(runner.batches(sample)))
         source = f"matched by {runner.method.name}"

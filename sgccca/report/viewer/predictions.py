@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
+from sgccca.core.upright import upright
 from sgccca.errors import warn
 from sgccca.geometry.projective import foot_points
 from sgccca.io.box_files import is_person
@@ -32,7 +33,8 @@ def with_predictions(recording: Recording, config: RigConfig, path: Path) -> Rec
     if not config.local_ids and (labels := _labels(saved, table, recording.table)) is not None:
         table["label"] = labels
     recording = replace(recording, table=table, identity=None)
-    feet = recording.rig.to_ground(foot_points(recording.box), recording.camera)
+    stood = upright(recording)
+    feet = stood.rig.to_ground(foot_points(stood.box), stood.camera)
     ground = zip(GROUND_COLUMNS, (feet + recording.rig.origin[0]).numpy().T, strict=True)
     places = {name: _metres(saved, name) if name in saved else foot for name, foot in ground}
     return replace(recording, table=table.assign(**places))
