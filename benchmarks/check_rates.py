@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from benchmarks import faults
 from sgccca.check import check, warn_of_faults
 from sgccca.core.recording import Recording
+from sgccca.core.scale import fit_ground_frame
 from sgccca.io import epfl, mvor, terrace_video, wildtrack
+from sgccca.io.own_rig import read_rig
 from sgccca.simulate import simulate
 from sgccca.utils.files import data_root
 
@@ -27,6 +29,12 @@ _FAULTS = {
     "No overlap": faults.elsewhere,
     "Ground shifted by 2 m": faults.reframed(shift=2),
     "Ground mirrored and turned": faults.reframed(degrees=60, mirror=True),
+    "15 frames late from halfway": faults.slips(15),
+    "Counts 1.2 frames for each": faults.drifts(1.2),
+    "Counter restarts halfway": faults.restarts(),
+    "Knocked halfway, by a tenth of the picture": faults.knocked(0.1, 0.05),
+    "Centres as corners, in all": faults.centres,
+    "A fifth of the boxes doubled, in all": faults.doubled(0.2),
 }
 _PARTS = ["sound", "terrace", "wildtrack", "simulated"]
 
@@ -40,8 +48,10 @@ def main() -> None:
     if unknown := set(parts) - set(_PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     if "sound" in parts:
-        print("| Sound recordings | Count | With an alarm | With a warning | Kinds |")
-        print("|---|--:|--:|--:|---|")
+        print(
+            "| Sound recordings | Count | With an alarm | With a warning | Told to refine | Kinds |"
+        )
+        print("|---|--:|--:|--:|--:|---|")
         for name, recordings in _sound():
             _count_alarms(name, recordings)
     for name, read in (("terrace", epfl.terrace), ("wildtrack", wildtrack.wildtrack)):
@@ -60,14 +70,19 @@ def _sound() -> Iterator[tuple[str, list[Recording]]]:
         *(wildtrack.wildtrack, wildtrack.wildtrack_detections, mvor.mvor),
     )
     real = [read(data_root()) for read in readers]
+    if (raw := data_root() / "Terrace-detr").is_dir():
+        real.append(read_rig(raw, embeddings=False))
     yield "Public sets", real
     yield "Their first two cameras", [_first_two(recording) for recording in real]
     for length in (10, 100):
         middles = [r.at_frames(r.frames[len(r.frames) // 2 :][:length]) for r in real]
         yield f"{length} frames of each", middles
-    for preset, count in (("mild", 10), ("broad", 30)):
+    for preset, count in (("mild", 10), ("detector", 10), ("broad", 30)):
         seeds = range(_FIRST_SEED, _FIRST_SEED + count)
-        yield f"Simulated, {preset}", [simulate(seed, 300, preset) for seed in seeds]
+        yield (
+            f"Simulated, {preset}",
+            [fit_ground_frame(simulate(seed, 300, preset), 1) for seed in seeds],
+        )
 
 
 def _first_two(recording: Recording) -> Recording:
@@ -75,14 +90,16 @@ def _first_two(recording: Recording) -> Recording:
 
 
 def _count_alarms(name: str, recordings: list[Recording]) -> None:
-    kinds = [{problem.kind for problem in check(recording).problems} for recording in recordings]
+    findings = [check(recording) for recording in recordings]
+    kinds = [{problem.kind for problem in found.problems} for found in findings]
     warned = 0
     for recording in recordings:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            warn_of_faults(recording)
+            warn_of_faults(recording, ignore=["raw_boxes", "rough_calibration"])
         warned += bool(caught)
     alarms = [f"{r.name}: {', '.join(k)}" for r, k in zip(recordings, kinds, strict=True) if k]
-    cells = [name, len(recordings), len(alarms), warned, "; ".join(alarms)]
+    advised = [r.name for r, found in zip(recordings, findings, strict=True) if found.advice]
+    cells = [name, len(recordings), len(alarms), warned, len(advised), "; ".join(alarms + advised)]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
@@ -100,7 +117,7 @@ def _count_misses(name: str, places: list[tuple[Recording, int]], most: int | No
             counts["Missed"] += len(right) < len(planted.cameras)
             counts["Other cause given"] += any(p.kind != planted.kind for p in right)
             counts["Sound camera blamed"] += len(found) > len(right)
-            if planted.lag and right and "frames" in right[0].details:
+            if planted.lag and right and right[0].kind == planted.kind:
                 error = abs(right[0].details["frames"] - planted.lag)
                 counts["Worst lag error"] = max(counts["Worst lag error"], error)
         print(f"| {label} | {' | '.join(str(counts.get(c, '')) for c in columns)} |", flush=True)

@@ -5,6 +5,7 @@ ground position and a height. Residuals are [M, V, 5]: middle column, top, botto
 the bottom again as that of a box without legs. All but the width are in body heights.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,21 +25,24 @@ _CONVERGED = 0.01  # of the largest step
 _DELTA = 1e-6  # of finite differences
 
 
-def adjust(pinholes: Pinholes, boxes: np.ndarray, steps: int) -> Pinholes:
+def adjust(pinholes: Pinholes, boxes: np.ndarray, steps: int, held: Sequence[int] = ()) -> Pinholes:
     """The cameras that best explain `boxes` [M, V], whose rows each show one person.
 
     Damped Gauss-Newton steps minimise Σ w r² plus the cameras' Gaussian priors. Before each, the
     weights w, each camera's noise and its share of hidden feet are estimated anew, as in EM.
+    The `held` cameras stay as they are.
     """
     bundle = _Bundle(pinholes, boxes[np.lexsort(pinholes.obs.camera[boxes].T)])
     cameras, worth = bundle.cameras, min(1, _EFFECTIVE_BOXES * len(bundle.cameras) / boxes.size)
     mean, precision = pinholes.prior_mean[cameras], pinholes.prior_std[cameras] ** -2.0
+    free = np.flatnonzero(np.repeat(~np.isin(cameras, held), PARAMETERS))
     for _ in range(steps):
         bundle.reweight()
         normal, gradient = bundle.reduced_camera_system()
         normal = worth * normal + np.diag((precision + 0.05 / _MAX_STEP**2).ravel())
         gradient = worth * gradient + (precision * (mean - bundle.params)).ravel()
-        step = np.linalg.solve(normal, gradient).reshape(-1, PARAMETERS)
+        step = np.zeros_like(bundle.params)
+        step.flat[free] = np.linalg.solve(normal[np.ix_(free, free)], gradient[free])
         size = abs(step / _MAX_STEP).max()
         bundle.params = (bundle.params + step / max(size, 1)).clip(LOWER, UPPER)
         bundle.move_people()

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from torch import Tensor
 
 from sgccca.calibrate.placement import place, stated_camera
 from sgccca.calibrate.problems import ProblemKind
 from sgccca.calibrate.self_calibration import Reconstruction, reconstruct
 from sgccca.core.recording import Recording
+from sgccca.core.trust import trusted
+from sgccca.core.upright import upright, upright_rig
 from sgccca.errors import require_between, warn
 from sgccca.geometry.rig import Camera, Rig
 
@@ -72,7 +75,7 @@ def calibrate(
     refined by bundle adjustment. Calibrated cameras fix the ground frame and stay as they are.
 
     Args:
-        recording: The boxes and the rig. Identities are never read.
+        recording: The boxes and the rig. Identities are never read, nor boxes with a low `score`.
         refine: Whether to replace calibrated cameras too, if that clearly fits better.
         max_offset: The most frames by which two cameras may be out of step.
         seed: For the sampling.
@@ -85,7 +88,8 @@ def calibrate(
     """
     require_between("max_offset", max_offset, 0, 10_000)
     require_between("seed", seed, 0)
-    recording = replace(recording, identity=None, embedding=None)
+    turns = recording.rig.turns
+    recording = upright(trusted(replace(recording, identity=None, embedding=None)))
     rig, given = recording.rig, recording.rig.has_homography.numpy()
     found = reconstruct(recording, max_offset, np.random.default_rng(seed), progress)
     fitted, adrift, disputed = place(recording, found, refine)
@@ -112,7 +116,7 @@ def calibrate(
         visits = round(confirmed.visits) if confirmed else None
         verdicts.append(Verdict(name, status, quality, visits, problems.get(index)))
     groups = tuple(tuple(rig.names[camera] for camera in group) for group in found.matches)
-    return Calibration(tuple(cameras), tuple(verdicts), groups)
+    return Calibration(_turned_back(cameras, turns), tuple(verdicts), groups)
 
 
 def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
@@ -141,6 +145,17 @@ def complete_rig(calibration: Calibration) -> Rig:
             plan = np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
             cameras[index] = replace(cameras[index], homography=plan)
     return Rig.from_cameras(cameras)
+
+
+def _turned_back(cameras: list[Camera], turns: Tensor) -> tuple[Camera, ...]:
+    """For the pictures as their owner has them, from cameras that were fitted to upright ones."""
+    given = upright_rig(replace(Rig.from_cameras(cameras), turns=-turns % 4))
+    return tuple(
+        replace(stated_camera(given, index), frame_offset=camera.frame_offset)
+        if turns[index]
+        else camera
+        for index, camera in enumerate(cameras)
+    )
 
 
 def _lags(found: Reconstruction, fixed: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ correlated, so people who stand still, and places that are always busy, count fo
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -21,7 +21,8 @@ from sgccca.calibrate.matching import locate
 from sgccca.calibrate.pinholes import Pinholes
 from sgccca.utils.arrays import equal_pairs, mutual_best, rank_within, to_xy
 
-_PATCHES, _NEIGHBOURS = 96, 4
+PARTNERS = 7  # of each camera, which is compared with no others
+_PATCHES, _COARSE, _NEIGHBOURS = 96, 20, 4
 _MIN_PATCH = 0.3  # metres
 _BOXES = 2000  # a camera, in the sampled instants
 _PAIRS, _PAIRS_PER_PATCH, _NEAREST_PAIRS = 240, 6, 300
@@ -51,16 +52,38 @@ class Patches:
         self._patch = np.zeros(len(self._obs.row), int)  # [N] the nearest
         self._share: dict[int, csr_array] = {}  # [the camera's boxes, K]
         self._occupancy: dict[int, np.ndarray] = {}  # [ticks, K]
+        self._coarse: dict[int, np.ndarray] = {}  # [ticks, 20] of neighbouring patches together
         for camera in cameras:
             self._cover(pinholes, camera)
         self.time_bin = _time_bin(list(self._occupancy.values()))
 
-    def by_occupancy(self, max_lag: int) -> Iterator[PairHypothesis | None]:
+    def likeliest_pairs(self, max_lag: int) -> list[tuple[int, int]]:
+        """Every two cameras, those that seem to overlap most first.
+
+        Only this grows with the square of their number, and it is one product of small matrices
+        for each lag: the correlation of `by_occupancy`, between a few large patches.
+        """
+        count = len(self._cameras)
+        changes = np.hstack([_changes(self._coarse[c], self.time_bin) for c in self._cameras])
+        reach = min(-(-max_lag // self.time_bin), len(changes) // 3)
+        energy = np.zeros((count, count))
+        for lag in range(reach + 1):
+            strong = np.square((changes[: len(changes) - lag].T @ changes[lag:]).clip(0))
+            energy = np.maximum(
+                energy, np.square(strong).reshape(count, _COARSE, count, -1).sum((1, 3))
+            )
+        first, second = np.triu_indices(count, 1)
+        order = np.argsort(-np.maximum(energy, energy.T)[first, second], kind="stable")
+        return [(self._cameras[first[k]], self._cameras[second[k]]) for k in order]
+
+    def by_occupancy(
+        self, pairs: Iterable[tuple[int, int]], max_lag: int
+    ) -> Iterator[PairHypothesis | None]:
         """One for each pair of cameras, from nothing but when people are where."""
         change = {c: _changes(occupancy, self.time_bin) for c, occupancy in self._occupancy.items()}
         obs, ticks = self._obs, self._obs.spread_ticks(_BOXES, self._rng.random())
         max_bins = -(-max_lag // self.time_bin)
-        for first, second in combinations(self._cameras, 2):
+        for first, second in pairs:
             bins, correlation = _correlate(change[first], change[second], max_bins)
             lag = int(np.clip(bins * self.time_bin, -max_lag, max_lag))
             (when_a, a), (when_b, b) = obs.at(first, ticks), obs.at(second, ticks + lag)
@@ -82,7 +105,8 @@ class Patches:
             instant, box = self._obs.at(camera, ticks)
             if (known := np.isfinite(stated[box])).any():
                 placed[camera] = instant[known], box[known]
-        for a, b in combinations(placed, 2):
+        centres = {camera: np.mean(stated[box]) for camera, (_, box) in placed.items()}
+        for a, b in nearest_pairs(list(combinations(placed, 2)), centres):
             i, j = equal_pairs(placed[a][0], placed[b][0])
             boxes = np.column_stack([placed[a][1][i], placed[b][1][j]])
             gap = abs(stated[boxes[:, 0]] - stated[boxes[:, 1]])
@@ -119,7 +143,22 @@ class Patches:
         cell = (obs.tick[boxes, None] * count + patch).ravel()
         occupancy = np.bincount(cell, weight.ravel(), obs.ticks * count)
         self._occupancy[camera] = occupancy.reshape(obs.ticks, -1).astype(np.float32)
+        pooled = np.eye(_COARSE, dtype=np.float32)[KDTree(centres[:_COARSE]).query(centres)[1]]
+        self._coarse[camera] = self._occupancy[camera] @ pooled
         self._ground[boxes], self._patch[boxes] = ground, patch[:, 0]
+
+
+def first_of_each(pairs: Sequence[tuple[int, int]], count: int = PARTNERS) -> list[tuple[int, int]]:
+    """The pairs that are among the first `count` of either of their cameras, sorted."""
+    ranks = rank_within(np.array(pairs, int).ravel()).reshape(-1, 2)
+    return sorted(pair for pair, rank in zip(pairs, ranks.min(1), strict=True) if rank < count)
+
+
+def nearest_pairs(
+    pairs: Sequence[tuple[int, int]], centres: Mapping[int, complex] | np.ndarray
+) -> list[tuple[int, int]]:
+    """Each camera with those whose people's `centres` are nearest to its own."""
+    return first_of_each(sorted(pairs, key=lambda pair: abs(centres[pair[0]] - centres[pair[1]])))
 
 
 def _time_bin(occupancies: list[np.ndarray]) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sgccca.calibrate.bundle_adjustment import MAX_NOISE, adjust
-from sgccca.calibrate.correspondences import PairHypothesis
+from sgccca.calibrate.correspondences import PARTNERS, PairHypothesis, nearest_pairs
 from sgccca.calibrate.matching import Confirmation, Heads, confirmation, locate, locate_at, match
 from sgccca.calibrate.pinholes import Pinholes
 from sgccca.check.lags import LagSearch
@@ -56,6 +56,9 @@ class Registration:
         """Those of two cameras or more."""
         return sorted({group for group in self._group.values() if len(group) > 1})
 
+    def joined(self, first: int, second: int) -> bool:
+        return self._group[first] == self._group[second]
+
     def join(self, hypotheses: Iterable[PairHypothesis]) -> None:
         tries: Counter[frozenset[Group]] = Counter()
         for hypothesis in hypotheses:
@@ -65,7 +68,7 @@ class Registration:
                 self._try_to_join(hypothesis)
 
     def refine(self, group: Group) -> None:
-        """Fit the group's cameras, and their offsets, to matches between every two of them."""
+        """Fit the group's cameras, and their offsets, to matches between neighbours."""
         unsettled, cameras = self._max_lag > 0, list(group)
         for done in range(2 * _ROUNDS):
             before = self.pinholes
@@ -80,31 +83,41 @@ class Registration:
 
     def judge(self, camera: int) -> Confirmation:
         """How well the rest of its group confirms the camera's boxes."""
-        others = tuple(other for other in self._group[camera] if other != camera)
+        others = _around(self.pinholes, (camera,), tuple(set(self._group[camera]) - {camera}))
         return self._confirmation(self.pinholes, (camera,), others)
 
     def held_out_matches(self, group: Group) -> np.ndarray:
         """[M, 2] from another sample of instants than the one that the cameras were fitted to."""
         count = _MATCHES_TO_REFINE * len(group)
-        return self._sample(self.pinholes, combinations(group, 2), count, 1.2, self._held_out)
+        return self._sample(
+            self.pinholes, _neighbours(self.pinholes, group), count, 1.2, self._held_out
+        )
 
     def _try_to_join(self, hypothesis: PairHypothesis) -> None:
         """Join its two groups if, matched and fitted in turn, they confirm each other's people."""
         fixed, moving = (self._group[camera] for camera in hypothesis.cameras)
         small, large = sorted((fixed, moving), key=len)
         within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
-        pinholes = adjust(self._placed(hypothesis), np.concatenate([within, hypothesis.boxes]), 6)
+        # Of a large group, only the cameras near the other one are fitted again.
+        pinholes = self._placed(hypothesis)
+        near = _around(pinholes, small, large, hypothesis.cameras)
+        held = [camera for camera in large if camera not in near]
+        aside = np.isin(pinholes.obs.camera[within], held).all(1)
+        untouched, within = within[aside], within[~aside]
+        sides = (near, moving) if large == fixed else (fixed, near)
+        pairs = nearest_pairs(list(product(*sides)), pinholes.pivot @ [1, 1j])
+        pinholes = adjust(pinholes, np.concatenate([within, hypothesis.boxes]), 6, held)
         count, visits_before, noise_before = 2 * _MATCHES_TO_JOIN * len(small), 0.0, np.inf
         for done in range(_ROUNDS):
             slack = 1.0 if done else 1.3
-            between = self._sample(pinholes, product(fixed, moving), count, slack, self._ticks)
+            between = self._sample(pinholes, pairs, count, slack, self._ticks)
             if len(between) < _MIN_MATCHES:
                 return
             matches = np.concatenate([within, between])
-            pinholes = adjust(pinholes, matches, 3)
+            pinholes = adjust(pinholes, matches, 3, held)
             # The link's own noise, which the groups' good matches would hide.
             noise = adjust(pinholes, between, 2).noise[pinholes.obs.camera[between]].mean()
-            link = self._confirmation(pinholes, small, large)
+            link = self._confirmation(pinholes, small, near)
             strong = link.visits > _STRONG and noise < _LOW_NOISE
             gaining = link.visits > 1.1 * visits_before + 3 or noise < 0.92 * noise_before
             if strong or not (gaining or (link.visits > _PROMISING and noise > _LOW_NOISE)):
@@ -117,7 +130,8 @@ class Registration:
             return
         self.pinholes, group = pinholes, tuple(sorted(fixed + moving))
         self._group |= dict.fromkeys(group, group)
-        self._matches[group] = self._rng.permutation(matches)[: _MATCHES_TO_JOIN * len(group)]
+        count = max(_MATCHES_TO_JOIN * len(group) - len(untouched), _MATCHES_TO_JOIN * len(small))
+        self._matches[group] = np.concatenate([untouched, self._rng.permutation(matches)[:count]])
 
     def _placed(self, hypothesis: PairHypothesis) -> Pinholes:
         """With the second camera's group on the first's clock and, by Procrustes, on its ground."""
@@ -129,7 +143,7 @@ class Registration:
         return pinholes.moved(list(self._group[second]), turn, step, ticks)
 
     def _refit(self, group: Group, each: int, slack: float) -> None:
-        pairs, count = combinations(group, 2), each * len(group)
+        pairs, count = _neighbours(self.pinholes, group), each * len(group)
         if len(matches := self._sample(self.pinholes, pairs, count, slack, self._ticks)):
             self.pinholes = adjust(self.pinholes, matches, 3)
 
@@ -137,7 +151,7 @@ class Registration:
         """Shift each camera in turn to the tick at which it best matches its main partners."""
         heads = {camera: locate_at(self.pinholes, camera, self._ticks) for camera in group}
         shared = np.zeros((len(self._group),) * 2)
-        for b, a in combinations(group, 2):
+        for b, a in _neighbours(self.pinholes, group):
             shared[a, b] = shared[b, a] = len(match(heads[a], heads[b])[0])
         for camera in group:
             partners = np.argsort(-shared[camera])[:_LAG_PARTNERS]
@@ -192,6 +206,17 @@ class Registration:
             _, place, crowd = np.unique(spot, return_inverse=True, return_counts=True)
             ranks.append((rank_within(place) + self._rng.random(len(i))) / np.sqrt(crowd[place]))
         return np.concatenate(boxes)[np.argsort(np.concatenate(ranks))[:count]]
+
+
+def _neighbours(pinholes: Pinholes, group: Group) -> list[tuple[int, int]]:
+    return nearest_pairs(list(combinations(group, 2)), pinholes.pivot @ [1, 1j])
+
+
+def _around(pinholes: Pinholes, own: Group, others: Group, keep: Group = ()) -> Group:
+    """The `others` that are among the nearest to one of `own`, or that are to be kept."""
+    centres, candidates = pinholes.pivot @ [1, 1j], np.array(others)
+    nearest = abs(centres[list(own), None] - centres[candidates]).argsort(1)[:, : PARTNERS + 1]
+    return tuple(sorted({*candidates[nearest].ravel().tolist(), *set(keep) & set(others)}))
 
 
 def _convincing(link: Confirmation, noise: float) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sgccca.calibrate.calibration import Calibration, calibrate
 from sgccca.calibrate.points import fit_points
 from sgccca.errors import InputError, warn
@@ -36,14 +38,14 @@ def calibrate_rig_file(
         config = _with_cameras(config, cameras, None)
     failed = []
     if refine or not all(_calibrated(config)):
-        if Detections(config).by_time:  # a rig matched by time holds no frame offsets
+        if Detections(config).clock:  # a rig matched by a column of times holds no frame offsets
             options["max_offset"] = 0
-        found = calibrate(read_rig(config, embeddings=False), refine=refine, **options)
-        cameras = tuple(  # a camera that was not fitted stays exactly as it was written
-            replace(old, frame_offset=new.frame_offset) if v.status in ("kept", "failed") else new
-            for old, new, v in zip(config.cameras, found.cameras, found.verdicts, strict=True)
-        )
-        config = _with_cameras(config, cameras, 1.0)
+        recording = read_rig(config, embeddings=False)
+        found = calibrate(recording, refine=refine, **options)
+        if config.metric and any(_calibrated(config)):  # which the new rig would no longer know
+            config = replace(config, units_per_metre=float(recording.rig.units_per_metre[0]))
+        found = replace(found, cameras=_as_written(config, found))
+        config = _with_cameras(config, found.cameras, 1.0)
         result |= _summary(found)
         failed = [f'"{verdict.name}"' for verdict in found.verdicts if verdict.status == "failed"]
         if not failed:
@@ -60,6 +62,35 @@ def calibrate_rig_file(
         ending = "" if result["output"] else "\nNothing was written."
         result["error"] = "\n  ".join(lines) + ending
     return result
+
+
+def _as_written(config: RigConfig, found: Calibration) -> tuple[Camera, ...]:
+    """A camera that was not fitted stays exactly as it was, unless the floor had to be found."""
+    cameras = []
+    for old, new, verdict in zip(config.cameras, found.cameras, found.verdicts, strict=True):
+        # Lags are in the rig's frames, and an offset is in the camera's own pictures.
+        rate = (
+            config.camera_fps[old.name] / config.fps
+            if config.fps and old.name in config.camera_fps
+            else 1
+        )
+        offset = old.frame_offset + round((new.frame_offset - old.frame_offset) * rate)
+        stays = verdict.status in ("kept", "failed") and _same_world(old, new)
+        cameras.append(replace(old if stays else new, frame_offset=offset))
+    return tuple(cameras)
+
+
+def _same_world(old: Camera, new: Camera) -> bool:
+    if old.projection is None:
+        return True
+    first, second = (np.ravel(camera.projection) for camera in (old, new))
+    return bool(
+        np.allclose(
+            first / np.linalg.norm(first),
+            second * np.sign(first @ second) / np.linalg.norm(second),
+            atol=1e-9,
+        )
+    )
 
 
 def _calibrated(config: RigConfig) -> list[bool]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import comb
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
 from tqdm import tqdm
 
 from sgccca.calibrate.bundle_adjustment import adjust
-from sgccca.calibrate.correspondences import PairHypothesis, Patches
+from sgccca.calibrate.correspondences import PARTNERS, PairHypothesis, Patches, first_of_each
 from sgccca.calibrate.matching import Confirmation
 from sgccca.calibrate.observations import Observations, stated_ground
 from sgccca.calibrate.pinholes import LENS, Pinholes, body_size, pose
@@ -24,6 +24,7 @@ from sgccca.utils.arrays import rank_within
 # short box is a legless one or a steep view, and a fit seldom changes its mind about which.
 _STARTS = ((0.9, True), (1.5, False), (1.5, True))
 _FEW_HIDDEN, _NEARLY_ALL_HIDDEN = 0.3, 0.9  # shares of a camera's feet
+_PASSES = 2
 _BOXES_TO_LEVEL = 400
 _MIN_CAMERA_HEIGHT = 0.6  # metres
 
@@ -102,8 +103,14 @@ def _register(
 ) -> Reconstruction:
     patches = Patches(pinholes, usable, rng)
     rig = Registration(pinholes, patches.time_bin, max_lag, rng)
-    hypotheses = bar(patches.by_occupancy(max_lag), "comparing cameras", comb(len(usable), 2))
-    rig.join(bar(_strongest_first(hypotheses), "joining cameras"))
+    many = len(usable) > PARTNERS + 1
+    untried = patches.likeliest_pairs(max_lag) if many else list(combinations(usable, 2))
+    for _ in range(_PASSES):  # each camera's likeliest partners, and then those in other groups
+        if pairs := first_of_each(untried):
+            hypotheses = bar(patches.by_occupancy(pairs, max_lag), "comparing cameras", len(pairs))
+            rig.join(bar(_strongest_first(hypotheses), "joining cameras"))
+        tried = set(pairs)
+        untried = [pair for pair in untried if pair not in tried and not rig.joined(*pair)]
     if rig.groups != [tuple(usable)]:  # a stated calibration, however poor, may link the rest
         stated = stated_ground(recording, pinholes.obs.row)
         rig.join(_strongest_first(patches.by_calibration(stated)))

@@ -45,8 +45,9 @@ def plain_notes() -> Iterator[None]:
     logger, handler, said = logging.getLogger(NOTES), logging.StreamHandler(), set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        new = record.msg not in said
-        said.add(record.msg)
+        subject = record.msg.partition(". ")[0]  # later sentences hold estimates, which vary
+        new = subject not in said
+        said.add(subject)
         return new
 
     handler.addFilter(is_new)

@@ -9,9 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from sgccca.core.batch import Batch
 from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.geometry.projective import foot_points, homogeneous
 from sgccca.geometry.rig import Rig
@@ -63,23 +61,6 @@ def upright(recording: Recording) -> Recording:
     return replace(recording, rig=upright_rig(rig), table=table, footage={})
 
 
-def given_boxes(batch: Batch) -> Tensor:
-    """[N, 4] a batch's boxes in the pixels that their owner gave them in."""
-    if not batch.rig.turned.any():
-        return batch.box
-    back = replace(batch.rig, turns=-batch.rig.turned % 4)
-    return torch.from_numpy(upright_boxes(back, batch.box.numpy(), batch.camera.numpy())).float()
-
-
-def with_rig(batch: Batch, rig: Rig) -> Batch:
-    """The batch under another estimate of its rig, whose `turns` may differ; without `ground`."""
-    box = given_boxes(batch)
-    if rig.turns.any():
-        box = torch.from_numpy(upright_boxes(rig, box.numpy(), batch.camera.numpy())).float()
-        rig = upright_rig(rig)
-    return replace(batch, rig=rig, box=box, ground=None)
-
-
 def upright_boxes(rig: Rig, box: np.ndarray, camera: np.ndarray) -> np.ndarray:
     """[N, 4] xyxy in the turned pictures, of the boxes [N, 4] of the cameras [N]."""
     maps = _pixel_maps(rig)[camera]
@@ -104,7 +85,6 @@ def upright_rig(rig: Rig) -> Rig:
         intrinsics=(maps @ rig.intrinsics @ turn.mT).where(stated, rig.intrinsics),
         distortion=rig.distortion.where(rig.fisheye[:, None], distortion),
         turns=torch.zeros_like(rig.turns),
-        turned=(rig.turned + rig.turns) % 4,
     )
 
 

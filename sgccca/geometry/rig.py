@@ -92,7 +92,6 @@ class Rig:
     origin: Tensor  # [C, 2] metres, in the user's ground frame
     units_per_metre: Tensor  # [C] of the user's ground frame
     turns: Tensor  # [C] clockwise quarter turns of the picture that stand its people upright
-    turned: Tensor  # [C] those that have been made already, as in a `Batch`'s rig
 
     @classmethod
     def from_cameras(cls, cameras: Sequence[Camera], units_per_metre: float = 1.0) -> Self:
@@ -127,7 +126,6 @@ class Rig:
             origin=torch.zeros_like(size),
             units_per_metre=torch.ones_like(size[:, 0]),
             turns=torch.zeros(len(cameras), dtype=torch.int64),
-            turned=torch.zeros(len(cameras), dtype=torch.int64),
         ).reframed(scale=units_per_metre)
 
     @classmethod

@@ -1,14 +1,18 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from benchmarks.faults import spoil_homographies
+from benchmarks.faults import spoil_homographies, turned
 from sgccca.calibrate import calibrate, self_calibrated
 from sgccca.calibrate.calibration import complete_rig, uncalibrated
+from sgccca.calibrate.correspondences import PARTNERS, nearest_pairs
+from sgccca.check import check
 from sgccca.core.recording import Recording
+from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputWarning
 from sgccca.geometry.projective import camera_centre, foot_points
 from sgccca.geometry.rig import Camera, Rig
@@ -254,6 +258,28 @@ def test_cameras_that_see_hardly_any_feet_are_recovered_with_a_warning(hidden, w
     found = calibrate(uncalibrated(recording), max_offset=0)
     assert found.complete
     assert set(problems(found)) - {None} == warned
+
+
+def test_recovers_the_cameras_from_a_raw_detector_s_boxes():
+    raw = simulate_with_truth(1, 300, "detector", cameras=3)
+    found = calibrate(uncalibrated(raw.recording), max_offset=0)
+    assert found.messages == []
+    assert error_after_rigid_motion(raw, complete_rig(found)) < 0.3
+
+
+def test_a_refined_camera_stays_on_its_side(square):
+    given = fit_ground_frame(turned(spoil_homographies(square.recording, 1, 0), 1, 1))
+    found = calibrate(given, refine=True, max_offset=0)
+    assert [verdict.status for verdict in found.verdicts] == ["refined"] * 3
+    assert found.cameras[1].size == tuple(given.rig.size[1].tolist())
+    assert check(fit_ground_frame(replace(given, rig=complete_rig(found)))).confirmed
+
+
+def test_each_camera_of_a_large_rig_is_compared_with_a_few_others():
+    row = np.arange(100) * 1j
+    pairs = nearest_pairs(list(combinations(range(100), 2)), row)
+    assert len(pairs) < 100 * PARTNERS
+    assert {(k, k + 1) for k in range(99)} <= set(pairs)
 
 
 def test_a_failed_camera_of_an_evaluation_gets_ground_of_its_own(square):

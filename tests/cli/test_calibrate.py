@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.faults import in_another_world
 from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Rig
-from sgccca.io.own_rig import read_rig_config
+from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.simulate import simulate
 from tests.runs import QUICK, metrics_of
@@ -46,6 +47,29 @@ def test_a_calibrated_rig_needs_refine_and_then_stays_as_written(sgccca, recordi
     np.testing.assert_array_equal(old.homography, new.homography)
     status, out, _ = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new", "--afresh")
     assert (status, out.count("recovered")) == (0, 3)
+
+
+def test_kept_and_new_cameras_are_written_on_the_floor_that_was_found(sgccca, tmp_path):
+    y_down = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])
+    given = in_another_world(simulate(3, 200, cameras=3, projection=True), y_down)
+    given.rig.projection[2] = given.rig.homography[2] = np.nan
+    write_rig(given, tmp_path / "rig")
+    status, _, errors = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new")
+    assert (status, errors.count("note: ")) == (0, 1)
+    status, out, errors = sgccca("check", tmp_path / "new")
+    assert (out.splitlines()[-1], errors) == ("No fault found.", "")
+
+
+def test_offsets_are_in_a_slower_camera_s_own_pictures(sgccca, recording, tmp_path):
+    table, own = recording.table, recording.table["camera"] == 1
+    slow = replace(
+        recording, table=table.assign(frame=table["frame"].mask(own, table["frame"] // 2 + 6))
+    )
+    write_rig(slow.take(~own | (table["frame"] % 2 == 0)), tmp_path / "rig", calibrated=False)
+    config = replace(read_rig_config(tmp_path / "rig"), camera_fps={"c1": recording.fps / 2})
+    write_rig_config(config, tmp_path / "slow")
+    out = sgccca("calibrate", tmp_path / "slow", "-o", tmp_path / "new", "--json")[1]
+    assert [camera["frame_offset"] for camera in json.loads(out)["cameras"].values()] == [0, 6, 0]
 
 
 def test_points_for_one_camera_anchor_the_others(sgccca, recording, tmp_path):
