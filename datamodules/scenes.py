@@ -14,6 +14,7 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import InputError
 from sgccca.methods import Examples, Method
+from sgccca.ops.graphs import is_labelled
 from sgccca.video import load_crops
 
 from .splits import Splits
@@ -46,7 +47,7 @@ class SceneDataModule(LightningDataModule):
     def _build_examples(self, device: torch.device) -> Examples:
         training = self.splits.train
         if "identity" not in self.method.needs:
-            training = [replace(recording, identity=None) for recording in training]
+            training = [_without_labels(recording) for recording in training]
         with torch.no_grad():
             examples = self.method.examples(training)
         if len(examples) == 0:
@@ -86,6 +87,13 @@ class SceneDataModule(LightningDataModule):
 
     def test_dataloader(self) -> "_Graphs | None":
         return self._test
+
+
+def _without_labels(recording: Recording) -> Recording:
+    """A loss without identities cannot pass over the unlabelled boxes, so they go as well."""
+    if recording.identity is not None and not (known := is_labelled(recording.identity)).all():
+        recording = recording.take(known)
+    return replace(recording, identity=None)
 
 
 class _Graphs:

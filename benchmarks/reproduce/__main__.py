@@ -1,42 +1,56 @@
 """Does the runs that are not done yet, then writes the results page."""
 
 import argparse
-import json
 import multiprocessing
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 from benchmarks.reproduce.page import results_page
-from benchmarks.reproduce.plan import Run, runs
+from benchmarks.reproduce.plan import STEPS, runs
 from benchmarks.reproduce.worker import perform
-from sgccca.io.runs import METRICS_FILE
-from sgccca.utils.files import write_text
+from sgccca.io.runs import METRICS_FILE, Run, is_run
+from sgccca.metrics.clustering import CLUSTERING_KEYS
+from sgccca.report.figures import write_figures
+from sgccca.utils.files import write_bytes, write_text
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.reproduce", description=__doc__)
-    parser.add_argument("--runs", type=Path, default=Path("outputs/reproduce"), help="their folder")
-    parser.add_argument("--page", type=Path, default=Path("docs/results.md"))
-    parser.add_argument("--jobs", type=int, default=2, help="runs at a time, of one thread each")
-    parser.add_argument("--only", nargs="+", default=[], help="these methods or setups")
+    add = parser.add_argument
+    add("--runs", type=Path, default=Path("outputs/reproduce"), help="their folder")
+    add("--page", type=Path, default=Path("docs/results.md"))
+    add("--jobs", type=int, default=2, help="runs at a time, of one thread each")
+    add("--only", nargs="+", default=[], help="these methods or setups")
+    add("--again", action="store_true", help="test finished runs again; trained weights are kept")
     arguments = parser.parse_args()
+    folders = {run: arguments.runs / run.folder for run in runs()}
 
-    def result(run: Run) -> Path:
-        return arguments.runs / run.folder / METRICS_FILE
-
-    wanted = [r for r in runs() if not arguments.only or {r.method, r.setup} & {*arguments.only}]
+    wanted = [r for r in folders if not arguments.only or {r.method, r.setup} & {*arguments.only}]
+    for run in wanted if arguments.again else []:
+        (folders[run] / METRICS_FILE).unlink(missing_ok=True)
+    waiting = [run for run in wanted if not is_run(folders[run])]
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as workers:
-        waiting = [run for run in wanted if not result(run).exists()]
-        outcomes = workers.map(perform, waiting, [result(run).parent for run in waiting])
-        for number, outcome in enumerate(outcomes, 1):
-            print(f"[{number}/{len(waiting)}] {outcome}", flush=True)
+        for needs_weights in (False, True):
+            part = [run for run in waiting if bool(run.weights) == needs_weights]
+            for number, outcome in enumerate(workers.map(perform, part, repeat(arguments.runs)), 1):
+                print(f"[{number}/{len(part)}] {outcome}", flush=True)
 
-    if missing := [run for run in runs() if not result(run).exists()]:
+    if missing := [run for run, folder in folders.items() if not is_run(folder)]:
         print(f"{arguments.page} is unchanged: {len(missing)} runs have no result yet")
         return int(any(run in wanted for run in missing))
-    write_text(arguments.page, results_page({r: json.loads(result(r).read_text()) for r in runs()}))
+    done = {run: Run.read(folder) for run, folder in folders.items()}
+    write_text(arguments.page, results_page({run: one.metrics for run, one in done.items()}))
+    _draw_steps([done[run] for run in STEPS], arguments.page.parent / "images" / "sgc-steps.png")
     print(f"Wrote {arguments.page}")
     return 0
+
+
+def _draw_steps(study: list[Run], picture: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_figures(study, Path(folder), CLUSTERING_KEYS)
+        write_bytes(picture, Path(folder, "sweep-method.steps.png").read_bytes())
 
 
 if __name__ == "__main__":

@@ -59,3 +59,15 @@ _MVOR = {
     "OSNet + ESC": [(0.763, 0.884), (0.399, 0.268), (0.795, 0.79), (0.714, 0.695), (0.714, 0.695)],
 }
 STRESS_TEST = {"wildtrack": _WILDTRACK, "mvor": _MVOR}
+
+# Its Tables 2 to 4, for Self-MVA on WILDTRACK (test-to-test), by the names of `stress.ABLATIONS`.
+ABLATION_COLUMNS = ("ap", "fpr95", "acc", "ipaa100")
+STRESS_ABLATIONS = {
+    "raw": (0.567, 0.112, 0.921, 0.471),
+    "no_dustbin": (0.767, 0.142, 0.790, 0.165),
+    "tau_only": (0.803, 0.117, 0.798, 0.175),
+    "gamma_only": (0.946, 0.018, 0.904, 0.435),
+    "drift_loss_only": (0.774, 0.150, 0.765, 0.174),
+    "rank_loss_only": (0.944, 0.020, 0.906, 0.432),
+    "transformed": (0.955, 0.011, 0.911, 0.485),
+}

@@ -104,7 +104,9 @@ def test_a_box_above_the_horizon_stays_alone(method):
         assert {frozenset({0}), frozenset({30})} <= groups(found.cluster, batch.row)
     if method.trainable:
         examples = method.examples([recording])
-        assert sum(method.loss(examples.collate(range(4))).values()).isfinite()
+        sum(method.loss(examples.collate(range(4))).values()).backward()
+        gradients = [weight.grad for weight in method.parameters() if weight.grad is not None]
+        assert torch.cat([gradient.flatten() for gradient in gradients]).isfinite().all()
 
 
 def test_a_missing_input_says_what_to_supply(method, recording):

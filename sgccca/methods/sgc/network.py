@@ -72,7 +72,8 @@ class LinkNetwork(nn.Module):
     def forward(self, graphs: AffinityGraphs) -> Tensor:
         """[E] the logit that an edge's ends are one person."""
         source, target = graphs.edges
-        blocks, ground, nodes = graphs.features, graphs.ground, len(graphs.ground)
+        blocks, nodes = graphs.features, len(graphs.ground)
+        ground = graphs.ground.nan_to_num()  # such a node has no edge, but would spoil gradients
         messages = self.messages(graphs.edges, nodes)
         total = segment_sum(graphs.similarity, target, nodes)
         weight = graphs.similarity / gather(total.where(total > 0, 1), target)
