@@ -45,8 +45,9 @@ class PairMlp(Method):
             graph = self.connect(to_batch(recording))
             # A batch sorts the boxes, and `row` leads back to the recording's order.
             first, second = recording.identity[graph.nodes.row][graph.edges]
-            features.append(graph.edge_features)
-            truth.append((first == second) & (first != -1))  # -1 is a false detection
+            known = (first >= -1) & (second >= -1)  # below -1, a box has no label
+            features.append(graph.edge_features[known])
+            truth.append(((first == second) & (first != -1))[known])  # -1 is a false detection
         return LabelledPairs(torch.cat(features), torch.cat(truth).float())
 
     def loss(self, examples: tuple[Tensor, Tensor]) -> dict[str, Tensor]:

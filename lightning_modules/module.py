@@ -1,6 +1,6 @@
 """The one LightningModule, which trains and runs any `Method`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from sgccca.core.batch import Association, Batch, Graph
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError
 from sgccca.methods import Method
+from sgccca.methods.base import checked_answer
 from sgccca.methods.checkpoint import Header
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
@@ -97,6 +98,9 @@ class AssociationModule(LightningModule):
 
     def training_step(self, examples: Any, index: int) -> Tensor:
         terms = self.method.loss(examples)
+        if not isinstance(terms, Mapping):
+            cause = f"{type(self.method).__name__}.loss gives a {type(terms).__name__}"
+            raise InputError(cause, 'return a dictionary, such as {"pairs": loss}')
         self._losses.append({name: term.detach() for name, term in terms.items()})
         return torch.stack(list(terms.values())).sum()
 
@@ -109,7 +113,7 @@ class AssociationModule(LightningModule):
 
     def validation_step(self, step: tuple[Graph, Tensor], index: int) -> Evaluated:  # type: ignore[override]
         graph, identity = step
-        association = self.method(graph)
+        association = checked_answer(self.method, graph.nodes, self.method(graph))
         if self.trainer.state.fn != "fit" and self.trainer.is_global_zero:
             bare = replace(graph.nodes, embedding=None, crops=None).to("cpu")
             kept = Evaluated(bare, association.to("cpu"), identity.cpu())

@@ -7,7 +7,7 @@ from lightning import Callback, Trainer
 from torchmetrics import Metric
 
 from sgccca.errors import InputError, require_choice
-from sgccca.metrics.names import as_stored, warn_undefined
+from sgccca.metrics.names import FAMILY_OF, as_stored, warn_undefined
 
 from ..module import PAIR_PROTOCOLS
 from .tracking import TrackingMetrics
@@ -37,6 +37,9 @@ class MetricsLogger(Callback):
                 fix = "switch it off with null, or give a _target_ that builds one"
                 raise InputError(f"metrics.{name} is not a torchmetrics Metric", fix)
         self.protocol = protocol
+        self._owner = {
+            key: name for key, name in FAMILY_OF.items() if families.get(name) is not None
+        }
         self._thresholded = [m for m in self.families.values() if hasattr(m, "threshold")]
         given: list[Any] = [m.threshold for m in self._thresholded if m.threshold is not None]
         self._given: float | None = given[0] if given else None
@@ -63,7 +66,8 @@ class MetricsLogger(Callback):
         for family, metric in self.families.items():
             values = metric.compute()
             module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})
-            module.report[split] |= as_stored(values)
+            stored = as_stored(values)
+            module.report[split] |= {self._name(family, key): v for key, v in stored.items()}
             metric.reset()
         if module.final[split]:
             warn_undefined(module.report[split], "test" if trainer.testing else "validation")
@@ -77,6 +81,10 @@ class MetricsLogger(Callback):
             module.report["test"] |= values
             defined = {f"tracking/test_{k}": float(v) for k, v in values.items() if v is not None}
             module.log_dict(defined, rank_zero_only=True)
+
+    def _name(self, family: str, key: str) -> str:
+        """A key that another family has is stored as FAMILY/KEY, so that it replaces nothing."""
+        return key if self._owner.setdefault(key, family) == family else f"{family}/{key}"
 
     def _begin(self, module: Any, threshold: float | None) -> None:
         for metric in self.families.values():

@@ -1,9 +1,10 @@
 """What a run computes on: its device, its processes and its threads."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _INSTALL = "pip install --force-reinstall torch==2.13.0 --index-url"
 _BUILDS = "https://download.pytorch.org/whl"
 # CUDA 13 needs this driver and this compute capability (a T4; the V100 has 7.0).
 _CUDA_13_DRIVER, _CUDA_13_CAPABILITY = 580, 7.5
+_CUDA_12_DRIVER, _BEYOND_CUDA_12 = 525, 10.0  # CUDA 12.6 is older than the Blackwell GPUs
+_UPDATE = f"install NVIDIA's driver {_CUDA_13_DRIVER} or later, and restart"
 
 
 def choose_accelerator(asked: str) -> str:
@@ -32,11 +35,8 @@ def choose_accelerator(asked: str) -> str:
         return asked
     if (reason := _why_no_cuda()) is None:
         return "cuda"
-    if gpu := _installed_gpu():
-        name, driver, capability = gpu
-        fits_13 = int(driver.split(".")[0]) >= _CUDA_13_DRIVER and capability >= _CUDA_13_CAPABILITY
-        cause = f"torch {torch.__version__} cannot use the {name} with driver {driver} ({reason})"
-        fix = f"install a build for it: {_INSTALL} {_BUILDS}/{'cu130' if fits_13 else 'cu126'}"
+    if trouble := _gpu_trouble(reason):
+        cause, fix = trouble
         if asked != "auto":
             raise InputError(cause, fix)
         warn(f"{cause}, so this run uses the CPU; {fix}")
@@ -54,16 +54,29 @@ def _why_no_cuda() -> str | None:
     return None
 
 
-def _installed_gpu() -> tuple[str, str, float] | None:
-    """The first GPU's name, driver and compute capability, unless the user has hidden all GPUs."""
+def _gpu_trouble(reason: str) -> tuple[str, str] | None:
+    """The cause and the fix, if there is a GPU that the user has not hidden."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
-    with suppress(OSError, subprocess.SubprocessError, ValueError):
-        listing = subprocess.run(query, capture_output=True, text=True, check=True, timeout=20)
-        name, driver, capability = listing.stdout.partition("\n")[0].split(", ")
-        return name, driver, float(capability)
-    return None
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    first = (listing.stdout or listing.stderr).partition("\n")[0]
+    if not (gpu := re.fullmatch(r"(.+), (\d+)([\d.]*), (\d+\.\d+)", first.strip())):
+        return f'torch finds no GPU ({reason}), and nvidia-smi says "{first}"', _UPDATE
+    driver, capability = int(gpu[2]), float(gpu[4])
+    cause = f"torch {torch.__version__} cannot use the {gpu[1]} with driver {gpu[2]}{gpu[3]}"
+    if "out of memory" in reason or "busy" in reason:
+        fix = "free it, or choose another with CUDA_VISIBLE_DEVICES"
+    elif driver >= _CUDA_13_DRIVER and capability >= _CUDA_13_CAPABILITY:
+        fix = f"install a build for it: {_INSTALL} {_BUILDS}/cu130"
+    elif driver >= _CUDA_12_DRIVER and capability < _BEYOND_CUDA_12:
+        fix = f"install a build for it: {_INSTALL} {_BUILDS}/cu126"
+    else:
+        fix = _UPDATE
+    return f"{cause} ({reason})", fix
 
 
 def device_name(trainer: Trainer) -> str:

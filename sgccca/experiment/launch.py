@@ -91,7 +91,9 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except InstantiationException as error:
-        inner = error.__cause__
+        if isinstance(inner := error.__cause__, OSError) and inner.filename:
+            cause = f"cannot be used ({inner.strerror})"
+            raise InputError(cause, "correct the path", inner.filename) from None
         while inner is not None and not isinstance(inner, InputError):
             inner = inner.__cause__
         raise inner or InputError(_one_line(error), "correct that value") from None

@@ -1,7 +1,6 @@
 """A run's method, new or from a checkpoint, inside the module that Lightning runs."""
 
 import inspect
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from omegaconf import DictConfig
 from sgccca.core.recording import Recording
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
-from sgccca.experiment.recipe import recipe
+from sgccca.experiment.recipe import STARTING_WEIGHTS, recipe
 from sgccca.experiment.settings import as_dict
 from sgccca.lightning_modules import AssociationModule
 from sgccca.methods import Method, build_method
@@ -26,8 +25,8 @@ def build_module(
     """`given` are the `splits` as they were before any self-calibration."""
     sample, stored = splits.test[0], None
     if config.checkpoint:
-        method, stored = _stored_method(config, sample)
-        settings, cls = stored.settings, type(method)
+        method, stored, settings = _stored_method(config, sample)
+        cls = type(method)
         # The saved configuration then describes the method that ran, and not the default one.
         config.method = {"_target_": f"{cls.__module__}.{cls.__qualname__}", **settings}
     else:
@@ -45,13 +44,16 @@ def build_module(
     }
     if stored is not None:
         run |= _provenance(stored, run, config.checkpoint)
-    return AssociationModule(
+    module = AssociationModule(
         method.train(),
         Header(method.name, settings, run, recipe(config, method, given)),
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
     )
+    if stored is not None:
+        module.report["checkpoint"] = _made_with(stored, module.header)
+    return module
 
 
 def _require_runnable(config: DictConfig, method: Method, splits: Splits, train: bool) -> None:
@@ -93,8 +95,8 @@ def _method_class(target: str) -> type[Method]:
     return named_class(cls)
 
 
-def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Header]:
-    """The method in `config.checkpoint`, with any `method.*` values of the command line."""
+def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Header, dict[str, Any]]:
+    """The method in `config.checkpoint`, its header, and its settings with any `method.*` given."""
     path = Path(config.checkpoint)
     header, _ = read_checkpoint(path)
     keys = [word.lstrip("+").partition("=")[0] for word in HydraConfig.get().overrides.task]
@@ -110,7 +112,7 @@ def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Heade
     trained_on, given = header.run.get("features"), method.features(sample)
     if trained_on != given:
         warn(f"{path} was trained on {trained_on} features, and now gets {given} features")
-    return method, replace(header, settings=header.settings | changes)
+    return method, header, header.settings | changes
 
 
 def _provenance(stored: Header, run: dict[str, Any], checkpoint: str) -> dict[str, Any]:
@@ -125,3 +127,25 @@ def _provenance(stored: Header, run: dict[str, Any], checkpoint: str) -> dict[st
         warn(f"{checkpoint} was selected on these test data, so the results say protocol paper")
         return {"trained_on": trained_on, "protocol": "paper"}
     return {"trained_on": trained_on}
+
+
+def _made_with(stored: Header, own: Header) -> dict[str, Any]:
+    """How a checkpoint was trained, and where else its run differed from this one.
+
+    Studies group by this, so it holds nothing that depends on the seed.
+    """
+
+    def differing(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in before.items() if now.get(key, value) != value}
+
+    trained = (stored.recipe.get("training") or {}).get("optimizer")
+    schedule = {k: v for k, v in stored.recipe.items() if k.startswith(("train", "start"))}
+    data = {k: v for k, v in stored.recipe.items() if k.startswith(("checksum", "split"))}
+    data.pop(STARTING_WEIGHTS, None)
+    about = {key: stored.run.get(key) for key in ("protocol", "features", "calibration")}
+    return {
+        **(schedule if trained else {}),
+        "method": differing(stored.settings, own.settings),
+        **differing(about, own.run),
+        **differing(data, own.recipe),
+    }

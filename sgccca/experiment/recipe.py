@@ -1,7 +1,10 @@
 """A run's recipe: everything that decides its weights, besides the method's own settings."""
 
+import ast
 import hashlib
+import inspect
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from sgccca.core.recording import Recording
 from sgccca.datamodules import Splits
 from sgccca.experiment.settings import as_dict
 from sgccca.methods import Method
+from sgccca.methods.base import is_built_in
 from sgccca.video.crops import check_footage
 
 STARTING_WEIGHTS = "checksum of starting weights"
@@ -56,6 +60,8 @@ def recipe(config: DictConfig, method: Method, splits: Splits) -> dict[str, Any]
         "start": "a checkpoint" if config.checkpoint else "new weights",
         STARTING_WEIGHTS: _checksum(method.state_dict().values()) if start else None,
         **data_checksums(splits, pictures="crops" in method.needs),
+        **({"number of GPUs": torch.cuda.device_count()} if devices in ("auto", -1) else {}),
+        **({} if is_built_in(method) else {"checksum of the method's source file": _code(method)}),
     }
 
 
@@ -78,6 +84,15 @@ def data_checksums(splits: Splits, pictures: bool = False) -> dict[str, str]:
 def checksum_of(*values: object) -> str:
     """Of plain values."""
     return _checksum([repr(values).encode()])
+
+
+def _code(method: Method) -> str | None:
+    """Comments and layout do not count. A class that was typed into a notebook has no file."""
+    try:
+        source = Path(inspect.getfile(type(method))).read_bytes()
+    except (OSError, TypeError):
+        return None
+    return checksum_of(ast.unparse(ast.parse(source)))
 
 
 def _may_change_weights(callback: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,10 +30,10 @@ from sgccca.experiment.hardware import (
     useful_threads,
 )
 from sgccca.experiment.module import build_module
-from sgccca.experiment.recipe import STARTING_WEIGHTS, checksum_of, data_checksums
+from sgccca.experiment.recipe import checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
-from sgccca.io.runs import ANSWERS_FILE, write_metrics
+from sgccca.io.runs import ANSWERS_FILE, METRICS_FILE, Run, write_metrics
 from sgccca.lightning_modules import (
     AssociationModule,
     AtomicCheckpointIO,
@@ -42,6 +43,7 @@ from sgccca.lightning_modules import (
     run_loggers,
 )
 from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint, zero_vanished_weights
+from sgccca.report.run_settings import settings_of
 from sgccca.utils.files import write_text
 from sgccca.utils.signals import Stopped
 
@@ -72,11 +74,13 @@ def _run(config: DictConfig, folder: Path, train: bool) -> None:
     run = header.run | {"device": device_name(trainer)}
     module.report |= {"run": run, "command": command, "inputs": inputs}
 
+    if is_first_process():  # an earlier run's results would pass for those of the new settings
+        for name in (METRICS_FILE, ANSWERS_FILE):
+            (folder / name).unlink(missing_ok=True)
     write_text(folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
     options = {"name": name, "job_type": command, **as_dict(config.logger)}
-    same_for_all_seeds = header.recipe | {STARTING_WEIGHTS: None}
-    variant = checksum_of(command, header.settings, same_for_all_seeds)
+    variant = checksum_of(sorted(settings_of(Run(folder, module.report)).items()))  # as in tables
     with (
         at_most_threads(useful_threads(module.method, splits.train or splits.test, batch_size)),
         run_loggers(folder, as_dict(config) | {"run": run, "variant": variant}, **options) as logs,
@@ -95,8 +99,6 @@ def _run(config: DictConfig, folder: Path, train: bool) -> None:
         if train and trainer.is_global_zero:
             _save_best(module, folder)
         trainer.validate(module, data, verbose=False)
-        if trainer.is_global_zero:  # an earlier evaluation's answers would pass for this one's
-            (folder / ANSWERS_FILE).unlink(missing_ok=True)
         trainer.test(module, data, verbose=False)
         if trainer.is_global_zero:
             write_metrics(folder, module.report)
@@ -109,8 +111,11 @@ def _fit(
 ) -> None:
     reporters = [callback for callback in trainer.callbacks if isinstance(callback, Reporter)]
     trainer.callbacks = [callback for callback in trainer.callbacks if callback not in reporters]
+    done = resume_from and read_checkpoint(resume_from)[1].get("global_step")
     with flushed_denormals():
         trainer.fit(module, data, ckpt_path=resume_from)
+    if trainer.global_step == done and trainer.is_global_zero:
+        print("That run had finished, so nothing is left to train.", file=sys.stderr)
     trainer.callbacks += reporters
     trainer.strategy.barrier()
 

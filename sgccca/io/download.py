@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -18,10 +19,19 @@ _SOURCES = Path(__file__).with_name("sources.tsv")
 _FILES_LISTED = 8
 _UNFINISHED = ".downloading"
 _BUSY = (408, 429, 500, 502, 503, 504)
-# It waits as long as the server's Retry-After says, or else 0, 2, 4, 8, 16 and 32 seconds.
-_RETRY = Retry(6, connect=2, backoff_factor=1, status_forcelist=_BUSY, raise_on_status=False)
 _TIMEOUT = 30  # seconds of silence
 _BROKEN_TRANSFERS = 2  # to retry, for each file
+
+
+class _SpokenRetry(Retry):
+    def sleep_for_retry(self, response: Any) -> bool:
+        if seconds := self.get_retry_after(response):  # a long wait would look like a hang
+            tqdm.write(f"The server is busy, and asks us to wait {seconds:.0f} s.", file=sys.stderr)
+        return super().sleep_for_retry(response)
+
+
+# It waits as long as the server's Retry-After says, or else 0, 2, 4, 8, 16 and 32 seconds.
+_RETRY = _SpokenRetry(6, connect=2, backoff_factor=1, status_forcelist=_BUSY, raise_on_status=False)
 
 
 @dataclass(frozen=True)

@@ -99,10 +99,10 @@ def is_run(path: Path) -> bool:
 
 
 def find_runs(paths: Iterable[Path]) -> list[Run]:
-    """Each path's run; or, as for the folder of a sweep, all the runs below it. None twice."""
+    """Each path's run, then all the runs below it. None twice."""
     found: dict[Path, Run] = {}
     for path in paths:
-        below = [] if is_run(path) else sorted(path.rglob(METRICS_FILE))
+        below = sorted(path.rglob(METRICS_FILE), key=lambda file: (file.parent != path, file))
         for run in map(Run.read, below or [path]):
             found.setdefault(run.folder.resolve(), run)
         for config in sorted(path.rglob(CONFIG_FILE)) if below else []:

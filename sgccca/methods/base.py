@@ -1,6 +1,7 @@
 """The interface that every association method implements."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import PAIRS_PER_BATCH
-from sgccca.errors import InputError
+from sgccca.errors import InputError, suggest, warn
 from sgccca.ops.graphs import cross_camera_pairs
 
 _PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
@@ -29,6 +30,7 @@ _INPUTS = {
     ),
     "crops": ("footage", "give each camera a video or a folder of images"),
 }
+_NEEDS = {*_INPUTS, "identity", "one_rig"}
 
 
 class Examples(Protocol):
@@ -109,6 +111,9 @@ class Method(nn.Module):
 
     def check_inputs(self, recording: Recording) -> None:
         """Stop with what to supply, if the recording lacks something that the method needs."""
+        for word in self.needs - _NEEDS:
+            fix = suggest(word, sorted(_NEEDS))
+            warn(f'method {self.name} needs "{word}", which is unknown; {fix}')
         rig = recording.rig
         has = {
             "homography": rig.has_homography.tolist(),
@@ -128,3 +133,47 @@ class Method(nn.Module):
                 "use the encoder that the model was trained with",
                 recording.name,
             )
+
+
+def is_built_in(method: Method) -> bool:
+    return type(method).__module__.startswith("sgccca.")
+
+
+def checked_answer(method: Method, batch: Batch, answer: Association) -> Association:
+    """A user's own method is told which rule it breaks. Its clusters are kept apart by scene."""
+    if is_built_in(method):
+        return answer
+    if broken := _broken_rule(batch, answer):
+        cause = f"{type(method).__name__}.forward gives an answer that cannot be used"
+        raise InputError(cause, broken)
+    if ((answer.affinity < 0) | (answer.affinity > 1 + 1e-5)).any():
+        warn(
+            f"method {method.name} gives affinities outside 0 to 1, which thresholds and tracking "
+            "expect; if they are logits, take their sigmoid"
+        )
+    cluster = batch.scene * len(batch) + answer.cluster.unique(return_inverse=True)[1]
+    return replace(answer, cluster=cluster.unique(return_inverse=True)[1])
+
+
+def _broken_rule(batch: Batch, answer: Association) -> str | None:
+    if not isinstance(answer, Association):
+        return "return an sgccca.Association"
+    pairs, cluster, boxes = answer.pairs, answer.cluster, len(batch)
+    parts = (pairs, answer.affinity, cluster)
+    if not all(isinstance(part, Tensor) for part in parts):
+        return "give pairs, affinity and cluster as tensors"
+    edges = answer.affinity.numel()
+    if [part.shape for part in parts] != [(2, edges), (edges,), (boxes,)]:
+        return "give pairs the shape [2, E], affinity [E] and cluster [N]"
+    if pairs.is_floating_point() or ((pairs < 0) | (pairs >= boxes)).any():
+        return "give pairs as whole numbers from 0 to N - 1"
+    if (cluster < 0).any():
+        return "give a lone box a cluster of its own, and not a negative number"
+    first, second = pairs.long()
+    if (first >= second).any() or len((first * boxes + second).unique()) < edges:
+        return "list each pair once, with the lower index first"
+    if (
+        (batch.scene[first] != batch.scene[second]) | (batch.view[first] == batch.view[second])
+    ).any():
+        return "list only pairs of one scene and two cameras"
+    return None

@@ -21,6 +21,7 @@ from sgccca.report.study import Group, gather, with_settings
 from sgccca.report.text import change_columns, metric_table, variant_table
 
 TOO_FEW_SEEDS = "too few seeds"
+_NO_INTERVAL = "unclear, since there is no interval to judge it by."
 _ANSWER_METRICS = ("cluster_acc", "ari", "acc", "ap")  # the first that all runs have decides
 _FEWEST_BLOCKS = 3
 _ENOUGH_SEEDS = 3
@@ -142,7 +143,8 @@ class StudyComparison:
         for pair, change in zip(self.pairs, self.by_setup, strict=True):
             row = {title: cells.get(self.metric) for title, cells in _columns(change).items()}
             rows[pair[0].setup] = {"seeds": " and ".join(str(len(g.runs)) for g in pair)} | row
-        verdict = f"{label} {overall['difference']:+.4f}: {_SENTENCES[overall['verdict']]}"
+        sentence = _SENTENCES[overall["verdict"]] if overall["interval"] else _NO_INTERVAL
+        verdict = f"{label} {overall['difference']:+.4f}: {sentence}"
         parts = [
             f"Means over the seeds and over {', '.join(rows)}:",
             metric_table(_columns(self.overall)),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.errors import InputError, warn
-from sgccca.io.runs import ANSWERS_FILE, Run, find_runs
+from sgccca.io.runs import ANSWERS_FILE, Run, find_runs, is_run
 from sgccca.report.page import render
 from sgccca.report.run_answers import read_answers
 from sgccca.report.runs_page import write_runs_report
@@ -19,7 +19,7 @@ def write_report_with_cases(
 ) -> dict[str, Any]:
     """The page for runs, which for a single run includes the viewer."""
     run, *others = find_runs(paths)
-    if others:
+    if others and not (len(paths) == 1 and is_run(paths[0])):  # those lie below the one named
         if stretch:
             raise InputError("--frames is for a rig or a single run", "name one, or leave it out")
         return write_runs_report(paths, output)

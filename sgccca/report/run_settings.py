@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sgccca.io.runs import Run, intact, is_run
+from sgccca.io.runs import Run, intact
 
 # Keys that change no result, or that repeat another key. Each stands for all keys below it.
 _IGNORED = (
@@ -21,6 +21,9 @@ _IGNORED = (
     "method.embedding_size",
     "trainer.accelerator",
     "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+    "trainer.profiler",
+    "trainer.strategy",
     "callbacks.answers",
     "callbacks.intervals",
     "callbacks.metrics",
@@ -30,6 +33,7 @@ _IGNORED = (
     "callbacks.stress.sweep_pairs",
 )
 MEASUREMENTS = ("metrics", "callbacks.stress")  # each may be switched off
+_PEAK_RATE = "checkpoint.training.scheduler.max_lr"  # it repeats the rate
 DATA = ("setup", "data.rig")
 TRAINING = ("training", "trainer")
 
@@ -42,16 +46,16 @@ def settings_of(run: Run) -> dict[str, str]:
     """By dotted key, as on the command line. A null value is left out.
 
     A checkpoint stands for the settings of the run that made it, under `checkpoint.`, so that the
-    checkpoints of several seeds belong together. Where that run is gone, its path stands for it.
+    checkpoints of several seeds belong together. Version 0.1 stored only its path.
     """
     with intact(run.folder):
         settings = _own_settings(run)
         trained_on = run.metrics["run"].get("trained_on") or {}
-        if source := _source(run):
-            for key, value in _own_settings(source).items():
-                if settings.get(key) != value and not under(key, "pair_protocol", *MEASUREMENTS):
-                    settings[f"checkpoint.{key}"] = value
-            settings["checkpoint"] = Path(settings["checkpoint"]).name
+        if "checkpoint" in run.metrics:
+            settings |= _flatten(run.metrics["checkpoint"], "checkpoint.")
+            if settings.get(_PEAK_RATE) == settings.get("checkpoint.training.optimizer.lr"):
+                settings.pop(_PEAK_RATE, None)
+            settings["checkpoint"] = Path(settings.get("checkpoint", "")).name
         if trained_on.get("setup", settings["setup"]) != settings["setup"]:
             settings["checkpoint.setup"] = str(trained_on["setup"])
         return settings
@@ -70,13 +74,15 @@ def depends_on_seed(run: Run) -> bool:
     """Whether training went into its weights, other than those that ship with a method."""
     if _fitted(run):
         return True
-    source = _source(run)
-    return "trained_on" in run.metrics["run"] and (source is None or _fitted(source))
+    made_with = run.metrics.get("checkpoint")
+    return "trained_on" in run.metrics["run"] and (made_with is None or "training" in made_with)
 
 
 def _own_settings(run: Run) -> dict[str, str]:
     about, fitted = run.metrics["run"], _fitted(run)
     settings = {k: v for k, v in _flatten(run.config) if not under(k, *_IGNORED)}
+    if settings.get("trainer.devices", "").startswith("["):  # only their number counts
+        settings["trainer.devices"] = str(settings["trainer.devices"].count(",") + 1)
     data = run.config.get("data") or {}
     paths = {str(data[name]) for name in ("root", "rig") if data.get(name)}
     for key, value in list(settings.items()):
@@ -108,17 +114,6 @@ def _fitted(run: Run) -> bool:
         return True
     given = run.config.get("checkpoint") or (run.config.get("method") or {}).get("shipped_weights")
     return bool(run.config) and not given
-
-
-def _source(run: Run) -> Run | None:
-    """The run that wrote this run's checkpoint, if it is still there."""
-    checkpoint = Path(str(run.config.get("checkpoint")))
-    if checkpoint.name not in ("best.ckpt", "last.ckpt") or not is_run(checkpoint.parent):
-        return None
-    source = Run.read(checkpoint.parent)
-    trained_on = (run.metrics["run"].get("trained_on") or {}).items()
-    same = all(source.metrics["run"].get(key, value) == value for key, value in trained_on)
-    return source if same and source.config else None
 
 
 def _flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

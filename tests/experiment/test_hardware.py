@@ -48,6 +48,16 @@ def test_a_gpu_that_torch_cannot_use_gets_the_install_command(install_gpu, listi
 
 @without_cuda
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "listing",
+    ["RTX 5090, 570.86, 12.0", "A100, 515.65, 8.0", "Failed to initialize NVML: version mismatch"],
+)
+def test_a_driver_that_no_build_suits_is_named(install_gpu, listing):
+    install_gpu(listing)
+    with pytest.warns(UserWarning, match=f"{listing[:4]}.*install NVIDIA's driver 580"):
+        assert choose_accelerator("auto") == "cpu"
+
+
 def test_a_gpu_that_the_user_has_hidden_or_declined_is_no_fault(install_gpu, monkeypatch):
     install_gpu("NVIDIA A100, 535.104.05, 8.0")
     assert hardware.choose_accelerator("cpu") == "cpu"

@@ -13,6 +13,7 @@ from sgccca.io.runs import find_runs
 from sgccca.report import figures
 from sgccca.report.study import group_runs
 from tests.report.made import made_run
+from tests.runs import SMALL
 
 AWKWARD = r"[a]_b & 50% #1 $x^2$ {~} \end <i>|*--"
 
@@ -95,17 +96,37 @@ def test_a_repeated_seed_and_an_unfinished_job_are_left_out_aloud(rows, tmp_path
     assert "other results" in older
 
 
-def test_checkpoints_are_grouped_by_the_runs_that_made_them(rows, tmp_path, tmp_path_factory):
-    trained = tmp_path_factory.mktemp("trained")
+def test_checkpoints_are_grouped_by_the_runs_that_made_them(rows, sgccca, tmp_path):
+    """Each training replaces the last, so nothing can be looked up at the checkpoint's path."""
+    words, trained = [*SMALL, "trainer.max_epochs=1"], tmp_path / "trained"
     for seed, rate in enumerate([0.1, 0.1, 0.2]):
-        made_run(trained / str(seed), 0.5, seed, {"training.optimizer.lr": rate})
-        settings = {"checkpoint": str(trained / str(seed) / "best.ckpt")}
-        made_run(tmp_path / str(seed), 0.5, 0, settings, trained_on={"setup": "sim", "seed": seed})
+        sgccca(
+            "train",
+            *words,
+            f"seed={seed}",
+            f"training.optimizer.lr={rate}",
+            f"output_dir={trained}",
+        )
+        sgccca(
+            "evaluate", *SMALL, f"checkpoint={trained}/best.ckpt", f"output_dir={tmp_path}/{seed}"
+        )
+        shutil.rmtree(trained)
     key = "checkpoint.training.optimizer.lr"
     found = [(row["settings"], row["seeds"]) for row in rows()]
     assert found == [({key: "0.1"}, ["0", "1"]), ({key: "0.2"}, ["2"])]
-    shutil.rmtree(trained)
-    assert [row["seeds"] for row in rows()] == [["0"], ["1"], ["2"]]
+
+
+def test_seeds_on_different_gpus_are_averaged(rows, tmp_path):
+    for seed, devices in enumerate([[0], [1], 1]):
+        made_run(tmp_path / str(seed), 0.5, seed, {"trainer.devices": devices})
+    assert [row["seeds"] for row in rows()] == [["0", "1", "2"]]
+
+
+def test_runs_below_a_run_count_too(rows, tmp_path):
+    shutil.copytree(made_run(tmp_path / "below", 0.5, 1), tmp_path, dirs_exist_ok=True)
+    made_run(tmp_path / "further" / "below", 0.5, 2)
+    shutil.rmtree(tmp_path / "below")
+    assert [row["seeds"] for row in rows()] == [["1", "2"]]
 
 
 def test_a_run_of_the_first_release_without_its_configuration(sgccca, repository):
