@@ -20,11 +20,11 @@ METHODS = {
 
 # Where a method's own schedule would take minutes of one core, it gets a shorter one.
 _SCHEDULES = {
-    **{("sgc", setup): "trainer.max_epochs=10" for setup in PERMUTATIONS},
-    ("sgc", "wildtrack"): "trainer.max_epochs=20",
+    **{("sgc", setup): "trainer.max_epochs=20" for setup in PERMUTATIONS},
+    ("sgc", "wildtrack"): "trainer.max_epochs=50",
     ("sgc", "wildtrack_detections"): "trainer.max_epochs=20",
     **{("gnn_cca", setup): "trainer.max_epochs=10" for setup in LEAVE_ONE_OUT},
-    ("gnn_cca", "wildtrack"): "trainer.max_epochs=4 training.batch_size=2",
+    ("gnn_cca", "wildtrack"): "trainer.max_epochs=10 training.batch_size=4",
     ("gnn_cca", "wildtrack_detections"): "trainer.max_epochs=4 training.batch_size=2",
     ("self_mva", "wildtrack_detections"): "trainer.max_epochs=20",
 }
@@ -63,7 +63,7 @@ class Run:
 
 
 def papers_protocol(setup: str) -> Run:
-    return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=10")
+    return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=20")
 
 
 # SGC-CCA's Fig. 3, and Tables 2 to 4 of "Ranking vs. Assignment".

@@ -1,6 +1,7 @@
 """Devices, Slurm and threads. GPUs and Slurm are stand-ins: a script, and its variables."""
 
 import os
+from unittest import mock
 
 import pytest
 import torch
@@ -48,6 +49,7 @@ def test_a_gpu_that_torch_cannot_use_gets_the_install_command(install_gpu, listi
 
 @without_cuda
 @pytest.mark.filterwarnings("error")
+@without_cuda
 @pytest.mark.parametrize(
     "listing",
     ["RTX 5090, 570.86, 12.0", "A100, 515.65, 8.0", "Failed to initialize NVML: version mismatch"],
@@ -55,7 +57,7 @@ def test_a_gpu_that_torch_cannot_use_gets_the_install_command(install_gpu, listi
 def test_a_driver_that_no_build_suits_is_named(install_gpu, listing):
     install_gpu(listing)
     with pytest.warns(UserWarning, match=f"{listing[:4]}.*install NVIDIA's driver 580"):
-        assert choose_accelerator("auto") == "cpu"
+        assert hardware.choose_accelerator("auto") == "cpu"
 
 
 def test_a_gpu_that_the_user_has_hidden_or_declined_is_no_fault(install_gpu, monkeypatch):
@@ -76,8 +78,13 @@ def test_the_gpu_checks_trial_reports_its_device_and_time():
     assert (device, seconds > 0, ari > 0.5) == ("cpu", True, True)
 
 
-def slurm(monkeypatch, tasks, srun):
-    monkeypatch.setattr(os, "environ", dict(os.environ))  # Lightning adds to it
+@pytest.fixture(autouse=True)
+def own_environment():
+    with mock.patch.dict(os.environ):  # Lightning adds to it
+        yield
+
+
+def slurm(tasks, srun):
     os.environ |= {"SLURM_NTASKS": str(tasks), "SLURM_PROCID": "0", "SLURM_LOCALID": "0"}
     os.environ |= {"SLURM_NODEID": "0", **({"SLURM_STEP_ID": "0"} if srun else {})}
 
@@ -87,23 +94,21 @@ def slurm(monkeypatch, tasks, srun):
     [(1, True, 2, False), (1, False, 2, False), (4, False, 2, False), (2, True, 2, True)],
 )
 def test_under_slurm_a_run_has_the_processes_that_it_asks_for(
-    monkeypatch, tasks, srun, devices, started_by_slurm
+    tasks, srun, devices, started_by_slurm
 ):
-    slurm(monkeypatch, tasks, srun)
+    slurm(tasks, srun)
     options = {"accelerator": "cpu", "devices": devices, "strategy": "auto", "logger": False}
     trainer = Trainer(**options | hardware.process_options(options))
     assert trainer.world_size == devices
     assert trainer.strategy.cluster_environment.creates_processes_externally == started_by_slurm
 
 
-def test_slurm_tasks_that_do_not_fit_are_refused_and_idle_ones_are_not(
-    sgccca, tmp_path, monkeypatch
-):
+def test_slurm_tasks_that_do_not_fit_are_refused_and_idle_ones_are_not(sgccca, tmp_path):
     words = [*SMALL, "method=distance", "trainer.accelerator=cpu", f"output_dir={tmp_path}"]
-    slurm(monkeypatch, 4, srun=False)
+    slurm(4, srun=False)
     assert sgccca("evaluate", *words)[0] == 0
     assert metrics_of(tmp_path)["run"]["device"] == "cpu"
-    slurm(monkeypatch, 4, srun=True)
+    slurm(4, srun=True)
     status, _, err = sgccca("evaluate", *words, "trainer.devices=2")
     assert status == 2
     assert "started 4 task(s), and the trainer wants 2" in err

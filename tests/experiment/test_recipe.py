@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,11 +11,19 @@ from sgccca.cli import main
 from sgccca.datamodules import Splits
 from sgccca.experiment.recipe import data_checksums
 from sgccca.io.own_rig.writer import write_rig
+from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint
 from sgccca.simulate import simulate
 from tests.runs import QUICK, metrics_of
 from tests.video.made import recording_of
 
 RECORDING = simulate(0, 20, appearance=0.8)
+
+
+def write(recording, folder):
+    write_rig(recording, folder)
+    np.save(folder / "features.npy", recording.embedding.numpy())
+    with (folder / "rig.yaml").open("a") as file:
+        file.write("embeddings: features.npy\n")
 
 
 def arguments(rig, folder):
@@ -25,7 +34,7 @@ def arguments(rig, folder):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("trained")
-    write_rig(RECORDING, root / "rig")
+    write(RECORDING, root / "rig")
     assert main(arguments(root / "rig", root / "run")) == 0
     return root
 
@@ -43,7 +52,7 @@ def changed(what):
 
 @pytest.mark.parametrize("what", ["calibration", "features", "frames, times and scores"])
 def test_corrected_data_do_not_resume(trained, sgccca, tmp_path, what):
-    write_rig(changed(what), tmp_path)
+    write(changed(what), tmp_path)
     status, _, err = sgccca(*arguments(tmp_path, trained / "run"))
     assert status == 2
     assert f"whose checksum of {what} is" in err
@@ -75,7 +84,9 @@ def test_another_starting_checkpoint_under_the_same_name_does_not_resume(trained
     words = [*arguments(trained / "rig", tmp_path / "run"), f"checkpoint={start}", "seed=1"]
     assert sgccca(*words)[0] == 0
     assert metrics_of(tmp_path / "run")["inputs"] == metrics_of(trained / "run")["inputs"]
-    shutil.copy(tmp_path / "run/best.ckpt", start)
+    other = read_checkpoint(start)[1]
+    other["state_dict"]["method.network.source.bias"] += 1
+    write_checkpoint(start, other)
     assert "whose checksum of starting weights is" in sgccca(*words)[2]
 
 
