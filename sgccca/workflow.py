@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.calibrate.rig_file import calibrate_rig_file
-from sgccca.check import check
-from sgccca.detect.job import TABLE, DetectOptions, detect_rig, warn_of_empty_cameras
+from sgccca.check import check_rig
+from sgccca.detect.job import TABLE, DetectOptions, detect_rig, warn_of_cameras
 from sgccca.detect.sources import named_rig, open_sources
 from sgccca.errors import InputError, require_between, warn
-from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
+from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.tracks import Outputs, track_files
@@ -76,6 +76,14 @@ class Workflow:
 
     def run(self) -> None:
         """Raises `StepError` at the first step that fails. Those before it stay done."""
+        try:
+            self._run()
+        except InputError:
+            if "detect" in self.steps and "track" not in self.steps and self._tables[0].exists():
+                warn(f"{self._tables[0]} and the files beside it are those of an earlier run")
+            raise
+
+    def _run(self) -> None:
         rig = named_rig(self._sources)
         if rig and (self._options.keep_boxes or not (rig.videos or rig.images)):
             origin = self._copy(rig)
@@ -92,6 +100,9 @@ class Workflow:
     def _detect(self) -> str:
         options = self._options.detect
         sources = open_sources(self._sources, options.fps)
+        if len(sources.cameras) == 1 and _lacks_calibration(sources.config):
+            fix = "give two or more videos, or a rig with this camera's calibration"
+            raise InputError("one camera alone cannot be calibrated from its people", fix)
         footage = [
             (
                 camera.name,
@@ -106,10 +117,25 @@ class Workflow:
         key = self._origin((deciding, footage), files, sources.inputs)
         outputs = [self._rig_file, self.rig / TABLE]
         found = self._step("detect", key, outputs, lambda: detect_rig(sources, self.rig, options))
-        warn_of_empty_cameras(found, options.min_score)
+        warn_of_cameras(found, options.min_score)
         if not found["boxes"]:
             raise StepError("nobody was found in any camera", "see the warnings above")
+        self._require_shared_frames(sources.config)
         return key
+
+    def _require_shared_frames(self, detected: RigConfig) -> None:
+        """An edited frame_offset can move a camera's boxes between those of the others."""
+        every, before = (
+            self._options.detect.every,
+            {c.name: c.frame_offset for c in detected.cameras},
+        )
+        moved = [c.frame_offset - before.get(c.name, 0) for c in read_rig_config(self.rig).cameras]
+        if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
+            raise StepError(
+                f"with --every {every}, these frame offsets leave cameras no frame in common",
+                f"use multiples of {every}, or give this rig as the source, with another -o",
+                self._rig_file,
+            )
 
     def _copy(self, rig: RigConfig) -> str:
         def copy() -> Result:
@@ -175,8 +201,7 @@ class Workflow:
                 )
             return result
 
-        cameras = read_rig_config(self.rig).cameras
-        if any(camera.homography is None and camera.projection is None for camera in cameras):
+        if _lacks_calibration(read_rig_config(self.rig)):
             self._journal.remember("calibrate", None)
         elif self._journal.recall("calibrate", origin) is None:
             return
@@ -184,12 +209,10 @@ class Workflow:
 
     def _check(self) -> None:
         def run_check() -> Result:
-            findings = check(read_rig(config, embeddings=False), timed=Detections(config).by_time)
+            findings = check_rig(self.rig)
             return findings.to_json() | {
                 "fault_lines": list(map(str, findings.problems)),
-                "advice_lines": [
-                    f'camera "{n}": {c.advice}' for n, c in findings.cameras.items() if c.advice
-                ],
+                "advice_lines": list(map(str, findings.advice)),
             }
 
         config = read_rig_config(self.rig)
@@ -235,6 +258,10 @@ class Workflow:
         self.steps[name] = {"reused": reused, **result}
         self._on_step(name, self.steps[name])
         return result
+
+
+def _lacks_calibration(rig: RigConfig) -> bool:
+    return any(camera.homography is None and camera.projection is None for camera in rig.cameras)
 
 
 def _small_inputs(rig: RigConfig) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from sgccca.errors import InputError, suggest
+from sgccca.errors import InputError, suggest, warn
 
 LOWEST_SCORE = 0.05  # detectors return, and the cache keeps, boxes down to this score
 _MOST_OVERLAP = 0.7  # IoU; two people in a crowd rarely overlap more
@@ -36,6 +36,9 @@ def person_classes(labels: Mapping[int, str], wanted: str | None, model: str) ->
     if found := [n for n, label in labels.items() if label.lower() in names or str(n) == wanted]:
         return found
     if len(labels) == 1 and not wanted:
+        warn(
+            f'detector {model} has only the class "{next(iter(labels.values()))}", taken as people'
+        )
         return list(labels)
     missing = wanted or _PERSON_LABELS[0]
     raise InputError(

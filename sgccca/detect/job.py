@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,7 @@ class _Counts:
     pictures: int
     cached: int = 0  # pictures that an earlier run had done
     boxes: int = 0
+    damaged: list[int] = field(default_factory=list)  # the pictures that cannot be read
 
 
 def load_detector(options: DetectOptions) -> Detector:
@@ -101,9 +102,14 @@ def detect_rig(
     }
 
 
-def warn_of_empty_cameras(detected: dict[str, Any], min_score: float) -> None:
-    """`detected` is the result of `detect_rig`."""
+def warn_of_cameras(detected: dict[str, Any], min_score: float) -> None:
+    """Of damaged pictures and of empty videos. `detected` is the result of `detect_rig`."""
     for name, counts in detected["cameras"].items():
+        if damaged := counts["damaged"]:
+            warn(
+                f'camera "{name}": {len(damaged):,} of its pictures are damaged and have no boxes; '
+                f"the first is number {damaged[0]:,}, from 0"
+            )
         if not counts["boxes"]:
             warn(
                 f'camera "{name}": nobody was found in its {counts["pictures"]:,} pictures with a '
@@ -130,21 +136,30 @@ class _Job:
                     progress.total -= len(part)  # so the rate and the time left stay true
                     yield stored[0]
                     continue
-                boxes = self._detect(camera, part, progress)
-                if self._cache:
+                boxes, damaged = self._detect(camera, part, progress)
+                counts.damaged += damaged
+                if self._cache and not damaged:  # so that a later run reports them too
                     self._cache.save(key, boxes=boxes)
                 yield boxes
 
-    def _detect(self, camera: CameraSource, numbers: np.ndarray, progress: tqdm) -> np.ndarray:
-        detector, found = self._detector, []
-        batches = _split(numbers, self._batch_size)
-        inputs = (detector.prepare([camera.read(n) for n in batch.tolist()]) for batch in batches)
-        with closing(ahead(inputs)) as prepared:
-            for batch, tensors in zip(batches, prepared, strict=True):
-                found += detector.find(tensors, camera.size)
+    def _detect(
+        self, camera: CameraSource, numbers: np.ndarray, progress: tqdm
+    ) -> tuple[np.ndarray, list[int]]:
+        """The boxes, and the numbers of the pictures that cannot be read."""
+
+        def prepare(batch: np.ndarray) -> tuple[list[int], Any]:
+            pictures = {n: picture for n in batch.tolist() if (picture := camera.read(n))}
+            return [*pictures], self._detector.prepare([*pictures.values()]) if pictures else None
+
+        found, done, batches = [np.empty((0, 6))], [], _split(numbers, self._batch_size)
+        with closing(ahead(map(prepare, batches))) as prepared:
+            for batch, (read, tensors) in zip(batches, prepared, strict=True):
+                people = self._detector.find(tensors, camera.size) if read else []
+                for number, boxes in zip(read, people, strict=True):
+                    found.append(np.column_stack([np.full(len(boxes), number), boxes]))
+                done += read
                 progress.update(len(batch))
-        number = numbers.repeat([len(boxes) for boxes in found])
-        return np.column_stack([number, np.concatenate(found)])
+        return np.concatenate(found), np.setdiff1d(numbers, done).tolist()
 
 
 def _rows(boxes: np.ndarray, camera: CameraSource, min_score: float) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import mimetypes
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -15,11 +16,13 @@ from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig, read_rig_config
 from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.utils.files import image_files
-from sgccca.video.decoder import VideoReader, frame_rate
+from sgccca.video.decoder import STEADY_COPY, DamagedPictureError, VideoReader, frame_rate
 from sgccca.video.pictures import open_pictures
 
-_VIDEO_SUFFIXES = {".avi", ".flv", ".h264", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".ts"}
-_VIDEO_SUFFIXES |= {".webm", ".wmv"}
+_VIDEO_NAME = re.compile(
+    r"\.(3gp|asf|avi|dav|flv|h?26[45]|hevc|m2?ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mxf|ogv|ts|webm|wmv)",
+    re.IGNORECASE,
+)
 
 
 class CameraSource:
@@ -34,15 +37,16 @@ class CameraSource:
                 raise InputError("holds no pictures", "name a video or a folder of frames", path)
             with closing(self._reader):
                 self.size = self._reader.read(0).size
-        if isinstance(self._reader, VideoReader) and (lost := self._reader.lost_seconds):
-            warn(
-                f'{path}: camera "{name}": the file is truncated, and lacks its last {lost:.1f} s. '
-                f"Its first {self.length:,} pictures are used; copy it again if you have the rest"
-            )
+        if isinstance(self._reader, VideoReader):
+            self._warn_of_flaws(self._reader)
 
-    def read(self, number: int) -> Image.Image:
+    def read(self, number: int) -> Image.Image | None:
+        """None if the picture is damaged."""
         with self._named():
-            picture = self._reader.read(number)
+            try:
+                picture = self._reader.read(number)
+            except DamagedPictureError:
+                return None
             if picture.size != self.size:
                 raise InputError(
                     f"picture {number:,} is {picture.width}×{picture.height}, but the first is "
@@ -59,6 +63,20 @@ class CameraSource:
 
     def close(self) -> None:
         self._reader.close()
+
+    def _warn_of_flaws(self, video: VideoReader) -> None:
+        who = f'{self.path}: camera "{self.name}"'
+        if video.lost_seconds:
+            warn(
+                f"{who}: the file is truncated, and lacks its last {video.lost_seconds:.1f} s. "
+                f"Its first {self.length:,} pictures are used; copy it again if you have the rest"
+            )
+        if uneven := video.unsteadiness:
+            warn(
+                f"{who}: pictures are lost, or the rate changes: near {uneven.near:.1f} s they are "
+                f"{uneven.stray:.2f} s off a steady rate. Pictures are matched by number, so "
+                f"this camera will be out of step; {STEADY_COPY}"
+            )
 
     @contextmanager
     def _named(self) -> Iterator[None]:
@@ -77,7 +95,10 @@ class Sources:
 
     def numbers(self, camera: CameraSource, every: int) -> np.ndarray:
         """The camera's pictures that belong to every n-th frame of the rig."""
-        return np.flatnonzero(self.frames(camera) % every == 0)
+        if not len(numbers := np.flatnonzero(self.frames(camera) % every == 0)):
+            cause = f'--every {every} leaves none of the pictures of camera "{camera.name}"'
+            raise InputError(cause, "give a smaller number", camera.path)
+        return numbers
 
     def frames(self, camera: CameraSource) -> np.ndarray:
         """[pictures] each one's frame on the rig's clock."""
@@ -99,7 +120,7 @@ def open_sources(paths: Sequence[Path], fps: float | None = None) -> Sources:
     """Open every camera, so that a bad file is found before any long work.
 
     Args:
-        paths: One rig; or a video or a folder of frames for each camera; or a folder of videos.
+        paths: One rig; or a video or a folder of frames for each camera; or a folder of those.
         fps: The rate of all cameras, in place of the rig's and the videos' own.
     """
     if rig := named_rig(paths):
@@ -108,7 +129,7 @@ def open_sources(paths: Sequence[Path], fps: float | None = None) -> Sources:
             rig, table=None, mot_files={}, embeddings=None, time_tolerance=None, local_ids=False
         )
     else:
-        footage = _by_name([file for path in paths for file in _videos_in(path) or [path]])
+        footage = _by_name([file for path in paths for file in _cameras_in(path)])
         cameras, inputs = [CameraSource(*named) for named in footage.items()], [*footage.values()]
         config = RigConfig(
             Path("videos"),
@@ -147,12 +168,19 @@ def _cameras_of_rig(rig: RigConfig) -> list[CameraSource]:
     return cameras
 
 
-def _videos_in(path: Path) -> list[Path]:
-    """The videos of a folder, unless it is a folder of frames."""
-    files = sorted(path.glob("[!.]*")) if path.is_dir() else []
-    videos = [file for file in files if file.suffix.lower() in _VIDEO_SUFFIXES]
-    # Each video may have a thumbnail beside it.
-    return videos if len(image_files(path)) <= len(videos) else []
+def _cameras_in(path: Path) -> list[Path]:
+    """The path itself; or what it holds, if that is videos or folders of frames."""
+    files, stills = sorted(path.glob("[!.]*")), image_files(path)
+    if not (videos := [file for file in files if _VIDEO_NAME.fullmatch(file.suffix)]):
+        return [path] if stills else [file for file in files if image_files(file)] or [path]
+    if len(stills) > len(videos):  # more than a thumbnail for each
+        cause = f"holds both {len(stills):,} pictures and videos, such as {videos[0].name}"
+        raise InputError(cause, "name the videos themselves, or keep the frames apart", path)
+    smallest = min(video.stat().st_size for video in videos)
+    for file in files:
+        if file not in videos + stills and file.is_file() and file.stat().st_size > smallest / 2:
+            warn(f"{file} is left out; if it is a camera's video, name all the videos one by one")
+    return videos
 
 
 def _by_name(paths: list[Path]) -> dict[str, Path]:
@@ -194,11 +222,11 @@ def _warn_of_unequal_lengths(sources: Sources) -> None:
     last = max(ends, key=ends.__getitem__)
     for camera, end in ends.items():
         interval = fps / rates[camera.name] if fps and camera.name in rates else 1
-        if (early := ends[last] - end) > interval:
+        shorter = np.ptp(sources.frames(last)) - np.ptp(sources.frames(camera))
+        if min(early := ends[last] - end, shorter) > interval:
             gap = f"{early / fps:.1f} s" if fps else f"{early:,} frames"
             warn(
                 f'{camera.path}: camera "{camera.name}" ends {gap} before "{last.name}" '
-                f"({camera.length:,} pictures against {last.length:,}). That is harmless if they "
-                "started together; if not, the cameras need a frame_offset, which sgccca calibrate "
-                "and sgccca check look for"
+                f"({camera.length:,} pictures against {last.length:,}). That does no harm if they "
+                "start in step; if not, they need a frame_offset, which calibrate looks for"
             )

@@ -19,6 +19,7 @@ _USUAL_SIDE = 640  # pixels, for an export that leaves its size free
 _STRIDES = (8, 16, 32)  # pixels to a cell, in each of the three grids
 _GREY = 114  # what YOLO pads its pictures with
 _COCO_CLASSES = 80
+_MOST_FINISHED = 1000  # boxes; exports that choose their own give 100 or 300
 
 
 class _Layout(Enum):
@@ -94,9 +95,11 @@ class YoloDetector:
             raise self._unknown(f"its output has the shape {list(probe.shape)}")
         classes, cells = len(self._names) or _COCO_CLASSES, len(self._cells())
         _, rows, columns = probe.shape
-        if columns == 6 and rows not in (cells, 3 * cells) and not (probe[..., 5] % 1).any():
-            return _Layout.FINISHED, False
         usual = (4 + classes, 5 + classes)
+        with_extras = 6 < columns < rows <= _MOST_FINISHED and not {rows, columns} & {*usual}
+        few = (columns == 6 or with_extras) and rows not in (cells, 3 * cells)
+        if few and not (probe[..., 5] % 1).any():
+            return _Layout.FINISHED, False
         transposed = columns not in usual and (rows in usual or 5 <= rows < columns or columns < 5)
         transposed |= 5 <= rows <= columns == cells
         values = rows if transposed else columns

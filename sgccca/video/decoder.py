@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, dropwhile
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
@@ -20,8 +21,21 @@ from sgccca.utils.files import file_digest
 # These containers store when each picture is shown. In the others, such as AVI, the times are
 # guessed, so a picture is found by counting from the start.
 _SEEKABLE = {"mp4", "matroska"}
+_HELD_BACK = 2  # pictures that a decoder gives out of turn where a file breaks off
+_MOST_REORDERED = 16  # pictures that are stored after a key frame, and shown before it
 _ROUNDING = 3  # pictures by which a whole file's header may overstate its length
+_STRAY_PICTURES, _STRAY_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
+STEADY_COPY = "write a copy that fills the gaps with: ffmpeg -i VIDEO -fps_mode cfr NEW.mp4"
 _RECODE = "check that it plays, or convert it with: ffmpeg -i VIDEO -fps_mode passthrough NEW.mp4"
+
+
+class DamagedPictureError(InputError):
+    """One picture cannot be read, though others may be."""
+
+
+class Unsteadiness(NamedTuple):
+    stray: float  # seconds: the most by which a picture is off a steady rate
+    near: float  # seconds from the start to that picture
 
 
 def frame_rate(source: object) -> float | None:
@@ -37,6 +51,7 @@ class VideoReader:
 
     Attributes:
         lost_seconds: Above 0 if the file breaks off before the end that its header states.
+        unsteadiness: Set if the pictures are too uneven in time for a number to say when one was.
     """
 
     def __init__(self, path: Path) -> None:
@@ -44,6 +59,7 @@ class VideoReader:
         status = path.stat()
         self._index = _index(path.resolve(), status.st_size, status.st_mtime_ns)
         self._keys, self.lost_seconds = self._index.keys, self._index.lost_seconds
+        self.unsteadiness = self._index.unsteadiness
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._next = 0
@@ -66,8 +82,10 @@ class VideoReader:
                     picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
                     return picture.rotate(frame.rotation, expand=True)  # as a player shows it
                 if found > number:
-                    raise InputError(f"picture {number:,} is damaged", _RECODE, self.path)
-        raise self._too_short(self._next, number)
+                    break
+        if number < len(self):
+            raise DamagedPictureError(f"picture {number:,} is damaged", STEADY_COPY, self.path)
+        raise self._too_short(len(self), number)
 
     def file_of(self, number: int) -> Path:
         return self.path
@@ -91,15 +109,16 @@ class VideoReader:
         self.close()
         self._container, self._next, times = _open(self.path), start, self._index.times
         stream = self._container.streams.video[0]
-        frames = self._container.decode(stream)
         if times is None:
-            self._frames = enumerate(frames)
+            numbered = enumerate(_decoded(self._container.demux(stream)))
+            self._frames = ((number, frame) for number, frame in numbered if frame is not None)
             return
+        frames: Iterator[av.VideoFrame] = filter(None, _decoded(self._container.demux(stream)))
         if start:
             # One key early: some containers seek by decoding time, and would land too late.
             self._container.seek(int(times[self._key_frame_before(start - 1)]), stream=stream)
             packets = dropwhile(lambda p: p.pts != times[start], self._container.demux(stream))
-            frames = (frame for packet in packets for frame in packet.decode())
+            frames = filter(None, _decoded(packets))
             key = next((f for f in frames if (f.pts or 0) >= times[start]), None)
             if key is None or key.pts != times[start] or key.pict_type != PictureType.I:
                 # Intra-refresh marks frames as keys that only begin to renew the picture. What
@@ -118,12 +137,22 @@ class VideoReader:
         )
 
 
+def _decoded(packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame | None]:
+    """None in place of a damaged packet's picture. Decoding goes on after it, as in a player."""
+    for packet in packets:
+        try:
+            yield from cast(list[av.VideoFrame], packet.decode())
+        except av.FFmpegError:
+            yield None
+
+
 @dataclass(frozen=True, eq=False)
 class _Index:
     length: int
     times: np.ndarray | None  # [length] rising timestamps, if they can be trusted
     keys: np.ndarray  # the pictures at which decoding can start
     lost_seconds: float  # what the header promises beyond the file's end
+    unsteadiness: Unsteadiness | None
 
 
 @lru_cache(maxsize=256)
@@ -140,15 +169,35 @@ def _index(path: Path, size: int, modified: int) -> _Index:
             marks = ((p.pts, p.dts, p.duration, p.is_keyframe, p.is_corrupt) for p in shown)
             times, decoded, duration, is_key, is_cut = np.fromiter(marks, (float, 5)).T
             lost = _lost_seconds(container, np.fmax(times, decoded) + np.nan_to_num(duration))
+            tick = float(container.streams.video[0].time_base or 0)
+            held = _HELD_BACK * container.streams.video[0].codec_context.has_b_frames
+    # A recording that was cut mid-stream begins with packets that give no picture.
+    begun = np.ones(len(times), bool) if first.pts is None else ~(times < first.pts)
     whole = len(times) - int(is_cut[-1])
     if not seekable or np.isnan(times).any() or len(np.unique(times)) < len(times):
-        return _Index(whole, None, np.zeros(1, int), lost)
-    # A recording that was cut mid-stream begins with packets that give no picture.
-    rising = np.sort(times[times >= (first.pts or 0)])
+        # Later packets with early times only show that a clock was reset.
+        length = whole - int((~begun[: is_key.argmax() + _MOST_REORDERED]).sum())
+        length = max(length - held, 1) if lost or is_cut[-1] else length
+        return _Index(length, None, np.zeros(1, int), lost, _unsteadiness(decoded * tick))
+    rising = np.sort(times[begun])
     length = len(rising)
     if lost or is_cut[-1]:  # pictures are stored out of order, so the last ones have gaps
         length = int((rising <= np.fmax.reduce(decoded[:whole], initial=rising[0])).sum())
-    return _Index(length, rising, np.union1d(0, rising.searchsorted(times[is_key > 0])), lost)
+    keys = np.union1d(0, rising.searchsorted(times[is_key > 0]))
+    return _Index(length, rising, keys, lost, _unsteadiness(rising[:length] * tick))
+
+
+def _unsteadiness(seconds: np.ndarray) -> Unsteadiness | None:
+    """From each picture's time, which is NaN if unknown."""
+    number = np.flatnonzero(np.isfinite(seconds))
+    if len(number) < 3:
+        return None
+    seconds, number = seconds[number] - seconds[number[0]], number - number[0]
+    interval = seconds[-1] / number[-1]
+    stray = abs(seconds - interval * number)
+    if stray.max() <= max(_STRAY_PICTURES * interval, _STRAY_SECONDS):
+        return None
+    return Unsteadiness(float(stray.max()), float(seconds[stray.argmax()]))
 
 
 def _lost_seconds(container: InputContainer, ends: np.ndarray) -> float:

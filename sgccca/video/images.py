@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from sgccca.errors import InputError, warn
 from sgccca.utils.files import file_digest, image_files, natural_order
+from sgccca.video.decoder import DamagedPictureError
 
 
 class ImageReader:
@@ -45,7 +46,8 @@ class ImageReader:
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
             return picture.convert("RGB")
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise InputError(f"cannot be read as an image ({error})", "replace it", file) from error
+            cause = f"cannot be read as an image ({error})"
+            raise DamagedPictureError(cause, "replace it", file) from error
 
     def file_of(self, number: int) -> Path:
         return self._files[number]

@@ -1,15 +1,15 @@
 """One camera's pictures by the recording's frame numbers, checked against the rig."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError, require_choice
-from sgccca.video.decoder import VideoReader
+from sgccca.errors import InputError, require_choice, warn
+from sgccca.video.decoder import DamagedPictureError, VideoReader
 from sgccca.video.images import ImageReader
 
 
@@ -32,6 +32,35 @@ def read_pictures(
     wanted = np.fromiter(frames, np.int64)
     with closing(CameraPictures(recording, camera, wanted)) as pictures:
         yield from map(pictures.read, wanted.tolist())
+
+
+def pictures_to_show(
+    recording: Recording, camera: int, frames: np.ndarray
+) -> Generator[Image.Image | None, None, None]:
+    """The camera's picture at each of the rising frames, or None where it has none.
+
+    Videos need not begin or end together. A warning is given only for a picture that should be
+    there: one that has boxes, or one of footage that cannot be opened.
+    """
+    name, done = recording.rig.names[camera], 0
+    if footage := recording.footage.get(name):
+        boxed = np.isin(frames, recording.table["frame"][recording.table["camera"] == camera])
+        try:
+            with closing(CameraPictures(recording, camera, frames[:0])) as pictures:
+                shown, picture = -1, None
+                for frame, number in zip(frames, footage.numbers(frames).tolist(), strict=True):
+                    if number > shown:  # else a slower camera keeps its picture
+                        shown, picture = number, None
+                        if boxed[done]:
+                            pictures.require(frame)
+                        with suppress(DamagedPictureError):
+                            picture = pictures.read(frame) if pictures.has(frame) else None
+                    yield picture
+                    done += 1
+        except InputError as error:
+            since = f" from frame {frames[done]}" if done else ""
+            warn(f'{error}. Camera "{name}" is shown without its pictures{since}')
+    yield from [None] * (len(frames) - done)
 
 
 class CameraPictures:
@@ -59,6 +88,15 @@ class CameraPictures:
                 recording.name,
             )
         self._source.require(self._numbers(frames))
+
+    def require(self, frame: int) -> None:
+        self._source.require(self._numbers([frame]))
+
+    def has(self, frame: int) -> bool:
+        with suppress(InputError):
+            self.require(frame)
+            return True
+        return False
 
     def read(self, frame: int) -> Image.Image:
         number = int(self._numbers(frame))

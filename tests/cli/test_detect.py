@@ -1,12 +1,13 @@
 import json
 
+import av
 import pandas as pd
 import pytest
 
 from sgccca.errors import InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config
 from tests.detect.made import Reading
-from tests.video.made import numbered_video, save_images
+from tests.video.made import numbered_video, remux, save_images
 
 pytestmark = pytest.mark.filterwarnings("error::sgccca.errors.InputWarning")
 
@@ -73,7 +74,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(sgccca, tmp_path, detector)
     assert not list(tmp_path.glob("rig/[!.]*"))
     detector.dies_after, detector.seen = 999, []
     assert json.loads(sgccca("detect", "a.mp4", "-o", "rig", "--json")[1])["cameras"] == {
-        "a": {"pictures": 80, "cached": 64, "boxes": 80}
+        "a": {"pictures": 80, "cached": 64, "boxes": 80, "damaged": []}
     }
     assert detector.seen == list(range(64, 80))
     assert read_rig("rig").table["x"].tolist() == list(range(80))
@@ -107,7 +108,9 @@ def test_a_bad_source_is_named_before_any_detection(sgccca, tmp_path, detector):
     (tmp_path / "nothing.mp4").touch()
     (tmp_path / "bare").mkdir()
     save_images(tmp_path / "frames", ["0.png"])
+    numbered_video(save_images(tmp_path / "mixed", ["0.png", "1.png"]) / "c.mp4", 2)
     for source, message in {
+        "mixed": "holds both 2 pictures and videos",
         "gone.mp4": 'camera "gone": there is no such video',
         "half.mp4": 'camera "half": cannot be read as video (it is truncated',
         "nothing.mp4": 'camera "nothing": cannot be read as video (the file is empty)',
@@ -137,6 +140,47 @@ def test_a_truncated_video_is_used_as_far_as_it_goes(sgccca, tmp_path, suffix, s
     table = read_rig("rig").table
     assert table["frame"].tolist() == table["x"].tolist()
     assert 40 < len(table) < 75
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_a_video_that_has_lost_pictures_is_pointed_out(sgccca, tmp_path, suffix):
+    whole = numbered_video(tmp_path / "whole.mp4", 100, g="1")
+    video = remux(whole, tmp_path / f"ip.{suffix}", lambda packets: packets[:43] + packets[47:])
+    with pytest.warns(InputWarning, match=r'"ip": pictures are lost.*near 1\.\d s.*-fps_mode cfr'):
+        assert sgccca("detect", video, "-o", "rig")[0] == 0
+
+
+def test_a_stream_that_was_cut_between_key_frames_begins_at_the_next(sgccca, tmp_path):
+    whole = numbered_video(tmp_path / "whole.ts", 50, g="12", bf="2", sc_threshold="0")
+    video = remux(whole, tmp_path / "cut.ts", lambda packets: packets[5:])
+    assert sgccca("detect", video, "-o", "rig")[0] == 0
+    assert read_rig("rig").table["x"].tolist() == list(range(12, 50))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "avi"])
+def test_damaged_pictures_are_passed_over_and_named(sgccca, tmp_path, suffix):
+    video = numbered_video(tmp_path / f"a.{suffix}", 60, g="1")
+    content = bytearray(video.read_bytes())
+    with av.open(str(video)) as container:
+        for packet in list(container.demux())[40:45]:
+            content[packet.pos : packet.pos + packet.size] = bytes(packet.size)
+    video.write_bytes(content)
+    for _ in range(2):  # the cache must not hide them
+        with pytest.warns(InputWarning, match='"a": 5 of its pictures are damaged.* number 40,'):
+            assert sgccca("detect", video, "-o", "rig")[0] == 0
+    table = read_rig("rig").table
+    assert table["frame"].tolist() == table["x"].tolist() == [*range(40), *range(45, 60)]
+
+
+def test_a_folder_of_cameras_leaves_nothing_out_in_silence(sgccca, tmp_path):
+    for name in ("c1", "c2"):
+        save_images(tmp_path / "frames" / name, ["0.png"])
+    sgccca("detect", "frames", "-o", "rig")
+    assert read_rig("rig").rig.names == ("c1", "c2")
+    (tmp_path / "b.rec").write_bytes(numbered_video(tmp_path / "a.m2ts", 2).read_bytes())
+    with pytest.warns(InputWarning, match=r"b\.rec is left out"):
+        sgccca("detect", ".", "-o", "rig")
+    assert read_rig("rig").rig.names == ("a",)
 
 
 def test_a_shorter_video_and_an_empty_one_are_pointed_out(sgccca, tmp_path, detector):

@@ -39,6 +39,10 @@ def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeyp
     assert read_rig_config("out/rig").embeddings is None
     assert redone(sgccca, *words, "--every", 2)[0] == "detect"
     assert set(pd.read_csv("out/tracks.csv")["frame"]) == {0, 2, 4, 6}
+    rig = tmp_path / "out" / "rig" / "rig.yaml"
+    rig.write_text(rig.read_text().replace("  b:\n", "  b:\n    frame_offset: 3\n"))
+    with pytest.warns(InputWarning, match="those of an earlier run"):
+        assert "no frame in common" in sgccca("run", *words, "--every", 2, "-o", "out")[2]
 
 
 def test_a_fault_stops_the_run_until_the_rig_is_corrected(sgccca, tmp_path):
@@ -66,13 +70,13 @@ def test_a_camera_that_sees_nobody_stops_the_calibration(sgccca, tmp_path, monke
         status, _, errors = sgccca("run", "a.mp4", "b.mp4", "wall.mp4", "-o", "out")
     assert (status, "could not calibrate" in errors, '"wall"' in errors) == (2, True, True)
     assert len(read_rig("out/rig"))
-    with pytest.warns(InputWarning, match='camera "wall": nobody was found'):
-        status, _, errors = sgccca("run", "wall.mp4", "-o", "other")
+    with pytest.warns(InputWarning, match="nobody was found"):
+        status, _, errors = sgccca("run", "a.mp4", "wall.mp4", "-o", "other", "--min-score", 1)
     assert (status, "nobody was found in any camera" in errors) == (2, True)
 
 
 def test_what_can_be_refused_is_refused_before_detection(sgccca, tmp_path, monkeypatch):
-    _, detector = filmed(tmp_path, ["a.mp4"], monkeypatch, frames=2)
+    _, detector = filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=2)
     (tmp_path / "people.csv").write_text("mine")
     for words, message in [
         (["-o", "out", "--method", "raylnk"], 'did you mean "raylink"'),
@@ -82,6 +86,7 @@ def test_what_can_be_refused_is_refused_before_detection(sgccca, tmp_path, monke
         (["-o", "a.mp4"], "is not a folder"),
         (["-o", "."], "people.csv: exists already"),
     ]:
-        status, _, errors = sgccca("run", "a.mp4", *words)
+        status, _, errors = sgccca("run", "a.mp4", "b.mp4", *words)
         assert (status, message in errors) == (2, True), errors
+    assert "one camera alone" in sgccca("run", "a.mp4", "-o", "out")[2]
     assert detector.seen == []

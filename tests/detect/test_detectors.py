@@ -50,9 +50,10 @@ LAYOUTS = {
     "v8, pose": (candidates(CELLS, 1, extra=51).swapaxes(1, 2), ["person"]),
     "v8, masks": (candidates(CELLS, 3, extra=32).swapaxes(1, 2), ["Person", "cart", "dog"]),
     "v5": (candidates(3 * CELLS, objectness=True), None),
-    "v5, one class": (candidates(3 * CELLS, 1, objectness=True), ["worker"]),
+    "v5, one class": (candidates(3 * CELLS, 1, objectness=True), ["pedestrian"]),
     "v6": (candidates(CELLS, objectness=True), None),
     "v10": (np.vstack([OBJECTS, np.zeros((297, 6))])[None], None),
+    "26, pose": (np.pad(OBJECTS, ((0, 297), (0, 51)))[None], ["person"]),
     "v7, end to end": (np.column_stack([[0, 0, 0], OBJECTS[:, [0, 1, 2, 3, 5, 4]]]), None),
     "YOLOX": (yolox(), None),
 }

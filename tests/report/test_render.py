@@ -41,8 +41,8 @@ def test_each_camera_shows_its_own_picture_of_the_instant(sgccca, tmp_path):
     numbered_video(tmp_path / "b.mp4", 12)
     rig = "cameras: {a: {video: a.mp4}, b: {video: b.mp4, frame_offset: -3}}"
     rows = [f"{frame},a,1,1,4,4,7,," for frame in (0, 3, 12, 18)]
-    with pytest.warns(InputWarning, match='From frame 15, camera "b" is shown without pictures'):
-        frames, rate = render(sgccca, tmp_path, rig, rows)
+    with pytest.warns(InputWarning, match='"b" is shown without its pictures from frame 18'):
+        frames, rate = render(sgccca, tmp_path, rig, [*rows, "15,b,1,1,4,4,7,,"])
     assert rate * 3 == 25
     assert [number_in(frame[:, :480]) for frame in frames] == [0, 3, 6, 9, 12, 15, 18]
     assert [number_in(frame[:, 480:]) for frame in frames] == [0, 0, 3, 6, 9, 0, 0]

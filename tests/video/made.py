@@ -1,5 +1,6 @@
 """Small footage whose pictures say which frame they are."""
 
+import av
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -27,6 +28,17 @@ def number_in(picture):
 
 def numbered_video(path, frames, size=SIZE, codec="libx264", **options):
     return write_video(path, (numbered(n, size) for n in range(frames)), codec, **options)
+
+
+def remux(source, target, change, rotation=0):
+    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for packet in change([packet for packet in old.demux() if packet.size]):
+            packet.stream = stream
+            new.mux(packet)
+    return target
 
 
 def save_images(folder, names, size=SIZE):

@@ -8,7 +8,15 @@ from PIL import Image
 from benchmarks.footage import write_video
 from sgccca.errors import InputError, InputWarning
 from sgccca.video import frame_rate, read_pictures
-from tests.video.made import SIZE, number_in, numbered, numbered_video, recording_of, save_images
+from tests.video.made import (
+    SIZE,
+    number_in,
+    numbered,
+    numbered_video,
+    recording_of,
+    remux,
+    save_images,
+)
 
 
 def numbers(recording, frames):
@@ -50,17 +58,6 @@ def test_intra_refresh_gives_the_pixels_of_a_plain_decoder(tmp_path, suffix, ski
     frames = np.random.default_rng(0).permutation(len(plain))
     for frame, picture in zip(frames, read_pictures(recording_of(video), 0, frames), strict=True):
         assert np.array_equal(picture, plain[frame]), frame
-
-
-def remux(source, target, change, rotation=0):
-    with av.open(str(source)) as old, av.open(str(target), "w") as new:
-        stream = new.add_stream_from_template(old.streams.video[0])
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for packet in change([packet for packet in old.demux() if packet.size]):
-            packet.stream = stream
-            new.mux(packet)
-    return target
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])

@@ -55,12 +55,12 @@ def detect_options(arguments: Namespace) -> "DetectOptions":
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.detect.job import detect_rig, warn_of_empty_cameras
+    from sgccca.detect.job import detect_rig, warn_of_cameras
     from sgccca.detect.sources import open_sources
 
     options = detect_options(arguments)
     result = detect_rig(open_sources(arguments.sources, options.fps), arguments.output, options)
-    warn_of_empty_cameras(result, options.min_score)
+    warn_of_cameras(result, options.min_score)
     ending = f"Wrote {result['output']}: {result['boxes']:,} boxes from {result['detector']}."
     return Outcome(result, f"{_camera_table(result['cameras'])}\n\n{ending}")
 

@@ -88,8 +88,13 @@ def _summary(step: str, result: dict[str, Any]) -> str:
             return ", ".join(f"{name} {own['status']}" for name, own in result["cameras"].items())
         case "check":
             unsure = [name for name, own in result["cameras"].items() if not own["confirmed"]]
-            note = f", but too little evidence to confirm {', '.join(unsure)}" if unsure else ""
-            return "faulty" if result["problems"] else f"no fault found{note}"
+            if result["problems"]:
+                return "faulty"
+            return (
+                f"too little evidence to confirm {', '.join(unsure)}"
+                if unsure
+                else "no fault found"
+            )
         case "track":
             return f"{_people(result['people'])} in {result['frames']:,} frames"
     return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"

@@ -1,6 +1,8 @@
 """Lays the panels out, frame by frame, and encodes them."""
 
 import math
+import shutil
+import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from fractions import Fraction
@@ -25,7 +27,7 @@ from sgccca.utils.files import atomic, protect_inputs
 from sgccca.utils.progress import progress_bar
 from sgccca.utils.workers import ahead
 from sgccca.video import frame_rate
-from sgccca.video.pictures import CameraPictures
+from sgccca.video.pictures import pictures_to_show
 
 # The page's colours, as viewer.js lists them.
 PALETTE = (
@@ -138,7 +140,7 @@ class _Movie:
         boxes, share = self._boxes[camera], self._shares[camera]
         own, wanted = np.rint(boxes["frame"] * share), np.rint(self.frames * share)
         bounds = zip(own.searchsorted(wanted), own.searchsorted(wanted, "right"), strict=True)
-        with closing(_footage(self._recording, camera, self.frames)) as footage:
+        with closing(pictures_to_show(self._recording, camera, self.frames)) as footage:
             for picture, (start, end) in zip(footage, bounds, strict=True):
                 yield self._cameras[camera].draw(picture, boxes[start:end], self.styles)
 
@@ -213,28 +215,17 @@ def _layout(
     return (width, height), [((int(x), int(y)), (int(w), int(h))) for (x, y), (w, h) in cells]
 
 
-def _footage(
-    recording: Recording, camera: int, frames: np.ndarray
-) -> Generator[Image.Image | None, None, None]:
-    """Each frame's picture; None before the footage begins, and from where it cannot be read."""
-    name, done = recording.rig.names[camera], 0
-    if footage := recording.footage.get(name):
-        try:
-            with closing(CameraPictures(recording, camera, frames[:0])) as pictures:
-                shown, picture = -1, None
-                for frame, number in zip(frames, footage.numbers(frames), strict=True):
-                    if number > shown:
-                        shown, picture = number, pictures.read(frame)
-                    yield picture
-                    done += 1
-        except InputError as error:
-            warn(f'{error}. From frame {frames[done]}, camera "{name}" is shown without pictures')
-    yield from [None] * (len(frames) - done)
-
-
 def _write_mp4(file: BinaryIO, pictures: Iterator[Image.Image], rate: float) -> None:
     """H.264 in 8-bit 4:2:0, which is what browsers, phones and slides all play."""
-    with av.open(file, "w", format="mp4") as container:
+    # Moving the index to the front, so that it streams, takes a file with a name.
+    with tempfile.TemporaryDirectory() as folder:
+        _encode(draft := Path(folder, "draft.mp4"), pictures, rate)
+        with draft.open("rb") as finished:
+            shutil.copyfileobj(finished, file)
+
+
+def _encode(path: Path, pictures: Iterator[Image.Image], rate: float) -> None:
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
         exact = Fraction(rate).limit_denominator(1001) or Fraction(1, 1001)
         stream = container.add_stream("libx264", exact, {"preset": "veryfast", "crf": "22"})
         assert isinstance(stream, av.VideoStream)
