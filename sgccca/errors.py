@@ -12,7 +12,17 @@ NOTES = "sgccca.notes"  # the logger's name
 
 
 class InputError(ValueError):
-    """Input that cannot be used. Reads `file:line: cause; fix`."""
+    """Input that cannot be used. A command prints it and exits with 2.
+
+    Args:
+        cause: What is wrong.
+        fix: What the user can do about it.
+        file: Where the input came from, if from a file.
+        line: In that file, from 1.
+
+    >>> str(InputError("w is negative", "correct the row", "boxes.csv", 41))
+    'boxes.csv:41: w is negative; correct the row'
+    """
 
     def __init__(
         self, cause: str, fix: str, file: Path | str | None = None, line: int | None = None

@@ -31,7 +31,17 @@ class Packed:
 
 @dataclass(frozen=True, eq=False)
 class Batch(Packed):
-    """Boxes sorted by scene, camera and place in the picture. It holds no identities."""
+    """The N boxes of B scenes, sorted by scene, camera and place in the picture.
+
+    It is all that a method sees, and it holds no identities. `to_batch` makes one from a
+    `Recording`; a field that the recording lacks is None.
+
+    >>> from sgccca import to_batch
+    >>> from sgccca.simulate import simulate
+    >>> batch = to_batch(simulate(seed=0, frames=5))
+    >>> batch.take_scenes(torch.tensor([3, 4])).frame.tolist()
+    [3, 4]
+    """
 
     rig: Rig  # the cameras of all its scenes
     frame: Tensor  # [B]
@@ -127,7 +137,10 @@ _PER_BOX = [field.name for field in fields(Batch) if field.name not in ("rig", "
 
 @dataclass(frozen=True, eq=False)
 class Graph(Packed):
-    """The pairs that a method will look at. It depends on no weight and no label."""
+    """A batch with the E pairs that a method will look at, as `Method.connect` lists them.
+
+    It depends on no weight and no label, so a run builds it once and uses it in every epoch.
+    """
 
     nodes: Batch
     edges: Tensor  # [2, E] source and target, scene by scene
@@ -169,7 +182,11 @@ class Graph(Packed):
 
 @dataclass(frozen=True, eq=False)
 class Association(Packed):
-    """A method's answer. A pair that is not listed scores 0 and never matches."""
+    """A method's answer for a `Batch`: scores for E pairs, and a cluster for each of the N boxes.
+
+    Ranking and assignment metrics read the pairs, and clustering metrics the clusters. A pair that
+    is not listed scores 0 and never matches.
+    """
 
     pairs: Tensor  # [2, E] boxes of different cameras; each pair once, the lower index first
     affinity: Tensor  # [E] from 0 to 1

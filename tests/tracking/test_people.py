@@ -6,7 +6,7 @@ import pytest
 
 from sgccca import Associator, InputWarning
 from sgccca.methods.raylink import RayLink
-from sgccca.tracking import follower, people
+from sgccca.tracking import follower, relinking
 from tests.tracking.made import CAMERAS, CROWD, circling, idf1, looks, tracker, tracks_of, walks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sgccca.InputWarning")
@@ -106,7 +106,7 @@ def test_poor_features_change_nothing(online, features):
 def test_long_recordings_are_relinked_block_by_block(monkeypatch):
     paths = [away(path, 6 + 5 * k, 10 + 5 * k) for k, path in enumerate(CROWD)]
     table = walks(paths, seconds=26, fps=5)
-    monkeypatch.setattr(people, "_BLOCK", 2)
+    monkeypatch.setattr(relinking, "_BLOCK", 2)
     assert idf1(tracker(fps=5).track(table, looks(table))) == 1
 
 
