@@ -21,8 +21,8 @@ from sgccca.tracking.identities import Identities
 from sgccca.tracking.records import leaders
 from sgccca.tracking.timeline import Timeline, rate_of_motion
 
-OPENING = 1, 4, 16, 64, 256  # instants with boxes, after each of which the estimates are renewed
-RATE_CHECKED = 64  # of those
+OPENING = 1, 2, 4, 8, 32, 256  # instants with boxes, after each of which the estimates are renewed
+RATE_CHECKS = OPENING[-2:]
 _NO_PAIRS = torch.empty(2, 0)
 
 
@@ -69,7 +69,7 @@ class OnlineTracking:
             recording = to_recording(self._config, pd.DataFrame(columns))
             self.rig = recording.rig
             unknown = self._rate is None and self.timeline.stamped_rate is None
-            if unknown or self.instants == RATE_CHECKED:
+            if unknown or self.instants in RATE_CHECKS:
                 self.moving_rate = rate_of_motion(to_batch(recording))
             self.timeline.rate = self.moving_rate if unknown else self._rate
         if self.instants == OPENING[-1]:

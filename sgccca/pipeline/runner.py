@@ -19,6 +19,7 @@ from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
+from sgccca.methods.base import checked_answer
 from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.raylink import RayLink
@@ -110,8 +111,9 @@ class Runner:
     @torch.inference_mode()
     def infer(self, batch: Batch) -> Association:
         if self._device.type == "cpu":
-            return self.method(self.method.connect(batch))
-        return self.method(self.method.connect(batch.to(self._device))).to("cpu")
+            return checked_answer(self.method, batch, self.method(self.method.connect(batch)))
+        moved = batch.to(self._device)
+        return checked_answer(self.method, moved, self.method(self.method.connect(moved))).to("cpu")
 
     @cached_property
     def infer_instant(self) -> Callable[[Batch], Association]:

@@ -17,7 +17,7 @@ from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, with_columns
 from sgccca.pipeline.associator import Matches, by_camera, rig_config
-from sgccca.pipeline.online import RATE_CHECKED, OnlineTracking
+from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import Instant, table_source
 from sgccca.pipeline.tracks import Tracking, video_rate
@@ -74,6 +74,7 @@ class Tracker:
     def reset(self) -> None:
         """Forget everybody, as for a new recording."""
         self._online, self._frame = OnlineTracking(self._config, self._runner, self._rate), 0
+        self._rate_checked = False
         harmless = self._runner.harmless(tracked=True)
         self._check = LiveCheck(self._online.rig, ignore=harmless, settled=True)
 
@@ -104,7 +105,7 @@ class Tracker:
         found = np.empty(0, ANSWER)
         if len(instant.fields["frame"]):
             found, _ = self._online(instant.fields, instant.embedding)
-            if self._online.instants == RATE_CHECKED:
+            if self._online.instants in RATE_CHECKS and not self._rate_checked:
                 self._check_rate()
         self._frame += 1
         self._check.see(instant.fields, self._online.rig)
@@ -123,6 +124,7 @@ class Tracker:
 
     def _check_rate(self) -> None:
         stamped, moving = self._online.timeline.stamped_rate, self._online.moving_rate
+        self._rate_checked = moving is not None
         if stated := stamped or self._rate:
             warn_if_contradicted(stated, moving, "the times" if stamped else "fps")
         else:

@@ -7,7 +7,7 @@ camera that has no pictures is drawn as figures on a grid.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sgccca.cli.commands.associate import _frames
+from sgccca.cli.options import frame_range
 from sgccca.cli.output import Outcome
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("rig", type=Path, metavar="RIG", help="a folder with rig.yaml")
     add("tracks", type=Path, metavar="TRACKS.csv", help="what track or associate wrote")
     add("-o", "--output", type=Path, required=True, metavar="OUT.mp4", help="an MP4, or a GIF")
-    add("--frames", type=_frames, metavar="A:B", help="only the frames from A to B - 1")
+    add("--frames", type=frame_range, metavar="A:B", help="only the frames from A to B - 1")
     add("--width", type=int, metavar="PIXELS", help="by default from 960 to 1920")
     add("--speed", type=float, default=1.0, metavar="S", help="1, the default, is real time")
 

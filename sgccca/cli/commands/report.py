@@ -8,7 +8,7 @@ follows each person through the cameras and over the ground.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sgccca.cli.commands.associate import _frames
+from sgccca.cli.options import frame_range
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError
 
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", required=True, type=Path, metavar="OUT.html", help="the page to write")
     add("--method", help="for a rig without predictions; default raylink")
     add("--checkpoint", type=Path, metavar="FILE", help="the weights of that method")
-    add("--frames", type=_frames, metavar="A:B", help="show every frame from A to B - 1")
+    add("--frames", type=frame_range, metavar="A:B", help="show every frame from A to B - 1")
 
 
 def run(arguments: Namespace) -> Outcome:

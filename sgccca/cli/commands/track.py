@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from sgccca.cli.commands.associate import add_method_arguments, unit_note
+from sgccca.cli.options import add_method_arguments, unit_note
 from sgccca.cli.output import Outcome
 from sgccca.errors import warn
 

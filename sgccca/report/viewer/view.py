@@ -11,12 +11,12 @@ import pandas as pd
 from PIL import Image
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.report.viewer.answers import GROUND_COLUMNS, with_rivals
 from sgccca.report.viewer.errors import KINDS, find_errors
 from sgccca.report.viewer.ground_map import ground_map
 from sgccca.report.viewer.people import choose_colours, link_groups
-from sgccca.video import read_pictures
+from sgccca.video.pictures import pictures_to_show
 
 Stretch = tuple[float, float]  # the first frame, and the one after the last
 
@@ -180,15 +180,11 @@ def _split(table: pd.DataFrame, key: Any, keys: Any) -> list[list[list[Any]]]:
 
 def _pictures(recording: Recording, camera: str, frames: np.ndarray) -> list[str | None] | None:
     """Data addresses; None for what the footage lacks, where the page draws an outline."""
-    if (footage := recording.footage.get(camera)) is None:
+    if camera not in recording.footage:
         return None
-    begun = footage.numbers(frames) >= 0
-    try:
-        found = [_address(picture) for picture in read_pictures(recording, camera, frames[begun])]
-    except InputError as error:
-        warn(f'{error}. The page shows camera "{camera}" without its pictures')
-        return None
-    return [*[None] * int((~begun).sum()), *found]
+    shown = pictures_to_show(recording, recording.rig.names.index(camera), frames)
+    found = [None if picture is None else _address(picture) for picture in shown]
+    return found if any(found) else None
 
 
 def _address(picture: Image.Image) -> str:
