@@ -157,6 +157,12 @@ class Setting:
             values = replace(entries["data"], name=self.name).array()
             shape = [entries[k].node.value if k in entries else "" for k in ("rows", "cols")]
             return values.reshape(4, 3) if shape == ["4", "3"] and values.size == 12 else values
+        if self.is_mapping:
+            if (entries := self.entries()).keys() != {"x", "y", "z"}:
+                raise self.error(
+                    "is a mapping", "give a list of numbers; a rotation as a 3×3 matrix"
+                )
+            return np.array([entries[axis].number() for axis in "xyz"])
         if not isinstance(self.node, yaml.SequenceNode):
             return np.array(self.number())
         rows = [item.array() for item in self.items()]

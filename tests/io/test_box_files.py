@@ -88,6 +88,8 @@ def mot17(boxes, others, _):
         (lambda b, o, _: mot(b, 1, 1, 0.5, -1) + mot(o, 1, 3, 1, -1), True),
         (lambda b, o, _: mot(b, 0, 0, 1, 0), True),
         (lambda b, o, _: mot(b, 0, 1, 1), True),
+        (lambda b, o, _: mot(b, 0, 0, -1) + mot(o, 1, 2, -1), True),
+        (lambda *all: "frame,id,left,top,width,height,conf,class,visibility\n" + mot17(*all), True),
         (lambda b, o, _: mot(b, 1, 2, 1), True),
         (lambda b, o, _: mot(b, 1, 7, 3, 0), True),
         (lambda b, o, _: mot(b, 0.8, 0, -1) + mot(o, 0.9, 2, -1), True),
@@ -116,6 +118,7 @@ def test_a_file_is_known_by_its_content(tmp_path, files, ids):
         ("{0}/labels/video_{{}}.txt", {"rest": " 0.9 {id}"}, "{}"),
         ("{0}/frame_{{:06d}}.txt", {"rest": " {id}", "first": 0}, "{}"),
         ("{0}/{{}}_jpg.rf.0a1b2c3d4.txt", {"rest": " 0.5" * 51 + " 0.9"}, "{}"),
+        ("{0}/{{:04d}}_{0}.txt", {}, "{}"),
         ("labels/{0}_{{}}.txt", {}, "labels"),
         ("labels/{0}_{{}}.txt", {}, None),
     ],
@@ -159,6 +162,39 @@ def test_the_classes_can_be_chosen_and_are_written_with_the_rig(tmp_path):
         assert len(read_rig(rig(tmp_path / "old", files, "{}"))) == 0
     config = read_rig_config(rig(tmp_path / "old", files, "{}", classes=[4, 5]))
     assert_has_the_people(write_rig_config(config, tmp_path / "new"))
+
+
+def test_a_data_sets_names_say_which_classes_are_people(tmp_path):
+    def files(boxes, others, name):
+        pattern = name + "/labels/{}.txt"
+        return joined(
+            yolo(boxes, pattern, kind=2), yolo(others, pattern), yolo(others, pattern, kind=1)
+        )
+
+    (rig(tmp_path, files, "{}") / "data.yaml").write_text("names: [ball, Human face, Girl]")
+    assert_has_the_people(tmp_path)
+    (tmp_path / "data.yaml").unlink()
+    with pytest.warns(InputWarning, match="most boxes are not of class 0"):
+        read_rig(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (lambda b, o, _: mot(b, 0.9, 1, -1) + mot(o, 0.9, 3, -1), "every class is taken"),
+        (lambda b, *_: "Bild,Nummer,a,b,c,d\n" + mot(b), "header .* is not understood"),
+    ],
+)
+def test_a_doubtful_reading_of_text_is_said(tmp_path, files, message):
+    with pytest.warns(InputWarning, match=message):
+        assert len(read_rig(rig(tmp_path, files))) >= len(BOXES)
+
+
+def test_a_detectors_own_headings(tmp_path):
+    centres = {"xcenter": BOXES["x"] + BOXES["w"] / 2, "ycenter": BOXES["y"] + BOXES["h"] / 2}
+    rows = BOXES.assign(**centres, width=BOXES["w"], height=BOXES["h"], confidence=0.5)
+    assert_has_the_people(table(tmp_path, rows.drop(columns=[*"xywh"])))
+    assert set(read_rig(tmp_path).table["score"]) == {0.5}
 
 
 def test_boxes_of_larger_pictures_are_scaled(tmp_path):
@@ -272,6 +308,7 @@ def test_score_does_not_take_each_cameras_own_ids_for_the_truth(tmp_path, sgccca
     [
         ("0 0.5 0.4 0.1 0.3 0.9\n", "one picture's YOLO labels; name the folder"),
         ("".join(f"1 {n % 3} {n // 3} 9 9 9 9 0.5 0.5\n" for n in range(60)), "AI City"),
+        ("frame,u,v,a,b,p\n1,500,300,40,100,0.9\n", "under a pixel high; begin it with a header"),
         ("<annotation><object/></annotation>", "not read.*COCO JSON or CVAT XML"),
         ('{"shapes": []}', "not read.*YOLO"),
         ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}, {"image_id": 0}]', r"box 2 \(from 1\) lacks"),

@@ -79,6 +79,22 @@ def pose(c):
         (foreign.metropolis(CAMERAS), straight, 1),
         (foreign.metropolis(CAMERAS, without="cameraMatrix"), straight, 1),
         ({"all.yaml": as_yaml({c.name: {"K": c.K} | pose(c) for c in CAMERAS})}, straight, 1),
+        (
+            {
+                "all.json": as_json(
+                    {
+                        c.name[-1]: {
+                            "K": c.K.ravel(),
+                            "RT": np.c_[c.R, c.t].ravel(),
+                            "imgSize": SIZE,
+                        }
+                        for c in CAMERAS
+                    }
+                )
+            },
+            straight,
+            1,
+        ),
         ({"all.txt": as_json([{"id": c.name, "P": c.P.T} for c in CAMERAS])}, straight, 1),
     ],
 )
@@ -119,6 +135,18 @@ def separate(c):
             lambda c: as_storage(".yml", {"K": c.K, "D": FISHEYE, "fisheye_model": 1} | pose(c)),
             fisheye(),
         ),
+        (".json", lambda c: as_json({"homography matrix": c.P[:, [0, 1, 3]]}), straight),
+        (
+            ".json",
+            lambda c: as_json({"K": c.K, "D": FISHEYE, "type": "fisheye"} | pose(c)),
+            fisheye(),
+        ),
+        (
+            ".json",
+            lambda c: as_json({"K": c.K, "D": {"type": "equidistant", "data": FISHEYE}} | pose(c)),
+            fisheye(),
+        ),
+        (".json", lambda c: as_json({"mtx": c.K, "rvecs": [c.rvec], "tvecs": [c.t]}), straight),
         (".yml", lambda c: as_yaml(separate(c) | TERMS | pose(c)), ordinary()),
         (
             ".cfg",
@@ -270,6 +298,12 @@ def test_the_principal_point_betrays_a_size_that_nobody_states(tmp_path):
         read_rig_config(own_files(tmp_path, ".yml", lambda c: as_yaml(resized(c, 1920, 1080))))
 
 
+def test_the_usual_fisheye_scripts_file_is_taken_for_one(tmp_path):
+    own_files(tmp_path, ".json", lambda c: as_json({"DIM": SIZE, "K": c.K, "D": FISHEYE}), pose)
+    with pytest.warns(InputWarning, match="taken for a fisheye"):
+        assert_finds_the_ground(tmp_path, fisheye())
+
+
 def test_what_is_not_understood_is_named(tmp_path):
     with pytest.warns(InputWarning, match='toml: not understood, and so ignored: "offset"$'):
         read_rig_config(shared(tmp_path, foreign.anipose(CAMERAS, offset=[9, 9], error=0.3)))
@@ -317,7 +351,8 @@ def test_one_part_of_a_model_finds_the_other_and_both_are_protected(tmp_path, na
 def test_a_metric_tools_own_unit_replaces_the_estimate(tmp_path):
     shared(tmp_path, foreign.shelf(CAMERAS))
     foreign.scene()[1].to_csv(tmp_path / "detections.csv", index=False)
-    assert read_rig(tmp_path).rig.units_per_metre.tolist() == pytest.approx([1000] * 3)
+    for rig in (tmp_path, write_rig_config(read_rig_config(tmp_path), tmp_path / "new")):
+        assert read_rig(rig).rig.units_per_metre.tolist() == pytest.approx([1000] * 3)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -374,6 +409,7 @@ def changed(files, old, new):
         (foreign.anipose(CAMERAS, fisheye=True), "at most 4 terms"),
         (foreign.anipose(CAMERAS[:1]), 'fits both "cam1" and "cam2"'),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'}, "not plain, well-formed XML"),
+        ({"a.json": as_json({"rotation": [110, 0, -57]})}, "angles in degrees"),
         ({"a.toml": "\n"}, "is empty"),
         ({"a.xml": "<a>" * 5000 + "</a>" * 5000}, "nested"),
         ({"a.json": "[" * 100_000}, "nested"),

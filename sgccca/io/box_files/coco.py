@@ -55,7 +55,7 @@ def _read(
         raise InputError(
             f"has boxes of image {min(map(str, lost))[:40]}, but not it", _LAYOUT, path
         )
-    frames, first = _frames(images or {box["image_id"]: {} for box in boxes}, request, path)
+    frames, first = _frames(images or {box["image_id"]: box for box in boxes}, request, path)
     boxes = [box for box in boxes if box["image_id"] in frames]
     sizes = {key: (image.get("width"), image.get("height")) for key, image in images.items()}
     scales = {size: scale_to(request, size, path) for size in {sizes[k] for k in frames if images}}
@@ -81,7 +81,11 @@ def _read(
 def _frames(
     images: dict[Any, dict[str, Any]], request: Request, path: Path
 ) -> tuple[dict[Any, int], int | None]:
-    """By image id: from the picture's name if it has one, or else the id itself, from 0."""
+    """By image id: from the picture's name or `frame_id`, or else the id itself, from 0."""
+    if images and all(
+        "frame_id" in image and "file_name" not in image for image in images.values()
+    ):
+        return {key: int(image["frame_id"]) for key, image in images.items()}, None
     if not any("file_name" in image or isinstance(key, str) for key, image in images.items()):
         if any(key % 1 for key in images):
             raise InputError("has an image_id that is no whole number", _LAYOUT, path)

@@ -1,8 +1,9 @@
-"""CVAT's XML, for video (boxes in tracks) or for images. Frames count from 0.
+"""CVAT's XML, for video (boxes in tracks) or for images.
 
 A box that is `outside` only marks where a track leaves the picture.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from sgccca.errors import InputError, warn
 from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.pictures import number_pictures
 from sgccca.io.box_files.record import (
     BoxFile,
     Request,
@@ -48,7 +50,8 @@ def _read(root: Element, request: Request, path: Path) -> BoxFile:
     corners = np.array([[box.attrib[key] for key in _CORNERS] for _, box in boxes], float)
     turn = np.radians([float(box.get("rotation", 0)) for _, box in boxes])
     place = _upright(corners.reshape(-1, 4), turn) * np.reshape([scales[s] for s in sizes], (-1, 4))
-    frames = [int(box.attrib["frame"] if h.tag == "track" else h.attrib["id"]) for h, box in boxes]
+    numbers, first = _number_images(root.findall("image"), request, path)
+    frames = [int(box.attrib["frame"]) if h.tag == "track" else numbers[h] for h, box in boxes]
     more = {
         "id": [_identity(holder, box) for holder, box in boxes],
         "class": [box.get("label", holder.get("label")) for holder, box in boxes],
@@ -56,7 +59,21 @@ def _read(root: Element, request: Request, path: Path) -> BoxFile:
     table = as_table(path, frames, place, more)
     if any(outside := [box.get("outside") == "1" for _, box in boxes]):
         table = with_people(table, ~np.array(outside))
-    return BoxFile(marking_people(lambda: [table], request.classes), 0)
+    chunks = marking_people(lambda: [table], request.classes)
+    return BoxFile(chunks, first, first is None and 0 in numbers.values())
+
+
+def _number_images(
+    images: list[Element], request: Request, path: Path
+) -> tuple[dict[Element, int], int | None]:
+    """By their names, if those number them all otherwise than the task does; else by `id`."""
+    in_task = {image: int(image.attrib["id"]) for image in images}
+    with suppress(InputError):
+        numbers, first = number_pictures([image.get("name", "") for image in images], request, path)
+        if len(numbers) == len(images):
+            by_name = {image: numbers[image.get("name", "")] for image in images}
+            return by_name, 0 if by_name == in_task else first
+    return in_task, 0
 
 
 def _upright(corners: np.ndarray, turn: np.ndarray) -> np.ndarray:

@@ -5,21 +5,25 @@ and from MOT16 on the class follows. Vatic: id, two corners, frame from 0, lost,
 generated, label.
 """
 
+import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from sgccca.core.recording import BOX_COLUMNS
-from sgccca.errors import InputError
-from sgccca.io.box_files.classes import marking_people
+from sgccca.errors import InputError, warn
+from sgccca.io.box_files.classes import marking_people, warn_of_all_classes
 from sgccca.io.box_files.record import BoxFile, Chunks, Request, as_table, not_read, with_people
 from sgccca.io.tables import Table, read_chunks
+from sgccca.io.tables.table import column_key
+from sgccca.io.text import open_text
 
 _MOT = ["frame", "id", *BOX_COLUMNS, "score"]
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated", "class"]
-_CLASS = "column_8"
+_MOST_CLASSES = 2000
 _PEDESTRIAN, _LAST_CLASS = 1, 13  # of MOT16, MOT17 and MOT20
 _SAMPLE_ROWS, _FEW_ROWS = 1000, 20
 
@@ -30,59 +34,88 @@ def read(path: Path, request: Request, headings: list[str]) -> BoxFile:
     head = next(iter(chunks()))
     head = head.take(np.arange(min(len(head), _SAMPLE_ROWS)))
     names = head.cells.column_names
-    headless = names[: len(_MOT)] == _MOT[: len(names)] and (_CLASS in names or 1 in head.lines)
-    if not headless:
+    if names[: len(_MOT)] != _MOT[: len(names)] or not all(map(_is_unnamed, names[len(_MOT) :])):
+        if len(names) > 8 and column_key(names[8]) == "visibility":  # ground truth, with a header
+            return BoxFile(_marking_ignored(chunks, head, request), 1)
         return BoxFile(marking_people(chunks, request.classes, own_table=True), 1)
     cells = np.column_stack([head.numbers_or_nan(name) for name in names[:10]])
     if _is_vatic(cells):
         return BoxFile(marking_people(partial(_vatic, path), request.classes), 0)
-    _refuse_lookalikes(cells, path)
+    if len(head):
+        _refuse_lookalikes(cells, path)
+        _warn_of_unknown_header(head, path)
     return BoxFile(_marking_ignored(chunks, head, request), 1)
+
+
+def _is_unnamed(heading: str) -> bool:
+    return heading.startswith("column_")
 
 
 def _marking_ignored(chunks: Chunks, head: Table, request: Request) -> Chunks:
     """The seventh and eighth columns have several uses. The values that they hold show which."""
-    if "score" not in head:
+    flag, kind, ninth = [*head.cells.column_names[6:9], "", "", ""][:3]
+    if not flag:
         return chunks
-    width = head.cells.num_columns
-    flagged = np.isin(head.numbers_or_nan("score"), (0, 1)).all()
-    wanted = [float(name) for name in request.classes if name.isdecimal()]
-    # Of ten columns, the last three are a position, unless the ninth is a share that is visible.
-    shares = width >= 10 and flagged and (abs(head.numbers_or_nan("column_9") - 0.5) <= 0.5).all()
-    classed = _CLASS in head and (width < 10 or shares or bool(wanted))
-    if not (flagged or (classed and (head.numbers_or_nan(_CLASS) >= 0).all())):
+    last = head.numbers_or_nan(ninth) if ninth else np.array([-1.0])
+    # In MOT15 the eighth to tenth are a position. Then the ninth is neither a share nor unused.
+    shares, unused = (abs(last - 0.5) <= 0.5).all(), (last == -1).all()
+    wanted = {float(name) for name in request.classes if name.isdecimal()}
+    classed = kind and (shares or unused or wanted) and _are_classes(_distinct(head, kind))
+    if not (classed or _distinct(head, flag) <= {0, 1}):
         return chunks
     flags: set[float] = set()
     kinds: set[float] = set()
     for table in chunks():
-        flags.update(_distinct(table, "score"))
-        kinds.update(_distinct(table, _CLASS) if classed else ())
-    truth = flags <= {0, 1}
-    person: list[float] | None = None
-    if kinds and all(kind >= 0 and kind.is_integer() for kind in kinds):
-        if wanted:
-            person = wanted
-        elif truth and min(kinds) >= _PEDESTRIAN and max(kinds) <= _LAST_CLASS:
-            # One class that is not ignored is what was labelled, whatever its number.
-            person = None if len(kinds) == 1 and 1 in flags else [_PEDESTRIAN]
-        elif not truth and 0 in kinds:  # a tracker's output, with its detector's classes
-            person = [0]
-    ignores = flags == {0, 1}  # some files have 0 on every row, and mean nothing by it
-    if not ignores and (person is None or kinds.issubset(person)):
+        flags |= _distinct(table, flag)
+        kinds |= _distinct(table, kind) if classed else set()
+    tracked = unused and 0 in kinds  # a tracker's output, whose scores may be rounded to 0 or 1
+    ignores = flags == {0, 1} and not tracked  # some files have 0 on every row, and mean nothing
+    people = kinds
+    if _are_classes(kinds):
+        people = wanted or ({0} if tracked else _people_among(kinds, flags, head))
+    if not ignores and kinds <= people:
         return chunks
 
     def marked(table: Table) -> Table:
-        kept = table.numbers_or_nan("score") != 0 if ignores else np.ones(len(table), bool)
-        return with_people(
-            table, kept & (not person or np.isin(table.numbers_or_nan(_CLASS), person))
-        )
+        kept = table.numbers_or_nan(flag) != 0 if ignores else np.ones(len(table), bool)
+        if not kinds <= people:
+            kept &= np.isin(table.numbers_or_nan(kind), list(people))
+        return with_people(table, kept)
 
     return lambda: map(marked, chunks())
 
 
-def _distinct(table: Table, name: str) -> list[float]:
+def _people_among(kinds: set[float], flags: set[float], head: Table) -> set[float]:
+    """The pedestrians of ground truth. In any other file it is unknown, and all classes count."""
+    if flags <= {0, 1} and min(kinds) >= _PEDESTRIAN and max(kinds) <= _LAST_CLASS:
+        # One class that is not ignored is what was labelled, whatever its number.
+        return kinds if len(kinds) == 1 and 1 in flags else {_PEDESTRIAN}
+    if len(kinds) > 1 and (flags, kinds) != ({0}, {0, 1}):  # EPFL's Basketball has flags there
+        warn_of_all_classes(head.path, {f"{kind:.0f}" for kind in kinds})
+    return kinds
+
+
+def _are_classes(values: set[float]) -> bool:
+    return bool(values) and all(value >= 0 and value.is_integer() for value in values)
+
+
+def _distinct(table: Table, name: str) -> set[float]:
     """Enough of a column's values to tell flags and classes from measurements."""
-    return np.unique(np.nan_to_num(table.numbers_or_nan(name), nan=-1))[-100:].tolist()
+    return set(
+        np.unique(np.nan_to_num(table.numbers_or_nan(name), nan=-1))[:_MOST_CLASSES].tolist()
+    )
+
+
+def _warn_of_unknown_header(head: Table, path: Path) -> None:
+    """A line of as many words as there are columns is no title, and its second should be the id."""
+    with open_text(path) as file:
+        above = "".join(list(islice(file, head.lines[0] - 1))[-1:]).strip()
+    words = re.split(r"\s*[,;\t|]\s*" if re.search(r"[,;\t|]", above) else r"\s+", above)
+    if len(words) == head.cells.num_columns > 5 and not re.search(r"(?i)id|track|obj", words[1]):
+        warn(
+            f'{path}: its header "{above[:80]}" is not understood, so its columns are taken for '
+            f"{','.join(_MOT)}; if they are not, head them so"
+        )
 
 
 def _is_vatic(cells: np.ndarray) -> bool:
@@ -110,6 +143,19 @@ def _refuse_lookalikes(cells: np.ndarray, path: Path) -> None:
     if cells.shape[1] >= 5 and (abs(cells[:, 1:5]) <= 2).all() and (cells[:, 1] % 1 > 0).any():
         cause = "holds one picture's YOLO labels; name the folder that has a file for each picture"
         raise not_read(path, cause)
+    if cells.shape[1] > 9 and np.isnan(cells[:, 2]).all() and np.isfinite(cells[:, 3:]).all():
+        raise not_read(path, "has a word in its third column, as KITTI's labels do")
+    if (
+        cells.shape[1] > 5
+        and (cells[:, 5] <= 1).all()
+        and (cells[:, 5] % 1).any()
+        and (cells[:, 4] > 2).all()
+    ):
+        raise InputError(
+            f"is not {','.join(_MOT)}: read so, its boxes are under a pixel high",
+            "begin it with a header that names frame and x,y,w,h, x1,y1,x2,y2 or cx,cy,w,h",
+            path,
+        )
     if cells.shape[1] != 9 or len(cells) < _FEW_ROWS or np.ptp(cells[:, 0]):
         return
     # All in one frame, as MOT would have it; but the ids recur, and the third column counts.

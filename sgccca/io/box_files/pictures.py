@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from sgccca.errors import InputError
@@ -16,7 +17,7 @@ def number_pictures(
     """The frame of each name that is this camera's, and `BoxFile.first`.
 
     A name that is among the camera's images has that image's place. Any other has the last number
-    in it; what stands around that number tells one camera's series from another's.
+    in it that varies; what stands around that number tells one camera's series from another's.
     """
     plain = {name: _without_suffix(name) for name in names}
     if request.images and not request.shared:
@@ -25,12 +26,13 @@ def number_pictures(
         found = {name: place.get(picture.name, -1) for name, picture in plain.items()}
         if -1 not in found.values() and len(set(found.values())) == len(found):
             return found, 0
+    tail = "" if request.shared else _common_tail({picture.name for picture in plain.values()})
     series: dict[str, dict[int, str]] = {}
     for name, picture in plain.items():
-        if not (parts := re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", picture.name)):
+        if not (parts := re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", picture.name.removesuffix(tail))):
             fix = "end each name in its frame's number, as in door_17, or give the camera's images"
             raise InputError(f'"{name[:80]}" has no frame number in its name', fix, path)
-        own = series.setdefault(str(picture.parent / f"{parts[1] or ''}*{parts[3]}"), {})
+        own = series.setdefault(str(picture.parent / f"{parts[1] or ''}*{parts[3]}{tail}"), {})
         if (other := own.setdefault(int(parts[2]), name)) != name:
             raise InputError(f'"{other[:80]}" and "{name[:80]}" are one frame', "keep one", path)
     chosen = list(series)
@@ -49,6 +51,14 @@ def number_pictures(
 def _without_suffix(name: str) -> PurePosixPath:
     name = re.sub(r"_(jpe?g|png)\.rf\.\w+", "", name.replace("\\", "/"))  # Roboflow's hash
     return PurePosixPath(re.sub(r"(?i)(\.(txt|jpe?g|png|bmp|tiff?|webp))+$", "", name))
+
+
+def _common_tail(names: set[str]) -> str:
+    """What follows the last number that varies: `_cam1` in 000017_cam1 and 000018_cam1."""
+    backwards = zip(*map(reversed, names), strict=False) if len(names) > 1 else ()
+    shared = [letters[0] for letters in takewhile(lambda c: len(set(c)) == 1, backwards)]
+    tail = "".join(reversed(shared)).lstrip("0123456789")
+    return tail if all(name.removesuffix(tail)[-1:].isdigit() for name in names) else ""
 
 
 def _belongs(pattern: str, request: Request) -> bool:

@@ -13,11 +13,12 @@ from sgccca.errors import InputError
 from sgccca.io.box_files.classes import marking_people
 from sgccca.io.box_files.pictures import number_pictures
 from sgccca.io.box_files.record import BoxFile, Request, as_table, not_read
+from sgccca.io.settings import read_settings
 from sgccca.io.text import read_limited_text
 from sgccca.utils.files import reading
 
 _PERSON = 0  # in COCO's classes, as YOLO numbers them
-_CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt")
+_CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt", "data.yaml", "dataset.yaml")
 _LARGEST_FILE = 1 << 20  # bytes
 _KEYPOINT_VALUES = (0, 17 * 2, 17 * 3)
 _FARTHEST = 2.0  # pictures; a box may reach beyond the border
@@ -30,7 +31,9 @@ def read(folder: Path, request: Request) -> BoxFile:
         present = [file.name for file in folder.iterdir() if not file.name.startswith(".")]
     files = [name for name in present if name.lower().endswith(".txt") and name not in _CLASS_LISTS]
     if not files and set(present).difference(_CLASS_LISTS):
-        raise not_read(folder, "is a folder without YOLO's .txt files")
+        inner = [name for name in sorted(present) if any((folder / name).glob("*.txt"))]
+        hint = f"; name the one that has them, such as {inner[0]}" if inner else ""
+        raise not_read(folder, f"is a folder without YOLO's .txt files{hint}")
     frames, first = number_pictures(files, request, folder)
     files = sorted(frames, key=frames.__getitem__)
     parts = [_rows(folder / name) for name in files]
@@ -41,7 +44,7 @@ def read(folder: Path, request: Request) -> BoxFile:
         score, track = track, score
     box = box * np.tile(request.size, 2)
     box[:, :2] -= box[:, 2:] / 2
-    names = dict(enumerate(_class_names(folder)))
+    names = _class_names(folder)
     more = {
         "id": [None if np.isnan(number) else f"{number:.15g}" for number in track.tolist()],
         "score": score,
@@ -76,10 +79,22 @@ def _rows(path: Path) -> np.ndarray:
     return np.array(rows).reshape(-1, 7)
 
 
-def _class_names(folder: Path) -> list[str]:
-    lists = [place / name for place in (folder, folder.parent) for name in _CLASS_LISTS]
-    found = next(filter(Path.is_file, lists), None)
-    return [name.strip() for name in _read(found).strip().splitlines()] if found else []
+def _class_names(folder: Path) -> dict[int, str]:
+    """From the nearest list of classes, which may lie up to two folders above the labels."""
+    places = (folder := folder.resolve(), *folder.parents[:2])
+    found = next(filter(Path.is_file, (p / name for p in places for name in _CLASS_LISTS)), None)
+    if found is None or found.suffix != ".yaml":
+        return dict(enumerate(map(str.strip, _read(found).strip().splitlines()))) if found else {}
+    root = read_settings(found)
+    if not root.is_mapping or (names := root.entries().get("names")) is None or names.is_text:
+        return {}
+    if names.is_mapping:
+        return {
+            int(k): name.text()
+            for k, name in names.entries().items()
+            if re.fullmatch("[0-9]{1,9}", k)
+        }
+    return {number: name.text() for number, name in enumerate(names.items())}
 
 
 def _read(path: Path) -> str:

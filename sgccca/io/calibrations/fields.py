@@ -1,6 +1,7 @@
 """Takes one camera's entries apart, and remembers those that nobody took."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -19,7 +20,9 @@ _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "tvec": [(3,)],
     "distortion": [(terms,) for terms in (5, 4, 8, 12, 14, 3, 2, 1, 0)],
 }
+_MATRIX_KEYS = ("rows", "cols", "dt", "data", "typeid", "sizes")
 _LARGEST_SIDE = 1e6  # pixels
+_LONGEST_ROTATION = 4 * np.pi  # radians
 # What tools record about a camera or its calibration, and what changes no projection.
 _REMARKS = re.compile(
     r"(cam(era)?|sensor|frame)?(name|id|index)|serial(number)?|type|version|header|port"
@@ -45,6 +48,15 @@ class Fields:
             self._left = [(key, entry) for key, entry in self._left if entry is not found]
         return found
 
+    def take_if(self, pattern: str, fits: Callable[[Setting], object]) -> Setting | None:
+        """An entry whose value `fits`, too. One that the test cannot read is left."""
+        for key, entry in self._left:
+            with suppress(InputError):
+                if re.fullmatch(pattern, key) and fits(entry):
+                    self._left.remove((key, entry))
+                    return entry
+        return None
+
     def need(self, name: str) -> Setting:
         if found := self.take(column_key(name)):
             return found
@@ -53,9 +65,11 @@ class Fields:
     def unfold(self, pattern: str) -> None:
         """Put the entries of a group, such as `intrinsics: {fx: ...}`, in the group's place."""
         for key, entry in list(self._left):
-            if re.fullmatch(pattern, key) and entry.is_mapping and "data" not in entry.entries():
-                self._left.remove((key, entry))
-                self._left += Fields(entry)._left
+            if re.fullmatch(pattern, key) and entry.is_mapping:
+                inner = Fields(entry)._left
+                if "data" not in entry.entries():  # else it is a matrix, perhaps with more to say
+                    self._left.remove((key, entry))
+                self._left += [(k, member) for k, member in inner if k not in _MATRIX_KEYS]
 
     def matrix(self, quantity: str, *patterns: str) -> np.ndarray | None:
         found = self.take(*patterns)
@@ -122,6 +136,8 @@ def picture_size(setting: Setting) -> tuple[float, float]:
 def checked(values: np.ndarray, quantity: str, setting: Setting) -> np.ndarray:
     """The values in the shape of their quantity, if they can be one."""
     shapes = _SHAPES[quantity]
+    if quantity == "R" and setting.is_mapping and "x" in setting.entries():
+        raise setting.error("may be Euler angles or a Rodrigues vector", "give a 3×3 matrix")
     values = np.atleast_1d(values.squeeze())
     if quantity == "projection" and values.shape == (4, 3):  # as MATLAB has it
         values = values.T
@@ -137,6 +153,11 @@ def checked(values: np.ndarray, quantity: str, setting: Setting) -> np.ndarray:
             "gives 3 values, which could be k1 k2 k3 or k1 k2 p1", "write k1, k2, p1, p2, k3"
         )
     values = np.array(values, dtype=float).reshape(fitting[0])
+    if quantity == "R" and np.linalg.norm(values) > _LONGEST_ROTATION and values.ndim == 1:
+        raise setting.error(
+            "is too long for a Rodrigues vector, and looks like angles in degrees",
+            "give the world-to-camera rotation as a 3×3 matrix",
+        )
     if quantity in ("R", "pose") and values.ndim == 2:
         rotation = values[:3, :3]
         if abs(rotation @ rotation.T - np.eye(3)).max() > 0.05:

@@ -62,7 +62,9 @@ class CalibrationFiles:
                 if files not in self._entries:
                     self._entries[files] = _entries(files)
                     self.paths.update(files)
-                entry = self._find(self._entries[files], name or camera, files[-1])
+                entries = self._entries[files]
+                sought = len(entries) > 1 or (name and entries[0].names and len(paths) == 1)
+                entry = self._find(entries, name or camera, files[-1]) if sought else entries[0]
                 if entry not in self._read:
                     self._read[entry] = entry.read()
             calibration = self._read[entry]
@@ -79,11 +81,10 @@ class CalibrationFiles:
 
     def _find(self, entries: list[Entry], name: str, path: Path) -> Entry:
         """By the name as written, else without case and padding, else by its number."""
-        if len(entries) == 1:
-            return entries[0]
         ranks = range(max(len(entry.names) for entry in entries))
-        loose = [(spell, rank) for rank in ranks for spell in (_folded, _number)]
-        for spell, rank in [*((str, rank) for rank in ranks), *loose]:
+        ways: list[tuple[Callable[[str], str], int]] = [(str, rank) for rank in ranks]
+        ways += [(spell, rank) for rank in ranks for spell in (_folded, _number)]
+        for spell, rank in ways:
             key = spell(name)
             alike = [e for e in entries if key and key in map(spell, e.names[rank : rank + 1])]
             if len(alike) > 1:
@@ -110,8 +111,8 @@ def _not_read(path: Path) -> InputError:
     return InputError(
         "is in a calibration format that is not read",
         f"the formats that are read are {'; '.join(_READERS)}; and COLMAP's text model (not its "
-        ".bin files). Convert it to one of them, or write its homography, its projection or its "
-        "K, R and t in rig.yaml, as numbers or as files that hold only the numbers",
+        ".bin files). Convert it to one of them, or give the camera's own keys homography, "
+        "projection, or K, R and t, each as numbers or as a file that holds only the numbers",
         path,
     )
 

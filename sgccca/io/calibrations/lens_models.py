@@ -13,7 +13,7 @@ from sgccca.io.tables.table import column_key
 _FISHEYE = r"(opencv|cv2?|pinhole)?(fisheye|equi(distant)?|kannalabrandt[48]?|kb4?)"
 _ORDINARY = (
     r"(opencv|full|simple|pinhole|perspective|standard|normal|none|plumbbob|rational|polynomial"
-    r"|radtan|radial|tangential|brown|conrady|model|\d)+"
+    r"|radtan|radial|tangential|brown|conrady|model)+\d*"
 )
 _OTHER = r".*(omni|fisheye|sphere|ucm|division|inverse|ftheta|scaramuzza|ocam).*|mei|ds|fov"
 _UNNOTICED, _UNUSABLE = 0.5, 0.01  # errors of a fit: in pixels, and as a share of the picture
@@ -33,7 +33,7 @@ def names_fisheye(model: Setting) -> bool | None:
     is_flag = "fisheye" in model.name.lower()
     if re.fullmatch(_FISHEYE, name) or (is_flag and name in ("true", "yes", "1")):
         return True
-    if re.fullmatch(_ORDINARY, name) or name in ("false", "no"):
+    if re.fullmatch(_ORDINARY, name) or name in ("false", "no", "0"):
         return False
     if re.fullmatch(_OTHER, name):
         raise model.error(
@@ -42,6 +42,11 @@ def names_fisheye(model: Setting) -> bool | None:
         )
     warn(f'{model.file}: "{model.name}" names no known lens model, and is ignored')
     return None
+
+
+def is_wide_lens(entry: Setting) -> bool:
+    """Whether the value is the name of a lens model other than the ordinary one."""
+    return entry.is_text and bool(re.fullmatch(f"{_FISHEYE}|{_OTHER}", column_key(entry.text())))
 
 
 def field_of_view_lens(omega: float) -> np.ndarray:

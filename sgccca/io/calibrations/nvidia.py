@@ -1,16 +1,21 @@
 """NVIDIA's three: the AI City Challenge of 2024, Metropolis's sensors, and DeepStream's camInfo.
 
-Each gives a 3×4 projection. Their homographies repeat three of its columns, and are not used.
+Each gives a 3×4 projection. Their homographies repeat three of its columns, and serve only in
+its absence.
 """
 
 from functools import partial
 
-from sgccca.io.calibrations.fields import Fields, keys_of, names_in
+import numpy as np
+
+from sgccca.errors import note
+from sgccca.io.calibrations.fields import Fields, checked, keys_of, names_in
 from sgccca.io.calibrations.opencv import read_lens
 from sgccca.io.calibrations.record import Calibration, Entry
 from sgccca.io.settings import Setting
 
 _CENTRED = "projectionmatrix3x4"  # without _w2p, DeepStream counts pixels from the middle
+_TO_IMAGE = "homography matrix"
 _PROJECTIONS = ("cameraprojectionmatrix", "projectionmatrix3x4w2p", _CENTRED)
 # These place a sensor on a floor plan or a globe, or serve analytics.
 _HARMLESS = (
@@ -22,6 +27,12 @@ _HARMLESS = (
 def cameras(root: Setting) -> list[Entry]:
     if keys_of(root).intersection(_PROJECTIONS):
         return [Entry((), partial(_read_single, root))]
+    if (
+        root.is_mapping
+        and _TO_IMAGE in root.entries()
+        and not keys_of(root) & {"k", "cameramatrix"}
+    ):
+        return [Entry((), partial(_read_homography, root))]
     sensors = Fields(root).find("sensors") if root.is_mapping else None
     return [
         Entry(names_in(sensor, "id"), partial(_read_sensor, sensor))
@@ -40,6 +51,17 @@ def _read_single(root: Setting) -> Calibration:
     )
     fields.finish(f"{_HARMLESS}|{_CENTRED}")
     return calibration
+
+
+def _read_homography(root: Setting) -> Calibration:
+    fields = Fields(root)
+    given = fields.need(_TO_IMAGE)
+    to_image = checked(given.array(), "homography", given)
+    if not np.linalg.det(to_image):
+        raise given.error("is singular", "restore the published file")
+    note(f'{root.file}: "{_TO_IMAGE}" maps the ground to the image, as in the AI City Challenge')
+    fields.finish()
+    return Calibration(homography=np.linalg.inv(to_image), metric=True)
 
 
 def _read_sensor(sensor: Setting) -> Calibration:
@@ -61,7 +83,9 @@ def _read_sensor(sensor: Setting) -> Calibration:
         for pair in (item.entries() for item in listed if item.is_mapping)
         if {"name", "value"} <= pair.keys()
     }
-    size = Fields(sensor, stated).size(width="framewidth", height="frameheight")
-    calibration = read_lens(fields) | Calibration(size, K, projection=projection, metric=True)
+    about = Fields(sensor, stated)
+    size = about.size(width="framewidth", height="frameheight")
+    lens = read_lens(about) | read_lens(fields)
+    calibration = lens | Calibration(size, K, projection=projection, metric=True)
     fields.finish(_HARMLESS)
     return calibration

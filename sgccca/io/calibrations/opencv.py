@@ -8,8 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from sgccca.io.calibrations.fields import Fields, listed, names_in
-from sgccca.io.calibrations.lens_models import names_fisheye
+from sgccca.errors import warn
+from sgccca.geometry.lenses import FISHEYE_TERMS
+from sgccca.io.calibrations.fields import Fields, checked, listed, names_in
+from sgccca.io.calibrations.lens_models import is_wide_lens, names_fisheye
 from sgccca.io.calibrations.record import Calibration, Entry, camera_matrix
 from sgccca.io.settings import Setting
 
@@ -25,13 +27,14 @@ _DISTORTION = (
     *("distortion", "distortioncoefficients", "distcoeffs", "dist", "d", "kc"),
     r"(lens|camera)?dist(ortions?)?(co?ef+(icient)?s?|param(eter)?s|matrix|vector)?",
 )
+_POSE = "rt|extrinsics?(matrix)?|w2c|world(to|2)cam(era)?"
 _TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4")
 _GROUPS = r"(in|ex)trinsics?|distortion|lens"
 _MODEL = ("(distortion|lens)model", "distortiontype", "(is)?fisheye(model)?", "(camera)?model")
-# ROS's rectification and region, and the settings that OpenCV's calibration sample records.
+# ROS's rectification, and the settings that OpenCV's calibration sample records.
 _HARMLESS = (
     r"rectificationmatrix|nr?of?frames|nframes|board(width|height|size)|(square|marker)size|flags"
-    r"|(fix)?aspectratio|extrinsicparameters|(image|grid)points|[rt]vecs|roi|binning[xy]"
+    r"|(fix)?aspectratio|extrinsicparameters|(image|grid)points"
 )
 
 
@@ -53,6 +56,7 @@ def cameras(root: Setting) -> list[Entry]:
 def read_fields(fields: Fields) -> Calibration:
     """Takes whatever has one of the usual names."""
     fields.unfold(_GROUPS)
+    recipe = fields.find("dim") is not None
     scalar_h = (h := fields.find("h")) is not None and h.is_text
     size = fields.size(
         "(image|img|frame|camera)(size|resolution)|resolution|dim",
@@ -61,16 +65,28 @@ def read_fields(fields: Fields) -> Calibration:
     )
     found = {quantity: fields.matrix(quantity, *names) for quantity, names in _NAMES.items()}
     fields.take(*_NAMES["R"])  # tools often save a rotation in both its forms
+    if found["R"] is None and found["tvec"] is None:
+        found["R"], found["tvec"] = _other_pose(fields)
+    for binning in ("binningx", "binningy"):  # ROS's, where they change nothing
+        fields.take_if(binning, lambda entry: entry.number() <= 1)
+    fields.take_if("roi", lambda entry: not Fields(entry).numbers("x_offset", "y_offset").any())
     if found["K"] is None and fields.find("fx"):
         found["K"] = camera_matrix(*fields.numbers("fx", "fy", "cx", "cy"))
     calibration = Calibration(size, **found) | read_lens(fields)  # type: ignore[arg-type]
+    terms = 0 if calibration.distortion is None else len(calibration.distortion)
+    if recipe and calibration.fisheye is None and terms == FISHEYE_TERMS:
+        warn(
+            f"{fields.owner.file}: DIM, K and four terms are what scripts for cv2.fisheye save, so "
+            "the lens is taken for a fisheye; to confirm or deny that, add a distortion_model there"
+        )
+        calibration = replace(calibration, fisheye=True)
     if calibration.K is None:
         return calibration
     calibration = replace(calibration, size=size or fields.size("size", "width", "height"))
     if calibration.projection is None:
         return calibration
-    if calibration.projection[2, :2].any() and calibration.R is None:  # P holds the pose
-        return calibration
+    if calibration.projection[2, :2].any() and calibration.tvec is None:  # P holds the pose
+        return replace(calibration, R=None)
     # Beside K, ROS's P and R belong to the rectified picture, and say nothing of the world.
     return replace(
         calibration, projection=None, R=None if calibration.tvec is None else calibration.R
@@ -79,11 +95,12 @@ def read_fields(fields: Fields) -> Calibration:
 
 def read_lens(fields: Fields) -> Calibration:
     """The terms, as one list, as MATLAB's two or one by one, and the model that they belong to."""
-    model = fields.take(*_MODEL)
+    fields.unfold("|".join(_DISTORTION))
+    model = fields.take_if(".*(type|model|lens|projection)", is_wide_lens) or fields.take(*_MODEL)
     fisheye = names_fisheye(model) if model else None
-    if model and fisheye is False and (other := fields.take(*_MODEL)):  # a pinhole, and its lens
-        fisheye = names_fisheye(other)
-    terms = fields.matrix("distortion", *_DISTORTION)
+    if other := fields.take(*_MODEL):  # one names the projection, and one the lens
+        fisheye = names_fisheye(other) or fisheye
+    terms = fields.matrix("distortion", *_DISTORTION, "coef+(icient)?s")
     if terms is None and (radial := fields.take("radial(distortion)?")):
         k1, k2, *k3 = listed(radial, 2 if radial.array().size == 2 else 3)
         tangential = fields.take("tangential(distortion)?")
@@ -92,6 +109,16 @@ def read_lens(fields: Fields) -> Calibration:
         names = ("k1", "k2", "k3", "k4") if fisheye else _TERMS
         terms = np.array([fields.numbers(name)[0] if fields.find(name) else 0 for name in names])
     return Calibration(distortion=terms, fisheye=fisheye)
+
+
+def _other_pose(fields: Fields) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """[R | t] as one matrix, or `calibrateCamera`'s lists if they hold a single view."""
+    if found := fields.take_if(_POSE, lambda entry: checked(entry.array(), "pose", entry).size):
+        pose = checked(found.array(), "pose", found)
+        return pose[:3, :3], pose[:3, 3]
+    if fields.find("tvecs") and (found := fields.take_if("rvecs", lambda e: e.array().size == 3)):
+        return checked(found.array(), "R", found), fields.matrix("tvec", "tvecs")
+    return None, None
 
 
 def _read_whole(entry: Setting) -> Calibration:
@@ -107,8 +134,8 @@ def _holds_camera(entry: Setting) -> bool:
         return False
     fields = Fields(entry)
     fields.unfold(_GROUPS)
-    found = [fields.find(*names) for names in (*_NAMES.values(), _DISTORTION)]
-    return bool(fields.find("fx")) or any(
+    found = [fields.find(*names) for names in (*_NAMES.values(), _DISTORTION, [_POSE])]
+    return bool(fields.find("fx") and fields.find("cx")) or any(
         "data" in value.entries()
         if value.is_mapping
         else not value.is_text and not any(item.is_mapping for item in value.items())

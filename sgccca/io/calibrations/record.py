@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -26,7 +26,12 @@ class Calibration:
     def __or__(self, other: Self) -> Self:
         """This, and over it whatever `other` gives."""
         given = {key: value for key, value in vars(other).items() if value is not None}
-        return replace(self, **given | {"metric": self.metric or other.metric})
+        return replace(replace(self, **given), metric=self.metric or other.metric)
+
+    def giving(self, quantity: str, values: np.ndarray) -> Self:
+        """The same, with one more matrix."""
+        matrix: dict[str, Any] = {quantity: values}
+        return replace(self, **matrix)
 
     @property
     def full_projection(self) -> np.ndarray | None:

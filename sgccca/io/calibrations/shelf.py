@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from sgccca.io.calibrations.fields import Fields, checked, keys_of, listed, names_in
+from sgccca.io.calibrations.fields import Fields, checked, listed, names_in
 from sgccca.io.calibrations.record import Calibration, Entry, camera_matrix
 from sgccca.io.settings import Setting
 
-_KEYS = {"r", "t", "fx", "k"}
+_KEYS = {"R", "T", "fx", "k"}
 
 
 def cameras(root: Setting) -> list[Entry]:
@@ -23,8 +23,8 @@ def cameras(root: Setting) -> list[Entry]:
 
 
 def _is_camera(entry: Setting) -> bool:
-    """A capital K is a camera matrix, and then the entry is in OpenCV's conventions."""
-    return keys_of(entry) >= _KEYS and "K" not in entry.entries()
+    """Case matters: with K or t, the entry is in OpenCV's conventions."""
+    return entry.is_mapping and entry.entries().keys() >= _KEYS
 
 
 def _read(camera: Setting) -> Calibration:

@@ -25,9 +25,15 @@ _FORMS = {
     ("xmin", "ymin", "xmax", "ymax"): "corners",
     ("left", "top", "right", "bottom"): "corners",
     ("x", "y", "width", "height"): "corner",
-    ("cx", "cy", "w", "h"): "centre",
+    ("bbox_left", "bbox_top", "bbox_width", "bbox_height"): "corner",
+    ("bbox_x", "bbox_y", "bbox_w", "bbox_h"): "corner",
+    ("xtl", "ytl", "xbr", "ybr"): "corners",
+} | {
+    (spelling.format("x"), spelling.format("y"), *size): "centre"
+    for spelling in ("c{}", "{}c", "{}_center", "{}_centre", "center_{}", "centre_{}")
+    for size in (("w", "h"), ("width", "height"))
 }
-BOX_HEADINGS = [heading for form in _FORMS for heading in form]
+BOX_HEADINGS = list(dict.fromkeys(heading for form in _FORMS for heading in form))
 
 
 def read_boxes(table: Table) -> np.ndarray:

@@ -97,6 +97,8 @@ def read_camera(
             known |= _for_size(part, size, stated, path, entry.name)
         if given.R is not None and given.tvec is not None:
             known = replace(known, projection=None)
+        elif given.projection is not None:
+            known = replace(known, R=None, tvec=None)
         known |= given
         if not stated and not sizes:
             _warn_if_off_centre(entry, known, size)
@@ -134,8 +136,8 @@ def _own_keys(
         if (quantity := _QUANTITIES[key]) in parts:
             raise setting.error(f"repeats {quantity}", "keep one of the two")
         if (values := _bare_matrix(setting)) is not None:
-            matrix = {quantity: checked(values, quantity, setting)}
-            parts[quantity] = setting.file, replace(Calibration(), **matrix)
+            matrix = checked(values, quantity, setting)
+            parts[quantity] = setting.file, Calibration().giving(quantity, matrix)
             continue
         path, whole = files.read([setting.path()], camera, settings.calibration_name)[-1]
         parts[quantity] = path, _only(quantity, whole, setting)
@@ -172,7 +174,7 @@ def _only(quantity: str, whole: Calibration, setting: Setting) -> Calibration:
         raise setting.error(f"is not in {setting.path().name}", fix)
     fisheye = whole.fisheye if quantity == "distortion" else None
     about = Calibration(whole.size, fisheye=fisheye, centred=whole.centred, metric=whole.metric)
-    return replace(about, **{quantity: values})
+    return about.giving(quantity, values)
 
 
 def _for_size(
@@ -211,15 +213,15 @@ def _for_size(
 
 def _warn_if_off_centre(entry: Setting, known: Calibration, size: _Size) -> None:
     """Where no file states a size, the principal point may still show that it was another."""
-    if known.K is None or (centre := known.principal_point) is None or centre.min() <= 0:
+    if (centre := known.principal_point) is None or centre.min() <= 0:
         return
     across, down = np.log(centre * 2 / size)
     if min(abs(across), abs(down)) > np.log(_OFF_CENTRE) and abs(across - down) < 0.1:
         width, height = centre * 2
         warn(
-            f'{entry.file}:{entry.line}: K of camera "{entry.name}" looks made for pictures of '
+            f'{entry.file}:{entry.line}: camera "{entry.name}" looks calibrated for pictures of '
             f"about {width:.0f}×{height:.0f}, and its size is {size[0]:g}×{size[1]:g}; if so, "
-            "give their size as calibration_size, and K will be scaled"
+            "give their size as calibration_size, and its matrices will be scaled"
         )
 
 

@@ -12,7 +12,7 @@ from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.own_rig.calibration import CameraSettings, read_camera
-from sgccca.io.settings import File, Integer, Positive, Rate, Unparsed, read_settings
+from sgccca.io.settings import File, Integer, Positive, Rate, Setting, Unparsed, read_settings
 from sgccca.utils.files import reading
 
 FORMAT = 1
@@ -20,7 +20,15 @@ MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
 # Keys that the first version only warned of, so that stored rigs may use them for anything.
-_LATER_KEYS = ("fps", "ids", "classes", "calibration_name", "calibration_size", "distortion_model")
+_LATER_KEYS = (
+    "fps",
+    "ids",
+    "classes",
+    "metric",
+    "calibration_name",
+    "calibration_size",
+    "distortion_model",
+)
 
 
 class _RigSettings(BaseModel):
@@ -31,6 +39,9 @@ class _RigSettings(BaseModel):
     detections: File = None
     embeddings: File = None
     units_per_metre: Positive = None
+    metric: Annotated[
+        bool, Field(description="write true or false"), BeforeValidator(Setting.text)
+    ] = False
     time_tolerance: Positive = None
     fps: Rate = None
     ids: Annotated[
@@ -139,7 +150,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
         local_ids=rig.ids == "per_camera",
         shared_ids=rig.ids == "shared",
         classes=rig.classes,
-        metric=any(metric for _, metric in read),
+        metric=rig.metric or any(metric for _, metric in read),
     )
 
 

@@ -36,7 +36,7 @@ _HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
 _SAMPLE_ROWS = 1000  # of each source; they show whether an optional column holds numbers
 _LENIENT: dict[str, Callable[[Table], np.ndarray]] = {
     "time": seconds_or_nan,
-    "score": lambda table: table.numbers_or_nan("score").clip(-1e38, 1e38),  # fits float32
+    "score": lambda table: table.numbers_or_nan(_heading(table, "score")).clip(-1e38, 1e38),
 }
 
 
@@ -77,6 +77,8 @@ class Detections:
                 found = {"camera": camera, **self._frames(table, camera, source.first)}
                 if number == 0 and "time" in table and not (self.by_time or self._offsets.any()):
                     warn_if_frames_drift(table, found["frame"], camera)
+                if number == 0 and source.first:
+                    self._warn_of_frame_zero(table, camera)
                 box = in_pixels(read_boxes(table), camera, self._sizes)
                 found |= zip(BOX_COLUMNS, box.T, strict=True)
                 found |= {name: self._optional(table, name) for name in _LENIENT.keys() - found}
@@ -95,7 +97,7 @@ class Detections:
         def readable(table: Table, name: str) -> bool:
             return not np.isnan(self._optional(table, name)).all()
 
-        scored = [sample for sample in self._samples if "score" in sample]
+        scored = [sample for sample in self._samples if _heading(sample, "score") in sample]
         has = {
             "time": self.clock
             or self._config.fps
@@ -187,13 +189,24 @@ class Detections:
         frame = np.rint(picture * (config.fps / rates)[camera])  # the fastest camera's nearest
         return {"frame": frame.astype(np.int64), "time": picture / rates[camera]}
 
+    def _warn_of_frame_zero(self, table: Table, camera: np.ndarray) -> None:
+        """Counting from 0 does no harm if all cameras do so, and no picture is looked up."""
+        config = self._config
+        matters = config.videos or config.images or not all(s.first for s in self._sources)
+        if matters and not self.clock and 0 in table.integers("frame"):
+            warn(
+                f"{table.path}: has a frame 0, but such a file counts from 1; if this one counts "
+                f'from 0, give camera "{config.cameras[camera[0]].name}" frame_offset: -1'
+            )
+
     def _optional(self, table: Table, name: str) -> np.ndarray:
         """[rows] a column that association can do without; NaN where it gives no number."""
         values = np.full(len(table), np.nan)
         try:
-            if name in table and np.isnan(values := _LENIENT[name](table)).any():
-                faulty = np.isnan(values) & ~table.blank(name)
-                table.refuse(faulty, f"{name} cannot be read", "such cells count as unknown")
+            heading = _heading(table, name)
+            if heading in table and np.isnan(values := _LENIENT[name](table)).any():
+                faulty = np.isnan(values) & ~table.blank(heading)
+                table.refuse(faulty, f"{heading} cannot be read", "such cells count as unknown")
         except InputError as error:
             if name not in self._unreadable:
                 self._unreadable.add(name)
@@ -227,6 +240,12 @@ def _with_camera(file: BoxFile, camera: str) -> Iterator[Table]:
             cells = table.cells.append_column("camera", pa.repeat(camera, len(table)))
             table = replace(table, cells=cells)
         yield table
+
+
+def _heading(table: Table, field: str) -> str:
+    """Detectors also call the score a confidence. Beside `cluster`, that is the group's."""
+    others = ("conf", "confidence") if field == "score" and "cluster" not in table else ()
+    return next((heading for heading in (field, *others) if heading in table), field)
 
 
 def _counts_time(table: Table) -> bool:

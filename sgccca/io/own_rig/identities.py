@@ -30,7 +30,8 @@ def by_position(recording: Recording) -> bool:
     # As a third coordinate, the frame keeps other instants out of reach.
     reach = _CLEARLY_NEARER * _NEAR
     points = np.column_stack([ground, 2 * reach * pd.factorize(boxes["frame"])[0]])
-    distance, other = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=reach)
+    found = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=reach)
+    distance, other = (np.asarray(values) for values in found)
     own, rank = np.nonzero(np.isfinite(distance))  # each box's neighbours, the nearest first
     near = pd.DataFrame({"a": own, "b": other[own, rank], "distance": distance[own, rank]})
     by_view = near.groupby([own, boxes["camera"].to_numpy()[near["b"]]])["distance"]

@@ -53,6 +53,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "detections": table and _reach(_copied(table, folder / table.name), folder),
         "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
         "units_per_metre": config.units_per_metre and float(config.units_per_metre),
+        "metric": (config.metric and not config.units_per_metre) or None,
         "time_tolerance": config.time_tolerance,
         "fps": config.fps and float(config.fps),
         "ids": "per_camera" if config.local_ids else "shared" if config.shared_ids else None,
