@@ -12,7 +12,7 @@ from sgccca.tracking.assignment import assign, margin
 from sgccca.tracking.records import NONE, Settings
 from sgccca.utils.jit import helper
 
-_SURE_LINK = 2.0  # log-odds
+SURE_LINK = 2.0  # log-odds
 _SEVERAL = -2
 
 
@@ -20,9 +20,10 @@ _SEVERAL = -2
 def match_groups(
     scene: np.ndarray, tracks: np.ndarray, earlier: np.ndarray, rarity: float, settings: Settings
 ) -> np.ndarray:
-    """[boxes] each box's place in `tracks`, or NONE. `earlier` is the same for its predecessor.
+    """[boxes] each box's place in `tracks`, or NONE.
 
-    `rarity` is the log-odds against a newcomer, beyond the usual.
+    `earlier` [boxes, 2] is the same for its predecessor, and for its chain's usual track. `rarity`
+    is the log-odds against a newcomer, beyond the usual.
     """
     groups, group = 0, np.empty(len(scene), np.int64)
     for i in range(len(scene)):
@@ -69,8 +70,8 @@ def _absorb_offshoots(
     """
     home = np.full(len(tracks), NONE)  # the one group in which all of a track's boxes go on
     for i in range(len(scene)):
-        k = earlier[i]
-        if k != NONE and scene[i]["strength"] > _SURE_LINK:
+        k = earlier[i, 0]
+        if k != NONE and scene[i]["strength"] > SURE_LINK:
             home[k] = group[i] if home[k] == NONE or home[k] == group[i] else _SEVERAL
     for k in range(len(tracks)):
         tracks[k]["elder"] = NONE
@@ -119,11 +120,12 @@ def match_leftovers(
 
 
 @helper
-def _vote(box: np.void, earlier: int, track: int, settings: Settings) -> float:
-    vote = 0.0 if earlier == NONE else min(box["strength"], settings.vote)
-    return settings.view_gain * box["real"] + (
-        vote if earlier == track else -settings.dissent * vote
-    )
+def _vote(box: np.void, earlier: np.ndarray, track: int, settings: Settings) -> float:
+    gain, vote = settings.view_gain * box["real"], min(box["strength"], settings.vote)
+    for k, share in ((earlier[0], 1 - settings.habit), (earlier[1], settings.habit)):
+        if k != NONE:
+            gain += share * vote * (1.0 if k == track else -settings.dissent)
+    return gain
 
 
 @helper

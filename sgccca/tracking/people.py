@@ -46,6 +46,7 @@ class People:
 
         # A track is a person up to the last piece in which that was clear.
         clear = pieces["existence"] >= self._settings.offline_existence
+        clear &= ~_seen_once(pieces)
         until = np.full(pieces["track"].max(initial=0) + 1, NONE)
         np.maximum.at(until, pieces["track"][clear], number[clear])
         kept = np.flatnonzero(number <= until[pieces["track"]])
@@ -61,3 +62,10 @@ class People:
         existence = np.full(len(arrival) + 1, -np.inf)
         np.maximum.at(existence, person[number[kept]], pieces["existence"][kept])
         return person, expit(existence)
+
+
+def _seen_once(pieces: np.ndarray) -> np.ndarray:
+    """[pieces] whether a track has a single instant, and the recording goes on to both sides."""
+    start, end = pieces["time"].T
+    inside = (start > start.min(initial=np.inf)) & (end < end.max(initial=-np.inf))
+    return inside & (start == end) & (np.bincount(pieces["track"])[pieces["track"]] == 1)

@@ -30,6 +30,8 @@ BOX = np.dtype(
         ("confidence", "f4"),  # log-odds that the group is exactly right
         # From `tracks`.
         ("track", "i8"),
+        ("usual_track", "i8"),  # the one that its chain of links has mostly been in of late
+        ("lead", "f4"),  # the seconds by which that track leads the others
         ("piece", "i8"),  # a stretch of the track within which no swap is suspected
         ("faint", "?"),  # whether the piece rests on one faint box at a time
         ("continuity", "f4"),  # log-odds that the piece shows the person of the track's last piece
@@ -65,13 +67,15 @@ class Settings(NamedTuple):
     view_gain: float = 0.25  # for each box
     rarity: float = 1.0  # the weight of how seldom people arrive
     vote: float = 3.0  # the most that one link counts for its track
+    habit: float = 0.8  # the share of that which goes to the chain's usual track
+    habit_seconds: float = 4.0  # for which that is remembered
     dissent: float = 0.3  # the share of that which counts against the others
     absence_cost: float = 1.0  # for each second since the track's last box
     faint_cost: float = 2.0
     tentative_cost: float = 2.0  # for a track that may be false
     join_cost: float = 1.0  # for a box that joins a track by itself
     leave_cost: float = 1.0  # if it leaves its group for that
-    youth: float = 2.0  # seconds in which a track may turn out to be part of another
+    youth: float = 4.0  # seconds in which a track may turn out to be part of another
     # Existence.
     birth: float = -3.0
     box_gain: float = 2.0  # for a sure box; this and the three costs are for each 0.3 s

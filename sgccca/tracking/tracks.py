@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sgccca.tracking import motion
-from sgccca.tracking.matching import match_groups, match_leftovers
+from sgccca.tracking.matching import SURE_LINK, match_groups, match_leftovers
 from sgccca.tracking.records import NONE, ROUNDING, Settings
 from sgccca.utils.jit import helper, kernel
 
@@ -81,24 +81,51 @@ def follow(
                 motion.predict(room[alive]["mean"], room[alive]["covariance"], elapsed, settings)
                 room[alive]["time"] = now
                 alive += 1
-        earlier = np.full(len(scene), NONE)
-        for i in range(len(scene)):
-            if 0 < scene[i]["previous"] <= start + i:
-                for k in range(alive):
-                    if room[k]["number"] == boxes[start + i - scene[i]["previous"]]["track"]:
-                        earlier[i] = k
+        earlier = _earlier_tracks(boxes, start, end, room[:alive])
         owner = match_groups(
             scene, room[:alive], earlier, _rarity(census, elapsed, settings), settings
         )
         match_leftovers(scene, room[:alive], earlier, owner, settings)
         tracks = room[: _begin(scene, room, alive, owner, census, settings)]
         _update(scene, tracks, owner, elapsed, census, settings)
+        _note_usual_tracks(boxes, start, end, settings)
         for track in tracks[:alive]:
             if track["elder"] != NONE and track["last_seen"] < now:
                 _hand_over(boxes[open_from:start], track, tracks[track["elder"]]["number"])
                 track["existence"] = min(track["existence"], 0.0)
         start = end
     return tracks
+
+
+@helper
+def _earlier_tracks(boxes: np.ndarray, start: int, end: int, tracks: np.ndarray) -> np.ndarray:
+    """[boxes, 2] the places in `tracks` of each predecessor's track and of its usual track."""
+    earlier = np.full((end - start, 2), NONE)
+    for box in range(start, end):
+        if 0 < boxes[box]["previous"] <= box:
+            old = boxes[box - boxes[box]["previous"]]
+            for k in range(len(tracks)):
+                if tracks[k]["number"] == old["track"]:
+                    earlier[box - start, 0] = k
+                if tracks[k]["number"] == old["usual_track"]:
+                    earlier[box - start, 1] = k
+            if earlier[box - start, 1] == NONE:
+                earlier[box - start, 1] = earlier[box - start, 0]
+    return earlier
+
+
+@helper
+def _note_usual_tracks(boxes: np.ndarray, start: int, end: int, settings: Settings) -> None:
+    """A running majority vote along each chain of sure links (Boyer and Moore 1991)."""
+    for box in range(start, end):
+        new, back = boxes[box], boxes[box]["previous"]
+        new["usual_track"], new["lead"] = new["track"], 0.0
+        if 0 < back <= box and new["strength"] > SURE_LINK:
+            old = boxes[box - back]
+            agrees = 1 if new["track"] == old["usual_track"] else -1
+            lead = min(old["lead"] + agrees * (new["time"] - old["time"]), settings.habit_seconds)
+            if lead > 0 and old["usual_track"] != NONE:
+                new["usual_track"], new["lead"] = old["usual_track"], lead
 
 
 @helper
