@@ -172,7 +172,7 @@ class Workflow:
             return {"encoder": encoder.name, "boxes": len(recording)}
 
         if encoder:
-            boxes = [file for file in (config.table, *config.mot_files.values()) if file]
+            boxes = [file for file in (config.table, *config.box_files.values()) if file]
             key = step_key((encoder.digest(), self._journal.key_of("detect")), boxes)
             self._step("embed", key, [features], embed)
         elif not self._journal.key_of("embed"):

@@ -126,7 +126,7 @@ def open_sources(paths: Sequence[Path], fps: float | None = None) -> Sources:
     if rig := named_rig(paths):
         cameras, inputs = _cameras_of_rig(rig), rig.inputs
         config = replace(
-            rig, table=None, mot_files={}, embeddings=None, time_tolerance=None, local_ids=False
+            rig, table=None, box_files={}, embeddings=None, time_tolerance=None, local_ids=False
         )
     else:
         footage = _by_name([file for path in paths for file in _cameras_in(path)])

@@ -126,7 +126,7 @@ class Associator:
         rig = Rig.from_cameras(config.cameras, config.units_per_metre or 1.0)
         if not (rig.has_homography | rig.has_projection).any():
             return rig, True
-        files = filter(None, [config.table, *config.mot_files.values()])
+        files = filter(None, [config.table, *config.box_files.values()])
         needed = not config.units_per_metre or floor_in_doubt(rig)
         if (
             needed

@@ -78,8 +78,8 @@ def track_files(
     config = detections.config
     inputs = [*config.inputs, *runner.inputs]
     tables = outputs.tracks, outputs.trajectories, outputs.people
-    mot_files = mot_paths(outputs.mot, config, inputs) if outputs.mot else []
-    driver.require_distinct([*tables, *mot_files])
+    box_files = mot_paths(outputs.mot, config, inputs) if outputs.mot else []
+    driver.require_distinct([*tables, *box_files])
     runner.require_calibration(config)
     with ExitStack() as stack:
         writers = [path and stack.enter_context(table_writer(path, inputs)) for path in tables]
@@ -99,8 +99,8 @@ def track_files(
                 write_paths(paths.take(rows))
         for writer in filter(None, writers):
             writer.finish()
-        if mot_files:
-            write_mot(mot_files, source, tracking.by_row())
+        if box_files:
+            write_mot(box_files, source, tracking.by_row())
     return tracking.summary
 
 

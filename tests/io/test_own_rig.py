@@ -150,7 +150,7 @@ def test_frames_win_over_times_but_a_drift_between_them_is_noticed(tmp_path):
     assert by_time.table["frame"].tolist()[:4] == [0, 0, 1, 3]
 
 
-def test_mot_files_count_from_one_and_offsets_reach_the_footage(tmp_path):
+def test_box_files_count_from_one_and_offsets_reach_the_footage(tmp_path):
     config = """
 cameras:
   a: &common {size: [640, 480], detections: a.txt}

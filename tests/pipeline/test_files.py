@@ -123,7 +123,7 @@ def test_pairs_are_whole_matrices_that_score_takes(associate, sgccca, rig, tmp_p
 
 
 @pytest.mark.parametrize("step", [0, 1])
-def test_mot_files_with_any_offsets_give_the_same_answers(associate, rig, step):
+def test_box_files_with_any_offsets_give_the_same_answers(associate, rig, step):
     expected = associate(rig).sort_values("camera", kind="stable", ignore_index=True)
 
     def one_file_per_camera(config):

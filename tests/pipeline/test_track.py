@@ -42,7 +42,7 @@ def corners(view):
     return np.column_stack([view.x, view.y, view.x + view.w, view.y + view.h])
 
 
-def test_trajectories_people_and_mot_files(write, track, tmp_path):
+def test_trajectories_people_and_box_files(write, track, tmp_path):
     table = walks()
     table = table[~((table["who"] == 0) & table["frame"].between(20, 29)) & (table["frame"] != 50)]
     rig = write(table, {"b": {"frame_offset": 0}}, fps=10, units_per_metre=1)

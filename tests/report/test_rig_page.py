@@ -121,7 +121,7 @@ def test_a_path_that_is_no_rig_and_no_run_is_explained(sgccca, rig, tmp_path):
 
 
 @pytest.mark.parametrize("offset", [0, 2])
-def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, offset):
+def test_saved_and_fresh_predictions_agree_for_box_files(sgccca, rig, tmp_path, offset):
     config, table = read_rig_config(rig), pd.read_csv(rig / "detections.csv", dtype=str)
     files = {}
     for index, (name, rows) in enumerate(table.groupby("camera")):
@@ -129,7 +129,7 @@ def test_saved_and_fresh_predictions_agree_for_mot_files(sgccca, rig, tmp_path, 
         rows = rows.assign(frame=rows["frame"].astype(int) + 1 + offset, id=-1)
         rows[["frame", "id", *"xywh"]].to_csv(files[name], header=False, index=False)
     cameras = tuple(replace(camera, frame_offset=offset) for camera in config.cameras)
-    write_rig_config(replace(config, cameras=cameras, table=None, mot_files=files), tmp_path)
+    write_rig_config(replace(config, cameras=cameras, table=None, box_files=files), tmp_path)
     sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
     fresh, saved = (
         json.loads(sgccca("report", *paths, "-o", tmp_path / "page.html", "--json")[1])
@@ -145,7 +145,7 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
     own.to_csv(tmp_path / "no.txt", header=False, index=False)
     rest = rest.eval("x1 = x \n y1 = y \n x2 = x + w \n y2 = y + h").drop(columns=[*"xywh"])
     rest.to_csv(tmp_path / "corners.csv", index=False)
-    files = {"table": tmp_path / "corners.csv", "mot_files": {"no": tmp_path / "no.txt"}}
+    files = {"table": tmp_path / "corners.csv", "box_files": {"no": tmp_path / "no.txt"}}
     write_rig_config(replace(read_rig_config(rig), **files), tmp_path)
     sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
 

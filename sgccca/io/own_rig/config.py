@@ -61,7 +61,7 @@ class RigConfig:
     file: Path
     cameras: tuple[Camera, ...]
     table: Path | None = None  # the boxes of the cameras that have no file of their own
-    mot_files: Mapping[str, Path] = field(default_factory=dict)  # boxes in any format, by camera
+    box_files: Mapping[str, Path] = field(default_factory=dict)  # boxes in any format, by camera
     videos: Mapping[str, Path] = field(default_factory=dict)
     images: Mapping[str, Path] = field(default_factory=dict)
     embeddings: Path | None = None
@@ -78,7 +78,7 @@ class RigConfig:
     @property
     def has_boxes(self) -> bool:
         """Whether there is a file of detections, or `rig.yaml` names one."""
-        return bool(self.table or self.mot_files)
+        return bool(self.table or self.box_files)
 
     def require_boxes(self) -> None:
         if not self.has_boxes:
@@ -97,7 +97,7 @@ class RigConfig:
     def inputs(self) -> list[Path]:
         """Every file and folder that belongs to the rig, and that no output may replace."""
         single = [path for path in (self.file, self.table, self.embeddings) if path]
-        by_camera = [*self.mot_files.values(), *self.videos.values(), *self.images.values()]
+        by_camera = [*self.box_files.values(), *self.videos.values(), *self.images.values()]
         return [*single, *by_camera, *self.other_files]
 
 
@@ -117,13 +117,13 @@ def read_rig_config(path: Path | str) -> RigConfig:
     cameras = {
         name: entry.validated(CameraSettings, _LATER_KEYS) for name, entry in entries.items()
     }
-    mot_files = _mot_files(cameras)
+    box_files = _box_files(cameras)
     others = [file for camera in cameras.values() for file in camera.matrix_files]
     usual = [root.file.with_name(name) for name in _DEFAULT_TABLES]
-    table = rig.detections or next(filter(Path.exists, usual), usual[0] if mot_files else None)
+    table = rig.detections or next(filter(Path.exists, usual), usual[0] if box_files else None)
     if table and table.is_dir():  # YOLO's labels of all cameras, told apart by their names
-        mot_files, table = {name: mot_files.get(name, table) for name in cameras}, None
-    if table and len(mot_files) == len(cameras):
+        box_files, table = {name: box_files.get(name, table) for name in cameras}, None
+    if table and len(box_files) == len(cameras):
         if rig.detections and table.exists():
             warn(f"{table} is not read, because every camera has detections of its own")
             others.append(table)
@@ -138,7 +138,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
         root.file,
         tuple(camera for camera, _ in read),
         table=table,
-        mot_files=mot_files,
+        box_files=box_files,
         videos={name: camera.video for name, camera in cameras.items() if camera.video},
         images={name: camera.images for name, camera in cameras.items() if camera.images},
         embeddings=rig.embeddings,
@@ -154,7 +154,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
     )
 
 
-def _mot_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
+def _box_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
     named = {name: own for name, camera in cameras.items() if (own := camera.detections)}
     owners: dict[Path, str] = {}
     for name, own in named.items():

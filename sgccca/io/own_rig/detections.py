@@ -164,7 +164,7 @@ class Detections:
             sources.append(
                 _Source(marking_people(self._read_table, config.classes, own_table=True))
             )
-        files = {name: self._open(name) for name in config.mot_files}
+        files = {name: self._open(name) for name in config.box_files}
         # A picture without boxes may have no file, so all cameras settle how names count.
         named_first = 0 if any(file.names_zero for file in files.values()) else 1
         for name, file in files.items():
@@ -215,10 +215,10 @@ class Detections:
 
     def _read_table(self) -> Iterator[Table]:
         assert self._config.table is not None
-        cameras, mot_files = self._config.cameras, self._config.mot_files
-        has_file = np.array([camera.name in mot_files for camera in cameras])
+        cameras, box_files = self._config.cameras, self._config.box_files
+        has_file = np.array([camera.name in box_files for camera in cameras])
         for table in read_chunks(self._config.table, ["camera"], _HEADINGS):
-            if mot_files:
+            if box_files:
                 table.refuse(
                     has_file[self._names.indices(table)],
                     "this camera also has a file of its own, so its boxes would be there twice",
@@ -227,9 +227,9 @@ class Detections:
             yield table
 
     def _open(self, name: str) -> BoxFile:
-        config, path = self._config, self._config.mot_files[name]
+        config, path = self._config, self._config.box_files[name]
         size = next(camera.size for camera in config.cameras if camera.name == name)
-        shared = list(config.mot_files.values()).count(path) > 1
+        shared = list(config.box_files.values()).count(path) > 1
         footage = config.videos.get(name), config.images.get(name)
         return open_boxes(path, Request(name, size, config.classes, *footage, shared), _HEADINGS)
 

@@ -31,12 +31,12 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     target = folder / RIG_FILE
     protect_inputs(target, config.inputs)
     table, embeddings = config.table, config.embeddings
-    mot_files = {
+    box_files = {
         name: _copied(path, folder / f"detections_{number}{path.suffix}")
-        for number, (name, path) in enumerate(config.mot_files.items())
+        for number, (name, path) in enumerate(config.box_files.items())
     }
     files = {
-        "detections": mot_files,
+        "detections": box_files,
         "video": config.videos,
         "images": config.images,
     }

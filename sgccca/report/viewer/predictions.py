@@ -44,7 +44,7 @@ def _rig_frames(saved: Table, config: RigConfig, camera: np.ndarray) -> np.ndarr
     """A row keeps its camera's own frame number, which in a MOT file counts from 1."""
     if "instant" in saved:
         return saved.integers("instant")
-    first = [c.frame_offset + (c.name in config.mot_files) for c in config.cameras]
+    first = [c.frame_offset + (c.name in config.box_files) for c in config.cameras]
     return saved.integers("frame") - np.array(first)[camera]
 
 
