@@ -103,7 +103,8 @@ def _outcome(
         settings["new_after"] = arguments.new_after
         notes.append(
             "Someone who leaves and comes back must get the same track again. To count them as a "
-            "new person after 2 s away, add --new-after 2."
+            "new person after 2 s away, add --new-after 2. If the table has no column time, also "
+            "add its frames a second, as in --fps 25."
             if arguments.new_after is None
             else f"Someone who is away for over {arguments.new_after:g} s counts as a new person."
         )
