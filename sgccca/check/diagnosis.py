@@ -71,7 +71,7 @@ class Diagnosis:
             self._correct_suspects()
             self._look_past_rough_calibration()
             self._compare_groups()
-            self._correct_slight_lags()
+            self._correct_slight_lags(list(self.rig.views) if thorough else self._doubtful())
             self._describe_lapses()
         self._describe_the_rest()
 
@@ -104,9 +104,7 @@ class Diagnosis:
         rig = self.rig
         cleared = {name for name in rig.views if rig.independent(name) < _MIN_EVIDENCE}
         for _ in range(_ROUNDS):
-            lapsing = [name for name in rig.views if self._unblamed(name) and self._lapse(name)]
-            suspects = dict.fromkeys(self._suspects() + sorted(lapsing, key=self._quality))
-            examined = [name for name in suspects if name not in cleared][:_SUSPECTS]
+            examined = [name for name in self._doubtful() if name not in cleared][:_SUSPECTS]
             if not examined:
                 return
             if hypothesis := self._best(list(self._hypotheses(examined))):
@@ -121,6 +119,11 @@ class Diagnosis:
         """The cameras that do worse than the best, the worst first."""
         bar, names = self._bar(), filter(self._unblamed, self.rig.views)
         return sorted((name for name in names if self._quality(name) < bar), key=self._quality)
+
+    def _doubtful(self) -> list[str]:
+        """The suspects, and then the cameras that do worse for a time."""
+        lapsing = [name for name in filter(self._unblamed, self.rig.views) if self._lapse(name)]
+        return list(dict.fromkeys(self._suspects() + sorted(lapsing, key=self._quality)))
 
     def _unblamed(self, name: str) -> bool:
         return name not in self.problems and name not in self._rough
@@ -275,9 +278,9 @@ class Diagnosis:
                 self.problems[name] = problem
                 rig.update([alone.rig.views[name]])
 
-    def _correct_slight_lags(self) -> None:
+    def _correct_slight_lags(self, names: list[str]) -> None:
         """The camera whose lag costs the most goes first: it makes others seem a little out too."""
-        rig, names = self.rig, list(self.rig.views)
+        rig = self.rig
         while True:
             found = {}
             for name in filter(self._may_be_blamed, names):
