@@ -174,7 +174,7 @@ def in_another_world(recording: Recording, matrix: np.ndarray) -> Recording:
 def turned(recording: Recording, camera: int, turns: int) -> Recording:
     """No fault: a camera whose picture is turned, as its owner would describe it."""
     rig = recording.rig
-    rig = replace(rig, turns=turns * (torch.arange(len(rig)) == camera))
+    rig = replace(rig, turns=turns * (torch.arange(len(rig)) == camera).double())
     recording = upright(replace(recording, rig=rig))
     rig, kind = recording.rig, "projection" if rig.has_projection.all() else "homography"
     cameras = [

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from torch import Tensor
 
 from sgccca.calibrate.placement import place, stated_camera
 from sgccca.calibrate.problems import ProblemKind
 from sgccca.calibrate.self_calibration import Reconstruction, reconstruct
 from sgccca.core.recording import Recording
 from sgccca.core.trust import trusted
-from sgccca.core.upright import upright, upright_rig
+from sgccca.core.upright import turned_back, upright
 from sgccca.errors import require_between, warn
 from sgccca.geometry.rig import Camera, Rig
 
@@ -88,7 +87,7 @@ def calibrate(
     """
     require_between("max_offset", max_offset, 0, 10_000)
     require_between("seed", seed, 0)
-    turns = recording.rig.turns
+    as_given = recording.rig
     recording = upright(trusted(replace(recording, identity=None, embedding=None)))
     rig, given = recording.rig, recording.rig.has_homography.numpy()
     found = reconstruct(recording, max_offset, np.random.default_rng(seed), progress)
@@ -116,7 +115,7 @@ def calibrate(
         visits = round(confirmed.visits) if confirmed else None
         verdicts.append(Verdict(name, status, quality, visits, problems.get(index)))
     groups = tuple(tuple(rig.names[camera] for camera in group) for group in found.matches)
-    return Calibration(_turned_back(cameras, turns), tuple(verdicts), groups)
+    return Calibration(_turned_back(cameras, as_given), tuple(verdicts), groups)
 
 
 def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
@@ -147,12 +146,12 @@ def complete_rig(calibration: Calibration) -> Rig:
     return Rig.from_cameras(cameras)
 
 
-def _turned_back(cameras: list[Camera], turns: Tensor) -> tuple[Camera, ...]:
+def _turned_back(cameras: list[Camera], rig: Rig) -> tuple[Camera, ...]:
     """For the pictures as their owner has them, from cameras that were fitted to upright ones."""
-    given = upright_rig(replace(Rig.from_cameras(cameras), turns=-turns % 4))
+    given = turned_back(Rig.from_cameras(cameras), rig)
     return tuple(
         replace(stated_camera(given, index), frame_offset=camera.frame_offset)
-        if turns[index]
+        if rig.turns[index]
         else camera
         for index, camera in enumerate(cameras)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from sgccca.calibrate.calibration import Calibration, calibrate
 from sgccca.calibrate.points import fit_points
 from sgccca.errors import InputError, warn
-from sgccca.geometry.rig import Camera
+from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.utils.files import protect_inputs, reading
@@ -44,7 +44,7 @@ def calibrate_rig_file(
         found = calibrate(recording, refine=refine, **options)
         if config.metric and any(_calibrated(config)):  # which the new rig would no longer know
             config = replace(config, units_per_metre=float(recording.rig.units_per_metre[0]))
-        found = replace(found, cameras=_as_written(config, found))
+        found = replace(found, cameras=_as_written(config, found, recording.rig))
         config = _with_cameras(config, found.cameras, 1.0)
         result |= _summary(found)
         failed = [f'"{verdict.name}"' for verdict in found.verdicts if verdict.status == "failed"]
@@ -64,9 +64,9 @@ def calibrate_rig_file(
     return result
 
 
-def _as_written(config: RigConfig, found: Calibration) -> tuple[Camera, ...]:
+def _as_written(config: RigConfig, found: Calibration, rig: Rig) -> tuple[Camera, ...]:
     """A camera that was not fitted stays exactly as it was, unless the floor had to be found."""
-    cameras = []
+    cameras, same_world = [], (rig.floor.numpy() == np.eye(4)).all()
     for old, new, verdict in zip(config.cameras, found.cameras, found.verdicts, strict=True):
         # Lags are in the rig's frames, and an offset is in the camera's own pictures.
         rate = (
@@ -75,22 +75,9 @@ def _as_written(config: RigConfig, found: Calibration) -> tuple[Camera, ...]:
             else 1
         )
         offset = old.frame_offset + round((new.frame_offset - old.frame_offset) * rate)
-        stays = verdict.status in ("kept", "failed") and _same_world(old, new)
+        stays = verdict.status in ("kept", "failed") and same_world
         cameras.append(replace(old if stays else new, frame_offset=offset))
     return tuple(cameras)
-
-
-def _same_world(old: Camera, new: Camera) -> bool:
-    if old.projection is None:
-        return True
-    first, second = (np.ravel(camera.projection) for camera in (old, new))
-    return bool(
-        np.allclose(
-            first / np.linalg.norm(first),
-            second * np.sign(first @ second) / np.linalg.norm(second),
-            atol=1e-9,
-        )
-    )
 
 
 def _calibrated(config: RigConfig) -> list[bool]:

@@ -17,7 +17,7 @@ from sgccca.check.agreement import (
     probe_of,
 )
 from sgccca.check.alignment import metres_moved, warps
-from sgccca.check.findings import Problem
+from sgccca.check.findings import Problem, Timing
 from sgccca.check.views import Correction, View
 
 _PERIODS = 20
@@ -58,6 +58,11 @@ def own_lapse(rig: RigAgreement, name: str) -> Lapse | None:
     """A camera's lapse, unless its partners then agree as much worse among themselves."""
     if not (lapse := _find_lapse(rig.probes[name], rig.overall[name])):
         return None
+    within = lapse.covers(rig.probes[name])
+    confirming = (pair for pair in rig.pairs[name].values() if pair.significant)
+    ratios = [p.among(within).quality / max(p.among(~within).quality, 0.1) for p in confirming]
+    if ratios and min(ratios) < 0.25 and max(ratios) > _WORSE:  # some partners have gone with it
+        return lapse
     totals = np.zeros((2, 2))  # gain and room, within the lapse and outside it
     for partner in rig.pairs[name]:
         within = lapse.covers(rig.probes[partner])
@@ -91,7 +96,9 @@ def _find_lapse(probe: View, found: Agreement) -> Lapse | None:
     return lapse if lapse.errors > 2 else None
 
 
-def knocks(view: View, partners: Sequence[View], lapse: Lapse, timed: bool) -> Iterator[Correction]:
+def knocks(
+    view: View, partners: Sequence[View], lapse: Lapse, timing: Timing
+) -> Iterator[Correction]:
     """The view with its boxes moved in the lapse, as if the camera had been turned or shifted."""
     before = view.take(lapse.covers(view))
     if not (partners and np.isfinite(before.height) and _same_ground(view, lapse)):
@@ -111,18 +118,14 @@ def knocks(view: View, partners: Sequence[View], lapse: Lapse, timed: bool) -> I
         feet = in_picture[:, :2] @ view.feet.T + in_picture[:, 2:]
         steps = np.nan_to_num((feet[:2] / feet[2]).T - view.feet) * rows[:, None]
         corrected = replace(view, box=view.box + np.tile(steps, 2))
-        when, details = _when(view, exact, timed)
-        moment = when.replace("from ", "at ", 1) if len(details) == 1 else when
-        cause = (
-            f"it was moved {moment.replace('until ', 'at ', 1)}: its people are {metres:.1f} m off"
-        )
-        cause += " before" if when.startswith("until") else " from then on" * (len(details) == 1)
+        when, details = _when(view, exact, timing)
+        cause = f"it was moved: {when}, its people are {metres:.1f} m off"
         fix = "split the recording there, and run sgccca calibrate --refine on the part that is off"
         problem = view.problem("camera_moved", cause, fix, **details)
         yield Correction(corrected, problem, _PRIOR, (view.take(rows), corrected.take(rows)))
 
 
-def unexplained(view: View, lapse: Lapse, timed: bool) -> Problem | None:
+def unexplained(view: View, lapse: Lapse, timing: Timing) -> Problem | None:
     """If a camera that agrees well at other times does not agree at all."""
     within, outside = lapse.within, lapse.outside
     bound = (within.excess + 2 * within.error) / max(within.possible, 0.1)
@@ -133,7 +136,7 @@ def unexplained(view: View, lapse: Lapse, timed: bool) -> Problem | None:
         or not _same_ground(view, lapse)
     ):
         return None
-    when, details = _when(view, lapse, timed)
+    when, details = _when(view, lapse, timing)
     cause = f"it does not agree with the other cameras {when}: it was moved, or lost step"
     fix = "look at its pictures of that time, and split the recording there"
     return view.problem("agreement_lost", cause, fix, **details)
@@ -161,11 +164,10 @@ def _exact(view: View, partners: Sequence[View], lapse: Lapse, matrix: np.ndarra
     return lapse._replace(first=first, last=last)
 
 
-def _when(view: View, lapse: Lapse, timed: bool) -> tuple[str, dict[str, int]]:
-    unit = "instant" if timed else "frame"
+def _when(view: View, lapse: Lapse, timing: Timing) -> tuple[str, dict[str, int]]:
+    first, last = timing.at(lapse.first), timing.at(lapse.last)
     if lapse.first <= view.frame[0]:
-        return f"until about {unit} {lapse.last:,}", {"until_frame": lapse.last}
+        return f"until {last}", {"until_frame": lapse.last}
     if lapse.last >= view.frame[-1]:
-        return f"from about {unit} {lapse.first:,}", {"from_frame": lapse.first}
-    ends = {"from_frame": lapse.first, "until_frame": lapse.last}
-    return f"from about {unit} {lapse.first:,} to {lapse.last:,}", ends
+        return f"from {first} on", {"from_frame": lapse.first}
+    return f"from {first} to {last}", {"from_frame": lapse.first, "until_frame": lapse.last}

@@ -9,7 +9,7 @@ import numpy as np
 from sgccca.check import scene, tables
 from sgccca.check.agreement import BOXES, agreement
 from sgccca.check.diagnosis import Diagnosis
-from sgccca.check.findings import CameraStatus, Findings, Problem
+from sgccca.check.findings import CameraStatus, Findings, Problem, Timing
 from sgccca.check.views import View, views_of
 from sgccca.core.recording import Recording
 from sgccca.core.trust import doubted, people
@@ -18,6 +18,7 @@ from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import Detections, identities, read_rig, read_rig_config
 
 _CLOCKS = ("time_offset", "time_slip", "frame_rate", "counter_restart")
+_OF_THE_GROUND = {"ground_frame", "no_agreement", "no_overlap", "wrong_unit"}
 _MANY_DOUBTED = 0.1  # share of boxes
 _UNCONFIRMED = 0.7  # the doubted boxes' agreement over that of the others
 
@@ -65,12 +66,12 @@ def warn_of_faults(
         whole: False if frames are left out, so that a lag cannot be measured.
         ignore: Kinds that do the caller no harm, such as "raw_boxes" and "not_people".
     """
-    for problem in quick_check(recording, timed, whole, ignore):
+    for problem in quick_check(recording, ignore, timed=timed, whole=whole):
         warn(str(problem))
 
 
 def quick_check(
-    recording: Recording, timed: bool, whole: bool, ignore: Collection[str]
+    recording: Recording, ignore: Collection[str], *, timed: bool = False, whole: bool = True
 ) -> list[Problem]:
     """What `warn_of_faults` says."""
     done = _Check(recording, timed, whole, thorough=False)
@@ -81,6 +82,14 @@ def quick_check(
         for problem in found
         if problem.kind not in (*ignore, "uncalibrated")
     ]
+
+
+def _timing(recording: Recording) -> Timing:
+    fields = recording.fields()
+    frames, rows = np.unique(fields["frame"], return_index=True)
+    if "time" not in fields or not len(rows):
+        return Timing(by_time=True)
+    return Timing(True, frames, fields["time"][rows] - fields["time"].min())
 
 
 class _Check:
@@ -94,8 +103,10 @@ class _Check:
         fix = "give it a homography, or K, R and t, or run sgccca calibrate"
         lacking = [view for view in views if not view.calibrated]
         self.problems = [v.problem("uncalibrated", "it has no calibration", fix) for v in lacking]
-        if timed and (stamps := tables.stamp_problem(recording, views, whole)):
-            self.problems.append(stamps)
+        timing = _timing(recording) if timed else Timing()
+        stamps = tables.stamp_problems(recording, views, whole) if timed else []
+        if blocking := stamps or tables.frozen(views, timing):
+            self.problems += blocking
             return
         doubled = tables.doubled_boxes(views, scored=bool(self._doubted.any()))
         self.problems += doubled
@@ -105,24 +116,30 @@ class _Check:
         if self._doubted.any():
             views = views_of(recording.take(~self._doubted))
         if judged := [view for view in views if view.calibrated and len(view)]:
-            self._diagnosis = diagnosis = Diagnosis(judged, timed, thorough)
+            self._diagnosis = diagnosis = Diagnosis(judged, timing, thorough)
             self.problems += diagnosis.problems.values()
-            self.advice += filter(None, [diagnosis.advice])
-            self._judge_the_scene(diagnosis)
+            self.advice += filter(
+                None, [diagnosis.advice, scene.unverified_floor(recording, judged)]
+            )
+            self._judge_the_scene(diagnosis, judged)
         if whole and len(recording):
             self.problems += filter(None, [tables.time_unit_problem(recording, every)])
 
-    def _judge_the_scene(self, diagnosis: Diagnosis) -> None:
+    def _judge_the_scene(self, diagnosis: Diagnosis, given: list[View]) -> None:
         """By the cameras that are not at fault, and that others confirm if there are any."""
         rig, faulty = diagnosis.rig, diagnosis.problems
         sound = [v for k, v in rig.samples.items() if k not in faulty and np.isfinite(v.height)]
         if sound and (degrees := scene.degrees(sound)):
             self.problems, self.advice = [degrees], []  # which may have caused the rest
-        elif sound and None not in faulty:
-            if other := scene.not_people(self._recording, sound):
+        elif sound and None not in faulty and not scene.unverified_floor(self._recording, given):
+            if other := scene.not_people(self._recording, sound, rig.typical_quality() > 0.4):
                 self.advice = [other]  # refining is for people too
             elif unit := scene.wrong_unit(self._recording, sound):
                 self.problems.append(unit)
+
+        kinds = {problem.kind for problem in self.problems}
+        if kinds and kinds <= _OF_THE_GROUND and (other := scene.off_the_ground(given)):
+            self.problems, self.advice = [], [other]
 
     def findings(self) -> Findings:
         rig, diagnosis = self._recording.rig, self._diagnosis

@@ -32,7 +32,10 @@ _BETTER = {TIGHT: 1.1, TOLERANCE: 1.8}  # the factor by which the agreement must
 
 
 def shared_convention(rig: RigAgreement) -> list[Correction]:
-    """Each camera that can have it with the likeliest convention undone; empty if none helps."""
+    """Each camera that has the likeliest convention, with it undone; empty if none helps.
+
+    If the floor then turns out to be elsewhere, `rig` is moved onto it.
+    """
     usable = [view for name, view in rig.samples.items() if rig.memory[name]]
     if len(usable) < 2:
         return []
@@ -70,7 +73,8 @@ def shared_convention(rig: RigAgreement) -> list[Correction]:
     fault, floor = best
     corrections = list(filter(None, map(fault, rig.views.values())))
     if floor:
-        return [Correction(_on(c.view, floor), c.problem) for c in corrections]
+        rig.update([_on(view, floor) for view in rig.views.values()])
+        corrections = [Correction(_on(c.view, floor), c.problem) for c in corrections]
     whole = {correction.view.name: correction.view for correction in corrections}
     return [correction for correction in corrections if _needs(correction, rig, whole)]
 
@@ -84,12 +88,12 @@ def _undone(
     prior = next((c.prior for c in corrections if c), 0.0)
     floor = None
     if prior and refloor and all(corrections) and all(view.has_projection for view in views):
-        floor = find_floor(*sightings(corrected), legs_seen=not spoilt_by_hidden_feet(views, 0))
+        floor = find_floor(*sightings(corrected))
     return [_on(view, floor) for view in corrected], prior, floor
 
 
 def _on(view: View, floor: Floor | None) -> View:
-    return view.projected(view.projection @ np.linalg.inv(floor.frame)) if floor else view
+    return view.refloored(floor.frame) if floor else view
 
 
 def _screen(views: list[View], fault: faults.Fault, refloor: bool) -> float:

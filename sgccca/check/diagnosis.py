@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sgccca.check import changes, faults, lags
+from sgccca.check import changes, disagreement, faults, lags
 from sgccca.check.agreement import (
     BOXES,
     FAIR,
@@ -19,17 +19,15 @@ from sgccca.check.agreement import (
     Agreement,
     RigAgreement,
     agreement,
-    best_scores,
     quick_excess,
     spoilt_by_hidden_feet,
 )
 from sgccca.check.alignment import ROUGH, frame_corrections
 from sgccca.check.conventions import alike, shared_convention
-from sgccca.check.findings import CameraStatus, Problem
+from sgccca.check.disagreement import CHANCE, PLENTY
+from sgccca.check.findings import CameraStatus, Problem, Timing
 from sgccca.check.roughness import Warped, refining_advice
-from sgccca.check.views import Correction, View, sightings
-from sgccca.core.floor import share_that_meets
-from sgccca.utils.arrays import thinned
+from sgccca.check.views import Correction, View
 
 _Hypothesis = list[Correction]  # of cameras that stand or fall together
 
@@ -37,10 +35,13 @@ _SCREENING_BOXES, _FINALISTS = 100, 6
 _SUSPECTS, _ROUNDS = 4, 6  # examined together, and how often
 _PARTNERS = 4  # of a camera, for its clock
 _OFTEN_LEGLESS, _OFTEN_OUTSIDE = 0.25, 0.05  # shares of boxes
-_MIN_EVIDENCE, _PLENTY = 5, 30  # independent boxes: to try corrections, and to say "never"
+_MIN_EVIDENCE = 5  # independent boxes, to try corrections
 _MIN_QUALITY = 0.15  # below which no correction has put a camera right
-_CHANCE = 0.08  # a quality that is as good as none
-_POOR = 0.27  # a quality that calls for a closer look
+_POOR, _GOOD = 0.27, 0.75  # a quality that calls for a closer look, and that of a careful rig
+# Shares of a quality: below which a camera is a suspect; of that, below which it does real harm,
+# and below which two cameras are not linked; and which a correction must bring it to.
+_OF_THE_BEST, _HARMFUL, _UNLINKED, _OF_THE_TYPICAL = 0.65, 0.6, 0.23, 0.7
+_PART_FACTOR, _PART_ERRORS = 1.7, 3.5  # by which a correction must improve the part that it changes
 _RELATIVE = ("time_offset", "time_slip", "frame_rate", "ground_frame", "camera_moved")
 _UNEXPLAINED = ("no_agreement", "no_overlap", "above_horizon")
 
@@ -50,18 +51,19 @@ class Diagnosis:
 
     Args:
         views: The cameras.
-        timed: Whether the frames were made from a column of times, which changes a fix.
+        timing: How to name a moment.
         thorough: Whether to search even a rig that agrees well, for what does little harm.
     """
 
-    def __init__(self, views: list[View], timed: bool, thorough: bool) -> None:
-        self._timed, self.rig = timed, RigAgreement(views)
+    def __init__(self, views: list[View], timing: Timing, thorough: bool) -> None:
+        self._timing, self.rig = timing, RigAgreement(views)
         self.problems: dict[str | None, Problem] = {}
         self.advice: Problem | None = None
         self._rough: dict[str, Problem] = {}
         self._unshifted: list[View] = []  # those cameras as they were given
         self._as_given = dict(self.rig.overall)  # a faulty camera's is that before its correction
 
+        # Each pass needs the faults of those before it undone: gross ones hide slight ones.
         self._adopt(list(filter(None, map(faults.evident_fault, views))))
         if len(views) > 1:
             self._adopt(shared_convention(self.rig))
@@ -78,7 +80,8 @@ class Diagnosis:
     def status(self, name: str, boxes: int) -> CameraStatus:
         found, rough = self._as_given[name], self._rough.get(name)
         quality = round(float(np.clip(found.quality, 0, 1)), 3) if found.shared else None
-        agrees = self.rig.overall[name].significant or name in self._rough
+        now = self.rig.overall[name]
+        agrees = (now.significant or name in self._rough) and now.quality > CHANCE
         confirmed = agrees and not {name, None} & self.problems.keys()
         advice = rough and f"{rough.cause}; {rough.fix}"
         return CameraStatus(boxes, quality, confirmed, advice)
@@ -88,7 +91,7 @@ class Diagnosis:
         rig = self.rig
         names = [name for name in rig.views if rig.independent(name) >= _MIN_EVIDENCE]
         legless = spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality())
-        bar = max(0.6 * self._bar(), 0 if legless else _POOR)
+        bar = max(_HARMFUL * self._bar(), 0 if legless else _POOR)
         poor = any(self._quality(name) < bar for name in names)
         harmful = any(lapse and lapse.harmful for lapse in map(self._lapse, names))
         return poor or harmful or bool(self._split_off())
@@ -97,7 +100,11 @@ class Diagnosis:
         rig = self.rig
         for name, view in list(rig.views.items()):
             partners, memory = rig.overlapping(name, _PARTNERS), rig.memory[name]
-            if partners and memory and (found := lags.restart(view, partners, memory, FAIR)):
+            if (
+                partners
+                and memory
+                and (found := lags.restart(view, partners, memory, self._timing))
+            ):
                 self._adopt([found])
 
     def _correct_suspects(self) -> None:
@@ -113,7 +120,7 @@ class Diagnosis:
                 cleared.update(examined)
 
     def _bar(self) -> float:
-        return max(FAIR, 0.65 * float(np.quantile(self.rig.qualities() or [0], 0.8)))
+        return max(FAIR, _OF_THE_BEST * float(np.quantile(self.rig.qualities() or [0], 0.8)))
 
     def _suspects(self) -> list[str]:
         """The cameras that do worse than the best, the worst first."""
@@ -156,9 +163,9 @@ class Diagnosis:
         if partners := self.rig.overlapping(view.name, _PARTNERS):
             clock = lags.far_clock(view, partners, self.rig.memory[view.name] or 1)
             if clock.lag(view.frames).any():
-                yield lags.clock_correction(view, clock, self._timed)
+                yield lags.clock_correction(view, clock, self._timing)
             if lapse := self._lapse(view.name):
-                yield from changes.knocks(view, partners, lapse, self._timed)
+                yield from changes.knocks(view, partners, lapse, self._timing)
 
     def _best(self, hypotheses: list[_Hypothesis]) -> _Hypothesis | None:
         """The convincing one that gains most. All are screened on few boxes first."""
@@ -197,10 +204,10 @@ class Diagnosis:
         typical = self.rig.typical_quality(correction.view.name for correction in hypothesis)
         for correction, now in zip(hypothesis, after, strict=True):
             view, was = correction.view, self.rig.overall[correction.view.name]
-            if now.quality <= max(0.7 * typical, _MIN_QUALITY):
+            if now.quality <= max(_OF_THE_TYPICAL * typical, _MIN_QUALITY):
                 return False
             if correction.part:
-                return self._mends_its_part(*correction.part)
+                return now.quality > FAIR and self._mends_its_part(*correction.part)
             # Boxes that return into the picture are evidence in themselves.
             evident = self.rig.samples[view.name].outside > _OFTEN_OUTSIDE and view.outside < 0.005
             if not (
@@ -217,7 +224,7 @@ class Diagnosis:
         partners = rig.overlapping(name, _PARTNERS)
         for slack in (TOLERANCE, TIGHT) if len(before) else ():
             was, now = (agreement(v, partners, BOXES, count, slack) for v in (before, after))
-            if now.excess > max(1.7 * was.excess, was.excess + 3.5 * now.error) and now.significant:
+            if now.excess > max(_PART_FACTOR * was.excess, was.excess + _PART_ERRORS * now.error):
                 return True
         return False
 
@@ -233,7 +240,7 @@ class Diagnosis:
             if not self._may_be_blamed(was.name) or was.after.quality > max(0.5 * typical, FAIR):
                 continue
             clock = lags.far_clock(view, partners, rig.memory[was.name] or 1, LOOSE)
-            correction = lags.clock_correction(view, clock, self._timed)
+            correction = lags.clock_correction(view, clock, self._timing)
             now = Warped(correction.view, partners, rig.independent(was.name)).after
             if clock.prior == 1 and _doubles(view, was.after, now) and now.quality > FAIR:
                 self._adopt([correction])
@@ -241,11 +248,15 @@ class Diagnosis:
                 break
         if not spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality()):
             self.advice = refining_advice(found)
+        if self.advice and (name := self.advice.camera):
+            alone = self._quality(name) < _MIN_QUALITY and rig.typical_quality([name]) > _GOOD
+            if alone:  # beside such cameras, that is no agreement
+                self.problems[name], self.advice = self.advice, None
 
     def _warped(self) -> list[Warped]:
         """The cameras that agree worst."""
         rig = self.rig
-        usable = (name for name in rig.views if rig.independent(name) >= _PLENTY / 2)
+        usable = (name for name in rig.views if rig.independent(name) >= PLENTY / 2)
         poor = [name for name in usable if self._quality(name) < _POOR or name in self._rough]
         names = [name for name in poor if name not in self.problems and rig.overlapping(name, 1)]
         return [
@@ -255,25 +266,21 @@ class Diagnosis:
 
     def _split_off(self) -> list[str]:
         """Cameras that agree among themselves, but not with the rest on ground that they share."""
-        rig, least = self.rig, 0.15 * self._bar() / 0.65
-        main, *others = rig.groups(least)
-        return [
-            name
-            for group in others
-            for name in group * (len(group) > 1)
-            if any(
-                other in main and pair.evidence > _PLENTY and pair.shared > 0.3
-                for other, pair in rig.pairs[name].items()
-            )
-        ]
+        main, *others = self.rig.groups(_UNLINKED * self._bar())
+
+        def meets_main(name: str) -> bool:
+            pairs = [pair for other, pair in self.rig.pairs[name].items() if other in main]
+            return any(pair.evidence > PLENTY and pair.shared > 0.3 for pair in pairs)
+
+        return [name for group in others if len(group) > 1 for name in group if meets_main(name)]
 
     def _compare_groups(self) -> None:
         """Judge each such camera against the largest group alone."""
         rig = self.rig
         for name in filter(self._unblamed, self._split_off()[:_SUSPECTS]):
-            main = rig.groups(0.15 * self._bar() / 0.65)[0]
+            main = rig.groups(_UNLINKED * self._bar())[0]
             views = [view for view in rig.near(rig.samples[name], rig.views) if view.name in main]
-            alone = Diagnosis([*views, rig.views[name]], self._timed, thorough=False)
+            alone = Diagnosis([*views, rig.views[name]], self._timing, thorough=False)
             if problem := alone.problems.get(name):
                 self.problems[name] = problem
                 rig.update([alone.rig.views[name]])
@@ -290,16 +297,17 @@ class Diagnosis:
             if not (names := [name for name, (_, cost) in found.items() if cost]):
                 return
             name = max(names, key=lambda name: found[name][1])
-            self._adopt(
-                [lags.clock_correction(rig.views[name], found[name][0], self._timed)], False
-            )
+            correction = lags.clock_correction(rig.views[name], found[name][0], self._timing)
+            self._adopt([correction], exact=True)
+            if len(rig.views) > 3:  # another camera may have gone with it
+                names = list(dict.fromkeys([*names, *rig.confirming(name)]))
 
     def _describe_lapses(self) -> None:
         """The worst one that no correction has explained: it shows in the camera's partners too."""
         rig, found = self.rig, []
         for name in filter(self._may_be_blamed, rig.views):
             lapse = self._lapse(name) if name not in self.problems else None
-            if lapse and (problem := changes.unexplained(rig.views[name], lapse, self._timed)):
+            if lapse and (problem := changes.unexplained(rig.views[name], lapse, self._timing)):
                 found.append((lapse.within.quality, name, problem))
         for _, name, problem in sorted(found)[:1]:
             self.problems[name] = problem
@@ -314,67 +322,24 @@ class Diagnosis:
             sound = [
                 p for p in rig.near(sample) if p.name in explained or p.name not in self.problems
             ]
-            if problem := problem or (self._disagreement(sample, sound) if sound else None):
+            if sound and not problem:
+                rough = bool(self.advice and name in self.advice.details["cameras"])
+                problem = disagreement.of_camera(rig, sample, sound, rough)
+            if problem:
                 self.problems[name] = problem
         self._merge_what_all_share()
-        if len(rig.views) > 1 and self._nothing_agrees():
-            apart = {problem.kind for problem in self.problems.values()} == {"no_overlap"}
-            self.problems = {None: _no_agreement_at_all(list(rig.views.values()), apart)}
-
-    def _disagreement(self, view: View, partners: list[View]) -> Problem | None:
-        """If it surely shares no ground, or does far worse there than the other cameras do."""
-        count, typical = self.rig.independent(view.name), self.rig.typical_quality([view.name])
-        if count < _PLENTY:
-            return None
-        found = [agreement(view, partners, 1000, count, slack) for slack in (0.6 * LOOSE, LOOSE)]
-        if found[0].shared <= 0.02:
-            return view.problem(
-                "no_overlap",
-                "it overlaps no other camera: nobody that it sees stands where another has seen "
-                "anybody",
-                "check its calibration's origin and unit; if it does watch other ground, take it "
-                "out of the rig, or add a camera in between",
-            )
-        poor = all(a.excess + 2 * a.error < 0.4 * typical * a.possible for a in found)
-        rough = self.advice and view.name in self.advice.details["cameras"]
-        poor &= not (rough or spoilt_by_hidden_feet([view, *partners], typical))
-        if found[0].evidence < _PLENTY or not (
-            poor or _never_agrees(view, partners, count, _CHANCE)
+        kinds = {problem.kind for problem in self.problems.values()}
+        if (
+            not self._rough
+            and kinds <= set(_UNEXPLAINED)
+            and (shared := disagreement.of_rig(rig, kinds))
         ):
-            return None
-        return view.problem(
-            "no_agreement",
-            "its people do not appear where the other cameras see people",
-            "check that its calibration and its boxes are its own, and of this recording; "
-            "sgccca calibrate --refine can place it anew, and with --max-offset it finds a lag of "
-            f"over {lags.MAX_LAG} frames",
-        )
+            self.problems = {None: shared}
 
-    def _nothing_agrees(self) -> bool:
-        """Whether there are plenty of boxes, no known cause, and no two cameras that agree."""
-        rig = self.rig
-        if self._rough or any(
-            problem.kind not in _UNEXPLAINED for problem in self.problems.values()
-        ):
-            return False
-        if rig.qualities() or any(found.significant for found in rig.overall.values()):
-            return False
-        if self.problems:
-            return True  # with no sound camera, none can be blamed
-        busy = [name for name in rig.views if len(rig.views[name]) >= 4 * _PLENTY]
-        for name in busy[: 2 * _SUSPECTS]:
-            view, partners = rig.samples[name], rig.near(rig.samples[name])
-            if rig.memory[name]:
-                if not _never_agrees(view, partners, rig.independent(name), _MIN_QUALITY):
-                    return False
-            elif any(best_scores(view, p, view.frame, LOOSE).mean() > FAIR for p in partners):
-                return False  # nobody moves, but the cameras see them in the same places
-        return len(busy) > 1
-
-    def _adopt(self, hypothesis: _Hypothesis, inexact: bool = True) -> None:
+    def _adopt(self, hypothesis: _Hypothesis, exact: bool = False) -> None:
         for correction in hypothesis:
             name, problem = correction.view.name, correction.problem
-            if inexact and problem.kind == "time_offset":
+            if not exact and problem.kind == "time_offset":
                 correction = self._exact_lag(correction)
                 problem = correction.problem
             if problem.kind in _RELATIVE and len(self.rig.views) == 2:
@@ -393,7 +358,7 @@ class Diagnosis:
         rig, name = self.rig, rough.view.name
         rest = lags.exact_lag(rough.view, rig.overlapping(name, _PARTNERS))
         clock = lags.Clock((rough.problem.details["frames"] + rest,))
-        return lags.clock_correction(rig.views[name], clock, self._timed)
+        return lags.clock_correction(rig.views[name], clock, self._timing)
 
     def _merge_what_all_share(self) -> None:
         """The same fault in every camera is one finding, and none of them is to blame."""
@@ -414,28 +379,3 @@ def _doubles(view: View, was: Agreement, now: Agreement) -> bool:
     # Hidden feet put everybody too far away, which a false correction can partly undo.
     gain = 3 * before if view.legless.mean() > _OFTEN_LEGLESS else before
     return now.excess > before + max(gain, 5 * now.error)
-
-
-def _never_agrees(view: View, partners: list[View], independent: float, most: float) -> bool:
-    """Whether it is at chance, even with room for a poor calibration or for hidden legs."""
-    views = [view, *partners]
-    if spoilt_by_hidden_feet(views, 0):  # only rays can tell, and they need full calibration
-        frames = thinned(view.frames, 100)
-        known = all(each.has_projection for each in views)
-        if not known or share_that_meets(*sightings([v.at_frames(frames) for v in views])):
-            return False
-    found = (agreement(view, partners, BOXES, independent, s) for s in (TOLERANCE, 0.6 * LOOSE))
-    return all(each.excess < 3 * each.error and each.quality < most for each in found)
-
-
-def _no_agreement_at_all(views: list[View], apart: bool) -> Problem:
-    cause = "no two cameras agree on where anybody stands, although they have plenty of boxes"
-    if all(view.has_projection for view in views):
-        cause += ", and their rays meet above no floor"
-    if apart:
-        cause = "no two cameras overlap: nobody stands where another camera has seen anybody"
-    fix = (
-        "check that the calibration belongs to these cameras and this recording; "
-        "sgccca calibrate --afresh recovers it from the boxes"
-    )
-    return Problem(None, "no_overlap" if apart else "no_agreement", cause, fix)

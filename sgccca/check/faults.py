@@ -64,7 +64,7 @@ def _inverted(view: View) -> Correction | None:
 
 
 def _transposed(view: View) -> Correction | None:
-    if not np.isfinite(view.homography).all():
+    if view.has_projection:
         return None
     cause = "its homography is transposed, as MATLAB's projective2d has it"
     problem = view.problem("transposed_homography", cause, "exchange its rows and columns")
@@ -114,10 +114,12 @@ def _other_pose(change: Callable, kind: str, cause: str, fix: str, view: View) -
     if (intrinsics == np.eye(3)).all():
         intrinsics = rq(view.projection[:, :3])[0]
         intrinsics = intrinsics * np.sign(intrinsics.diagonal())
-    pose = np.linalg.solve(intrinsics, view.projection)
+    pose = np.linalg.solve(intrinsics, view.projection @ view.floor)
     pose /= np.cbrt(np.linalg.det(pose[:, :3]))
     projection = intrinsics @ np.column_stack(change(pose[:, :3], pose[:, 3]))
-    return Correction(view.projected(projection), view.problem(kind, cause, fix))
+    return Correction(
+        view.projected(projection @ np.linalg.inv(view.floor)), view.problem(kind, cause, fix)
+    )
 
 
 def _centres_as_corners(view: View) -> Correction:

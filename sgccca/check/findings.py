@@ -1,7 +1,10 @@
 """What a check says: to a person, and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,24 @@ class Problem:
     def to_json(self) -> dict[str, Any]:
         """The fields and the details, in one flat object."""
         return {k: v for k, v in vars(self).items() if k != "details"} | self.details
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """How a message names a moment: by its frame, or by time if the rig is matched by that."""
+
+    by_time: bool = False
+    frames: Sequence[int] | np.ndarray = ()  # rising
+    seconds: Sequence[float] | np.ndarray = ()  # of each, from the start
+
+    def at(self, frame: int) -> str:
+        if self.by_time and len(self.frames):
+            return f"about {np.interp(frame, self.frames, self.seconds):,.1f} s into the recording"
+        return f"about frame {frame:,}"
+
+    def count(self, frames: int) -> str:
+        unit = "instant" if self.by_time else "frame"
+        return f"{abs(frames):,} {unit}{'' if abs(frames) == 1 else 's'}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +88,9 @@ class Findings:
         faulty = {problem.camera for problem in self.problems}
         width = max(map(len, ["camera", *self.cameras]))
         lines = [f"{'camera':{width}}  {'boxes':>9}  agreement"]
-        unconfirmed = "see below" if None in faulty else "too little evidence to confirm it"
+        unconfirmed = (
+            "see below" if None in faulty or self.advice else "too little evidence to confirm it"
+        )
         for name, status in self.cameras.items():
             share = "" if status.agreement is None else f"{status.agreement:.0%}"
             verdict = "ok" if status.confirmed else unconfirmed
@@ -78,7 +101,7 @@ class Findings:
             for problem in problems:
                 finding = problem.finding[0].upper() + problem.finding[1:]
                 lines += ["", f"{finding}.", f"  {label}: {problem.fix}."]
-        if self.problems or (self.advice and self.confirmed):
+        if self.problems or self.advice:
             return "\n".join(lines)
         if self.confirmed:
             return "\n".join([*lines, "", "No fault found."])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, pairwise
+from statistics import median_low
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from sgccca.check.agreement import (
     rotated_frames,
 )
 from sgccca.check.alignment import PROJECTIVE, align, warp
-from sgccca.check.findings import Problem
+from sgccca.check.findings import Problem, Timing
 from sgccca.check.views import Correction, View
 
 MAX_LAG = 300  # pictures, either way
@@ -30,6 +31,7 @@ _TIGHT = 0.04  # person heights of slack, once the calibration's own error is ta
 _MIN_GAIN = 0.15  # of the agreement under the best clock
 _PERIODS, _BOXES_PER_PERIOD = 24, 12
 _PARAMETER_COST = 0.025  # share of the total score that each further parameter must earn
+_OVERLAID = 1.5  # times the usual crowd, in frames that hold two times
 _PAIRS_AT_ONCE = 200_000
 _RATES = np.array([5, 10, 12, 12.5, 15, 20, 24, 25, 30, 50, 60])  # that cameras commonly have
 _RATIOS = np.unique((_RATES[:, None] / _RATES).round(6))
@@ -148,11 +150,10 @@ def _aligned(view: View, partners: Sequence[View]) -> _Pairs:
     return [(probe.moved(align(few, [p], PROJECTIVE, (0.5, 0.3, 0.2, 0.1))), p) for p in partners]
 
 
-def clock_correction(view: View, clock: Clock, timed: bool) -> Correction:
-    """`timed` says that the instants come from a column of times."""
+def clock_correction(view: View, clock: Clock, timing: Timing) -> Correction:
     lag = clock.lag(view.frame)
     describe = _slipped if clock.jumps else _drifting if clock.slope else _offset
-    problem, corrected = describe(view, clock, timed), view.retimed(view.frame - lag)
+    problem, corrected = describe(view, clock, timing), view.retimed(view.frame - lag)
     if clock.prior == 1:
         return Correction(corrected, problem)
     changed = abs(lag) > (abs(lag).max() / 3 if clock.slope else 0)
@@ -162,12 +163,13 @@ def clock_correction(view: View, clock: Clock, timed: bool) -> Correction:
     )
 
 
-def restart(view: View, partners: Sequence[View], memory: int, typical: float) -> Correction | None:
+def restart(view: View, partners: Sequence[View], memory: int, timing: Timing) -> Correction | None:
     """For a camera whose frames end early, because its counter began again part-way.
 
     Boxes of two times then share its first frames, and about half of them fit a large lag.
     """
-    first, last = min(p.frame[0] for p in partners), max(p.frame[-1] for p in partners)
+    first = min(partner.frame[0] for partner in partners)
+    last = median_low(partner.frame[-1] for partner in partners)  # one of them may run late
     if view.frame[-1] > first + 0.9 * (last - first):
         return None
     step, probe = _step(view, partners), probe_of(view, partners, 200)
@@ -183,18 +185,26 @@ def restart(view: View, partners: Sequence[View], memory: int, typical: float) -
     count = len(both) / memory
     if count < 10:
         return None
-    for reading, errors in ((0, 3), (lag, 3.3)):
-        found = agreement(both.retimed(both.frame - reading), partners, BOXES, count)
-        if found.excess < errors * found.error or found.quality < 0.4 * FAIR:
-            return None
+    readings = both, both.retimed(both.frame - lag)
+    # One partner must confirm both times. Otherwise it is the partners that differ.
+    found = [[agreement(reading, [p], BOXES, count) for reading in readings] for p in partners]
+    found = [pair for pair in found if min(each.quality for each in pair) > FAIR / 4]
+    rest = view.take(view.frame > both.frame[-1])
+    errors = 2.5 if 0 < _OVERLAID * rest.crowd < both.crowd else 3.3
+    totals = [sum(side[1:], side[0]) for side in zip(*found, strict=True)]
+    if not totals or any(total.excess < errors * total.error for total in totals):
+        return None
     now, later = _scores([(view, p) for p in partners], np.array([[0], [lag]]))
-    problem = restart_problem(view.name, int(view.frame[0] - lag))
+    problem = restart_problem(view.name, int(view.frame[0] - lag), timing)
     return Correction(view.retimed(view.frame - lag * (later > now)), problem)
 
 
-def restart_problem(camera: str, frame: int) -> Problem:
-    cause = f"its frame counter restarts at about frame {frame:,}, so two times share each number"
+def restart_problem(camera: str, frame: int, timing: Timing) -> Problem:
+    cause = f"its frame counter restarts at {timing.at(frame)}, so two times share each number"
     fix = "number the later frames on from there, or split the recording"
+    if timing.by_time:
+        cause = f"its clock jumps back to the start at {timing.at(frame)}"
+        fix = "correct its later times, or split the recording"
     return Problem(camera, "counter_restart", cause, fix, {"from_frame": frame})
 
 
@@ -301,56 +311,51 @@ def _scores(pairs: _Pairs, lags: np.ndarray, slack: float = TOLERANCE) -> np.nda
     return total
 
 
-def _offset(view: View, clock: Clock, timed: bool) -> Problem:
+def _offset(view: View, clock: Clock, timing: Timing) -> Problem:
     lag = int(clock.lags[0])
     shows = f"it shows things {'after' if lag > 0 else 'before'} the other cameras do"
-    cause, details = f"it runs {_lateness(lag, timed)}: {shows}", {"frames": lag}
-    if timed:
-        fix = f"move its times {'back' if lag > 0 else 'forward'} by {_count(lag, timed)}"
+    cause, details = f"it runs {_lateness(lag, timing)}: {shows}", {"frames": lag}
+    if timing.by_time:
+        fix = f"move its times {'back' if lag > 0 else 'forward'} by {timing.count(lag)}"
     else:
         details["frame_offset"] = view.frame_offset + lag
         fix = f"give it frame_offset: {details['frame_offset']} in rig.yaml"
     return view.problem("time_offset", cause, fix, **details)
 
 
-def _slipped(view: View, clock: Clock, timed: bool) -> Problem:
+def _slipped(view: View, clock: Clock, timing: Timing) -> Problem:
     pieces = list(zip([int(view.frame[0]), *clock.jumps], map(int, clock.lags), strict=True))
     told = pieces if pieces[0][1] else pieces[1:]
-    unit = "instant" if timed else "frame"
-    runs = [f"{_lateness(lag, timed)} from about {unit} {frame:,}" for frame, lag in told]
+    runs = [f"{_lateness(lag, timing)} from {timing.at(frame)}" for frame, lag in told]
     lost = all(after < before for before, after in pairwise(clock.lags))
     cause = f"it runs {', and '.join(runs)}" + (", as if it had lost frames" if lost else "")
-    fix = (
-        f"correct its {'times' if timed else 'frame numbers'} from there on, or split the recording"
-    )
+    numbers = "times" if timing.by_time else "frame numbers"
+    fix = f"correct its {numbers} from there on, or split the recording"
     slips = [{"from_frame": frame, "frames": lag} for frame, lag in told]
     return view.problem(
         "time_slip", cause, fix, from_frame=pieces[1][0], frames=pieces[1][1], slips=slips
     )
 
 
-def _drifting(view: View, clock: Clock, timed: bool) -> Problem:
+def _drifting(view: View, clock: Clock, timing: Timing) -> Problem:
     ratio, (first, last) = 1 / (1 - clock.slope), clock.lag(view.frame[[0, -1]]).tolist()
     common = _RATIOS[abs(_RATIOS - ratio).argmin()]
     if abs(common - ratio) < min(0.012, 0.1 * abs(ratio - 1)):
         ratio = common
     ratio = round(ratio, 2 - int(np.floor(np.log10(abs(ratio - 1)))))
-    unit = "seconds" if timed else "frames"
+    about = "" if abs(ratio - common) < 1e-3 else "about "
+    unit = "seconds" if timing.by_time else "frames"
     cause = (
-        f"it counts {ratio:.10g} {unit} for each of the others', so it drifts: it starts "
-        f"{_lateness(first, timed)} and ends {_lateness(last, timed)}"
+        f"it counts {about}{ratio:.10g} {unit} for each of the others', so it drifts: it starts "
+        f"{_lateness(first, timing)} and ends {_lateness(last, timing)}"
     )
     fix = f"give it its own fps in rig.yaml, {ratio:.10g} times that of the others"
-    fix = f"divide its times, counted from the start, by {ratio:.10g}" if timed else fix
+    fix = f"divide its times, counted from the start, by {ratio:.10g}" if timing.by_time else fix
     return view.problem("frame_rate", cause, fix, ratio=float(ratio), frames=[first, last])
 
 
-def _lateness(lag: int, timed: bool) -> str:
-    return f"{_count(lag, timed)} {'late' if lag > 0 else 'early'}" if lag else "in step"
-
-
-def _count(lag: int, timed: bool) -> str:
-    return f"{abs(lag):,} {'instant' if timed else 'frame'}{'s' * (abs(lag) != 1)}"
+def _lateness(lag: int, timing: Timing) -> str:
+    return f"{timing.count(lag)} {'late' if lag > 0 else 'early'}" if lag else "in step"
 
 
 def _step(view: View, partners: Sequence[View]) -> int:

@@ -1,5 +1,6 @@
 """The check for a live system, which is given one instant at a time."""
 
+from collections import deque
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -18,16 +19,18 @@ from sgccca.geometry.person import full_projection
 from sgccca.geometry.projective import camera_centre
 from sgccca.geometry.rig import Rig
 
-_CHECKS = (32, 256, 1024)  # instants with boxes, after which all that were gathered are checked
+_FIRST_CHECKS = (32, 256, 1024)  # instants with boxes; then at twice the count each time
+_HARMLESS = ("raw_boxes", "not_people")  # kinds after which checking goes on
+_LONGEST_WAIT = 16_384  # instants between checks
 _EARLY = (1, 2, 4, 8, 16, 64, 128)  # after which a floor is sought, if it is clearly not z = 0
-_MAX_BOXES = 50_000  # gathered
+_MAX_INSTANTS, _MAX_BOXES = 1024, 30_000  # the latest, which are kept
 
 
 class LiveCheck:
     """Gives each of `warn_of_faults`' warnings once, and finds the floor and turned cameras.
 
-    Only the instants at which it checks take long. After the last, it keeps and does nothing more
-    than to look out for fractions of the picture.
+    It checks the latest instants ever more seldom, and no more once it has found a fault. Only
+    the instants at which it does so take long.
 
     Args:
         rig: The cameras, in metres.
@@ -52,8 +55,9 @@ class LiveCheck:
         self._given = self._rig = rig
         self._unit, self._ignore, self._settled = units_per_metre, ignore, settled
         self._early = _EARLY if not settled and floor_in_doubt(rig) else ()
-        self._instants: list[dict[str, np.ndarray]] | None = []
-        self._boxes, self._frame = 0, -1
+        self._instants: deque[dict[str, np.ndarray]] = deque()
+        self._boxes, self._count, self._frame = 0, 0, -1
+        self._due: int | None = _FIRST_CHECKS[0]
         self._said: set[tuple[str | None, str]] = set()
 
     def see(self, fields: Mapping[str, np.ndarray], rig: Rig | None = None) -> Rig:
@@ -65,21 +69,19 @@ class LiveCheck:
         camera, small = fields["camera"], fields["h"] <= 2
         if small.any() and (None, "wrong_resolution") not in self._said:
             self._look_for_fractions(fields, np.setdiff1d(camera[small], camera[~small]))
-        if self._instants is None or not len(camera):
+        if self._due is None or not len(camera):
             return self._rig
         unscored = np.full(len(camera), np.nan, np.float32)
         given = {"frame": np.full(len(camera), self._frame), "score": fields.get("score", unscored)}
         self._instants.append({name: fields[name] for name in REQUIRED_FIELDS} | given)
         self._boxes += len(camera)
-        count = len(self._instants)
-        last = count == _CHECKS[-1] or self._boxes > _MAX_BOXES
-        if last or count in (*self._early, *_CHECKS):
-            table = {
-                k: np.concatenate([one[k] for one in self._instants]) for k in self._instants[0]
-            }
-            self._check(pd.DataFrame(table), in_full=last or count in _CHECKS)
-        if last:
-            self._instants = None
+        self._count += 1
+        while len(self._instants) > _MAX_INSTANTS or self._boxes > _MAX_BOXES:
+            self._boxes -= len(self._instants.popleft()["camera"])
+        if self._count == self._due or self._count in self._early:
+            kept = self._instants
+            table = pd.DataFrame({k: np.concatenate([one[k] for one in kept]) for k in kept[0]})
+            self._check(table, in_full=self._count == self._due)
         return self._rig
 
     def _check(self, table: pd.DataFrame, in_full: bool) -> None:
@@ -94,7 +96,14 @@ class LiveCheck:
                 self._rig = found.reframed(centre)  # near the cameras, which keeps float32 precise
                 self._settled = in_full  # so that positions do not move again
         if in_full:
-            self._warn(quick_check(Recording(self._rig, table), False, True, self._ignore))
+            found_now = quick_check(Recording(self._rig, table), self._ignore)
+            self._warn(found_now)
+            later = (count for count in _FIRST_CHECKS if count > self._count)
+            self._due = next(later, self._count + min(self._count, _LONGEST_WAIT))
+            if self._count >= _FIRST_CHECKS[-1]:
+                self._settled = True
+                if any(problem.kind not in _HARMLESS for problem in found_now):
+                    self._due = None
 
     def _look_for_fractions(self, fields: Mapping[str, np.ndarray], cameras: np.ndarray) -> None:
         names = self._rig.names

@@ -48,6 +48,7 @@ class Warped:
 
 
 def refining_advice(cameras: Sequence[Warped]) -> Problem | None:
+    """It names a camera if only one would gain."""
     helped = [camera for camera in cameras if camera.helps]
     if not helped:
         return None
@@ -55,12 +56,14 @@ def refining_advice(cameras: Sequence[Warped]) -> Problem | None:
         np.mean([getattr(c, side).quality for c in helped]) for side in ("before", "after")
     )
     metres = np.median([camera.metres for camera in helped])
+    alone = helped[0].name if len(helped) == 1 else None
+    whose = "its calibration" if alone else "the calibration"
     cause = (
-        f"the calibration is rough: cameras put a person {metres:.1f} m apart, and their "
-        f"agreement of {max(before, 0):.0%} could be {min(after, 1):.0%}"
+        f"{whose} is rough: a person is put {metres:.1f} m from where another camera has them, and "
+        f"the agreement of {max(before, 0):.0%} could be {min(after, 1):.0%}"
     )
     fix = "run sgccca calibrate RIG --refine -o NEW_RIG"
-    return Problem(None, ROUGH, cause, fix, {"cameras": [camera.name for camera in helped]})
+    return Problem(alone, ROUGH, cause, fix, {"cameras": [camera.name for camera in helped]})
 
 
 def _matches(probe: View, partner: View, slack: float, least: float) -> np.ndarray:

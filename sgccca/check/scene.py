@@ -3,7 +3,8 @@
 import numpy as np
 
 from sgccca.check.findings import Problem
-from sgccca.check.views import View
+from sgccca.check.views import View, sightings
+from sgccca.core.floor import floor_in_doubt, share_that_meets
 from sgccca.core.recording import Recording
 from sgccca.core.scale import median_height
 from sgccca.geometry.person import PERSON_HEIGHT, full_projection
@@ -11,9 +12,9 @@ from sgccca.geometry.projective import camera_centre
 from sgccca.utils.arrays import thinned
 
 _MIN_BOXES = 30
-_WIDE = 1.05  # height over width, below which boxes seen from the side are no upright people
+_WIDE, _SQUARE = 0.8, 1.15  # a box's height over its width
 _STEEP = 1.0  # a camera's height over its distance, above which people too have square boxes
-_WRONG_SIZE = 2.2  # factor; feet and metres differ by 3.3
+_HEIGHTS = (0.77, 2.6)  # metres: from small children to nobody
 _DEGREES = (4e-6, 1e-4)  # a person's height: a degree of latitude is 111 km
 _UNITS = {
     **{"kilometres": 1e-3, "metres": 1.0, "feet": 3.281, "decimetres": 10.0},
@@ -21,8 +22,11 @@ _UNITS = {
 }
 
 
-def not_people(recording: Recording, views: list[View]) -> Problem | None:
-    """If most cameras that look from the side see boxes that are no taller than they are wide."""
+def not_people(recording: Recording, views: list[View], agreeing: bool) -> Problem | None:
+    """If most cameras that look from the side see boxes that are hardly taller than they are wide.
+
+    People behind desks have square boxes too, but cameras are then not `agreeing` on the ground.
+    """
     rig, aspects = recording.rig, []
     users = rig.reframed(centre=-rig.origin[0], scale=1 / float(rig.units_per_metre[0]))
     centres = dict(zip(rig.names, camera_centre(full_projection(users)).numpy(), strict=True))
@@ -31,14 +35,44 @@ def not_people(recording: Recording, views: list[View]) -> Problem | None:
         if abs(z) < _STEEP * abs(view.centre - complex(x, y)):
             width, height = (view.box[:, 2:] - view.box[:, :2]).T
             aspects.append(np.median(height / width.clip(1e-9)))
-    if not aspects or np.median(aspects) > _WIDE:
+    if not aspects or np.median(aspects) > (_SQUARE if agreeing else _WIDE):
         return None
     return Problem(
         None,
         "not_people",
-        "the boxes are not upright people: they are at least as wide as they are tall",
+        "the boxes are not upright people: they are about as wide as they are tall, or wider",
         "for other objects on the ground, use --method iterated_hungarian, which assumes no "
         "shape, and give units_per_metre in rig.yaml",
+    )
+
+
+def off_the_ground(views: list[View]) -> Problem | None:
+    """Squarish boxes whose rays meet, such as heads: the calibration is right after all."""
+    frames = thinned(views[0].frames, 100)
+    views = [view.at_frames(frames) for view in views]
+    if not all(view.has_projection and len(view) and view.legless.mean() > 0.7 for view in views):
+        return None
+    cause = "the boxes are not whole upright people, and do not stand on the floor"
+    fix = "detect whole people; for other objects, use a method that compares appearance"
+    return (
+        Problem(None, "not_people", cause, fix)
+        if share_that_meets(*sightings(views)) > 0.4
+        else None
+    )
+
+
+def unverified_floor(recording: Recording, views: list[View]) -> Problem | None:
+    """Of a lone, fully calibrated camera that does not stand upright above z = 0."""
+    below = (camera_centre(recording.rig.projection)[:, 2] < 0).any()
+    if (
+        len(views) > 1
+        or not views[0].has_projection
+        or not (below or floor_in_doubt(recording.rig))
+    ):
+        return None
+    cause = "z = 0 may not be the floor, and one camera alone cannot verify it"
+    return Problem(
+        None, "unverified_floor", cause, "add a camera, or calibrate with z = 0 on the floor"
     )
 
 
@@ -46,7 +80,8 @@ def degrees(views: list[View]) -> Problem | None:
     height = np.median([view.height for view in views])
     centres = np.array([[view.centre.real, view.centre.imag] for view in views])
     on_the_globe = (np.sort(abs(np.median(centres, 0))) <= [90, 360]).all()
-    if not (on_the_globe and _DEGREES[0] < height < _DEGREES[1]):
+    flat = not any(view.has_projection for view in views)  # a rotation cannot be in degrees
+    if not (flat and on_the_globe and _DEGREES[0] < height < _DEGREES[1]):
         return None
     return Problem(
         None,
@@ -61,12 +96,12 @@ def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
     """By the height of the people in these cameras. An estimated unit always passes."""
     rig, unit = recording.rig, float(recording.rig.units_per_metre[0])
     own = np.isin(recording.camera, [rig.names.index(view.name) for view in views])
-    rough = np.log(np.median([view.height for view in views]) / unit / PERSON_HEIGHT)
-    if own.sum() < _MIN_BOXES or not abs(rough) > np.log(_WRONG_SIZE):
+    rough = np.median([view.height for view in views]) / unit
+    if own.sum() < _MIN_BOXES or _HEIGHTS[0] < rough < _HEIGHTS[1]:
         return None
     sample = recording.take(thinned(np.flatnonzero(own), 5000))
     metres = median_height(rig, sample.box, sample.camera)
-    if np.sign(rough) * np.log(metres / PERSON_HEIGHT) < np.log(_WRONG_SIZE):
+    if not (max(rough, metres) < _HEIGHTS[0] or min(rough, metres) > _HEIGHTS[1]):
         return None
     likely = unit * metres / PERSON_HEIGHT
     name = min(_UNITS, key=lambda name: abs(np.log(_UNITS[name] / likely)))
@@ -80,5 +115,5 @@ def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
         else (1000 * metres, "mm")
     )
     cause = f"with units_per_metre: {unit:g}, people are {float(f'{number:.2g}'):,g} {symbol} tall"
-    fix = f"give units_per_metre: {likely:g}" + f", for a ground in {name}" * bool(named)
+    fix = f"give units_per_metre: {likely:g}" + (f", for a ground in {name}" if named else "")
     return Problem(None, "wrong_unit", cause, fix, {"units_per_metre": likely})

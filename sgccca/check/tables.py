@@ -1,10 +1,12 @@
 """Faults of the table itself, which need no calibration: doubled rows, time stamps, counters."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sgccca.check.findings import Problem
+from sgccca.check.findings import Problem, Timing
 from sgccca.check.lags import restart_problem
 from sgccca.check.views import View
 from sgccca.core.recording import Recording
@@ -16,6 +18,8 @@ _MIN_BOXES, _BOXES, _MAX_PAIRS = 50, 1500, 300_000  # of a camera
 _COARSE = (60.0, 1.0, 0.1)  # seconds to which stamps may be rounded
 _SLOWEST = 15.0  # seconds between pictures in which people cannot still be in the same place
 _MOST_RESTARTS = 5
+_MIN_FROZEN = 20  # pictures
+_FOLLOWING = 40  # boxes, among which a person's next one lies
 
 
 def doubled_boxes(views: list[View], scored: bool) -> list[Problem]:
@@ -26,7 +30,7 @@ def doubled_boxes(views: list[View], scored: bool) -> list[Problem]:
 
     def problem(camera: str | None, share: float, boxes: str) -> Problem:
         twice = share / (1 - share)
-        cause = f"{twice:.0%} of {boxes} are there twice"
+        cause = f"at least {twice:.0%} of {boxes} are there twice"
         cause = cause if twice < 1.2 else f"{boxes} are there {twice + 1:.0f} times each"
         return Problem(camera, "doubled_boxes", cause, fix, {"share": round(twice, 3)})
 
@@ -39,22 +43,58 @@ def doubled_boxes(views: list[View], scored: bool) -> list[Problem]:
     return [problem(name, s, "its boxes") for name, s in shares.items() if s > 1.5 * limit]
 
 
-def stamp_problem(recording: Recording, views: list[View], whole: bool) -> Problem | None:
+def stamp_problems(recording: Recording, views: list[View], whole: bool) -> list[Problem]:
     """Of a rig whose instants come from a column of times that cannot tell pictures apart."""
-    views = [view for view in views if len(view) >= _MIN_BOXES]
-    if not views or (time := recording.fields().get("time")) is None:
-        return None
-    stamps = np.unique(time[np.isfinite(time)])
-    grid = next((g for g in _COARSE if (abs(stamps / g - np.rint(stamps / g)) < 1e-3).all()), None)
-    if grid and (pictures := int(np.median([_pictures_per_stamp(view) for view in views]))) > 1:
-        cause = f"the time stamps are too coarse: about {pictures} pictures share each time stamp"
-        fix = "write the times with their fractions of a second, or add a column frame"
-        return Problem(None, "coarse_stamps", cause, fix, {"pictures": pictures})
-    if whole and np.mean([_stamped_by_box(view) for view in views]) > 0.5:
-        cause = "the time stamps differ from box to box, so each box counts as a picture"
-        fix = "give the boxes of one picture the time at which it was taken, or add a column frame"
-        return Problem(None, "stamps_per_box", cause, fix)
-    return None
+    fields, found = recording.fields(), []
+    judged = [(k, view) for k, view in enumerate(views) if len(view) >= _MIN_BOXES]
+    for index, view in judged if "time" in fields else ():
+        stamps = np.unique(fields["time"][fields["camera"] == index])
+        rounded = any((abs(stamps / g - np.rint(stamps / g)) < 1e-3).all() for g in _COARSE)
+        if rounded and (pictures := _pictures_per_stamp(view)) > 1:
+            cause = f"the time stamps are too coarse: about {pictures} pictures share each one"
+            fix = "write the times with their fractions of a second, or add a column frame"
+            found.append(view.problem("coarse_stamps", cause, fix, pictures=pictures))
+        elif whole and _stamped_by_box(view):
+            cause = "the time stamps differ from box to box, so each box counts as a picture"
+            fix = "give a picture's boxes the time at which it was taken, or add a column frame"
+            found.append(view.problem("stamps_per_box", cause, fix))
+    if len(found) > max(len(judged) / 2, 1):
+        found.sort(key=lambda problem: problem.details.get("pictures", 0))
+        return [replace(found[len(found) // 2], camera=None)]
+    return found
+
+
+def frozen(views: list[View], timing: Timing) -> list[Problem]:
+    """Cameras that repeat the very same boxes, for a tenth of the time, while others see change."""
+    found, runs = [], {view.name: _longest_repeat(view) for view in views if view.crowd > 1}
+    for view in (view for view in views if view.name in runs):
+        first, last = runs[view.name]
+        pictures = np.count_nonzero((view.frames >= first) & (view.frames <= last))
+        alone = (
+            sum(start < last and first < end - (last - first) / 2 for start, end in runs.values())
+            == 1
+        )
+        crowd = np.count_nonzero(view.frame == first)
+        if (
+            pictures > max(len(view.frames) / 10, _MIN_FROZEN)
+            and crowd > 1
+            and alone
+            and len(runs) > 1
+        ):
+            cause = f"its picture is frozen from {timing.at(first)} to {timing.at(last)}"
+            fix = "remove its boxes of that time, and look at its stream"
+            found.append(view.problem("frozen", cause, fix, from_frame=first, until_frame=last))
+    return found
+
+
+def _longest_repeat(view: View) -> tuple[int, int]:
+    """The first and the last frame of the longest run of pictures with equal boxes."""
+    sums = np.add.reduceat(
+        view.box @ [1, np.e, np.pi, 5**0.5], np.searchsorted(view.frame, view.frames)
+    )
+    edges = np.flatnonzero(np.diff(sums, prepend=np.nan, append=np.nan) != 0)
+    longest = np.diff(edges).argmax()
+    return int(view.frames[edges[longest]]), int(view.frames[edges[longest + 1] - 1])
 
 
 def time_unit_problem(recording: Recording, views: list[View]) -> Problem | None:
@@ -79,25 +119,38 @@ def time_unit_problem(recording: Recording, views: list[View]) -> Problem | None
 def restarted_counters(recording: Recording) -> list[Problem]:
     """From the order of the rows: a camera's frames rise, fall back to the start, and rise again.
 
-    A file that is sorted by track does that too, but then has one box a frame in each run.
+    Files that are sorted by track or by score do that too. Their runs have one box a frame, or
+    they all last to the end, and nobody walks on from one run into the next.
     """
     table, problems = recording.table, []
-    table = table.sort_values("row") if "row" in table else table
-    frames = table["frame"].groupby(table["camera"].to_numpy())
-    for camera, column in frames:
-        frame = column.to_numpy(np.int64)
-        falls = np.flatnonzero(np.diff(frame) < 0) + 1
-        if not 0 < len(falls) <= _MOST_RESTARTS:
+    order = np.argsort(table["row"].to_numpy()) if "row" in table else np.arange(len(table))
+    frame, box = table["frame"].to_numpy(np.int64), recording.box.numpy()
+    for camera, place in table.iloc[order].groupby("camera").indices.items():
+        rows = order[place]
+        runs = np.split(rows, np.flatnonzero(np.diff(frame[rows]) < 0) + 1)
+        if not 1 < len(runs) <= _MOST_RESTARTS + 1:
             continue
-        runs = np.split(frame, falls)
-        pictures = [np.unique(run) for run in runs]
-        crowded = all(
-            len(run) > 1.2 * len(own) > 12 for run, own in zip(runs, pictures, strict=True)
+        pictures = [np.unique(frame[run]) for run in runs]
+        crowded = all(len(r) > 1.2 * len(p) > 12 for r, p in zip(runs, pictures, strict=True))
+        (before, after), (last, first) = pictures[:2], (frame[runs[0][-1]], frame[runs[1][0]])
+        ending, opening = (
+            box[runs[0][frame[runs[0]] == last]],
+            box[runs[1][frame[runs[1]] == first]],
         )
-        again = np.isin(pictures[1][:10], pictures[0][:20]).mean() > 0.5
-        if crowded and again:
-            problems.append(restart_problem(recording.rig.names[camera], int(runs[0][-1]) + 1))
-    return problems
+        walks_on = (
+            np.mean([_iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]) >= 0.5
+        )
+        unequal = abs(before[-1] - after[-1]) > 0.2 * (max(before[-1], after[-1]) - first)
+        if crowded and first <= before[:2].max() and (walks_on or unequal):
+            problems.append(restart_problem(recording.rig.names[camera], int(last) + 1, Timing()))
+    # A counter that restarts alone ends before the others do.
+    ends = table.groupby("camera")["frame"].max()
+    early = (
+        {recording.rig.names[k] for k in ends.index[ends < ends.max() - 0.05 * np.ptp(frame)]}
+        if len(table)
+        else ()
+    )
+    return problems if len(problems) == len(ends) else [p for p in problems if p.camera in early]
 
 
 def _overlaps(view: View, frame: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -148,8 +201,7 @@ def _stamped_by_box(view: View) -> bool:
     if view.crowd > 1.5:
         return False
     box = view.box[:_BOXES]
-    later = [
-        _iou(box[: -_MIN_BOXES + 10], box[k:][: len(box) - _MIN_BOXES + 10]) for k in range(1, 41)
-    ]
+    count = len(box) - _FOLLOWING
+    later = [_iou(box[:count], box[step:][:count]) for step in range(1, _FOLLOWING + 1)]
     overlapping = np.array(later) > _NEXT_PICTURE
     return bool(overlapping[0].mean() < 0.5 and overlapping.any(0).mean() > 0.7)

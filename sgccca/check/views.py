@@ -34,6 +34,7 @@ class View:
     intrinsics: np.ndarray  # [3, 3]; the identity if unknown
     distortion: np.ndarray  # [12]
     fisheye: np.ndarray  # [] whether those are a fisheye's terms
+    floor: np.ndarray  # [4, 4] from the calibration's own world to the one that is used here
     frame_offset: int
     frame: np.ndarray  # [N] rising, on the rig's clock
     box: np.ndarray  # [N, 4] xyxy pixels
@@ -75,6 +76,11 @@ class View:
         homography = projective.ground_homography(torch.from_numpy(projection)).numpy()
         return replace(self, projection=projection, homography=homography)
 
+    def refloored(self, frame: np.ndarray) -> Self:
+        """In the world that `frame` [4, 4] leads to."""
+        moved = self.projected(self.projection @ np.linalg.inv(frame))
+        return replace(moved, floor=frame @ self.floor)
+
     def undistorted(self, pixels: np.ndarray) -> np.ndarray:
         """[..., 2] as a pinhole camera would show them."""
         if not (self.distortion.any() or self.fisheye):
@@ -108,6 +114,12 @@ class View:
         """[N] whether the box is too low for its width to reach down to the feet."""
         left, top, right, bottom = self.box.T
         return bottom - top < person.LEGLESS_ASPECT * (right - left)
+
+    @property
+    def short(self) -> np.ndarray:
+        """[N] whether it may be."""
+        left, top, right, bottom = self.box.T
+        return bottom - top < person.FULL_ASPECT * (right - left)
 
     @property
     def ground(self) -> np.ndarray:
@@ -220,7 +232,7 @@ def views_of(recording: Recording) -> list[View]:
     box = recording.box.numpy()
     order = np.lexsort([box[:, 1], box[:, 0], frame, camera])
     own_rows = np.split(order, np.bincount(camera, minlength=len(rig)).cumsum()[:-1])
-    matrices = ("size", "homography", "projection", "intrinsics", "distortion", "fisheye")
+    matrices = ("size", "homography", "projection", "intrinsics", "distortion", "fisheye", "floor")
     return [
         View(
             name,

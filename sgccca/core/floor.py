@@ -23,7 +23,9 @@ _CAMERAS, _PARTNERS = 8, 3  # the pairs of cameras that are compared
 _TRIALS, _VOTERS = 200, 600
 _MIN_SINE = 0.1  # of the angle between two rays, to tell where they meet
 _MIN_MATCHES, _MIN_SHARE = 4, 0.3  # on the plane: in all, and of the boxes of two cameras
-_SURE_SHARE = 0.6  # of the boxes that could match, for a plane to need no second opinion
+_SURE_SHARE = 0.55  # of the boxes that could match, for a plane to need no second opinion
+_BETTER = 1.25  # the factor by which more people must stand on another floor than on z = 0
+_SLIM = 2.4  # height over width, of someone whose legs are in the box
 _LEVEL = 0.02  # weight of the prior that cameras are not rolled, which settles a line of people
 _PARALLEL = np.cos(np.radians(20))
 
@@ -32,7 +34,7 @@ _MISS = 0.08  # by which the rays to one person pass each other
 _STANDING = 0.05  # the error of a foot point, seen from above
 _LEGLESS = 0.08  # by which two cameras differ on a person's lowest point, if legs are hidden
 _ON_PLANE = 0.15  # within which people's middles lie
-_NEAR_ENOUGH = 0.12  # of the floor to z = 0, for the calibration to stay as it is
+_NEAR_ENOUGH = 0.07  # of the floor to z = 0, for the calibration to stay as it is
 _SNAP = 0.04  # of the floor to a plane of the axes, to be taken for it
 _BODY_WIDTH = 0.35
 _SIZE_STD = 0.25  # of the logarithm of a person's size, between two views
@@ -55,7 +57,8 @@ class Floor(NamedTuple):
             level = f"{-offset * normal[axis] + 0.0:.4g}"
             east, north = (_axis_name(row) for row in self.frame[:2, :3])
             return f"the plane {'xyz'[axis]} = {level}; positions on it are ({east}, {north})"
-        terms = " ".join(f"{v:+.3f} {name}" for v, name in zip(normal, "xyz", strict=True))
+        named = zip(normal.round(3), "xyz", strict=True)
+        terms = " ".join(f"{value:+.3f} {name}" for value, name in named if value).lstrip("+")
         return (
             f"the plane {terms} = {-offset:.4g}; positions on it count from the point that is "
             "nearest to the calibration's origin"
@@ -83,12 +86,14 @@ def on_its_floor(recording: Recording, units_per_metre: float | None) -> tuple[R
     users = rig.reframed(centre=-rig.origin[0], scale=1 / float(rig.units_per_metre[0]))
     sample = recording.at_frames(thinned(recording.frames, _FRAMES))
     box = undistorted_boxes(rig, sample.box, sample.camera).numpy()
-    frame, projection = sample.table["frame"].to_numpy(np.int64), users.projection.numpy()
-    floor = find_floor(projection, frame, sample.camera.numpy(), box, units_per_metre)
+    instant, projection = sample.table["frame"].to_numpy(np.int64), users.projection.numpy()
+    floor = find_floor(projection, instant, sample.camera.numpy(), box, units_per_metre)
     if floor is None:
         return rig, None
     moved = torch.from_numpy(floor.projections(projection))
-    return replace(users, projection=moved, homography=projective.ground_homography(moved)), floor
+    frame = torch.from_numpy(floor.frame) @ rig.floor
+    homography = projective.ground_homography(moved)
+    return replace(users, projection=moved, homography=homography, floor=frame), floor
 
 
 @np.errstate(all="ignore")
@@ -98,7 +103,6 @@ def find_floor(
     camera: np.ndarray,
     box: np.ndarray,
     units_per_metre: float | None = None,
-    legs_seen: bool = False,
 ) -> Floor | None:
     """None if the floor is z = 0, or if the cameras agree on none.
 
@@ -108,14 +112,13 @@ def find_floor(
         camera: [N] indices.
         box: [N, 4] xyxy, undistorted.
         units_per_metre: If known, it tells people without legs from short ones.
-        legs_seen: Whether feet that float above z = 0 are surely feet.
     """
     rays, candidates = _sighted(projection, frame, camera, box)
     standing = rays.standing(candidates)
     if standing >= _SURE_SHARE * candidates.boxes.sum():
         return None
     up, people = _people(rays, candidates)
-    if len(people.score) < _MIN_MATCHES or standing > _SURE_SHARE * len(people.score):
+    if len(people.score) < _MIN_MATCHES:
         return None
     up, level, stature = _plane_of_feet(rays, people, up, units_per_metre)
     if not stature > 0:
@@ -123,20 +126,21 @@ def find_floor(
     facing = np.sign(np.linalg.det(rays.projection[..., :3])) * people.facing
     floor = Floor(_frame(up, level, people.point, stature), facing)
     vertical = np.array([0, 0, np.sign(np.median(rays.centres[rays.camera, 2])) or 1])
-    if up @ vertical < _PARALLEL:
-        return floor
+    found = _Rays(floor.projections(rays.projection), rays.camera, rays.box).standing(candidates)
+    if up @ vertical < _PARALLEL:  # without feet, neither floor has anybody standing on it
+        return floor if max(found, _MIN_SHARE * len(people.score)) > _BETTER * standing else None
 
-    # z = 0 is level, and may be the floor after all, with the boxes at fault.
-    feet, heads, widths = rays.heights(people, vertical)
-    tallest = _expected_stature(widths, units_per_metre) * (1.25 if units_per_metre else 1.5)
-    legless = not legs_seen and np.median(feet) > 0 and np.median(heads) < tallest
-    if legless or np.quantile(abs(feet), 0.6) < _NEAR_ENOUGH * stature:
+    # z = 0 is about level, and may be the floor after all, with the boxes at fault.
+    feet, _, widths = rays.heights(people, vertical)
+    tall = units_per_metre and abs(stature / units_per_metre - PERSON_HEIGHT) < 0.25
+    legless = np.median(feet) > 0 and not (tall or stature > _SLIM * np.median(widths))
+    if legless or np.quantile(abs(feet.mean(1)), 0.8) < _NEAR_ENOUGH * stature:
         return None
     # Centres that are read as corners sink people by half their height.
     centred = rays.box - np.tile(rays.box[:, 2:] - rays.box[:, :2], 2) / 2
     rival = _Rays(rays.projection, rays.camera, centred).standing(candidates)
-    found = _Rays(floor.projections(rays.projection), rays.camera, rays.box).standing(candidates)
-    return floor if found > max(rival, 2 * standing) else None
+    clearly = _BETTER * standing + 2 * np.sqrt(standing), _MIN_SHARE / 2 * len(people.score)
+    return floor if found > max(rival, *clearly) else None
 
 
 @np.errstate(all="ignore")
@@ -205,17 +209,20 @@ class _Rays:
         pair = np.repeat(np.arange(len(boxes)), list(map(len, rows[1:])))
         return _Candidates(np.concatenate(rows), pair, np.array(boxes, int))
 
-    def standing(self, candidates: _Candidates) -> int:
-        """How many pairs of boxes have their feet in one place on z = 0, and one size there."""
+    def standing(self, candidates: _Candidates) -> float:
+        """The summed scores of the pairs that have one place and one size on z = 0."""
         start, foot = self.centres[self.camera], self.edges[:, 3]
         reach = -start[:, 2] / foot[:, 2]
-        place = (start + reach[:, None] * foot) @ [1, 1j, 0]
         size, (i, j) = reach * self.angles.max(1), candidates.rows.T
+        bearing = foot @ [1, 1j, 0]
+        toes = FOOT_RADIUS / PERSON_HEIGHT * size / abs(bearing)
+        place = start @ [1, 1j, 0] + (reach + toes) * bearing
         # At a grazing angle, a pixel is a long way over the ground.
         error = _STANDING * abs(size) * np.hypot(1, 0.2 / foot[:, 2]).clip(max=2)
         square = abs(place[i] - place[j]) ** 2 / (error[i] ** 2 + error[j] ** 2)
         square += (np.log(size[i] / size[j]) / _SIZE_STD) ** 2
-        return int(candidates.best(np.nan_to_num(np.exp(-square / 2))).sum())
+        score = np.nan_to_num(np.exp(-square / 2))
+        return float(score[candidates.best(score)].sum())
 
     def matches(self, candidates: _Candidates, heads: bool = False) -> _Matches:
         """By how near their rays pass and by their sizes. `heads` is for people without legs."""

@@ -15,6 +15,7 @@ from sgccca.geometry.projective import camera_centre, foot_points
 from sgccca.geometry.rig import Rig
 
 _MAX_FRAMES = 1000
+_ROLLS = {1: "lies on its side", 2: "is upside down", 3: "lies on its side"}  # by quarter turns
 _MIN_BOXES = 10  # for a median
 
 
@@ -51,18 +52,19 @@ def stood_up(recording: Recording, units_per_metre: float | None, say: bool = Tr
     rig, floor = on_its_floor(recording, units_per_metre)
     rig = find_turns(replace(recording, rig=rig))
     if say:
-        _say_what_was_found(rig, floor)
+        _say_what_was_found(rig, floor, units_per_metre)
     return rig
 
 
-def _say_what_was_found(rig: Rig, floor: Floor | None) -> None:
+def _say_what_was_found(rig: Rig, floor: Floor | None, units_per_metre: float | None) -> None:
     if floor:
-        note(f"the calibration's z = 0 is not the floor. The boxes show that it is {floor}")
+        scale = "" if units_per_metre else ". The people's heights give the scale"
+        note(f"the calibration's z = 0 is not the floor. The boxes show that it is {floor}{scale}")
     elif rig.has_projection.all() and (camera_centre(rig.projection)[:, 2] < 0).all():
         note("the cameras have negative z, so z is taken to point down")
     for name, turns in zip(rig.names, rig.turns.tolist(), strict=True):
         if turns:
-            how = "is upside down" if turns == 2 else "lies on its side"
+            how = _ROLLS.get(turns, f"is rolled by {90 * min(turns, 4 - turns):.0f}°")
             note(f'camera "{name}" {how}, so its boxes are turned upright')
 
 

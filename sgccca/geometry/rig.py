@@ -92,6 +92,7 @@ class Rig:
     origin: Tensor  # [C, 2] metres, in the user's ground frame
     units_per_metre: Tensor  # [C] of the user's ground frame
     turns: Tensor  # [C] clockwise quarter turns of the picture that stand its people upright
+    floor: Tensor  # [C, 4, 4] from the calibration's world to one on the floor, in the user's unit
 
     @classmethod
     def from_cameras(cls, cameras: Sequence[Camera], units_per_metre: float = 1.0) -> Self:
@@ -125,7 +126,8 @@ class Rig:
             frame_offset=torch.tensor([camera.frame_offset for camera in cameras]),
             origin=torch.zeros_like(size),
             units_per_metre=torch.ones_like(size[:, 0]),
-            turns=torch.zeros(len(cameras), dtype=torch.int64),
+            turns=torch.zeros_like(size[:, 0]),
+            floor=torch.eye(4, dtype=size.dtype).repeat(len(cameras), 1, 1),
         ).reframed(scale=units_per_metre)
 
     @classmethod

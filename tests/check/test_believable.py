@@ -140,6 +140,24 @@ def test_rows_in_the_order_of_tracks_are_no_restart(sound):
     assert check(few.take(np.lexsort([few.table["frame"], few.identity]))).problems == []
 
 
+def test_two_exports_one_after_the_other_are_no_restart(sound):
+    assert check(sound.take(np.argsort(sound.identity.numpy() % 2, kind="stable"))).problems == []
+
+
+@pytest.mark.parametrize("lag", [-30, 12, 30])
+def test_a_long_lag_in_a_short_recording_blames_its_own_camera(calibrated, lag):
+    problem = only(faults.late(lag)(calibrated, 0).recording)
+    assert (problem.camera, problem.details["frames"]) == ("c0", lag)
+
+
+def test_a_frozen_picture(sound):
+    frame, own = sound.table["frame"].to_numpy(), sound.table["camera"].to_numpy() == 1
+    still, live = np.flatnonzero(own & (frame == 150)), np.flatnonzero(~own | (frame < 150))
+    frames = np.append(frame[live], np.arange(150, 240).repeat(len(still)))
+    problem = only(with_table(sound.take(np.append(live, np.tile(still, 90))), frame=frames))
+    assert (problem.camera, problem.kind, problem.details["from_frame"]) == ("c1", "frozen", 150)
+
+
 def test_two_cameras_that_are_late_together():
     sound = simulate(2, 200, cameras=5)
     planted = faults.late(20)(faults.late(20)(sound, 3).recording, 4).recording

@@ -11,7 +11,7 @@ from benchmarks.faults import in_another_world, turned
 from sgccca.core.scale import fit_ground_frame
 from sgccca.core.scenes import to_batch
 from sgccca.core.upright import upright, upright_rig
-from sgccca.geometry.projective import foot_points
+from sgccca.geometry.projective import foot_points, transform
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.mvor import mvor
 from sgccca.io.wildtrack import wildtrack_detections
@@ -52,6 +52,8 @@ def rigid_error(found, true):
         (world((2, 0, -2), (30, 0, 0), 1000), 1000),
         (world((0.3, 1, 2), (1, 1, 1), 0.037), None),
         (world(shift=(0, 0, -0.75)), 1),  # a board on a table
+        (world((0.1, 0, 0)), 1),  # one that leans
+        (world(shift=(0, 0, 0.3)), 1),
         (world(shift=(0, 0, 120)), 1),  # heights above the sea
         (world((1, 1, 1)) @ np.diag([1, -1, 1, 1]), 1),  # left-handed
     ],
@@ -106,6 +108,29 @@ def test_a_turned_camera_gives_the_upright_one_s_batch(turns, projection):
     np.testing.assert_allclose(positions(found), positions(recording), atol=1e-4)
 
 
+def test_a_camera_that_is_rolled_between_two_quarter_turns(truth):
+    recording, rig = truth.recording, truth.rig
+    own = recording.camera.numpy() == 1
+    feet = torch.nn.functional.pad(truth.position[own], (0, 1))
+    projection = rig.projection.clone()
+    projection[1] = (
+        torch.from_numpy(world((0, 0, 2.3))[:3, :3] + [[0, 0, 900], [0, 0, 900], [0, 0, 0]])
+        @ projection[1]
+    )
+    ends = [transform(projection[1], feet + torch.tensor([0, 0, z]))[0] for z in (0.25, 1.45)]
+    radius = (ends[0] - ends[1]).norm(dim=1, keepdim=True) * 0.25 / 1.2
+    corner, table = torch.minimum(*ends) - radius, recording.table.copy()
+    table.loc[own, ["x", "y", "w", "h"]] = torch.hstack(
+        [corner, torch.maximum(*ends) + radius - corner]
+    ).numpy()
+    cameras = [
+        Camera(f"c{k}", (2000, 2000) if k == 1 else tuple(rig.size[k].tolist()), None, m)
+        for k, m in enumerate(projection)
+    ]
+    found = fit_ground_frame(replace(recording, table=table, rig=Rig.from_cameras(cameras)), 1)
+    assert np.median(np.hypot(*(positions(found) - truth.position.numpy())[own].T)) < 0.15
+
+
 def test_a_turned_camera_in_another_world(truth):
     moved = in_another_world(turned(truth.recording, 0, 2), world((1, 0, 2), (0, 5, 1)))
     assert rigid_error(positions(fit_ground_frame(moved, 1)), positions(truth.recording)) < 0.04
@@ -120,7 +145,7 @@ def test_a_lens_turns_with_its_picture(truth, turns):
         Camera(name, tuple(size), None, matrix, lens, terms)
         for name, size, matrix in zip(rig.names, rig.size.tolist(), rig.projection, strict=True)
     ]
-    rig = replace(Rig.from_cameras(cameras), turns=torch.full((4,), turns))
+    rig = replace(Rig.from_cameras(cameras), turns=torch.full((4,), turns).double())
     points = replace(truth.recording, rig=rig, table=truth.recording.table.assign(w=0.0, h=0.0))
     ground = upright_rig(rig).to_ground(foot_points(upright(points).box), points.camera)
     expected = rig.to_ground(foot_points(points.box), points.camera)
