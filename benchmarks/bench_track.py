@@ -24,7 +24,7 @@ from benchmarks.timing import Timing, peak_memory, seconds
 from sgccca import Associator, Tracker
 from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.tracks import Outputs, track_files
+from sgccca.pipeline.track_driver import Outputs, track_files
 
 _FRAMES, _UPDATES = 30_000, 100_000
 

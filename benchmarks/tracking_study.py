@@ -27,7 +27,7 @@ from sgccca.metrics.tracking import (
 )
 from sgccca.pipeline.driver import associate_files
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.tracks import Outputs, track_files
+from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.simulate.perturb import spoil
 from sgccca.utils.files import data_root
 

@@ -15,7 +15,7 @@ from sgccca.errors import InputError, require_between, warn
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.tracks import Outputs, track_files
+from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob, read_rig_to_embed
 from sgccca.report.rig_page import write_rig_report

@@ -18,7 +18,7 @@ from sgccca.metrics.tracking import (
 )
 from sgccca.ops.graphs import is_labelled
 from sgccca.report.run_answers import by_recording
-from sgccca.tracking import track_recording
+from sgccca.tracking.people import track_recording
 from sgccca.tracking.timeline import rate_of_motion, warn_of_estimated_rate
 
 _GIVE_RATE = "give the recording's fps"

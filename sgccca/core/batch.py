@@ -76,6 +76,7 @@ class Batch(Packed):
 
     @property
     def num_scenes(self) -> int:
+        """B, the number of instants."""
         return self.frame.shape[0]
 
     @cached_property
@@ -95,6 +96,7 @@ class Batch(Packed):
 
     @cached_property
     def num_views(self) -> int:
+        """The number of pictures that have a box."""
         return int(self.view[-1]) + 1 if len(self) else 0
 
     @cached_property
@@ -148,6 +150,7 @@ class Graph(Packed):
 
     @classmethod
     def concatenate(cls, graphs: Sequence[Self]) -> Self:
+        """One graph of all the scenes, as `Batch.concatenate` joins them."""
         first_box = accumulate((len(graph.nodes) for graph in graphs), initial=0)
         features = [graph.edge_features for graph in graphs if graph.edge_features is not None]
         return cls(

@@ -137,6 +137,7 @@ class Recording:
         )
 
     def at_frames(self, frames: ArrayLike) -> Self:
+        """Only the rows of the given frames, in their present order."""
         return self.take(np.isin(self.table["frame"].to_numpy(), frames))
 
     def with_shared_people(self) -> Self:

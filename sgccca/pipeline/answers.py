@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
 from sgccca.errors import warn
 from sgccca.io.tables.table import column_key
+from sgccca.methods.raylink.positions import mean_and_covariance
+from sgccca.tracking.records import leaders
 from sgccca.utils.segments import segment_sum
 
 _COLUMNS = {"cluster": "i4", "confidence": "f8", "ground_x": "f8", "ground_y": "f8"}
 ANSWER = np.dtype([("row", "i8"), *_COLUMNS.items(), ("track", "i4")])
 _EMPTY = np.array((-1, -1, np.nan, np.nan, np.nan, -1), ANSWER)
+_NO_PAIRS = torch.empty(2, 0)
 
 
 def answers(batch: Batch, association: Association) -> np.ndarray:
@@ -32,6 +36,18 @@ def answers(batch: Batch, association: Association) -> np.ndarray:
         position = _mean_foot_points(batch, association.cluster)
     ground = position.numpy() + batch.rig.origin.numpy()[0]
     found["ground_x"], found["ground_y"] = ground.round(3).T + 0.0  # adding 0 turns -0 into 0
+    return found
+
+
+def tracked_answers(batch: Batch, boxes: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """`ANSWER` records for the groups in a tracker's `BOX` records, with `label` [N] as `track`."""
+    cluster = leaders(boxes)
+    groups = [np.bincount(cluster, term)[cluster] for term in boxes["information"].T]
+    with np.errstate(invalid="ignore"):
+        position = np.column_stack(mean_and_covariance(*groups)[:2])
+    per_box = map(torch.from_numpy, (cluster, expit(boxes["confidence"]), position))
+    found = answers(batch, Association(_NO_PAIRS, _NO_PAIRS[0], *per_box))
+    found["track"] = label
     return found
 
 

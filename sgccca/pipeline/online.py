@@ -4,26 +4,21 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.special import expit
 from torch import Tensor
 
-from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import REQUIRED_FIELDS
 from sgccca.core.scenes import pack, to_batch
+from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig, to_recording
-from sgccca.methods.raylink.positions import mean_and_covariance
-from sgccca.pipeline.answers import answers
+from sgccca.pipeline.answers import tracked_answers
 from sgccca.pipeline.runner import Runner
 from sgccca.tracking.follower import Follower
 from sgccca.tracking.identities import Identities
-from sgccca.tracking.records import leaders
 from sgccca.tracking.timeline import Timeline, rate_of_motion
 
 OPENING = 1, 2, 4, 8, 32, 256  # instants with boxes, after each of which the estimates are renewed
 RATE_CHECKS = OPENING[-2:]
-_NO_PAIRS = torch.empty(2, 0)
 
 
 class OnlineTracking:
@@ -43,6 +38,7 @@ class OnlineTracking:
         self._follower, self._identities = Follower(online=True), Identities()
         self._opening: list[dict[str, np.ndarray]] = []
         self.instants = 0
+        self._width: int | None = None  # of the features
 
     def __call__(
         self, fields: Mapping[str, np.ndarray], embedding: Tensor | None
@@ -52,8 +48,12 @@ class OnlineTracking:
         `row` counts within the instant, and positions are in the user's ground frame.
         """
         self._runner.require_features(self.rig, embedding)
-        time = self.timeline.of_instant(int(fields["frame"][0]), fields.get("time"))
-        self.instants += 1
+        width = None if embedding is None else embedding.shape[1]
+        if width and self._width not in (None, width):
+            cause = f"the features have {width} values, and earlier ones had {self._width}"
+            raise InputError(cause, "use one encoder, or reset the tracker")
+        time = self.timeline.of_boxes(fields["frame"], fields["camera"], fields.get("time"))
+        self.instants, self._width = self.instants + 1, width or self._width
         if self.instants <= OPENING[-1]:
             self._open(fields)
         batch = pack(self.rig, fields, embedding, self._runner.method.reads_ground)
@@ -74,15 +74,3 @@ class OnlineTracking:
             self.timeline.rate = self.moving_rate if unknown else self._rate
         if self.instants == OPENING[-1]:
             self._opening.clear()
-
-
-def tracked_answers(batch: Batch, boxes: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """`ANSWER` records for the groups in a tracker's `BOX` records, with `label` [N] as `track`."""
-    cluster = leaders(boxes)
-    groups = [np.bincount(cluster, term)[cluster] for term in boxes["information"].T]
-    with np.errstate(invalid="ignore"):
-        position = np.column_stack(mean_and_covariance(*groups)[:2])
-    per_box = map(torch.from_numpy, (cluster, expit(boxes["confidence"]), position))
-    found = answers(batch, Association(_NO_PAIRS, _NO_PAIRS[0], *per_box))
-    found["track"] = label
-    return found

@@ -141,6 +141,8 @@ def table_source(config: RigConfig, table: pd.DataFrame, embeddings: Any) -> Tab
 
 
 def _cells(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # a mixture of types

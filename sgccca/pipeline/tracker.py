@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from sgccca.check import LiveCheck
-from sgccca.errors import InputError, require_between
+from sgccca.errors import InputError, require_between, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
@@ -20,7 +20,7 @@ from sgccca.pipeline.associator import Matches, by_camera, rig_config
 from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import Instant, table_source
-from sgccca.pipeline.tracks import Tracking, video_rate
+from sgccca.pipeline.track_driver import TableTracking, video_rate
 from sgccca.tracking.timeline import warn_if_contradicted, warn_of_estimated_rate
 
 _RATES = 1e-3, 1e4  # frames a second
@@ -118,14 +118,21 @@ class Tracker:
 
         The table has the columns of `detections.csv`; `embeddings` is [rows, values].
         """
+        if embeddings is None and self._config.embeddings:
+            warn(
+                f"{self._config.embeddings} is not used, since it describes the rig's own table; "
+                "pass the table's features as the second argument"
+            )
         source = table_source(self._config, table, embeddings)
-        ((_, added),) = Tracking(source, self._runner, online).run(BytesIO())
+        ((_, added),) = TableTracking(source, self._runner, online).run(BytesIO())
         return with_columns(table, added)
 
     def _check_rate(self) -> None:
         stamped, moving = self._online.timeline.stamped_rate, self._online.moving_rate
         self._rate_checked = moving is not None
-        if stated := stamped or self._rate:
+        if fault := self._online.timeline.fault():
+            warn(str(fault))
+        elif stated := stamped or self._rate:
             warn_if_contradicted(stated, moving, "the times" if stamped else "fps")
         else:
             warn_of_estimated_rate(moving, "give fps, or each instant's time")

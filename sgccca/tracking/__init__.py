@@ -1,6 +1,10 @@
-"""Identities over time, on top of any method's answers. `follower` joins the steps."""
+"""Identities over time, on top of any method's answers.
 
-from sgccca.tracking.follower import Follower
-from sgccca.tracking.recording import track_recording
+1. `links`: within each camera, which box continues which.
+2. `evidence`: pair scores pooled along those links, and the groups that they give.
+3. `matching`, `motion` and `lifecycle`: groups become tracks, which are cut into pieces.
+4. `people` and `relinking` offline, `identities` online: pieces become people.
 
-__all__ = ["Follower", "track_recording"]
+`follower` runs the first three over a stream of batches, and they write into the `BOX` records of
+`records`. `timeline` gives the seconds, and `trajectories` the paths.
+"""

@@ -5,7 +5,8 @@ import numpy as np
 from sgccca.core.scenes import to_batch
 from sgccca.methods.distance import Distance
 from sgccca.simulate import simulate
-from sgccca.tracking import track_recording, trajectories
+from sgccca.tracking import trajectories
+from sgccca.tracking.people import track_recording
 
 if __name__ == "__main__":
     recording, method = simulate(0, frames=3), Distance()

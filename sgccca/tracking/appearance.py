@@ -14,7 +14,7 @@ from sgccca.core.batch import Batch
 
 LONG_ENOUGH = 2.0  # seconds between two pieces of a track, for the pose to have changed
 _LEAST_PAIRS = 8  # of each kind
-_LEAST_SEPARATION = 1.0  # standard deviations between the two kinds' means
+_LEAST_SEPARATION = 2.0  # standard deviations between the two kinds' means
 _MOST_EVIDENCE = 12.0  # log-odds
 
 
@@ -40,7 +40,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class SimilarityModel:
     """Two Gaussians over z = artanh(cosine), for one person and for two.
 
     They share a variance, so the log-likelihood ratio is the line `slope` · (z − `threshold`).
@@ -50,7 +50,7 @@ class Likeness:
     threshold: float = 0.0
 
     @classmethod
-    def fit(cls, same: np.ndarray, different: np.ndarray) -> "Likeness":
+    def fit(cls, same: np.ndarray, different: np.ndarray) -> "SimilarityModel":
         """From the cosines of pairs of pieces. Quantiles bear the pairs that are mislabelled."""
         if min(len(same), len(different)) < _LEAST_PAIRS:
             return cls()

@@ -11,9 +11,9 @@ from sgccca.core.batch import Association, Batch
 from sgccca.geometry.person import full_projection
 from sgccca.geometry.rig import Rig
 from sgccca.methods.raylink.positions import box_information
-from sgccca.tracking import evidence, links, tracks
+from sgccca.tracking import evidence, lifecycle, links
 from sgccca.tracking.records import BOX, NONE, ROUNDING, Settings, joined
-from sgccca.tracking.scores import ScoreModel, count_witnesses
+from sgccca.tracking.scores import ScoreModel, count_covering_cameras
 
 _LOOKAHEAD = 3.0  # seconds of later evidence that an offline decision waits for
 
@@ -37,7 +37,7 @@ class Follower:
         self._boxes, self._done, self._sent = np.empty(0, BOX), 0, 0
         self._pairs, self._first_pair = np.empty(0, evidence.PAIR), np.zeros(1, np.int64)
         self._waiting: deque[Batch] = deque()
-        self._tracks, self._census = np.empty(0, tracks.TRACK), np.zeros(1, tracks.CENSUS)
+        self._tracks, self._census = np.empty(0, lifecycle.TRACK), np.zeros(1, lifecycle.COUNTS)
 
     def follow(
         self, answers: Iterable[tuple[Batch, Association, np.ndarray]]
@@ -75,7 +75,7 @@ class Follower:
             return self._send(np.inf)
         evidence.pass_messages(*held, self._done, len(self._boxes), True, settings)
         self._decide(time[-1] - _LOOKAHEAD)
-        return self._send(time[-1] - _LOOKAHEAD - settings.youth)
+        return self._send(time[-1] - _LOOKAHEAD - settings.probation)
 
     def _use(self, rig: Rig) -> None:
         """A live rig's unit and floor may still change, and the tracks then move with them."""
@@ -84,7 +84,7 @@ class Follower:
         elif len(self._tracks) and rig.has_homography.any():
             camera = int(rig.has_homography.int().argmax())
             to_image = torch.linalg.inv_ex(self._rig.homography[camera]).inverse
-            tracks.transform(self._tracks, (rig.homography[camera] @ to_image).numpy())
+            lifecycle.transform(self._tracks, (rig.homography[camera] @ to_image).numpy())
         to_fractions = torch.nn.functional.pad(1 / rig.size, (0, 1), value=1.0)[..., None]
         self._rig, self._projection = (
             rig,
@@ -97,12 +97,12 @@ class Follower:
         boxes["camera"], boxes["corners"] = batch.camera.numpy(), batch.box.numpy()
         boxes["information"] = box_information(batch, association).numpy()
         boxes["local_id"] = NONE if batch.local_id is None else batch.local_id.numpy()
-        count_witnesses(boxes, self._projection)
+        count_covering_cameras(boxes, self._projection)
         boxes["real"] = 1
         if batch.score is not None:
             cluster, score = association.cluster.numpy(), batch.score.numpy()
             matched = np.bincount(cluster)[cluster] > 1
-            self._scores.learn(score, np.where(boxes["witnesses"] > 0, matched, np.nan))
+            self._scores.learn(score, np.where(boxes["covering_cameras"] > 0, matched, np.nan))
             boxes["real"] = self._scores(score)
         return boxes
 
@@ -112,7 +112,7 @@ class Follower:
         if start < stop:
             evidence.group(boxes, self._pairs, self._first_pair, start, stop, settings)
             open_from = stop if self._online else self._sent
-            self._tracks = tracks.follow(
+            self._tracks = lifecycle.follow(
                 boxes, start, stop, open_from, self._tracks, self._census, settings
             )
 
@@ -122,7 +122,7 @@ class Follower:
         while self._waiting and time[self._sent + len(self._waiting[0]) - 1] < until:
             batch = self._waiting.popleft()
             followed.append((batch, self._boxes[self._sent : self._sent + len(batch)]))
-            tracks.regroup(followed[-1][1])
+            lifecycle.regroup(followed[-1][1])
             self._sent += len(batch)
         if followed:
             old = bisect_left(time, time[self._sent - 1] - self._settings.max_absence - ROUNDING)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sgccca.tracking.assignment import assign, margin
+from sgccca.ops.compiled_assignment import assign, margin
 from sgccca.tracking.records import NONE, ROUNDING, Settings
 from sgccca.utils.jit import helper, kernel
 
@@ -68,6 +68,7 @@ def link(boxes: np.ndarray, start: int, cameras: np.ndarray, settings: Settings)
                     candidates[found], found = box, found + 1
         _link_picture(boxes, start, stop, candidates[:found], camera, gap, settings)
         for box in range(start, stop):
+            boxes[box]["interval"] = camera["interval"]
             waiting[kept], kept = box, kept + 1
         start, count = stop, kept
 

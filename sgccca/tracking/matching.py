@@ -7,8 +7,8 @@ left over may then join a track that lacks its camera, which heals a group that 
 
 import numpy as np
 
+from sgccca.ops.compiled_assignment import assign, margin
 from sgccca.tracking import motion
-from sgccca.tracking.assignment import assign, margin
 from sgccca.tracking.records import NONE, Settings
 from sgccca.utils.jit import helper
 
@@ -18,12 +18,16 @@ _SEVERAL = -2
 
 @helper
 def match_groups(
-    scene: np.ndarray, tracks: np.ndarray, earlier: np.ndarray, rarity: float, settings: Settings
+    scene: np.ndarray,
+    tracks: np.ndarray,
+    earlier: np.ndarray,
+    birth_cost: float,
+    settings: Settings,
 ) -> np.ndarray:
     """[boxes] each box's place in `tracks`, or NONE.
 
-    `earlier` [boxes, 2] is the same for its predecessor, and for its chain's usual track. `rarity`
-    is the log-odds against a newcomer, beyond the usual.
+    `earlier` [boxes, 2] is the same for its predecessor, and for its chain's usual track.
+    `birth_cost` is the log-odds against a newcomer, beyond the usual.
     """
     groups, group = 0, np.empty(len(scene), np.int64)
     for i in range(len(scene)):
@@ -43,20 +47,21 @@ def match_groups(
         for k in range(len(tracks)):
             gain[g, k] += _gain(tracks[k], seen, real[g], settings)
             if tracks[k]["existence"] > 0:
-                gain[g, k] += rarity * min(max(support[g] - 1, 0.0), 1.0)
-    _absorb_offshoots(scene, tracks, earlier, group, gain, settings)
+                gain[g, k] += birth_cost * min(max(support[g] - 1, 0.0), 1.0)
+    _absorb_split_tracks(scene, tracks, earlier, group, gain, settings)
 
     match, owner = assign(gain), np.empty(len(scene), np.int64)
     for g in range(groups):
         if match[g] != NONE:
-            tracks[match[g]]["doubt"] = min(tracks[match[g]]["doubt"], margin(gain, match, g))
+            track = tracks[match[g]]
+            track["least_margin"] = min(track["least_margin"], margin(gain, match, g))
     for i in range(len(scene)):
         owner[i] = match[group[i]]
     return owner
 
 
 @helper
-def _absorb_offshoots(
+def _absorb_split_tracks(
     scene: np.ndarray,
     tracks: np.ndarray,
     earlier: np.ndarray,
@@ -74,12 +79,12 @@ def _absorb_offshoots(
         if k != NONE and scene[i]["strength"] > SURE_LINK:
             home[k] = group[i] if home[k] == NONE or home[k] == group[i] else _SEVERAL
     for k in range(len(tracks)):
-        tracks[k]["elder"] = NONE
-        if home[k] >= 0 and tracks[k]["time"] - tracks[k]["born"] < settings.youth:
-            for elder in range(k):
-                if home[elder] == home[k] and tracks[elder]["existence"] > 0:
-                    gain[home[k], elder] = max(gain[home[k], elder], gain[home[k], k])
-                    gain[home[k], k], tracks[k]["elder"] = 0.0, elder
+        tracks[k]["parent"] = NONE
+        if home[k] >= 0 and tracks[k]["time"] - tracks[k]["born"] < settings.probation:
+            for parent in range(k):
+                if home[parent] == home[k] and tracks[parent]["existence"] > 0:
+                    gain[home[k], parent] = max(gain[home[k], parent], gain[home[k], k])
+                    gain[home[k], k], tracks[k]["parent"] = 0.0, parent
                     break
 
 
@@ -122,7 +127,7 @@ def match_leftovers(
 @helper
 def _vote(box: np.void, earlier: np.ndarray, track: int, settings: Settings) -> float:
     gain, vote = settings.view_gain * box["real"], min(box["strength"], settings.vote)
-    for k, share in ((earlier[0], 1 - settings.habit), (earlier[1], settings.habit)):
+    for k, share in ((earlier[0], 1 - settings.usual_share), (earlier[1], settings.usual_share)):
         if k != NONE:
             gain += share * vote * (1.0 if k == track else -settings.dissent)
     return gain

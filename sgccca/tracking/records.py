@@ -19,16 +19,17 @@ BOX = np.dtype(
         ("information", "f8", 5),  # where its person stands, as `box_information` gives it
         ("local_id", "i8"),
         ("real", "f4"),  # the probability that its score stands for a person
-        ("witnesses", "i4"),  # how many other cameras have its place in view
+        ("covering_cameras", "i4"),  # how many other cameras have its place in view
         # From `links`.
         ("previous", "i8"),  # how many records back the same person's box in this camera lies
         ("next", "i8"),  # and how many ahead; 0 for none
         ("strength", "f4"),  # log-odds of the link to `previous`
+        ("interval", "f4"),  # seconds between its camera's pictures
         ("velocity", "f4", 2),  # pixels a second
         # From `evidence`.
         ("group", "i8"),  # the group's first box, counted within its instant
         ("confidence", "f4"),  # log-odds that the group is exactly right
-        # From `tracks`.
+        # From `lifecycle`.
         ("track", "i8"),
         ("usual_track", "i8"),  # the one that its chain of links has mostly been in of late
         ("lead", "f4"),  # the seconds by which that track leads the others
@@ -65,29 +66,29 @@ class Settings(NamedTuple):
     # Matching groups to tracks.
     track_gain: float = 4.0
     view_gain: float = 0.25  # for each box
-    rarity: float = 1.0  # the weight of how seldom people arrive
+    birth_cost: float = 1.0  # the weight of how seldom people arrive
     vote: float = 3.0  # the most that one link counts for its track
-    habit: float = 0.8  # the share of that which goes to the chain's usual track
-    habit_seconds: float = 4.0  # for which that is remembered
+    usual_share: float = 0.8  # the share of that which goes to the chain's usual track
+    usual_seconds: float = 4.0  # for which that is remembered
     dissent: float = 0.3  # the share of that which counts against the others
     absence_cost: float = 1.0  # for each second since the track's last box
     faint_cost: float = 2.0
     tentative_cost: float = 2.0  # for a track that may be false
     join_cost: float = 1.0  # for a box that joins a track by itself
     leave_cost: float = 1.0  # if it leaves its group for that
-    youth: float = 4.0  # seconds in which a track may turn out to be part of another
+    probation: float = 4.0  # seconds in which a track may turn out to be part of another
     # Existence.
     birth: float = -3.0
     box_gain: float = 2.0  # for a sure box; this and the three costs are for each 0.3 s
-    upkeep: float = 1.1
-    witness_cost: float = 0.15  # for each camera that misses someone whom just one sees
-    miss_cost: float = 1.5  # while an unconfirmed track has no box
-    hopeless: float = -4.0  # at which a track ends
+    time_cost: float = 1.1
+    unseen_cost: float = 0.15  # for each camera that misses someone whom just one sees
+    miss_cost: float = 0.5  # for a picture that lacks an unconfirmed track
+    termination: float = -4.0  # at which a track ends
     offline_existence: float = 2.0  # that a person reaches; online, 0 is enough
     # Relinking by appearance.
     close: float = 0.6  # metres within which two people may be swapped
     close_continuity: float = 3.0  # that they were not
-    doubt: float = 8.0  # the margin of a match below which a swap was possible
+    least_margin: float = 8.0  # the margin of a match below which a swap was possible
     newcomer: float = 3.0  # that someone who arrives has not been seen before
     averaged: float = 0.6  # the share of the variance of a cosine that averages out over pieces
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from sgccca.tracking.appearance import LONG_ENOUGH, Likeness
+from sgccca.tracking.appearance import LONG_ENOUGH, SimilarityModel
 from sgccca.tracking.records import NONE, Settings
 from sgccca.utils.arrays import ranges, thinned
 
@@ -27,7 +27,10 @@ PIECE = np.dtype(
 )
 
 _BLOCK, _REMEMBERED = 1000, 500  # stretches that are compared at once: new ones, and earlier people
-_PAIRS, _NEIGHBOURS = 20_000, 16  # from which `Likeness` is learnt: in all, and for each piece
+_PAIRS, _NEIGHBOURS = (
+    20_000,
+    16,
+)  # from which `SimilarityModel` is learnt: in all, and for each piece
 _SLACK, _SPRINT = 2.0, 5.0  # metres and m/s: nobody gets further between two pieces
 _CONTINUITY = 0.5, 12.0  # log-odds
 _WHOLE_PERSON = 10  # pieces; fewer cannot fully outweigh the track that they were cut from
@@ -39,15 +42,15 @@ def relink(pieces: np.ndarray, vectors: np.ndarray, settings: Settings) -> np.nd
     A faint piece goes with the one before it, and gets NONE if that person is then seen elsewhere.
     """
     start, end = pieces["time"].T
-    firm, label = ~pieces["faint"], np.full(len(pieces), NONE)
-    by_start = np.flatnonzero(firm)[start[firm].argsort(kind="stable")]
-    likeness = _likeness(pieces[by_start], vectors[by_start])
-    if likeness.slope == 0:
+    sure, label = ~pieces["faint"], np.full(len(pieces), NONE)
+    by_start = np.flatnonzero(sure)[start[sure].argsort(kind="stable")]
+    similarity = _similarity(pieces[by_start], vectors[by_start])
+    if similarity.slope == 0:
         return pieces["track"]
-    label[by_start] = _merge_stretches(pieces[by_start], vectors[by_start], likeness, settings)
+    label[by_start] = _merge_stretches(pieces[by_start], vectors[by_start], similarity, settings)
 
     order = np.lexsort([start, pieces["track"]])
-    before = order[np.maximum.accumulate(np.where(firm[order], np.arange(len(order)), 0))]
+    before = order[np.maximum.accumulate(np.where(sure[order], np.arange(len(order)), 0))]
     label[order] = np.where(pieces["track"][before] == pieces["track"][order], label[before], NONE)
     while True:
         order = np.lexsort([start, label])
@@ -55,10 +58,10 @@ def relink(pieces: np.ndarray, vectors: np.ndarray, settings: Settings) -> np.nd
         clash = (label[a] == label[b]) & (label[a] != NONE) & (start[b] <= end[a])
         if not clash.any():
             return label
-        label[np.where(firm[a], b, a)[clash]] = NONE
+        label[np.where(sure[a], b, a)[clash]] = NONE
 
 
-def _likeness(pieces: np.ndarray, vectors: np.ndarray) -> Likeness:
+def _similarity(pieces: np.ndarray, vectors: np.ndarray) -> SimilarityModel:
     """`pieces` are in the order of their first times, here and below."""
     start, end = pieces["time"].T
     after = np.arange(len(pieces)) + 1
@@ -71,11 +74,11 @@ def _likeness(pieces: np.ndarray, vectors: np.ndarray) -> Likeness:
     def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return (vectors[thinned(first, _PAIRS)] * vectors[thinned(second, _PAIRS)]).sum(1)
 
-    return Likeness.fit(cosines(a[same], b[same]), cosines(*concurrent))
+    return SimilarityModel.fit(cosines(a[same], b[same]), cosines(*concurrent))
 
 
 def _merge_stretches(
-    pieces: np.ndarray, vectors: np.ndarray, likeness: Likeness, settings: Settings
+    pieces: np.ndarray, vectors: np.ndarray, similarity: SimilarityModel, settings: Settings
 ) -> np.ndarray:
     """[pieces] labels. A stretch is a run of pieces between which no swap was possible."""
     order = pieces["track"].argsort(kind="stable")
@@ -98,8 +101,8 @@ def _merge_stretches(
         linked = block[(before[block] != NONE) & np.isin(label[before[block]], nodes)]
         ends = nodes.searchsorted(linked), nodes.searchsorted(label[before[linked]])
         graph.links[ends] = graph.links[ends[::-1]] = continuity[linked]
-        member = graph.merge(likeness, settings, remnants=False)
-        member = graph.merge(likeness, settings, remnants=True)[member]
+        member = graph.merge(similarity, settings, remnants=False)
+        member = graph.merge(similarity, settings, remnants=True)[member]
 
         latest, merging = nodes[extents(member)[2]], summing(member)
         sums[latest], counts[latest] = merging @ sums[nodes], merging @ counts[nodes]
@@ -133,7 +136,7 @@ class _Graph:
         cosines = sums @ sums.T
         return cls(cosines, np.zeros_like(cosines), conflicts, counts, len(set(stretches["track"])))
 
-    def merge(self, likeness: Likeness, settings: Settings, remnants: bool) -> np.ndarray:
+    def merge(self, similarity: SimilarityModel, settings: Settings, remnants: bool) -> np.ndarray:
         """[K] labels, from merging mutually best clusters while their log-odds are positive.
 
         With `remnants`, what is left joins its own track again unless it is clearly someone else,
@@ -143,7 +146,7 @@ class _Graph:
         while True:
             counts = self.counts
             noise = 1 - settings.averaged * (1 - np.add.outer(0.5 / counts, 0.5 / counts))
-            gain = likeness(self.cosines / np.outer(counts, counts)) / noise
+            gain = similarity(self.cosines / np.outer(counts, counts)) / noise
             if remnants:
                 gain *= (np.minimum.outer(counts, counts) / _WHOLE_PERSON).clip(max=1)
                 gain += np.where(self.links > 0, self.links + settings.newcomer, -np.inf)

@@ -18,8 +18,8 @@ _MARGIN = 0.03  # of a picture, in which a person is cut too much to count on
 
 
 @kernel
-def count_witnesses(boxes: np.ndarray, projection: np.ndarray) -> None:
-    """Fill `witnesses`. `projection` [C, 3, 4] leads from metres to fractions of each picture."""
+def count_covering_cameras(boxes: np.ndarray, projection: np.ndarray) -> None:
+    """Fill `covering_cameras`. `projection` [C, 3, 4] maps metres to fractions of pictures."""
     for box in boxes:
         xx, yy, xy, px, py = box["information"]
         x, y = (yy * px - xy * py) / (xx * yy - xy * xy), (xx * py - xy * px) / (xx * yy - xy * xy)
@@ -28,7 +28,7 @@ def count_witnesses(boxes: np.ndarray, projection: np.ndarray) -> None:
             v = p[1, 0] * x + p[1, 1] * y + p[1, 2] * _MIDDLE_OF_BODY + p[1, 3]
             w = p[2, 0] * x + p[2, 1] * y + p[2, 2] * _MIDDLE_OF_BODY + p[2, 3]
             inside = w > 0 and abs(u / w - 0.5) < 0.5 - _MARGIN and abs(v / w - 0.5) < 0.5 - _MARGIN
-            box["witnesses"] += inside and camera != box["camera"]
+            box["covering_cameras"] += inside and camera != box["camera"]
 
 
 class ScoreModel:

@@ -1,18 +1,21 @@
 """Seconds for each instant: from time stamps, from a rate, or from how people move."""
 
-import math
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
 from sgccca.core.batch import Batch
 from sgccca.errors import InputError, warn
 from sgccca.geometry.person import PERSON_HEIGHT
+from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking import links
-from sgccca.tracking.records import BOX, NONE, Settings
+from sgccca.tracking.records import BOX, NONE, ROUNDING, Settings
 from sgccca.utils.arrays import thinned
 
 USUAL_RATE = 10.0  # frames a second, while nothing says otherwise
+_SHORTEST_STEP = 0.0005  # seconds between instants
+_LEAST_STEPS, _TICKS = 5, 255  # to judge the steps by, and the rate
 _WALKING = 0.7  # m/s across the line of sight, which a quarter of those who move exceed
 _STRIDE = 0.5  # box heights of movement, which jitter cannot explain
 _LONGEST_WAIT = 250  # pictures for a stride
@@ -32,69 +35,105 @@ class Timeline:
         self.rate, self._source = rate, source
         self.origin = 0.0  # the time of the first instant
         self._last: tuple[int, float] | None = None  # frame and seconds
-        self._stamps: list[tuple[int, float]] = []  # the first and the latest that differed
+        self._stamp: tuple[int, float] | None = None  # frame and time of the clock's last tick
+        self._clocks: dict[int, tuple[int, float]] = {}  # the same for each camera
+        self._rates: list[float] = []  # between the first ticks
+        self._steps, self._unusable, self._unusable_step = 0, 0, 0.0
         self._warned = False
 
     def of(self, batch: Batch) -> np.ndarray:
-        """[B] for a batch. An instant's time is the mean of its boxes' known times."""
-        stamps = np.full(batch.num_scenes, np.nan)
-        if batch.time is not None and (known := batch.time.isfinite().numpy()).any():
-            time, scene = batch.time.numpy()[known], batch.scene.numpy()[known]
-            scenes, first, count = np.unique(scene, return_index=True, return_counts=True)
-            stamps[scenes] = np.minimum.reduceat(time, first)  # equal times must not round apart
-            stamps[scenes] += np.add.reduceat(time - stamps[scene], first) / count
-        return np.array(list(map(self._next, batch.frame.tolist(), stamps.tolist())))
+        """[B] for a batch."""
+        scene = batch.scene.numpy()
+        time = None if batch.time is None else batch.time.numpy()
+        return self.of_boxes(batch.frame.numpy()[scene], batch.camera.numpy(), time)
 
-    def of_instant(self, frame: int, time: np.ndarray | None) -> np.ndarray:
-        """[1] the same for one instant, whose boxes have the `time` [N]."""
-        known = np.empty(0) if time is None else np.sort(time[np.isfinite(time)])
-        stamp = known[0] + (known - known[0]).mean() if len(known) else np.nan
-        return np.array([self._next(frame, float(stamp))])
+    def of_boxes(
+        self, frame: np.ndarray, camera: np.ndarray, time: np.ndarray | None
+    ) -> np.ndarray:
+        """[instants] for boxes [N]. An instant's time is the mean of its pictures' known times."""
+        pictures: dict[int, dict[int, float]] = {number: {} for number in np.unique(frame).tolist()}
+        if time is not None:
+            order = np.lexsort([time, camera, frame])
+            order = order[np.isfinite(time[order])]
+            first = np.diff(frame[order], prepend=-1) | np.diff(camera[order], prepend=-1)
+            rows = (values[order[first != 0]].tolist() for values in (frame, camera, time))
+            for number, view, stamp in zip(*rows, strict=True):
+                pictures[number][view] = stamp
+        return np.array([self._next(*instant) for instant in pictures.items()])
 
     @property
     def stamped_rate(self) -> float | None:
-        """Frames a second, by the time stamps so far."""
-        if len(self._stamps) < 2:
+        """Frames a second by the time stamps; a pause does not change it."""
+        return median(self._rates) if self._rates else None
+
+    def fault(self) -> InputError | None:
+        """Whether nearly all instants so far lie too far apart to track, or absurdly close."""
+        if self._unusable < max(0.9 * self._steps, _LEAST_STEPS):
             return None
-        (first_frame, first), (frame, stamp) = self._stamps
-        return (frame - first_frame) / (stamp - first)
+        return InputError(
+            f"instants lie about {self._unusable_step:.2g} s apart, and tracking needs "
+            f"{_SHORTEST_STEP} to {LONGEST_ABSENCE:g} s",
+            "check that times are in seconds, that fps is right, and that few frames are left out",
+            self._source,
+        )
 
-    def _next(self, frame: int, stamp: float) -> float:
-        fresh = not math.isnan(stamp) and self._is_fresh(frame, stamp)
-        rate = self.rate or self.stamped_rate or USUAL_RATE
+    def _next(self, frame: int, stamps: dict[int, float]) -> float:
+        stamp = self._tick(frame, stamps) if stamps else None
         if self._last is None:
-            self.origin, seconds = stamp if fresh else frame / rate, 0.0
-        else:
-            step = (frame - self._last[0]) / rate
-            seconds = self._last[1] + step
-            if fresh and len(self._stamps) == 1:  # the first time comes after instants without one
-                self.origin = stamp - seconds
-            if fresh:
-                seconds = stamp - self.origin
-                if seconds <= self._last[1]:  # counting frames has run ahead of a coarse clock
-                    seconds = self._last[1] + step / 2
-        self._last = frame, seconds
-        return round(seconds, 6)
+            self.origin = frame / self._counting_rate if stamp is None else stamp
+            self._last = frame, 0.0
+            return 0.0
+        before, first_tick = self._last[1], stamp is not None and not self._rates
+        step = 0.0 if stamp is None or first_tick else stamp - self.origin - before
+        if step <= 0:
+            # After a tick, counting frames has run ahead of a coarse clock, and has to wait for it.
+            slowed = 1.0 if stamp is None or first_tick else 0.5
+            step = slowed * (frame - self._last[0]) / self._counting_rate
+        if stamp is not None and first_tick:  # it comes after instants without a time
+            self.origin = stamp - before - step
+        self._steps += 1
+        if not _SHORTEST_STEP <= step <= LONGEST_ABSENCE + ROUNDING:
+            self._unusable, self._unusable_step = self._unusable + 1, step
+        self._last = frame, before + max(step, 2 * ROUNDING)
+        return round(self._last[1], 6)
 
-    def _is_fresh(self, frame: int, stamp: float) -> bool:
-        if self._stamps and stamp < self._stamps[-1][1]:
-            raise InputError(
-                f"time runs backwards, from {self._stamps[-1][1]:.10g} s at frame "
-                f"{self._stamps[-1][0]} to {stamp:.10g} s at frame {frame}",
-                "look for a clock that was set back or passed midnight, or for two recordings "
-                "that were joined; correct the times, or leave them out and give fps",
-                self._source,
-            )
-        if self._stamps and stamp == self._stamps[-1][1]:
-            if not self._warned:
+    @property
+    def _counting_rate(self) -> float:
+        return self.rate or self.stamped_rate or USUAL_RATE
+
+    def _tick(self, frame: int, stamps: dict[int, float]) -> float | None:
+        """The instant's time, if it is the latest yet. Cameras' clocks may differ a little."""
+        least = min(stamps.values())  # equal times must not be rounded apart
+        stamp = least + sum(own - least for own in stamps.values()) / len(stamps)
+        for camera, own in stamps.items():
+            self._require_forward(self._clocks.get(camera), frame, own, 0.0)
+        self._require_forward(self._stamp, frame, stamp, LONGEST_ABSENCE)
+        self._clocks |= {camera: (frame, own) for camera, own in stamps.items()}
+        if self._stamp is not None:
+            if stamp == self._stamp[1] and not self._warned:
                 self._warned = True
                 warn(
-                    f"frames {self._stamps[-1][0]} and {frame} have the same time, so the clock is "
-                    "too coarse; tracking counts frames between its ticks"
+                    f"frames {self._stamp[0]} and {frame} have the same time, so the clock is too "
+                    "coarse; tracking counts frames between its ticks"
                 )
-            return False
-        self._stamps[1:] = [(frame, stamp)]
-        return True
+            if stamp <= self._stamp[1]:
+                return None
+            if len(self._rates) < _TICKS:
+                self._rates.append((frame - self._stamp[0]) / (stamp - self._stamp[1]))
+        self._stamp = frame, stamp
+        return stamp
+
+    def _require_forward(
+        self, earlier: tuple[int, float] | None, frame: int, stamp: float, slack: float
+    ) -> None:
+        if earlier is not None and stamp < earlier[1] - slack:
+            raise InputError(
+                f"time runs backwards, from {earlier[1]:.15g} s at frame {earlier[0]} to "
+                f"{stamp:.15g} s at frame {frame}",
+                "look for a clock that was set back or passed midnight, or for two recordings "
+                "that were joined; correct the times, or give fps, which then replaces them",
+                self._source,
+            )
 
 
 def rate_of_motion(batch: Batch) -> float | None:

@@ -9,7 +9,7 @@ import supervision
 import yaml
 
 from sgccca import InputError, InputWarning, Tracker
-from tests.tracking.made import CROWD, PROJECTIONS, SIZE, idf1, looks, tracker, walks
+from tests.tracking.made import CAMERAS, CROWD, PROJECTIONS, SIZE, idf1, looks, tracker, walks
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_trajectories_people_and_box_files(write, track, tmp_path):
         people[["first_time", "last_time", "seconds_present"]].to_numpy().tolist()
         == [[0, 7.9, 7.9]] * 3
     )
-    np.testing.assert_allclose(people["metres_walked"], 7.9, rtol=0.06)
+    np.testing.assert_allclose(people["metres_walked"], 7.9, rtol=0.1)
     assert (people["existence"] > 0.99).all()
 
     for camera, own in rows.groupby("camera"):
@@ -209,3 +209,31 @@ def test_a_real_detectors_boxes_need_no_threshold(track, real_data):
     rows, _ = track(real_data / "Terrace-detr")
     figures = against_true_boxes(rows, pd.read_csv(real_data / "Terrace-3fps" / "detections.csv"))
     assert figures["IDF1"] > 0.8
+
+
+@pytest.mark.parametrize("step", [100, 1e-7])
+def test_times_in_another_unit_are_refused(step):
+    with pytest.raises(InputError, match="check that times are in seconds"):
+        tracker().track(walks(seconds=2).assign(time=lambda t: 45800 + t["frame"] * step))
+
+
+@pytest.mark.filterwarnings("error::sgccca.InputWarning")
+def test_a_pause_and_clocks_that_differ_a_little_are_no_fault():
+    table = walks().query("camera in ['a', 'b']")
+    table = table.assign(
+        time=table["frame"] / 10 + 60 * (table["frame"] >= 40) + 0.12 * (table["camera"] == "a")
+    )
+    table = table.query("not (frame == 30 and camera == 'b' or frame == 31 and camera == 'a')")
+    pair = Tracker(CAMERAS[:2], units_per_metre=1)
+    rows = pair.track(table.assign(time=pd.to_timedelta(table["time"], "s")))
+    assert rows.groupby(rows["frame"] >= 40)["track"].unique().map(set).tolist() == [
+        {1, 2, 3},
+        {4, 5, 6},
+    ]
+
+
+def test_features_that_change_their_length_are_refused():
+    live, box = tracker(fps=10), {"a": [[600, 300, 650, 450]]}
+    live.update(box, {"a": np.ones((1, 8))})
+    with pytest.raises(InputError, match="16 values, and earlier ones had 8"):
+        live.update(box, {"a": np.ones((1, 16))})

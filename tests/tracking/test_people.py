@@ -189,3 +189,15 @@ def test_the_follower_keeps_only_the_last_seconds(monkeypatch):
 def test_a_rate_that_the_motion_contradicts_is_named(fps, stated):
     with pytest.warns(InputWarning, match="how fast people move"):
         tracker(fps=stated).track(walks(seconds=15, fps=fps))
+
+
+@both_ways
+@pytest.mark.parametrize("seen", ["by a slow camera", "now and then"])
+def test_someone_whom_one_camera_sees_in_some_instants_is_tracked(online, seen):
+    table = walks(fps=20, seconds=6)
+    table = table[(table["who"] != 2) | (table["camera"] == "c")]
+    if seen == "by a slow camera":
+        table = table[(table["camera"] != "c") | (table["frame"] % 10 == 0)]
+    else:
+        table = table[(table["who"] != 2) | (np.random.default_rng(0).random(len(table)) > 0.3)]
+    assert len(tracks_of(tracker(fps=20).track(table, online=online), 2)) == 1

@@ -4,11 +4,11 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from sgccca import InputError, InputWarning, to_batch
+from sgccca.ops.compiled_assignment import assign, margin
 from sgccca.ops.graphs import cross_camera_pairs
 from sgccca.ops.linkage import agglomerate
 from sgccca.simulate import simulate
 from sgccca.tracking import evidence, motion
-from sgccca.tracking.assignment import assign, margin
 from sgccca.tracking.records import BOX, Settings, leaders
 from sgccca.tracking.scores import ScoreModel
 from sgccca.tracking.timeline import Timeline, rate_of_motion
@@ -81,11 +81,13 @@ def test_scores_mean_what_other_cameras_confirm(scale):
 def test_a_coarse_clock_is_filled_in_by_counting_frames():
     timeline = Timeline()
     with pytest.warns(InputWarning, match="too coarse"):
-        time = [timeline.of_instant(n, np.array([1e9 + n // 5]))[0] for n in range(30)]
+        time = [
+            timeline.of_boxes(*np.array([[n], [0]]), np.array([1e9 + n // 5]))[0] for n in range(30)
+        ]
     assert (np.diff(time) > 0).all()
     np.testing.assert_allclose(time[5:], np.arange(5, 30) / 5)
     with pytest.raises(InputError, match="time runs backwards"):
-        timeline.of_instant(30, np.array([1e9]))
+        timeline.of_boxes(*np.array([[30], [0]]), np.array([1e9]))
 
 
 @pytest.mark.parametrize("fps", [1, 5, 30])

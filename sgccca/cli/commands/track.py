@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.own_rig import Detections, read_rig_config
     from sgccca.pipeline.runner import Runner
+    from sgccca.pipeline.track_driver import Outputs, track_files
     from sgccca.pipeline.tracker import with_rate
-    from sgccca.pipeline.tracks import Outputs, track_files
 
     config = with_rate(read_rig_config(arguments.rig), arguments.fps)
     runner = Runner(arguments.method, arguments.checkpoint, arguments.device)

@@ -1,4 +1,10 @@
-"""The pipeline with time: source, associate, track, and the files that come of it."""
+"""The pipeline with time: source, associate, track, and the files that come of it.
+
+`track_files` opens the outputs, and `TableTracking` makes one pass over the boxes in time order.
+Each box's answer is an `ANSWER` record, which waits in a scratch file (a `Spill`) until the user's
+rows are written in their own order. Offline, its `track` field holds the box's piece of a track
+meanwhile, because only the whole recording shows which pieces are one person.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -18,8 +24,9 @@ from sgccca.errors import warn
 from sgccca.io.own_rig import Detections, RigConfig
 from sgccca.io.tables import table_writer
 from sgccca.pipeline import driver
+from sgccca.pipeline.answers import tracked_answers
 from sgccca.pipeline.mot import mot_paths, write_mot
-from sgccca.pipeline.online import OnlineTracking, tracked_answers
+from sgccca.pipeline.online import OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sinks import OutputRows, count_off_ground, warn_off_ground
 from sgccca.pipeline.sources import TableSource
@@ -87,7 +94,7 @@ def track_files(
         assert write_rows
         scratch = driver.scratch_files(stack, outputs.tracks)
         source = TableSource(detections, scratch(), min_score=min_score)
-        tracking = Tracking(source, runner, online)
+        tracking = TableTracking(source, runner, online)
         chunks = tracking.run(scratch(), with_paths=bool(write_paths or write_people))
         driver.write_chunks(chunks, OutputRows(detections.heads, tracks=True), write_rows)
         paths = tracking.paths()
@@ -104,8 +111,8 @@ def track_files(
     return tracking.summary
 
 
-class Tracking:
-    """One pass over a source. Offline, boxes get pieces, whose people are known only at the end."""
+class TableTracking:
+    """One pass over a source, and what can be asked of it afterwards."""
 
     def __init__(self, source: TableSource, runner: Runner, online: bool) -> None:
         self._source, self._runner, self._is_online = source, runner, online
@@ -128,6 +135,8 @@ class Tracking:
                 summary.boxes += len(batch)
                 summary.boxes_off_ground += count_off_ground(batch)
                 progress.update(batch.num_scenes)
+        if fault := self._timeline.fault():
+            raise fault
         warn_off_ground(summary.boxes_off_ground, summary.boxes)
         tracks = (self._person(found["track"]) for found in self._stored.runs())
         summary.tracked_boxes = sum(int((track > 0).sum()) for track in tracks)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from sgccca.tracking.records import NONE
 from sgccca.utils.jit import helper
+
+NONE = -1
 
 
 @helper
@@ -26,7 +27,7 @@ def assign(gain: np.ndarray) -> np.ndarray:
             nearest = np.int64(NONE)
             for j in range(width):
                 if not reached[j]:
-                    cost = -max(gain[row, j], 0.0) if j < columns else 0.0
+                    cost = -gain[row, j] if j < columns and gain[row, j] > 0 else 0.0
                     through = length + cost - row_price[row] - price[j]
                     if through < distance[j]:
                         distance[j], via[j] = through, row
@@ -45,7 +46,7 @@ def assign(gain: np.ndarray) -> np.ndarray:
             owner[nearest], match[row] = row, nearest
             nearest = freed
     for row in range(rows):
-        if match[row] >= columns or gain[row, match[row]] <= 0:
+        if match[row] >= columns or not gain[row, match[row]] > 0:
             match[row] = NONE
     return match
 

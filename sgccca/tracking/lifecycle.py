@@ -21,18 +21,19 @@ TRACK = np.dtype(
         ("time", "f8"),  # that the filter stands at
         ("born", "f8"),
         ("last_seen", "f8"),
+        ("interval", "f8"),  # between the pictures of the camera that saw it last
         ("existence", "f8"),
-        ("elder", "i8"),  # the place of a track that this one has turned out to be part of
+        ("parent", "i8"),  # the place of a track that this one has turned out to be part of
         ("piece", "i8"),
         ("piece_start", "f8"),
         ("faint", "?"),  # whether the piece has only faint boxes
         ("continuity", "f8"),  # of the piece with the one before
-        ("doubt", "f8"),  # the least margin since the piece began
+        ("least_margin", "f8"),  # of its matches since the piece began
     ],
     align=True,
 )
 
-CENSUS = np.dtype(
+COUNTS = np.dtype(
     [
         ("tracks", "i8"),  # that have been started
         ("pieces", "i8"),
@@ -44,7 +45,7 @@ CENSUS = np.dtype(
 FAINT = 0.5  # a box whose `real` is below this cannot start a track
 _SURE = 8.0  # log-odds of existence, beyond which evidence is not counted
 _MOST_VIEWS = 3.0  # that count towards existence
-_BLINK = 0.075, 0.3  # seconds: the least and the most for which one instant counts
+_INSTANT = 0.075, 0.3  # seconds: the least and the most for which one instant counts
 _UNCONFIRMED_ABSENCE = 0.6  # seconds after which a track ends that may be false
 _MEMORY = 120.0  # seconds over which arrivals are counted
 _USUAL_ARRIVALS = 0.5  # a second
@@ -59,14 +60,14 @@ def follow(
     stop: int,
     open_from: int,
     tracks: np.ndarray,
-    counts: np.ndarray,
+    totals: np.ndarray,
     settings: Settings,
 ) -> np.ndarray:
     """Give tracks to the whole instants from `boxes[start]` to `stop`; returns those that live.
 
-    Boxes from `open_from` on may be corrected in hindsight. `counts` is one `CENSUS` record.
+    Boxes from `open_from` on may be corrected in hindsight. `totals` is one `COUNTS` record.
     """
-    census = counts[0]
+    counts = totals[0]
     while start < stop:
         end, now = start, boxes[start]["time"]
         while end < stop and boxes[end]["frame"] == boxes[start]["frame"]:
@@ -74,24 +75,25 @@ def follow(
         scene, room, alive = boxes[start:end], np.empty(len(tracks) + end - start, TRACK), 0
         elapsed = now - tracks[0]["time"] if len(tracks) else np.inf
         for k in range(len(tracks)):
-            patience = np.inf if tracks[k]["existence"] > 0 else max(_UNCONFIRMED_ABSENCE, elapsed)
+            patience = max(_UNCONFIRMED_ABSENCE, 2.5 * tracks[k]["interval"], elapsed)
+            patience = np.inf if tracks[k]["existence"] > 0 else patience
             recent = now - tracks[k]["last_seen"] <= min(patience, settings.max_absence) + ROUNDING
-            if recent and tracks[k]["existence"] > settings.hopeless:
+            if recent and tracks[k]["existence"] > settings.termination:
                 room[alive] = tracks[k]
                 motion.predict(room[alive]["mean"], room[alive]["covariance"], elapsed, settings)
                 room[alive]["time"] = now
                 alive += 1
         earlier = _earlier_tracks(boxes, start, end, room[:alive])
         owner = match_groups(
-            scene, room[:alive], earlier, _rarity(census, elapsed, settings), settings
+            scene, room[:alive], earlier, _birth_cost(counts, elapsed, settings), settings
         )
         match_leftovers(scene, room[:alive], earlier, owner, settings)
-        tracks = room[: _begin(scene, room, alive, owner, census, settings)]
-        _update(scene, tracks, owner, elapsed, census, settings)
+        tracks = room[: _begin(scene, room, alive, owner, counts, settings)]
+        _update(scene, tracks, owner, counts, settings)
         _note_usual_tracks(boxes, start, end, settings)
         for track in tracks[:alive]:
-            if track["elder"] != NONE and track["last_seen"] < now:
-                _hand_over(boxes[open_from:start], track, tracks[track["elder"]]["number"])
+            if track["parent"] != NONE and track["last_seen"] < now:
+                _hand_over(boxes[open_from:start], track, tracks[track["parent"]]["number"])
                 track["existence"] = min(track["existence"], 0.0)
         start = end
     return tracks
@@ -123,20 +125,20 @@ def _note_usual_tracks(boxes: np.ndarray, start: int, end: int, settings: Settin
         if 0 < back <= box and new["strength"] > SURE_LINK:
             old = boxes[box - back]
             agrees = 1 if new["track"] == old["usual_track"] else -1
-            lead = min(old["lead"] + agrees * (new["time"] - old["time"]), settings.habit_seconds)
+            lead = min(old["lead"] + agrees * (new["time"] - old["time"]), settings.usual_seconds)
             if lead > 0 and old["usual_track"] != NONE:
                 new["usual_track"], new["lead"] = old["usual_track"], lead
 
 
 @helper
-def _rarity(census: np.void, elapsed: float, settings: Settings) -> float:
+def _birth_cost(counts: np.void, elapsed: float, settings: Settings) -> float:
     """Where few people arrive, a group is more likely someone known, even away from their track."""
     if elapsed < np.inf:
         kept = math.exp(-elapsed / _MEMORY)
-        census["arrivals"] *= kept
-        census["seconds"] = kept * census["seconds"] + elapsed
-    usual = (_USUAL_ARRIVALS * census["seconds"] + 1) / (census["arrivals"] + 1)
-    return settings.rarity * min(max(math.log(usual), -1.0), 2.5)
+        counts["arrivals"] *= kept
+        counts["seconds"] = kept * counts["seconds"] + elapsed
+    usual = (_USUAL_ARRIVALS * counts["seconds"] + 1) / (counts["arrivals"] + 1)
+    return settings.birth_cost * min(max(math.log(usual), -1.0), 2.5)
 
 
 @helper
@@ -145,20 +147,20 @@ def _begin(
     tracks: np.ndarray,
     count: int,
     owner: np.ndarray,
-    census: np.void,
+    counts: np.void,
     settings: Settings,
 ) -> int:
     """A track for each group that is left with a box that is neither faint nor a double."""
     for i in range(len(scene)):
         if owner[i] == NONE and _support(scene, i, owner) >= FAINT:
             track = tracks[count]
-            track["number"], track["piece"] = census["tracks"], census["pieces"]
-            census["tracks"] += 1
-            census["pieces"] += 1
+            track["number"], track["piece"] = counts["tracks"], counts["pieces"]
+            counts["tracks"] += 1
+            counts["pieces"] += 1
             motion.begin(track["mean"], track["covariance"], settings)
             track["time"] = track["born"] = track["piece_start"] = scene[i]["time"]
             track["last_seen"], track["existence"] = -np.inf, settings.birth
-            track["continuity"], track["doubt"], track["faint"] = -np.inf, np.inf, False
+            track["continuity"], track["least_margin"], track["faint"] = -np.inf, np.inf, False
             for j in range(len(scene)):
                 if owner[j] == NONE and scene[j]["group"] == scene[i]["group"]:
                     owner[j] = count
@@ -189,13 +191,12 @@ def _update(
     scene: np.ndarray,
     tracks: np.ndarray,
     owner: np.ndarray,
-    elapsed: float,
-    census: np.void,
+    counts: np.void,
     settings: Settings,
 ) -> None:
     """Take the instant into the tracks' filters, existence and pieces, and note it in the boxes."""
     information, support = np.zeros((len(tracks), 5)), np.zeros(len(tracks))
-    views, witnesses = np.zeros(len(tracks), np.int64), np.zeros(len(tracks), np.int64)
+    views, covering_cameras = np.zeros(len(tracks), np.int64), np.zeros(len(tracks), np.int64)
     real = np.zeros(len(tracks))
     for i in range(len(scene)):
         k = owner[i]
@@ -205,12 +206,11 @@ def _update(
             views[k] += 1
             real[k] += scene[i]["real"]
             support[k] += _support(scene, i, owner)
-            witnesses[k] = scene[i]["witnesses"]
-    novelty = min(max(elapsed, _BLINK[0]), _BLINK[1]) / _BLINK[1]
+            covering_cameras[k] = scene[i]["covering_cameras"]
+            tracks[k]["interval"] = scene[i]["interval"]
     for k in range(len(tracks)):
         track = tracks[k]
         if views[k] == 0:
-            track["existence"] -= novelty * settings.miss_cost * (track["existence"] <= 0)
             continue
         seen = motion.measurement(information[k], settings.jitter)
         absence, track["last_seen"] = track["time"] - track["last_seen"], track["time"]
@@ -220,12 +220,17 @@ def _update(
             # Someone who is known may hide behind another, and only faint boxes then count against.
             if track["existence"] > 0:
                 change = max(change, min(settings.box_gain * real[k], settings.box_gain))
-            missed_by = min(witnesses[k], _MOST_VIEWS) if views[k] == 1 else 0.0
-            change = novelty * (change - settings.upkeep - settings.witness_cost * missed_by)
+            missed_by = min(covering_cameras[k], _MOST_VIEWS) if views[k] == 1 else 0.0
+            change -= settings.time_cost + settings.unseen_cost * missed_by
+            if track["existence"] <= 0:
+                change -= settings.miss_cost * max(absence / track["interval"] - 1, 0.0)
+            change *= (
+                min(max(min(absence, track["interval"]), _INSTANT[0]), _INSTANT[1]) / _INSTANT[1]
+            )
         arrives = track["existence"] <= 0 < track["existence"] + change
-        census["arrivals"] += arrives and census["seconds"] > 0
+        counts["arrivals"] += arrives and counts["seconds"] > 0
         track["existence"] = min(track["existence"] + change, _SURE)
-        _cut(track, tracks, views[k] == 1 and real[k] < FAINT, census, settings)
+        _cut(track, tracks, views[k] == 1 and real[k] < FAINT, counts, settings)
     for i in range(len(scene)):
         box = scene[i]
         box["track"] = box["piece"] = NONE
@@ -241,38 +246,39 @@ def _update(
 
 @helper
 def _cut(
-    track: np.void, tracks: np.ndarray, faint: bool, census: np.void, settings: Settings
+    track: np.void, tracks: np.ndarray, faint: bool, counts: np.void, settings: Settings
 ) -> None:
     """Begin a new piece soon after a swap was possible, and at the latest after `_PIECE[1]`."""
     x, y = track["mean"][0], track["mean"][1]
     for other in tracks:
         near = math.hypot(other["mean"][0] - x, other["mean"][1] - y) < settings.close
         if near and other["number"] != track["number"] and other["existence"] > 0:
-            track["doubt"] = min(track["doubt"], settings.close_continuity)
-    doubted = track["doubt"] < settings.doubt
-    due = track["time"] - track["piece_start"] >= _PIECE[0 if doubted else 1] - ROUNDING
+            track["least_margin"] = min(track["least_margin"], settings.close_continuity)
+    ambiguous = track["least_margin"] < settings.least_margin
+    due = track["time"] - track["piece_start"] >= _PIECE[0 if ambiguous else 1] - ROUNDING
     if due or faint != track["faint"]:
-        track["piece"] = census["pieces"]
-        census["pieces"] += 1
+        track["piece"] = counts["pieces"]
+        counts["pieces"] += 1
         track["piece_start"], track["faint"] = track["time"], faint
-        track["continuity"], track["doubt"] = track["doubt"] if doubted else np.inf, np.inf
+        track["continuity"] = track["least_margin"] if ambiguous else np.inf
+        track["least_margin"] = np.inf
 
 
 @helper
-def _hand_over(boxes: np.ndarray, offshoot: np.void, elder: int) -> None:
-    """Give the elder the offshoot's earlier boxes, unless it has one in the same picture."""
+def _hand_over(boxes: np.ndarray, split_off: np.void, parent: int) -> None:
+    """Give the parent a split-off track's earlier boxes, in the pictures that it lacks."""
     stop = len(boxes)
-    while stop and boxes[stop - 1]["time"] >= offshoot["born"]:
+    while stop and boxes[stop - 1]["time"] >= split_off["born"]:
         start, kin = stop, NONE
         while start and boxes[start - 1]["frame"] == boxes[stop - 1]["frame"]:
             start -= 1
-            kin = start if boxes[start]["track"] == elder else kin
+            kin = start if boxes[start]["track"] == parent else kin
         for box in boxes[start:stop]:
-            if box["track"] == offshoot["number"]:
+            if box["track"] == split_off["number"]:
                 free = kin != NONE
                 for other in boxes[start:stop]:
-                    free &= other["track"] != elder or other["camera"] != box["camera"]
-                box["track"] = elder if free else NONE
+                    free &= other["track"] != parent or other["camera"] != box["camera"]
+                box["track"] = parent if free else NONE
                 box["piece"] = boxes[kin]["piece"] if free else NONE
                 if free:
                     box["continuity"], box["faint"] = boxes[kin]["continuity"], boxes[kin]["faint"]
