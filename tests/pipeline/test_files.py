@@ -229,11 +229,11 @@ for limit in (1_000, 60_000):  # reached while spilling, and while writing
 resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 print(sorted({"lightning", "hydra", "wandb"} & set(sys.modules)), flush=True)
 
-def rows_until_killed(*given, rows=driver._answered):
+def rows_until_killed(*given, rows=driver.answered):
     yield from rows(*given)
     os.kill(os.getpid(), signal.SIGKILL)
 
-driver._answered = rows_until_killed
+driver.answered = rows_until_killed
 main(command)
 """
 

@@ -185,7 +185,7 @@ def test_the_follower_keeps_only_the_last_seconds(monkeypatch):
     assert max(held) == 21 * 12
 
 
-@pytest.mark.parametrize(("fps", "stated"), [(10, 0.01), (2, 30)])
+@pytest.mark.parametrize(("fps", "stated"), [(10, 1), (2, 30)])
 def test_a_rate_that_the_motion_contradicts_is_named(fps, stated):
     with pytest.warns(InputWarning, match="how fast people move"):
         tracker(fps=stated).track(walks(seconds=15, fps=fps))
