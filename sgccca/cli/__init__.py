@@ -90,11 +90,13 @@ def _parser() -> argparse.ArgumentParser:
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _HYDRA_COMMANDS.items():
         choices.add_parser(name, help=summary)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = import_module(f"{commands.__name__}.{found.name}")
+    for found in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
+        if found.ispkg:
+            continue
+        module, name = import_module(found.name), found.name.rpartition(".")[2]
         description = module.__doc__ or ""
         command = choices.add_parser(
-            found.name, help=description.partition("\n")[0], description=description
+            name, help=description.partition("\n")[0], description=description
         )
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
