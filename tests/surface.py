@@ -45,6 +45,8 @@ INTERNAL = {
     "sgccca.InputError": {"at"},
     "sgccca.Method": {"pairs_per_batch", "reads_ground"},
     "sgccca.Recording": {"fields", "with_shared_people"},
+    "sgccca.Rig": {"has_lens", "lens"},
+    "sgccca.check.Problem": {"finding", "shared"},
     "sgccca.methods.raylink.RayLink": {"reads_ground"},
 }
 # Whose fields a function's `**keywords` are.

@@ -36,7 +36,9 @@ class _TorchMessages:
             sent = values.index_select(0, self.edges[0]) * weight[:, None]
             return segment_sum(sent, self.edges[1], self.nodes)
         size = self.nodes, self.nodes  # a sparse product spares the [E, D] array
-        adjacency = torch.sparse_coo_tensor(self.edges, weight, size, check_invariants=False)
+        adjacency = torch.sparse_coo_tensor(
+            self.edges, weight, size, device=weight.device, check_invariants=False
+        )
         with full_precision():
             return adjacency.t().mm(values)
 

@@ -55,7 +55,7 @@ def test_a_runs_page_opens_at_its_worst_frame(sgccca, tested, old_run, tmp_path,
     Image.new("L", tuple(hard.rig.size[0].int().tolist())).save(picture := tmp_path / "0.png")
     footage = {"c0": Footage(dict.fromkeys(range(9), picture)), "c1": Footage(tmp_path / "gone")}
     write_answers(old_run, [easy, replace(hard, footage=footage)], results)
-    with pytest.warns(UserWarning, match='camera "c1" without its pictures'):
+    with pytest.warns(UserWarning, match='Camera "c1" is shown without its pictures'):
         summary = json.loads(sgccca("report", old_run, "-o", tmp_path / "p.html", "--json")[1])
     worst = summary["failure_cases"][1]["worst_frames"][0]
 
