@@ -14,11 +14,9 @@ import pandas as pd
 
 from sgccca import cli
 from sgccca.core.recording import BOX_COLUMNS
-from sgccca.metrics.tracking import count_boxes, split_after_absence
+from sgccca.metrics.tracking import count_boxes
 from sgccca.report.text import markdown_table
 from sgccca.utils.files import data_root
-
-_FPS = 3
 
 
 def main() -> None:
@@ -39,24 +37,20 @@ def main() -> None:
 
 def scores(tracks: pd.DataFrame, truth: pd.DataFrame) -> str:
     """Boxes match from an IoU of 0.5, over all cameras together."""
-    identity = truth["id"].to_numpy()
-    visit = split_after_absence(identity, truth["frame"].to_numpy() / _FPS)
-    cameras, rows = pd.Index(truth["camera"].unique()), []
-    for name, true_identity in (("the same person", identity), ("someone new", visit)):
-        counts = count_boxes(
-            tracks["frame"].to_numpy(),
-            cameras.get_indexer(pd.Index(tracks["camera"])),
-            tracks["track"].fillna(-1).to_numpy(int),
-            tracks[BOX_COLUMNS].to_numpy(float),
-            true_frame=truth["frame"].to_numpy(),
-            true_camera=cameras.get_indexer(pd.Index(truth["camera"])),
-            true_identity=true_identity,
-            true_box=truth[BOX_COLUMNS].to_numpy(float),
-        )
-        figures = (f"{counts.values[key]:.3f}" for key in ("idf1", "hota", "mota"))
-        rows.append([name, str(counts.people), str(counts.tracks), *figures])
-    headings = ["Whoever is back after 2 s is", "True people", "Found", "IDF1", "HOTA", "MOTA"]
-    return markdown_table(headings, rows)
+    cameras = pd.Index(truth["camera"].unique())
+    counts = count_boxes(
+        tracks["frame"].to_numpy(),
+        cameras.get_indexer(pd.Index(tracks["camera"])),
+        tracks["track"].fillna(-1).to_numpy(int),
+        tracks[BOX_COLUMNS].to_numpy(float),
+        true_frame=truth["frame"].to_numpy(),
+        true_camera=cameras.get_indexer(pd.Index(truth["camera"])),
+        true_identity=truth["id"].to_numpy(),
+        true_box=truth[BOX_COLUMNS].to_numpy(float),
+    )
+    figures = (f"{counts.values[key]:.3f}" for key in ("idf1", "hota", "mota"))
+    row = [str(counts.people), str(counts.tracks), *figures]
+    return markdown_table(["True people", "Found", "IDF1", "HOTA", "MOTA"], [row])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from sgccca.detect.detector import LOWEST_SCORE, Detector
+from sgccca.detect.detector import LOWEST_SCORE, Detector, suppress_overlaps
 from sgccca.detect.hub import HubDetector
 from sgccca.detect.sources import CameraSource, Sources
 from sgccca.detect.yolo import YoloDetector
@@ -133,7 +133,8 @@ class _Job:
                 key = camera.digest(part) if self._cache else b""
                 if self._cache and (stored := self._cache.load(key, "boxes")):
                     counts.cached += len(part)
-                    progress.total -= len(part)  # so the rate and the time left stay true
+                    # Not counted as progress, so that the rate and the time left stay true.
+                    progress.total = (progress.total or 0) - len(part)
                     yield stored[0]
                     continue
                 boxes, damaged = self._detect(camera, part, progress)
@@ -163,7 +164,10 @@ class _Job:
 
 
 def _rows(boxes: np.ndarray, camera: CameraSource, min_score: float) -> dict[str, np.ndarray]:
-    """The table's columns, with boxes clipped to the picture."""
+    """The table's columns, without doubled boxes, and with the others clipped to the picture."""
+    numbers, first = np.unique(boxes[:, 0], return_index=True)
+    pictures = [suppress_overlaps(own) for own in np.split(boxes[:, 1:], first[1:])]
+    boxes = np.column_stack([numbers.repeat([*map(len, pictures)]), np.concatenate(pictures)])
     corners = boxes[:, 1:5].clip(0, camera.size * 2).round(1)
     sides = (corners[:, 2:] - corners[:, :2]).round(1)
     kept = (boxes[:, 5] >= min_score) & (sides >= 1).all(1)

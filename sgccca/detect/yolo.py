@@ -66,7 +66,7 @@ class YoloDetector:
         canvas = np.full((len(pictures), self._height, self._width, 3), _GREY, np.uint8)
         for padded, picture in zip(canvas, pictures, strict=True):
             fitted = picture.resize((width, height), Image.Resampling.BILINEAR)
-            padded[top : top + height, left : left + width] = fitted
+            padded[top : top + height, left : left + width] = np.asarray(fitted)
         pixels = canvas.transpose(0, 3, 1, 2).astype(np.float32, order="C")
         return pixels[:, ::-1] if self._layout is _Layout.GRID else pixels / 255
 
@@ -125,6 +125,7 @@ class YoloDetector:
         if abs(box).max(initial=0) <= 2:  # shares of the input, as some converters give them
             box = box * ((self._width, self._height) * 2)
         wanted = (score >= LOWEST_SCORE) & np.isin(kind, self._classes)
+        # Done here already, as the cache would else keep each person dozens of times.
         return suppress_overlaps(np.column_stack([box[wanted], score[wanted]]))
 
     def _candidates(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -32,8 +32,9 @@ def test_videos_and_folders_become_a_rig_that_keeps_their_frame_numbers(sgccca, 
     assert set(recording.footage) == {"door", "=01"}
 
 
-def test_boxes_are_clipped_and_weak_ones_left_out(sgccca, tmp_path, detector):
-    detector.boxes = lambda n: [[-5, 50, 9, 70, 0.5], [96, 0, 99, 9, 0.9], [1, 1, 9, 9, 0.2]]
+def test_boxes_are_clipped_and_weak_or_doubled_ones_left_out(sgccca, tmp_path, detector):
+    twin = [-5, 51, 9, 70, 0.4]
+    detector.boxes = lambda n: [[-5, 50, 9, 70, 0.5], [96, 0, 99, 9, 0.9], [1, 1, 9, 9, 0.2], twin]
     numbered_video(tmp_path / "a.mp4", 1)
     sgccca("detect", "a.mp4", "-o", "rig")
     assert pd.read_csv("rig/detections.csv").to_numpy().tolist() == [[0, "a", 0, 50, 9, 14, 0.5]]

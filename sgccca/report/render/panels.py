@@ -152,8 +152,8 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 def _ground_grid(rig: Rig, camera: int, size: Size) -> Image.Image:
     """The ground as the camera sees it: with a line at each whole metre."""
-    pixels = np.mgrid[: size[1], : size[0]][::-1].reshape(2, -1).T + 0.5
-    pixels = torch.from_numpy(pixels) * rig.size[camera] / torch.tensor(size)
+    centres = np.mgrid[: size[1], : size[0]][::-1].reshape(2, -1).T + 0.5
+    pixels = torch.from_numpy(centres) * rig.size[camera] / torch.tensor(size)
     ground = rig.to_ground(pixels, torch.full((len(pixels),), camera)) + rig.origin[camera]
     metres = ground.numpy().reshape(size[1], size[0], 2)
     step = np.maximum(*map(np.abs, np.gradient(metres, axis=(0, 1))))  # metres to a pixel
