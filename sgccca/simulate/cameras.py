@@ -10,6 +10,7 @@ from sgccca.geometry.rig import Camera, Rig
 from sgccca.simulate.conditions import Conditions
 
 _SIZES = np.array([(360, 288), (640, 480), (1280, 720), (1920, 1080)])
+_LEAST_ROLLED_PITCH = 0.12  # radians; a rig takes its lower edge's middle to show the ground
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Cameras:
     target: np.ndarray  # [C, 2] the middle of the ground that it covers
     barrel: np.ndarray  # [C] distortion, which no calibration reports
     radius: float  # metres of ground that each covers
+    overhead: np.ndarray  # [C] whether it hangs above its target
+    roll: np.ndarray  # [C] radians by which it is turned on purpose
 
 
 def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
@@ -35,23 +38,33 @@ def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
     bearing = 2 * np.pi * (conditions.arc * turn + rng.random())
     distance = radius * conditions.setback * rng.uniform(0.8, 1.2, count)
     height = (conditions.camera_height * np.exp(rng.uniform(-0.25, 0.25, count))).clip(1.4)
+    odd = rng.spawn(1)[0]  # so that these cameras leave the others as they are
+    overhead, rolled = (
+        odd.permutation(count) < share * count for share in (conditions.overhead, conditions.rolled)
+    )
+    distance = np.where(overhead, radius * odd.uniform(0, 0.4, count), distance)
+    height = np.where(overhead, 2.5 + radius * odd.uniform(0.6, 1.6, count), height)
+    turned = rolled * np.radians(conditions.roll) * odd.choice([-1, 1], count)
     outward = np.column_stack([np.cos(bearing), np.sin(bearing)])
     centre = np.column_stack([target + distance[:, None] * outward, height])
 
     pitch = np.arctan2(height - 0.9, distance) + rng.uniform(-0.03, 0.15, count)
+    pitch = np.where(rolled, pitch.clip(_LEAST_ROLLED_PITCH), pitch)
     forward = np.column_stack([-outward * np.cos(pitch)[:, None], -np.sin(pitch)])
     right = np.column_stack([-outward[:, 1], outward[:, 0], np.zeros(count)])
-    roll = Rotation.from_rotvec(rng.standard_t(4, (count, 1)).clip(-8, 8) * [0, 0, 0.025])
+    askew = 0.025 * rng.standard_t(4, count).clip(-8, 8)
+    roll = Rotation.from_rotvec((askew + turned)[:, None] * [0, 0, 1])
     rotation = roll.as_matrix() @ np.stack([right, np.cross(forward, right), forward], 1)
 
     size = np.tile(_SIZES[rng.integers(len(_SIZES))], (count, 1))
     focal = size[:, 0] * conditions.zoom * np.exp(rng.uniform(-0.15, 0.15, count))
-    focal *= max(1, conditions.setback / 2)  # a distant camera gets a longer lens
+    focal *= np.where(overhead, 0.65, max(1, conditions.setback / 2))  # longer for a distant one
     error = conditions.lens_error
     intrinsics = np.tile(np.eye(3), (count, 1, 1))
     intrinsics[:, 0, 0], intrinsics[:, 1, 1] = focal, focal * np.exp(rng.normal(0, 0.7 * error))
     intrinsics[:, :2, 2] = size * rng.normal(0.5, 0.4 * error, (count, 2))
-    return Cameras(size, intrinsics, rotation, centre, target, error * rng.random(count), radius)
+    barrel = error * rng.random(count)
+    return Cameras(size, intrinsics, rotation, centre, target, barrel, radius, overhead, turned)
 
 
 def true_rig(cameras: Cameras) -> Rig:
@@ -63,8 +76,10 @@ def calibrated_rig(rng: Generator, cameras: Cameras, conditions: Conditions) -> 
     count = len(cameras.size)
     error = conditions.calibration_error * rng.uniform(0.4, 1.4, (count, 1))
     distance = np.linalg.norm(cameras.centre[:, :2] - cameras.target, axis=1, keepdims=True)
+    distance = np.where(cameras.overhead[:, None], cameras.centre[:, 2:], distance)
     turn = rng.normal(0, 0.3, (count, 3)) * error / distance
     turn[:, [0, 2]] *= (cameras.centre[:, 2:] / distance).clip(max=1)  # tilt acts through a lever
+    turn = Rotation.from_rotvec(cameras.roll[:, None] * [0, 0, 1]).apply(turn)
     centre = cameras.centre + rng.normal(size=(count, 3)) * error * [0.4, 0.4, 0.05]
     rotation = Rotation.from_rotvec(turn).as_matrix() @ cameras.rotation
     projection = _projection(cameras, rotation, centre)

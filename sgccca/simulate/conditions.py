@@ -1,6 +1,7 @@
 """What a simulated recording is like, and the ranges that it is drawn from."""
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ _BORDERS = ("cut", "loose", "whole")
 _SHARES = (
     *("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance"),
     *("returning", "lasting", "correlation", "doubled", "parts", "merged"),
+    *("overhead", "rolled", "cropped", "score_floor"),
 )
 _POSITIVE = ("area", "fps", "stay", "camera_height", "reach", "setback", "zoom", "stretch")
 _LEAST, _MOST = 1e-9, 10**9  # beyond these, the geometry overflows
@@ -59,9 +61,20 @@ class Conditions:
     parts: float = 0.0  # boxes around someone's upper part, per person in view
     merged: float = 0.0  # chance that two people who overlap get one box
     clutter: float = 0.0  # false boxes per picture that stay in one place
+    cropped: float = 0.0  # chance that a covered person's box shrinks to what is visible
+    fragments: float = 0.0  # further boxes around any piece of someone, per person in view
+    best_box: bool = False  # whether an identity goes to the box that fits its person best
+    score_gain: float = 1.0  # on the logits of scores: 1 is like DETR, and 0 tells nothing
+    score_noise: float = 0.0  # added to those logits, for each box and for each camera
+    score_floor: float = 0.3  # the least score that the detector reports
+
+    overhead: float = 0.0  # share of cameras that hang above the people and look down
+    rolled: float = 0.0  # share of cameras that are turned about their optical axis
+    roll: float = 90.0  # degrees by which they are turned, to either side
 
     def __post_init__(self) -> None:
         require_choice("border", self.border, _BORDERS)
+        require_between("roll", self.roll, 0.0, 90.0)
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is bool and value not in (True, False):
@@ -89,12 +102,11 @@ _DETECTOR = Conditions(
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
     """A preset's conditions with the overrides. A crowd gets room unless `area` is given too."""
-    require_choice("preset", preset, ("mild", "broad", "detector"))
+    require_choice("preset", preset, ("mild", "broad", "detector", "varied"))
     for name in overrides:
         require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
-    drawn = (
-        _broad(rng) if preset == "broad" else _DETECTOR if preset == "detector" else Conditions()
-    )
+    fixed = {"mild": Conditions(), "detector": _DETECTOR}
+    drawn = fixed.get(preset) or {"broad": _broad, "varied": _varied}[preset](rng)
     chosen = replace(drawn, **overrides)
     if "people" in overrides and "area" not in overrides:
         return replace(chosen, area=max(chosen.area, _ROOM_PER_PERSON * chosen.people))
@@ -103,13 +115,7 @@ def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> C
 
 def _broad(rng: Generator) -> Conditions:
     """Anything from an operating room to a car park."""
-
-    def spread(low: float, high: float) -> float:
-        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-    def sometimes(chance: float, low: float, high: float) -> float:
-        return rng.uniform(low, high) * (rng.random() < chance)
-
+    spread, sometimes = partial(_spread, rng), partial(_sometimes, rng)
     furnished = rng.random() < 0.15  # a room in which desks or shelves hide most legs
     projection = rng.random() < (0.85 if furnished else 0.3)
     radius = spread(1.2, 4) if furnished else spread(2, 16)
@@ -141,3 +147,58 @@ def _broad(rng: Generator) -> Conditions:
         hidden_feet=rng.uniform(0.4, 1) if furnished else sometimes(0.3, 0, 0.15),
         border=str(rng.choice(_BORDERS, p=[0.55, 0.3, 0.15])),
     )
+
+
+def _varied(rng: Generator) -> Conditions:
+    """A broad rig, often with a real detector, and at times with odd cameras or very few people."""
+    spread, sometimes = partial(_spread, rng), partial(_sometimes, rng)
+    rig = _broad(rng)
+    furnished, kind = rig.hidden_feet >= 0.4, rng.random()
+    if kind < 0.06:
+        rig = replace(rig, overhead=rng.uniform(0.1, 1), hidden_feet=0.0)
+    elif kind < 0.09:
+        high = np.sqrt(rig.area) * rng.uniform(0.4, 1.4) + 2
+        rig = replace(rig, camera_height=high, setback=spread(0.2, 1), zoom=spread(0.5, 0.9))
+        rig = replace(rig, hidden_feet=0.0, calibration_error=spread(0.02, 0.12))
+    elif kind < 0.15:
+        rig = replace(rig, rolled=rng.uniform(0.1, 1), roll=min(rng.uniform(10, 120), 90))
+    if not furnished and rng.random() < 0.15:
+        rig = replace(rig, people=int(rng.choice([1, 2, 2, 2, 3])), cameras=min(rig.cameras, 6))
+        if rng.random() < 0.65:
+            rough = {"calibration_error": spread(0.3, 1.3), "lens_error": sometimes(0.7, 0, 0.12)}
+            rig = replace(rig, projection=False, false=sometimes(0.2, 0, 0.1), **rough)
+
+    if rng.random() < 0.35:
+        unsuppressed = rng.uniform(0.3, 1) if rng.random() < 0.65 else rng.uniform(0, 0.15)
+        rig = replace(
+            rig,
+            border=str(rng.choice(_BORDERS, p=[0.55, 0.4, 0.05])),
+            noise=spread(0.008, 0.04),
+            missed=sometimes(0.4, 0, 0.15),
+            false=sometimes(0.3, 0, 0.08),
+            occlusion=rng.uniform(0.4, 1),
+            scores=rng.random() < 0.87,
+            doubled=unsuppressed * sometimes(0.7, 0, 0.1) + sometimes(0.06, 0.1, 0.4),
+            parts=unsuppressed * rng.uniform(0, 0.2),
+            fragments=unsuppressed * rng.uniform(0.1, 0.6),
+            merged=rng.uniform(0, 0.12),
+            clutter=sometimes(0.6, 0, 1.2),
+            cropped=sometimes(0.85, 0.3, 1),
+            best_box=True,
+        )
+    else:
+        rig = replace(rig, scores=rng.random() < 0.15)
+    return replace(
+        rig,
+        score_gain=min(spread(0.15, 1.8), 1.2) * (rng.random() < 0.95),
+        score_noise=spread(0.1, 0.9),
+        score_floor=rng.uniform(0.05, 0.6),
+    )
+
+
+def _spread(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _sometimes(rng: Generator, chance: float, low: float, high: float) -> float:
+    return rng.uniform(low, high) * (rng.random() < chance)

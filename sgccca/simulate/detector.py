@@ -9,7 +9,16 @@ from numpy.random import Generator
 from sgccca.core.recording import FALSE_DETECTION
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
-from sgccca.simulate.mistakes import Boxes, area, clutter, with_mistakes
+from sgccca.simulate.mistakes import (
+    Boxes,
+    area,
+    best_boxes,
+    clutter,
+    cropped,
+    fragments,
+    rescored,
+    with_mistakes,
+)
 from sgccca.simulate.perturb import TrackNoise
 from sgccca.simulate.walking import People
 from sgccca.utils.segments import ranges
@@ -51,27 +60,39 @@ def detect(
 
     mistakes = conditions.scores or conditions.doubled or conditions.parts or conditions.merged
     covered, front = np.zeros(len(box)), np.arange(len(box))
-    if conditions.occlusion or mistakes:
+    if conditions.occlusion or mistakes or conditions.cropped or conditions.fragments:
         covered, front = _occlusion(noise.frame, box, np.where(real, depth, np.inf))
     lost = np.maximum(conditions.missed, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
-    if conditions.border == "loose":
-        box = box.clip(0, limits)
-    box = _jittered(noise, box, conditions.noise)
+    exact = box.clip(0, limits)
+    box = _jittered(
+        noise, exact if conditions.border == "loose" else box, conditions.noise, cameras.roll[index]
+    )
     found = noise.uniform() >= lost
     person = np.where(real, person, FALSE_DETECTION)
-    every = Boxes(noise.frame, person, noise.track, box, score=np.ones(len(box)))
+    whole = every = Boxes(noise.frame, person, noise.track, box, score=np.ones(len(box)))
 
+    def own_stream() -> TrackNoise:
+        return replace(noise, rng=rng.spawn(1)[0])
+
+    if conditions.cropped:
+        every = cropped(whole, covered, front, own_stream(), conditions.cropped)
     boxes = every.take(found)
     if mistakes:
-        own_stream = replace(noise, rng=rng.spawn(1)[0])
-        boxes = with_mistakes(every, found, covered, front, own_stream, conditions)
+        boxes = with_mistakes(every, found, covered, front, own_stream(), conditions)
+    if conditions.fragments:
+        hard = np.maximum(covered, 1 - inside[seen])
+        pieces = [fragments(whole, hard, own_stream(), conditions.fragments / 2) for _ in range(2)]
+        boxes = Boxes.concatenate([boxes, *pieces])
     if conditions.clutter and len(box):
         things = clutter(rng.spawn(1)[0], every, conditions)
         look = people.identity.max() + 1 + things.look * conditions.cameras + index
         boxes = Boxes.concatenate([boxes, things._replace(look=look)])
     visible = boxes.box.clip(0, limits)
     boxes = boxes._replace(box=visible) if conditions.border == "cut" else boxes
-    return boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
+    boxes = boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
+    if conditions.best_box:
+        boxes = best_boxes(boxes, whole._replace(box=exact).take(real), limits)
+    return rescored(rng, boxes, conditions)
 
 
 def draw_features(
@@ -109,6 +130,10 @@ def _project(
 
     steepness = np.abs(offset[..., 2]) / np.linalg.norm(offset, axis=-1)
     extent = np.dstack([radius, radius * steepness]) / depth
+    if cameras.overhead[index] or cameras.roll[index]:  # the disc's own ellipse, at any angle
+        level_axes = cameras.rotation[index][:, :2]
+        stretch = np.linalg.norm(level_axes[:2] - point[..., None] * level_axes[2], axis=-1)
+        extent = radius[..., None] * stretch / depth
     corners = np.stack([(point - extent).min(0), (point + extent).max(0)], 1)  # [rows, 2, 2]
     corners /= np.sqrt(1 + 2 * cameras.barrel[index] * (corners**2).mean(1).sum(1))[:, None, None]
     intrinsics = cameras.intrinsics[index]
@@ -136,13 +161,14 @@ def _occlusion(
     return covered / area(box), occluder
 
 
-def _jittered(noise: TrackNoise, box: np.ndarray, std: float) -> np.ndarray:
+def _jittered(noise: TrackNoise, box: np.ndarray, std: float, roll: float) -> np.ndarray:
     """Noise on each edge and on the whole box, a few outliers, and the camera's own bias."""
     rng = noise.rng
     edges = noise.normal(4) * np.tile([rng.uniform(0.5, 1), 1], 2)
     shift = np.tile(noise.normal(2), 2) * rng.uniform(0, 0.8)
     outlier = np.where(noise.uniform()[:, None] < 0.06, 2.5, 1)
     error = (edges + shift) * outlier + rng.normal(0, 0.4, 4)
-    noisy = box + 0.8 * std * error * (box[:, 3:] - box[:, 1:2])
-    noisy[:, 2:] = np.maximum(noisy[:, 2:], noisy[:, :2] + 0.3 * (box[:, 2:] - box[:, :2]))
+    size = box[:, 2:] - box[:, :2]
+    noisy = box + 0.8 * std * error * (size.max(1, keepdims=True) if roll else size[:, 1:])
+    noisy[:, 2:] = np.maximum(noisy[:, 2:], noisy[:, :2] + 0.3 * size)
     return noisy

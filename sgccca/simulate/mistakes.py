@@ -8,18 +8,22 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sgccca.core.recording import FALSE_DETECTION
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.perturb import TrackNoise
+from sgccca.utils.segments import ranges
 
-_LEAST_SCORE = 0.3  # that the detector reports
+_LEAST_SCORE = Conditions.score_floor
 # The mean and the standard deviation of a score's logit.
 _CLEAR, _COVERED = np.array([6.5, 0.85]), np.array([3.5, 2.3])
 _DOUBLED, _MERGED, _FALSE = (-0.8, 1.7), (2.0, 3.0), (0.2, 2.6)
 _LEAST_OVERLAP = 0.25  # of two people who may get one box, as a share of the farther one's
+_LEAST_FIT = 0.5  # the IoU from which a box may stand for someone whom it was not drawn around
+_OWN, _FIRST = 0.25, 0.05  # added to the IoU of a box drawn around that person, and of their first
 _CLUTTER_SEEN = 0.7  # the most of its frames in which a person-like thing is detected
 _LONGEST_CLUTTER = 100.0  # seconds for which it is there; the shortest is 1
 
@@ -84,6 +88,69 @@ def with_mistakes(
     )
     single = boxes.take(found & ~np.isin(rows, [near, back[first]]))
     return Boxes.concatenate([single, doubled, parts, merged])
+
+
+def cropped(
+    boxes: Boxes, covered: np.ndarray, front: np.ndarray, noise: TrackNoise, chance: float
+) -> Boxes:
+    """Covered people's boxes lose a side or the legs, or take in the legs of the one in front."""
+    (left, top, right, bottom), near = boxes.box.T, boxes.box[front].T
+    width, height = right - left, bottom - top
+    across = ((np.minimum(right, near[2]) - np.maximum(left, near[0])) / width).clip(0, 1)
+    side = 0.7 * across * noise.uniform() * width
+    from_left = near[0] + near[2] < left + right
+    kind, amount = noise.uniform(), noise.uniform()
+    shorter = (kind < 0.6 * across**2) * (bottom - near[1]).clip(0, 0.75 * height)
+    longer = (kind > 1 - 0.2 * across) * (near[3] - bottom).clip(0, 0.35 * height)
+    change = [side * from_left, 0 * side, -side * ~from_left, amount * (longer - shorter)]
+    chosen = noise.uniform() < chance * (2.5 * covered).clip(0, 1)
+    return boxes._replace(box=boxes.box + np.column_stack(change) * chosen[:, None])
+
+
+def fragments(boxes: Boxes, hidden: np.ndarray, noise: TrackNoise, rate: float) -> Boxes:
+    """False boxes around any piece of someone, mostly of those with a large `hidden` share."""
+    real, size = boxes.person >= 0, np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
+    chance, most = np.array([0.45, 0.08, 0.45, 0.45]), np.array([0.45, 0.4, -0.45, -0.75])
+    cut = (1 - np.column_stack([noise.uniform() for _ in chance]) / chance).clip(0) * most
+    box = boxes.box + size * (cut + noise.normal(4).clip(-3, 3) * [0.12, 0.025, 0.12, 0.08])
+    box[:, 2:] = np.maximum(box[:, 2:], box[:, :2] + 0.12 * size[:, :2])
+    weight = real * (0.03 + hidden**2)
+    return boxes._replace(
+        person=np.full_like(boxes.person, FALSE_DETECTION), box=box, score=_scores(noise, *_FALSE)
+    ).take(noise.uniform() * weight.sum() < rate * real.sum() * weight)
+
+
+def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
+    """Gives each of the `people`, whose boxes are exact, to the box that fits them best.
+
+    Benchmarks label a detector's boxes much like this. Here a part of someone may also stand for
+    them, where nothing fits better.
+    """
+    first, stop = (np.searchsorted(people.frame, boxes.frame, side) for side in ("left", "right"))
+    row, who = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
+    box, exact = boxes.box[row].clip(0, limits), people.box[who]
+    common = area(np.hstack([np.maximum(box, exact)[:, :2], np.minimum(box, exact)[:, 2:]]))
+    fit, own = common / (area(box) + area(exact) - common), boxes.look[row] == people.look[who]
+    value = fit + _OWN * own + _FIRST * (boxes.person[row] == people.person[who])
+    order = np.argsort(-value, kind="stable")
+    order, person = order[(own | (fit >= _LEAST_FIT))[order]], np.full_like(boxes.person, -1)
+    while len(order):  # each round settles the pairs that are the best of both their ends
+        best = np.intersect1d(*(np.unique(end[order], return_index=True)[1] for end in (row, who)))
+        settled = order[best]
+        person[row[settled]] = people.person[who[settled]]
+        order = order[(person[row[order]] < 0) & ~np.isin(who[order], who[settled])]
+    return boxes._replace(person=person)
+
+
+def rescored(rng: Generator, boxes: Boxes, conditions: Conditions) -> Boxes:
+    """The scores on another detector's scale."""
+    gain, std, floor = conditions.score_gain, conditions.score_noise, conditions.score_floor
+    if not conditions.scores or (gain, std, floor) == (1, 0, _LEAST_SCORE):
+        return boxes
+    own = rng.spawn(1)[0]
+    sureness = logit(((boxes.score - _LEAST_SCORE) / (1 - _LEAST_SCORE)).clip(1e-9, 1 - 1e-9))
+    error = std * (own.normal(size=len(sureness)) + 0.5 * own.normal())
+    return boxes._replace(score=floor + (1 - floor) * expit(gain * sureness + error))
 
 
 def clutter(rng: Generator, people: Boxes, conditions: Conditions) -> Boxes:

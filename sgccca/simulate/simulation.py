@@ -35,7 +35,8 @@ def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: An
         seed: The same seed always gives the same recording.
         frames: How many to make.
         preset: "mild" is the defaults of `Conditions`; "broad" draws them anew for each seed;
-            "detector" is "mild" with a real detector's scores and mistakes.
+            "detector" is "mild" with a real detector's scores and mistakes; "varied" is "broad"
+            with many kinds of detector, and with overhead and rolled cameras.
         overrides: Any fields of `Conditions`.
 
     >>> simulate(0, frames=10, cameras=3).rig.names

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from numba import njit
@@ -14,10 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
-    """Compiled at its first call, and kept on disk for later processes."""
+def kernel(function: Function, uses: tuple[ModuleType, ...] = ()) -> Function:
+    """Compiled at its first call, and kept until its folder, or what it `uses`, changes."""
     # Numba notices a change in the function's own file only, and its helpers may be in others.
-    function.__qualname__ += f"_{_version(Path(function.__code__.co_filename).parent)}"
+    function.__qualname__ += f"_{_version(Path(function.__code__.co_filename).parent, uses)}"
     try:
         return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # there is no writable folder for the cache
@@ -31,6 +32,6 @@ def helper(function: Function, body: Callable[..., Any] | None = None) -> Functi
 
 
 @cache
-def _version(folder: Path) -> str:
-    sources = sorted(folder.glob("*.py"))
+def _version(folder: Path, uses: tuple[ModuleType, ...]) -> str:
+    sources = [*sorted(folder.glob("*.py")), *(Path(str(module.__file__)) for module in uses)]
     return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]

@@ -7,22 +7,21 @@ is the loops that take the place of their gathers and sums; a test holds both to
 import logging
 import math
 from collections.abc import Callable
-from hashlib import sha256
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
-from numba.extending import overload
 from scipy.special import expit
 from torch import nn
 
 from sgccca.core.batch import Association, Batch
 from sgccca.geometry import person
-from sgccca.methods.raylink import messages, network, pairs, positions, rays
+from sgccca.methods.raylink import context, messages, network, pairs, positions, rays
 from sgccca.methods.raylink.model import PRUNED, RayLink
 from sgccca.methods.raylink.tensors import FORMULAS, Function
+from sgccca.ops import compiled_linkage
+from sgccca.utils.jit import helper, kernel
 from sgccca.utils.precision import full_precision
 
 ON_NUMBERS: dict[Function, Function] = {
@@ -41,13 +40,8 @@ ON_NUMBERS: dict[Function, Function] = {
     torch.tanh: lambda x: math.tanh(x),
     torch.where: lambda condition, x, y: x if condition else y,
 }
-_OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SIZE_GAINS, _MEASURE_GAINS = rays.SIZE_GAINS.numpy(), pairs.MEASURE_GAINS.numpy()
 _MESSAGE_GAINS = messages.MESSAGE_GAINS.numpy()
-
-# Numba notices a change in a function's own file only, and the formulas are in others.
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(person.__file__)]
-_VERSION = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:8]
 
 _Array = Any  # NumPy's, whose elements the formulas take in place of tensors
 
@@ -69,7 +63,7 @@ class CompiledRayLink:
         update = np.stack([_layer(step.update) for step in rounds])
         encoder, head = (tuple(map(_layer, mlp[::2])) for mlp in (net.encoder, net.confidence))
         running = hidden[: model.rounds], update[: model.rounds]
-        self._weights = encoder, running, head, float(model.trust)
+        self._weights = encoder, running, head, float(model.trust), model.leniency, net.legacy
 
     def __call__(self, batch: Batch) -> Association:
         if not 0 < len(batch) <= pairs.CROWD:  # the loops run over all pairs of boxes
@@ -83,8 +77,10 @@ class CompiledRayLink:
             with full_precision():
                 similarity = (batch.embedding @ batch.embedding.T).numpy()
         slot = np.unique(camera, return_inverse=True)[1]
+        score = torch.ones(len(batch)) if batch.score is None else batch.score.float()
+        tables = [np.ascontiguousarray(table, float) for table in tables]
         ends, logit, cluster, confidence, moments, information = _associate(
-            slot, tuple(np.ascontiguousarray(t, float) for t in tables), similarity, *self._weights
+            slot, tuple(tables), score.numpy().astype(float), similarity, *self._weights
         )
         position, covariance = moments[:, :2], moments[:, 2:].reshape(-1, 2, 2)
         answer = ends, expit(logit), cluster, expit(confidence[:, 0]), position, covariance
@@ -99,30 +95,23 @@ def _layer(*summed: nn.Linear) -> np.ndarray:
     return rows.detach().cpu().contiguous().numpy()
 
 
-def _helper(function: Function, body: Function | None = None) -> Function:
-    """Lets compiled code call `function`, by compiling it, or `body` in its place."""
-    overload(function, _OPTIONS, strict=False)(lambda *_, **__: body or function)
-    return function
+def _compiled_now(signature: str) -> Callable[[Function], Function]:
+    """Compiled on import, or loaded from the cache, so that no live instant waits for it."""
 
+    def decorate(function: Function) -> Function:
+        compiled: Any = kernel(function, uses=(person, compiled_linkage))
+        with suppress(OSError):  # the cache has no room, and the code stays in memory
+            compiled.compile(signature)
+        return compiled
 
-def _kernel(signature: str) -> Callable[[Function], Function]:
-    """Compiled on import, or loaded from the cache."""
-
-    def compile_now(function: Function) -> Function:
-        function.__qualname__ += f"_{_VERSION}"  # the cache's files are named after it
-        try:
-            return njit(signature, cache=True, **_OPTIONS)(function)
-        except (OSError, RuntimeError):  # no folder for the cache, or no room in it
-            return njit(signature, **_OPTIONS)(function)
-
-    return compile_now
+    return decorate
 
 
 for _function in [*ON_NUMBERS, *FORMULAS]:
-    _helper(_function, ON_NUMBERS.get(_function))
+    helper(_function, ON_NUMBERS.get(_function))
 
 
-@_kernel("(i8[::1], i8[:, ::1], f4[::1])")
+@_compiled_now("(i8[::1], i8[:, ::1], f4[::1])")
 def agglomerate(slot: _Array, ends: _Array, logit: _Array) -> _Array:
     """[N] the lowest box of each box's cluster, as `ops.linkage` finds it from summed logits."""
     boxes = len(slot)
@@ -132,38 +121,20 @@ def agglomerate(slot: _Array, ends: _Array, logit: _Array) -> _Array:
             total[a, b] = -np.inf if slot[a] == slot[b] else PRUNED
     for pair, value in enumerate(logit):
         total[ends[0, pair], ends[1, pair]] = total[ends[1, pair], ends[0, pair]] = value
-
-    cluster, choice, merging = np.arange(boxes), np.empty(boxes, np.int64), True
-    while merging:
-        for a in range(boxes):
-            choice[a], most = a, 0.0
-            for b in range(boxes):
-                if total[a, b] > most:
-                    choice[a], most = b, total[a, b]
-        merging = False
-        for a in range(boxes):
-            b = choice[a]
-            if a < b and choice[b] == a:
-                merging = True
-                for other in range(boxes):
-                    total[a, other] = total[other, a] = total[a, other] + total[b, other]
-                    total[b, other] = total[other, b] = -np.inf
-                    if cluster[other] == b:
-                        cluster[other] = a
-    return cluster
+    return compiled_linkage.contract_edges(total)
 
 
 if agglomerate.stats.cache_misses:  # type: ignore[attr-defined]
     logging.getLogger("sgccca").warning("Compiling RayLink for live instants; this is done once.")
 
 
-@_helper
+@helper
 def _add(sums: _Array, weight: float, values: Any) -> None:
     for k, value in enumerate(values):
         sums[k] += weight * value
 
 
-@_helper
+@helper
 def _less(rest: _Array, sums: _Array, weight: float, values: Any) -> _Array:
     """The sums without one vote, written into `rest`."""
     for k, value in enumerate(values):
@@ -171,19 +142,19 @@ def _less(rest: _Array, sums: _Array, weight: float, values: Any) -> _Array:
     return rest
 
 
-@_helper
+@helper
 def _squash(value: float) -> float:
     return value / math.sqrt(abs(value) + 1)
 
 
-@_helper
+@helper
 def _interleave(rows: _Array, row: int, values: Any, gains: _Array) -> None:
     """Rows 2p and 2p + 1 are a pair's ends. Each has its own values, with the other's between."""
     for k, value in enumerate(values):
         rows[row, 2 * k] = rows[row ^ 1, 2 * k + 1] = _squash(value * gains[k, 0] + gains[k, 1])
 
 
-@_helper
+@helper
 def _linear(inputs: _Array, layer: _Array, relu: bool) -> _Array:
     outputs, floor = np.dot(inputs, layer[:-1]), np.float32(0 if relu else -np.inf)
     for row in range(len(outputs)):
@@ -192,13 +163,39 @@ def _linear(inputs: _Array, layer: _Array, relu: bool) -> _Array:
     return outputs
 
 
-@_helper
-def _cast_rays(centres: _Array, cameras: _Array, corners: _Array, undistorted: _Array) -> tuple:
+@helper
+def _box_context(slot: _Array, corners: _Array, score: _Array, seen: list) -> list:
+    """Each box's `context.context_features`."""
+    highest, lowest = -np.inf, np.inf
+    for value in score:
+        if not math.isnan(value):
+            highest, lowest = max(highest, value), min(lowest, value)
+    outlines, usual, company = [], 0.0, np.zeros(slot[-1] + 1)
+    for n, (left, top, right, bottom) in enumerate(corners):
+        deficit = context.score_deficit(score[n], highest, lowest)
+        outlines.append(context.Outline(left, top, right, bottom, seen[n][1].slopes[1], deficit))
+        usual += context.log_deficit(deficit) / len(slot)
+        company[slot[n]] += 1 - deficit
+    found, most = [], np.empty(6)
+    for a, own in enumerate(outlines):
+        most[:] = 0
+        for b, other in enumerate(outlines):
+            if slot[a] == slot[b] and a != b and other.left < own.right and own.left < other.right:
+                first = own.left < other.left or (own.left == other.left and a < b)
+                for k, value in enumerate(context.overlaps(own, other, -1.0 if first else 1.0)):
+                    most[k] = max(most[k], value)
+        found.append(context.context_features(most, own.deficit, usual, company[slot[a]]))
+    return found
+
+
+@helper
+def _cast_rays(slot: _Array, tables: tuple, score: _Array, legacy: bool) -> tuple:
     """The boxes, their features [N, BOX_FEATURES], and the scene's unit."""
+    centres, cameras, corners, undistorted = tables
     seen, boxes, mean = [], [], 0.0
     for n in range(len(corners)):
         camera = rays.camera_of(cameras[n])
-        seen.append((camera, rays.line_of_sight(camera, corners[n], undistorted[n])))
+        seen.append((camera, rays.line_of_sight(camera, corners[n], undistorted[n], 1.0 - legacy)))
     for robust in (False, True):
         total = weights = 0.0
         for _, sight in seen:
@@ -206,17 +203,20 @@ def _cast_rays(centres: _Array, cameras: _Array, corners: _Array, undistorted: _
             total, weights = total + weight * sight.log_stature, weights + weight
         mean = total / weights
     unit, features = math.exp(mean) / person.PERSON_HEIGHT, np.zeros((len(seen), rays.BOX_FEATURES))
-    for n, (camera, sight) in enumerate(seen):
+    for n, (covered, around) in enumerate(_box_context(slot, corners, score, seen)):
+        (camera, sight), side = seen[n], 0.0 if legacy else covered
         centre = centres[n, 0] - centres[0, 0], centres[n, 1] - centres[0, 1]
-        usable, ray, body, sizes, evidence = rays.cast_ray(camera, corners[n], sight, centre, unit)
+        usable, ray, body, own, evidence = rays.cast_ray(
+            camera, corners[n], sight, centre, unit, side
+        )
         boxes.append(_Box(usable, ray, body, evidence))
-        _add(features[n], 1.0, sizes)
+        _add(features[n], 1.0, own + around)
         for k in range(len(_SIZE_GAINS)):
             features[n, k] = math.log(features[n, k]) * _SIZE_GAINS[k, 0] + _SIZE_GAINS[k, 1]
-    return boxes, features, unit
+    return boxes, features[:, : rays.LEGACY_BOX_FEATURES if legacy else rays.BOX_FEATURES], unit
 
 
-@_helper
+@helper
 def _ray_graph(slot: _Array, boxes: _Array) -> list:
     """Each plausible pair's two boxes and its statistics."""
     slots, near, kept = slot[-1] + 1, [], []
@@ -249,24 +249,24 @@ def _ray_graph(slot: _Array, boxes: _Array) -> list:
     return kept
 
 
-@_helper
+@helper
 def _pair_features(boxes: _Array, features: _Array, graph: list) -> tuple[_Array, _Array]:
     """[2, E] the pairs, and [2E, 2 PAIR_FEATURES] the encoder's input."""
     ends = np.empty((2, len(graph)), np.int64)
-    rows = np.empty((2 * len(graph), 2 * pairs.PAIR_FEATURES), np.float32)
+    rows = np.empty((2 * len(graph), 2 * (len(_MEASURE_GAINS) + features.shape[1])), np.float32)
     for row in range(len(rows)):
         (a, b, statistics), end = graph[row // 2], row % 2
         a, b, sign = (b, a, -1.0) if end else (a, b, 1.0)
         own, far, best, ends[end, row // 2] = boxes[a], boxes[b], statistics[1 + end], a
         measures = pairs.measure_pair(own.ray, own.body, far.ray, far.body, statistics, best, sign)
         _interleave(rows, row, measures, _MEASURE_GAINS)
-        for k in range(rays.BOX_FEATURES):
+        for k in range(features.shape[1]):
             column = 2 * (len(measures) + k)
             rows[row, column] = rows[row ^ 1, column + 1] = features[a, k]
     return ends, rows
 
 
-@_helper
+@helper
 def _messages(
     rows: _Array, slot: _Array, boxes: _Array, ends: _Array, logits: _Array, voters: _Array
 ) -> None:
@@ -304,7 +304,7 @@ def _messages(
         _interleave(rows, row, said, _MESSAGE_GAINS)
 
 
-@_helper
+@helper
 def _appearance(
     rows: _Array, similarity: _Array, ends: _Array, logits: _Array, voters: _Array, trust: float
 ) -> None:
@@ -321,7 +321,7 @@ def _appearance(
             rows[row, k - len(said)] = rows[row + 1, k - len(said)] = trust * _squash(value)
 
 
-@_helper
+@helper
 def _group_features(ends: _Array, logits: _Array, cluster: _Array) -> _Array:
     within, without, links, sizes = np.zeros((4, len(cluster)))
     for pair, logit in enumerate(logits):
@@ -343,7 +343,7 @@ def _group_features(ends: _Array, logits: _Array, cluster: _Array) -> _Array:
     return rows
 
 
-@_helper
+@helper
 def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> tuple:
     """[N, 6] the mean and covariance of each box's group, and [N, 5] the box's information."""
     (information, groups), moments = np.zeros((2, len(boxes), 5)), np.zeros((len(boxes), 6))
@@ -358,20 +358,23 @@ def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> t
     return moments, information
 
 
-@_kernel(
-    "(i8[::1], UniTuple(f8[:, ::1], 4), f4[:, ::1], UniTuple(f4[:, ::1], 3),"
-    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), f8)"
+@_compiled_now(
+    "(i8[::1], UniTuple(f8[:, ::1], 4), f8[::1], f4[:, ::1], UniTuple(f4[:, ::1], 3),"
+    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), f8, f8, b1)"
 )
 def _associate(
     slot: _Array,
     tables: tuple,
+    score: _Array,
     similarity: _Array,
     encoder: tuple,
     rounds: tuple,
     confidence: tuple,
     trust: float,
+    leniency: float,
+    legacy: bool,
 ) -> tuple:
-    boxes, features, unit = _cast_rays(*tables)
+    boxes, features, unit = _cast_rays(slot, tables, score, legacy)
     ends, state = _pair_features(boxes, features, _ray_graph(slot, boxes))
     for depth, layer in enumerate(encoder):
         state = _linear(state, layer, depth < len(encoder) - 1)
@@ -399,7 +402,7 @@ def _associate(
                 state[2 * pair + row % 2, k] += change[row, k]
             logits[pair] = state[2 * pair, 0] + state[2 * pair + 1, 0]
 
-    cluster = agglomerate(slot, ends, logits)
+    cluster = agglomerate(slot, ends, logits + np.float32(leniency))
     judged = _linear(_group_features(ends, logits, cluster), confidence[0], True)
     answer = ends, logits, cluster, _linear(judged, confidence[1], False)
     return (*answer, *_positions(boxes, cluster, tables[0][0], unit))

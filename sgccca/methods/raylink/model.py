@@ -18,8 +18,9 @@ from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between, require_choice
 from sgccca.methods.base import Method
+from sgccca.methods.raylink.context import doubled
 from sgccca.methods.raylink.network import Network, Shape
-from sgccca.methods.raylink.pairs import RayGraph, ray_graph
+from sgccca.methods.raylink.pairs import LEGACY_PAIR_FEATURES, RayGraph, ray_graph
 from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
 from sgccca.methods.raylink.rays import cast_rays
 from sgccca.ops.graphs import same_person
@@ -29,7 +30,11 @@ from sgccca.utils.precision import full_precision
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
-_FORMATS = "raylink 1", "raylink 2"
+_LENIENCY = 0.5  # a box that is torn between two people is more often right with one than alone
+# Of a false box's pairs, if it doubles a true one. At full weight, two equally good boxes would
+# each get a probability of a half, and often neither would join the person.
+_DOUBLE_WEIGHT = 0.4
+_FORMATS = "raylink 1", "raylink 2", "raylink 3"
 _FORMAT_1_LAYERS = {
     r"^network\.see\.": "network.encoder.0.",
     r"^network\.think\.": "network.encoder.2.",
@@ -102,7 +107,8 @@ class RayLink(Method):
 
     def save(self, path: Path | str) -> None:
         """Write the weights as safetensors, with the format's version and the network's shape."""
-        header = {"format": _FORMATS[-1], "shape": json.dumps(self.network.shape._asdict())}
+        version = _FORMATS[1 if self.network.legacy else 2]
+        header = {"format": version, "shape": json.dumps(self.network.shape._asdict())}
         write_bytes(Path(path), save(self.state_dict(), header))
 
     def _load(self, path: Path) -> None:
@@ -126,14 +132,15 @@ class RayLink(Method):
     @full_precision()
     def connect(self, batch: Batch) -> RayGraph:
         """Cast the boxes' rays, and list the pairs that lie close."""
-        return ray_graph(batch, cast_rays(batch), batch.embedding if self.appearance else None)
+        rays = cast_rays(batch, self.network.legacy)
+        return ray_graph(batch, rays, batch.embedding if self.appearance else None)
 
     @full_precision()
     def forward(self, graph: Graph) -> Association:
         """Scores and groups, with each group's confidence, position and covariance."""
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds, self.trust)
-        cluster, information = _decode(graph, logit), ray_information(graph.rays)
+        cluster, information = self._decode(graph, logit), ray_information(graph.rays)
         confidence = self.network.group_logits(graph, logit, cluster).sigmoid()
         answer = logit.sigmoid(), cluster, confidence, *group_positions(information, cluster)
         return RayAssociation(graph.edges, *answer, information=information)
@@ -154,19 +161,31 @@ class RayLink(Method):
         box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
         box_weight = box_weight / box_weight.sum()
         views = batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
-        weight = (box_weight / views.sqrt())[graph.edges[0]]
+        labelled = identity >= FALSE_DETECTION  # lower ones mark boxes that nobody judged
+        doubles = doubled(batch, identity == FALSE_DETECTION)[graph.edges].sum(0)
+        weight = (box_weight / views.sqrt())[graph.edges[0]] * labelled[graph.edges].all(0)
+        weight = weight.where(doubles != 1, _DOUBLE_WEIGHT * weight)
         stages = [
             (1.0 if stage == self.rounds else 0.4) * _cross_entropy(said, truth[at], weight[at])
             for stage, (at, said) in enumerate(predictions)
         ]
 
-        cluster = _decode(graph, logit)
+        cluster = self._decode(graph, logit)
         confidence = self.network.group_logits(graph, logit, cluster)
         right = exactly_right(batch, cluster, identity).float()
         return {
             "pairs": torch.stack(stages).sum(),
-            "confidence": 0.1 * _cross_entropy(confidence, right, box_weight),
+            "confidence": 0.1 * _cross_entropy(confidence, right, box_weight * labelled),
         }
+
+    @property
+    def leniency(self) -> float:
+        """What the decoder adds to each logit."""
+        return 0.0 if self.network.legacy else _LENIENCY
+
+    def _decode(self, graph: RayGraph, logit: Tensor) -> Tensor:
+        gain = logit + self.leniency
+        return agglomerate(graph.nodes, graph.edges, gain, average=False, unlisted=PRUNED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +203,8 @@ class LabelledScenes(Packed):
             batch = to_batch(recording)
             if size and batch.embedding is None:  # RayLink treats zeros as no features
                 batch = replace(batch, embedding=torch.zeros(1, size).expand(len(batch), -1))
+            score = torch.ones(len(batch)) if batch.score is None else batch.score.float()
+            batch = replace(batch, score=score)  # a constant score is as good as none
             assert recording.identity is not None
             batches.append(batch)
             identities.append(recording.identity[batch.row])
@@ -213,10 +234,6 @@ def _numbered(keys: Tensor) -> tuple[Tensor, Tensor]:
     return number, counts[number]
 
 
-def _decode(graph: RayGraph, logit: Tensor) -> Tensor:
-    return agglomerate(graph.nodes, graph.edges, logit, average=False, unlisted=PRUNED)
-
-
 def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logit, truth, weight, reduction="sum")
 
@@ -229,8 +246,9 @@ def _fit_to_weights(model: RayLink, weights: dict[str, Tensor], prefix: str, *_:
         for old, new in _FORMAT_1_LAYERS.items():
             name = re.sub(old, new, name)
         own[name.removeprefix("network.")] = weights[prefix + name] = weights.pop(key)
-    if (shape := Shape.of(own)) and shape != model.network.shape:
-        model.network = Network(shape).to(next(model.parameters()).device)
+    legacy = getattr(own.get("encoder.0.weight"), "shape", ())[1:] == (2 * LEGACY_PAIR_FEATURES,)
+    if (shape := Shape.of(own)) and (shape, legacy) != (model.network.shape, model.network.legacy):
+        model.network = Network(shape, legacy).to(next(model.parameters()).device)
         _require_rounds(model)
 
 

@@ -11,7 +11,13 @@ from torch.nn.functional import linear, softplus
 
 from sgccca.core.batch import Graph
 from sgccca.methods.raylink.messages import APPEARANCE_MESSAGES, MESSAGES, Aggregate, Voters
-from sgccca.methods.raylink.pairs import PAIR_FEATURES, RayGraph, in_crowd, pair_features
+from sgccca.methods.raylink.pairs import (
+    LEGACY_PAIR_FEATURES,
+    PAIR_FEATURES,
+    RayGraph,
+    in_crowd,
+    pair_features,
+)
 from sgccca.methods.raylink.tensors import CHUNK, chunks, each, formula, totals
 from sgccca.utils.segments import gather, segment_mean
 
@@ -24,10 +30,10 @@ GROUP_FEATURES = 7
 class Shape(NamedTuple):
     """The widths of the layers, and the number of rounds."""
 
-    encoder_first: int = 56
-    encoder_second: int = 32
+    encoder_first: int = 64
+    encoder_second: int = 48
     state: int = 24
-    round_hidden: int = 48
+    round_hidden: int = 64
     confidence_hidden: int = 24
     rounds: int = 3
 
@@ -66,14 +72,15 @@ class Network(nn.Module):
     """Each end of a pair has a state s, and the two first entries add up to the pair's logit.
 
     s = encoder(pair features), and each round adds update(relu(W m + U s + V a)), for messages m
-    and appearance a. Stored optimiser states rely on the order of the layers.
+    and appearance a. Stored optimiser states rely on the order of the layers. A `legacy` network
+    has the fewer inputs of formats 1 and 2.
     """
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, legacy: bool = False) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape, self.legacy = shape, legacy
         self.encoder = nn.Sequential(
-            _BothEnds(PAIR_FEATURES, shape.encoder_first),
+            _BothEnds(LEGACY_PAIR_FEATURES if legacy else PAIR_FEATURES, shape.encoder_first),
             nn.ReLU(inplace=True),
             nn.Linear(shape.encoder_first, shape.encoder_second),
             nn.ReLU(inplace=True),

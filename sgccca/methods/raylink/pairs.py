@@ -11,7 +11,15 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from sgccca.core.batch import Batch, Graph
-from sgccca.methods.raylink.rays import BOX_FEATURES, Body, Ray, Rays, cast_rays, in_ray_frame
+from sgccca.methods.raylink.rays import (
+    BOX_FEATURES,
+    LEGACY_BOX_FEATURES,
+    Body,
+    Ray,
+    Rays,
+    cast_rays,
+    in_ray_frame,
+)
 from sgccca.methods.raylink.tensors import Values, chunks, each, formula, others, rescale, squash
 from sgccca.ops.graphs import cross_camera_pairs
 from sgccca.utils.precision import full_precision
@@ -31,6 +39,7 @@ MEASURE_GAINS = torch.tensor([
     *[(5, 0), (5, 0), (6, -3.6), (6, -3.6)],  # two feet, two widths
 ])  # fmt: skip
 PAIR_FEATURES = len(MEASURE_GAINS) + BOX_FEATURES
+LEGACY_PAIR_FEATURES = len(MEASURE_GAINS) + LEGACY_BOX_FEATURES
 
 _Discs = tuple[np.ndarray, KDTree, float]  # boxes, their places, and their largest radius
 
@@ -52,7 +61,7 @@ class RayGraph(Graph):
     @full_precision()
     def _of(self, batch: Batch) -> "RayGraph":
         embedding = None if self.similarity is None else batch.embedding
-        return ray_graph(batch, cast_rays(batch), embedding)
+        return ray_graph(batch, cast_rays(batch, self.rays.legacy), embedding)
 
 
 def ray_graph(batch: Batch, rays: Rays, embedding: Tensor | None) -> RayGraph:

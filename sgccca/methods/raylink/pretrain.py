@@ -1,68 +1,83 @@
 """Makes the shipped weights from simulation alone: `python -m sgccca.methods.raylink.pretrain`."""
 
 import argparse
+import logging
 import time
+import warnings
 from collections.abc import Callable, Iterable
-from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from lightning import Trainer
+from lightning.pytorch.callbacks import LambdaCallback
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch
+from sgccca.datamodules import SceneDataModule, Splits
+from sgccca.lightning_modules import AssociationModule
 from sgccca.methods.base import Method
+from sgccca.methods.checkpoint import Header
 from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.simulate import simulate
 
-_STEPS = 14_000
-_RIGS = 4500
-_FRAMES = 16  # of each rig
-_SCENES_PER_STEP = 24
-_CHECKS = 10
+_STEPS = 20_000
+_RIGS = 5000
+_FRAMES = 24  # of each rig, at most
+_USUAL_BOXES = 24  # in a scene. A rig with more gives fewer scenes, as their pairs cost much time
+_SCENES_PER_STEP = 40
 _RATE = 0.007
+_WARM_UP = 50  # steps
 
 
 def simulated_rigs(split: str, count: int, seed: int = 0) -> list[Recording]:
-    """Broad rigs, a third of them with features of some quality. The splits share no rig."""
+    """Varied rigs, a third of them with features of some quality. The splits share no rig."""
     rng = np.random.default_rng([seed, ("train", "val", "test").index(split)])
     rigs = []
     for _ in range(count):  # at 0.1 frames a second, so that the scenes differ
         own_seed = int(rng.integers(2**62))
         quality = max(rng.uniform(-0.05, 0.6), 0) if rng.random() < 1 / 3 else None
-        rigs.append(simulate(own_seed, _FRAMES, "broad", fps=0.1, appearance=quality))
+        rig = simulate(own_seed, _FRAMES, "varied", fps=0.1, appearance=quality)
+        frames = _FRAMES * max(len(rig) / _FRAMES / _USUAL_BOXES, 1) ** -0.6
+        rigs.append(rig.at_frames(range(int(np.ceil(frames)))))
     return rigs
 
 
 def pretrain(
     model: RayLink,
-    training: LabelledScenes,
-    validation: LabelledScenes,
+    training: list[Recording],
     steps: int = _STEPS,
-    report: Callable[[str], None] = print,
+    seed: int = 0,
+    after_epoch: Callable[[int], None] = lambda step: None,
 ) -> RayLink:
-    """Train in place, and return a copy of the model at its best validation ARI."""
-    matrices = [p for p in model.parameters() if p.dim() == 2 and min(p.shape) > 3]
-    others = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
-    adam = torch.optim.Adam(others, fused=True)
-    momenta = [torch.zeros_like(matrix) for matrix in matrices]
-    best, best_ari = model, -1.0
-    for step in range(1, steps + 1):
-        model.zero_grad()
-        scenes = torch.randint(len(training), (_SCENES_PER_STEP,)).tolist()
-        torch.stack(list(model.loss(training.collate(scenes)).values())).sum().backward()
-        rate = _RATE * min(step / 50, 1.001 - step / steps)
-        adam.param_groups[0]["lr"] = rate / 2
-        adam.step()
-        _muon_step(zip(matrices, momenta, strict=True), rate)
-        if step * _CHECKS // steps > (step - 1) * _CHECKS // steps:
-            ari = mean_ari(model, validation)
-            report(f"step {step:,}: validation ARI {ari:.4f}, {time.process_time():.0f} CPU s")
-            if ari > best_ari:
-                best, best_ari = deepcopy(model), ari
-    return best.eval()
+    """Train in place, with a rate that falls to zero. The last weights are the result."""
+
+    def schedule(optimizer: Optimizer, total_steps: int) -> LambdaLR:
+        return LambdaLR(optimizer, lambda done: min((done + 1) / _WARM_UP, 1 - done / total_steps))
+
+    module = AssociationModule(model, Header(model.name, {}, {}, {}), _Muon, schedule, seed)
+    data = SceneDataModule(Splits(training, [], []), model, _SCENES_PER_STEP, seed)
+    progress = LambdaCallback(on_train_epoch_end=lambda run, _: after_epoch(run.global_step))
+    with warnings.catch_warnings(action="ignore", category=PossibleUserWarning):
+        warnings.filterwarnings("ignore", ".*(LeafSpec|transfer_batch_to_device)")
+        Trainer(
+            accelerator="cpu",
+            max_epochs=-1,
+            max_steps=steps,
+            limit_val_batches=0,
+            callbacks=[progress],
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        ).fit(module, datamodule=data)
+    return model.eval()
 
 
 @torch.no_grad()
@@ -74,23 +89,41 @@ def mean_ari(model: Method, examples: LabelledScenes) -> float:
     return float(metric.compute()["ari"])
 
 
-@torch.no_grad()
-def _muon_step(matrices: Iterable[tuple[Tensor, Tensor]], rate: float) -> None:
-    """Momentum, made nearly orthogonal (Muon, Jordan et al. 2024).
+class _Muon(Optimizer):
+    """Nearly orthogonal momentum for matrices (Muon, Jordan et al. 2024), and Adam for the rest.
 
-    torch's own works in bfloat16, which most processors lack and which would blur the seed.
+    torch's own Muon works in bfloat16, which most processors lack and which would blur the seed.
     """
-    for weight, momentum in matrices:
-        if weight.grad is None:
-            continue
-        update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95)
-        update /= update.norm() + 1e-12
-        for _ in range(5):
-            gram = update.T @ update
-            update = update.addmm(
-                update, gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445
-            )
-        weight.mul_(1 - 0.01 * rate).sub_(update, alpha=rate)
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        every = list(parameters)
+        matrices = [p for p in every if p.dim() == 2 and min(p.shape) > 3]
+        super().__init__(matrices, {"lr": _RATE})
+        self._momenta = [torch.zeros_like(matrix) for matrix in matrices]
+        others = [p for p in every if all(p is not matrix for matrix in matrices)]
+        self._adam = torch.optim.Adam(others, fused=True)
+
+    def step(self, closure: Any = None) -> Any:
+        self._adam.zero_grad()
+        loss, (group,) = closure(), self.param_groups
+        self._adam.param_groups[0]["lr"] = group["lr"] / 2
+        self._adam.step()
+        for weight, momentum in zip(group["params"], self._momenta, strict=True):
+            if weight.grad is not None:
+                update = _orthogonal(weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95))
+                weight.detach().mul_(1 - 0.01 * group["lr"]).sub_(update, alpha=group["lr"])
+        return loss
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value near 1."""
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix.T @ matrix
+        matrix = matrix.addmm(
+            matrix, gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445
+        )
+    return matrix
 
 
 def main(words: list[str] | None = None) -> None:
@@ -103,12 +136,18 @@ def main(words: list[str] | None = None) -> None:
     if min(options.steps, options.rigs) < 1 or options.seed < 0:
         parser.error("--steps and --rigs must be positive, and --seed at least 0")
 
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     torch.set_num_threads(1)  # the order of sums, and so the weights, depend on the threads
     torch.manual_seed(options.seed)
-    training = LabelledScenes.of(simulated_rigs("train", options.rigs, options.seed))
-    validation = LabelledScenes.of(simulated_rigs("val", options.rigs // 30 + 1, options.seed))
-    model = pretrain(RayLink(shipped_weights=False, trust=1), training, validation, options.steps)
-    model.save(options.output)
+    model = RayLink(shipped_weights=False, trust=1)
+    training = simulated_rigs("train", options.rigs, options.seed)
+    validation = LabelledScenes.of(simulated_rigs("val", options.rigs // 40 + 1, options.seed))
+
+    def report(step: int) -> None:
+        ari, seconds = mean_ari(model, validation), time.process_time()
+        print(f"step {step:,}: validation ARI {ari:.4f}, {seconds:.0f} CPU s", flush=True)
+
+    pretrain(model, training, options.steps, options.seed, report).save(options.output)
 
 
 if __name__ == "__main__":

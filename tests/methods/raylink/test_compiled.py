@@ -9,12 +9,12 @@ from sgccca import Associator
 from sgccca.core.scenes import to_batch
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.raylink import RayLink
+from sgccca.methods.raylink.model import WEIGHTS
 from sgccca.methods.raylink.pairs import CROWD
 from sgccca.simulate import simulate
 from tests.methods.every import run
+from tests.methods.raylink.test_raylink import RELEASED
 from tests.scenes import groups, single_scenes
-
-pytest.importorskip("numba", reason="the extra `live` is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +42,19 @@ def test_it_gives_the_batched_answers_on_every_kind_of_rig(compiled):
         batch = to_batch(simulate(seed, 4, "broad", appearance=0.6 if seed % 2 else None))
         one_camera = batch.take_boxes(batch.camera == batch.camera[0])
         for scene in [*single_scenes(batch), single_scenes(one_camera)[0]]:
+            assert_same_answer(quick(scene), run(model, scene))
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, RELEASED], ids=["shipped", "released"])
+def test_it_agrees_on_scores_overlaps_and_turned_cameras(compiled, weights):
+    model = RayLink.pretrained(weights)
+    quick = compiled(model)
+    for seed in range(4):
+        odd = {"rolled": 0.5, "roll": 30 * seed, "overhead": 0.25, "fragments": 0.3}
+        recording = simulate(seed, 3, "detector", fps=0.1, **odd)
+        recording.table.loc[:: seed + 1, "score"] = np.nan
+        twice = recording.take([*range(len(recording)), 0])
+        for scene in single_scenes(to_batch(twice if seed == 2 else recording)):
             assert_same_answer(quick(scene), run(model, scene))
 
 

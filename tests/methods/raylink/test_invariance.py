@@ -15,13 +15,15 @@ from sgccca.simulate import simulate
 MODEL = RayLink.pretrained()
 
 
-@pytest.fixture(params=[*range(4), "crowd"], scope="module")
+@pytest.fixture(params=[*range(4), "crowd", "odd"], scope="module")
 def recording(request):
     seed = request.param
     if seed == "crowd":
         crowd = simulate(0, 1, cameras=7, people=100)
         assert len(crowd) > pairs.CROWD
         return crowd
+    if seed == "odd":
+        return simulate(0, 6, "detector", fps=0.1, rolled=0.5, roll=70, overhead=0.25)
     return simulate(seed, 6, "broad", fps=0.1, cameras=3 + seed, people=8, projection=seed % 2 == 1)
 
 
@@ -98,6 +100,20 @@ def test_the_resolution(recording, pixels):
     assert_same(answer(recording), answer(rewritten(recording, pixels=pixels)))
 
 
+def test_scores_count_only_by_comparison():
+    recording = simulate(0, 6, "detector", fps=0.1)
+    table = recording.table
+
+    def scored(score):
+        return answer(replace(recording, table=table.assign(score=score)))
+
+    without = answer(replace(recording, table=table.drop(columns="score")))
+    for score in (1.0, 0.0, -1.0, 0.37, np.nan, np.where(table.index % 2, 0.6, np.nan)):
+        torch.testing.assert_close(scored(score), without, rtol=0, atol=0, equal_nan=True)
+    assert_same(scored(100 * table["score"]), answer(recording))
+    assert all(part.isfinite().all() for part in scored(10 * table["score"] - 20)[1:3])
+
+
 def test_the_order_of_cameras_and_rows(recording):
     rng, rig = np.random.default_rng(0), recording.rig
     rows, order = rng.permutation(len(recording)), np.roll(np.arange(len(rig))[::-1], 1).copy()
@@ -114,7 +130,7 @@ def test_the_order_of_cameras_and_rows(recording):
 def test_the_rest_of_the_batch(recording):
     features = torch.randn(len(recording), 32, generator=torch.Generator().manual_seed(0))
     own = to_batch(replace(recording, embedding=features))
-    crowd = to_batch(simulate(9, 1, cameras=12, people=80, appearance=0.5))
+    crowd = to_batch(simulate(9, 1, cameras=12, people=80, appearance=0.5, scores=True))
     mixed = MODEL(MODEL.connect(Batch.concatenate([crowd, own])))
     for scene in torch.arange(own.num_scenes).split(1):
         alone, boxes = (

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,11 +19,12 @@ from sgccca.methods.raylink import RayLink, pretrain
 from sgccca.methods.raylink.messages import common_partners
 from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, exactly_right
 from sgccca.methods.raylink.pairs import CROWD
-from sgccca.methods.raylink.positions import box_information
+from sgccca.methods.raylink.positions import box_information, group_positions
 from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 
 MODEL = RayLink.pretrained()
+RELEASED = Path(__file__).parents[2] / "formats/1/raylink.safetensors"
 
 
 def ari(method, *recordings):
@@ -100,6 +102,28 @@ def test_positions_from_all_views_beat_foot_points(hidden):
         for points in (found.position, batch.ground)
     )
     assert fused < min(0.6 * single, 0.25)
+
+
+@pytest.mark.parametrize(
+    "cameras",
+    [{"rolled": 1, "roll": 45}, {"rolled": 1, "roll": 90}, {"overhead": 1, "projection": True}],
+    ids=str,
+)
+def test_one_box_places_its_person_however_the_camera_hangs(cameras):
+    truth = simulate_with_truth(0, 10, fps=0.1, **cameras)
+    batch = to_batch(truth.recording)
+    alone = group_positions(box_information(batch), torch.arange(len(batch)))[0]
+    ours, foot = (
+        (points - truth.position[batch.row]).norm(dim=1).nanmedian()
+        for points in (alone, batch.ground)
+    )
+    assert ours < min(0.6 * foot, 0.4)
+
+
+def test_boxes_that_nobody_judged_are_left_out_of_the_loss():
+    batch, identity = LabelledScenes.of(rigs(1)).collate(range(4))
+    assert min(RayLink().loss((batch, identity)).values()) > 0
+    assert max(RayLink().loss((batch, -2 - torch.arange(len(batch)))).values()) == 0
 
 
 def test_a_groups_information_adds_up_to_its_position_and_covariance():
@@ -257,16 +281,26 @@ def test_weights_load_strictly(tmp_path):
     save_file(weights, path)
     with pytest.raises(InputError, match="not RayLink's"):
         RayLink.pretrained(path)
-    save_file(weights, path, {"format": "raylink 3"})
+    save_file(weights, path, {"format": "raylink 4"})
     with pytest.raises(InputError, match="too new"):
         RayLink.pretrained(path)
-    header = {"format": "raylink 2", "shape": json.dumps(MODEL.network.shape._asdict())}
+    header = {"format": "raylink 3", "shape": json.dumps(MODEL.network.shape._asdict())}
     for lost, cause in (("2.update.bias", "Missing"), ("encoder.0", "Missing"), ("s.2.", "shape")):
         save_file(
             {name: value for name, value in weights.items() if lost not in name}, path, header
         )
         with pytest.raises(InputError, match=cause):
             RayLink.pretrained(path)
+
+
+def test_the_released_weights_keep_their_inputs_and_format(tmp_path):
+    released = RayLink.pretrained(RELEASED)
+    released.save(tmp_path / "again.safetensors")
+    again = RayLink.pretrained(tmp_path / "again.safetensors")
+    batch = to_batch(simulate(0, 5, "detector", camera_height=9, setback=0.3, zoom=0.6))
+    found = again(again.connect(batch).take_scenes(torch.arange(5)))
+    assert found.affinity.sum().item() == pytest.approx(246.93, rel=1e-3)  # as version 0.1 gave
+    assert len(found.cluster.unique()) == 88
 
 
 @pytest.mark.parametrize("rounds", [1, 4])
@@ -304,8 +338,7 @@ def test_the_pretraining_command_is_seeded(tmp_path):
 
 def test_pretraining_learns_from_random_weights():
     torch.manual_seed(0)
-    training, validation = LabelledScenes.of(rigs(people=3)), LabelledScenes.of(rigs(1, people=3))
-    model = pretrain.pretrain(RayLink(shipped_weights=False), training, validation, steps=120)
+    model = pretrain.pretrain(RayLink(shipped_weights=False), rigs(people=3), steps=90)
     assert ari(model, simulate(99, 20, fps=0.1, people=3)) > 0.85
 
 

@@ -1,0 +1,125 @@
+"""What else is known of a box: its detector's score, and the boxes that overlap it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sgccca.core.batch import Batch
+from sgccca.methods.raylink.tensors import Values, formula
+from sgccca.utils.segments import gather, ranges, segment_max, segment_mean, segment_sum
+
+CONTEXT_FEATURES = 8
+_DOUBLE_IOU = 0.4
+_FINEST = 0.003  # of the best score: what a deficit must exceed to count for much
+
+
+class Outline(NamedTuple):
+    left: Tensor  # pixels
+    top: Tensor
+    right: Tensor
+    bottom: Tensor
+    foot_slope: Tensor  # the lower, the nearer
+    deficit: Tensor  # its `score_deficit`
+
+
+class Overlaps(NamedTuple):
+    """Each is from 0 to 1, and is the most that any other box of the picture gives."""
+
+    covered: Tensor  # the share of the box that lies within a nearer one
+    left: Tensor  # that share, if the nearer box is to its left
+    right: Tensor
+    same_head: Tensor  # that share, if the two begin at one height
+    beaten: Tensor  # the IoU with a box of higher score, or else of larger area
+    beats: Tensor  # the IoU with any other
+
+
+def box_context(batch: Batch, foot_slope: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """[N] the side from which each box is covered, and its `CONTEXT_FEATURES`."""
+    deficit = _deficits(batch)
+    outlines = torch.cat([batch.box.T, foot_slope[None], deficit[None]])
+    pairs = _side_by_side(batch)
+    both = gather(outlines, pairs)
+    tie = both.new_tensor([[-1.0], [1.0]])
+    found = torch.stack(overlaps(Outline(*both), Outline(*both.flip(1)), tie)).flatten(1)
+    most = found.new_zeros(len(found), len(batch))
+    most.scatter_reduce_(1, pairs.flatten().expand_as(found), found, "amax")
+    usual = segment_mean(log_deficit(deficit), batch.scene, batch.num_scenes)[batch.scene]
+    company = segment_sum(1 - deficit, batch.view, batch.num_views)[batch.view]
+    return context_features(most.unbind(), deficit, usual, company)
+
+
+def doubled(batch: Batch, false: Tensor) -> Tensor:
+    """[N] the `false` boxes that lie on a true one. Only the loss may know."""
+    pairs = _side_by_side(batch)
+    both = gather(torch.cat([batch.box.T, batch.box.new_zeros(2, len(batch))]), pairs)
+    found = overlaps(Outline(*both), Outline(*both.flip(1)), both[-1])
+    on_true = (found.beaten + found.beats > _DOUBLE_IOU) & ~false[pairs.flip(0)]
+    return false & (torch.bincount(pairs[on_true], minlength=len(batch)) > 0)
+
+
+@formula
+def score_deficit(score: Tensor, highest: Tensor, lowest: Tensor) -> Tensor:
+    """From 0 to 1: how far a score is below its scene's highest. Without a score it is 0.
+
+    So a constant score is no evidence, and percentages are as good as probabilities.
+    """
+    span = torch.clamp_min(highest - torch.clamp_max(lowest, 0.0), 1e-30)
+    return torch.nan_to_num((highest - score) / span)
+
+
+@formula
+def log_deficit(deficit: Tensor) -> Tensor:
+    return torch.log(deficit / _FINEST + 1) / 3
+
+
+@formula
+def overlaps(own: Outline, other: Outline, tie: Tensor) -> Overlaps:
+    """What one other box means for this one. Of equal boxes, that with a negative `tie` wins."""
+    wide = torch.minimum(own.right, other.right) - torch.maximum(own.left, other.left)
+    tall = torch.minimum(own.bottom, other.bottom) - torch.maximum(own.top, other.top)
+    common = torch.clamp_min(wide, 0.0) * torch.clamp_min(tall, 0.0)
+    width = torch.clamp_min(own.right - own.left, 1e-6)
+    height = torch.clamp_min(own.bottom - own.top, 1e-6)
+    area, other_area = width * height, (other.right - other.left) * (other.bottom - other.top)
+    nearer = torch.clamp(0.5 + 40 * (own.foot_slope - other.foot_slope), 0.0, 1.0)
+    covered = nearer * common / area
+    aside = torch.clamp(2 * (other.left + other.right - own.left - own.right) / width, -1.0, 1.0)
+    level = torch.clamp_min(1 - 8 * abs(own.top - other.top) / height, 0.0)
+    iou = common / torch.maximum(area + other_area - common, area)
+    smaller = torch.clamp(100 * (other_area - area) / (other_area + area) + tie, -1.0, 1.0)
+    worse = torch.clamp(0.5 + 0.5 * smaller + 1e4 * (own.deficit - other.deficit), 0.0, 1.0)
+    beaten = worse * iou
+    return Overlaps(
+        covered, -aside * covered, aside * covered, level * covered, beaten, iou - beaten
+    )
+
+
+@formula
+def context_features(most: Values, deficit: Tensor, usual: Tensor, company: Tensor) -> tuple:
+    """From `Overlaps`, the scene's mean `log_deficit`, and the picture's sum of 1 − deficit."""
+    covered, left, right, same_head, beaten, beats = most
+    scores = 3 * deficit, log_deficit(deficit), usual
+    sparse = 4 / torch.sqrt(company + 1) - 1.5
+    return left - right, (2 * covered, 2 * same_head, 2 * beaten, 2 * beats, *scores, sparse)
+
+
+def _deficits(batch: Batch) -> Tensor:
+    if batch.score is None:
+        return batch.box.new_zeros(len(batch))
+    score = batch.score.float()
+    highest, lowest = (
+        sign * segment_max((sign * score).nan_to_num(-torch.inf), batch.scene, batch.num_scenes)
+        for sign in (1, -1)
+    )
+    return score_deficit(score, highest[batch.scene], lowest[batch.scene])
+
+
+def _side_by_side(batch: Batch) -> Tensor:
+    """[2, K] the pairs of one picture that share a column of pixels; the one to the left first."""
+    edges = batch.box[:, ::2].double().div(batch.rig.size[batch.camera, :1]).atan()
+    left, right = (edges + 4 * batch.view[:, None]).T.contiguous()  # pictures end to end
+    left, order = left.sort(stable=True)
+    following = torch.arange(1, len(batch) + 1, device=left.device)
+    counts = (torch.searchsorted(left, right[order]) - following).clamp_(min=0)
+    return order[torch.stack(ranges(following, counts))]
