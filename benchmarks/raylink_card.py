@@ -4,17 +4,20 @@ import argparse
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch, Graph
-from sgccca.core.recording import FALSE_DETECTION, Recording
+from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Recording
 from sgccca.core.scenes import labelled_batches
+from sgccca.geometry.projective import foot_points
 from sgccca.io import epfl
 from sgccca.io.mvor import mvor
-from sgccca.io.terrace_video import terrace_video
+from sgccca.io.terrace_video import terrace_detr, terrace_video
 from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections
 from sgccca.methods import Method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
@@ -24,27 +27,97 @@ from sgccca.methods.raylink.pairs import RayGraph, ray_graph
 from sgccca.methods.raylink.pretrain import mean_ari, pretrain, simulated_rigs
 from sgccca.methods.raylink.rays import Ray, cast_rays, information
 from sgccca.metrics.assignment import AssignmentMetrics
-from sgccca.metrics.clustering import ClusteringMetrics
+from sgccca.metrics.clustering import clustering_scores
+from sgccca.metrics.tracking import box_iou
 from sgccca.ops.graphs import connected_components, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 from sgccca.utils.files import data_root
 from sgccca.utils.segments import segment_mean
 
 Row = Sequence[str | float]
+_EPFL = "Basketball", "Laboratory", "Terrace"
 _BANDS = 10  # of confidence, equally wide
 _TWIN_STEPS, _TWIN_RIGS = 600, 300
+_RELEASED = Path(__file__).parents[1] / "tests/formats/1/raylink.safetensors"  # version 0.1's
 
 
 def accuracy() -> Iterator[Row]:
-    """Both methods' own groups, and what RayLink's pruning and confidence are worth."""
+    """Each method's own groups, and what RayLink's pruning and confidence are worth."""
     yield (
-        *("Set", "ARI", "Hungarian's", "ACC", "Hungarian's"),
+        *("Set", "ARI", "Version 0.1's", "Hungarian's", "ACC", "Version 0.1's", "Hungarian's"),
         *("Pairs scored", "True pairs pruned", "Confidence", "Right", "ECE"),
     )
     for name, recording in _sets().items():
-        ours, theirs = _run(RayLink.pretrained(), recording), _run(IteratedHungarian(), recording)
-        scores = [score(answers) for score in (_ari, _acc) for answers in (ours, theirs)]
-        yield name, *scores, *_pruning(ours), *_calibration(ours)
+        runs = [_run(method, recording) for method in _methods()]
+        scores = [score(answers) for score in (_ari, _acc) for answers in runs]
+        yield name, *scores, *_pruning(runs[0]), *_calibration(runs[0])
+
+
+def detector() -> Iterator[Row]:
+    """What scores and false boxes do, and how much of the error is in the labels."""
+    yield (
+        "ARI, Terrace-detr",
+        "True boxes, all frames",
+        "True boxes, test",
+        "Clear boxes, test",
+        "All boxes, test",
+    )
+    every, (ours, released, hungarian) = terrace_detr(data_root()), _methods()
+    assert every.identity is not None
+    runs: dict[str, tuple[Method, Recording]] = {
+        "RayLink": (ours, every),
+        "Without scores": (ours, replace(every, table=every.table.drop(columns="score"))),
+        "Without features": (ours, replace(every, embedding=None)),
+        "Given the true boxes alone": (ours, every.take(every.identity >= 0)),
+        "Given scores from 0.9 alone": (ours, every.take(every.table["score"].to_numpy() >= 0.9)),
+        "Version 0.1's weights": (released, every),
+        "Hungarian": (hungarian, every),
+    }
+    truth = terrace_video(data_root())
+    for name, (method, recording) in runs.items():
+        test = recording.at_frames(truth.frames[-231:])
+        found, clear = _run(method, test), _fits_one_person(test, truth)
+        unclear_false = [(b, a, who.where(clear[b.row], FALSE_DETECTION)) for b, a, who in found]
+        true = [_ari(answers, 0) for answers in (_run(method, recording), found, unclear_false)]
+        yield name, *true, _ari(found)
+
+
+def _fits_one_person(found: Recording, truth: Recording) -> Tensor:
+    """[rows] whether exactly one labelled box overlaps the box at an IoU of 0.5 or more."""
+    views = truth.table.groupby(["frame", "camera"]).indices
+    box, true_box = (one.table[BOX_COLUMNS].to_numpy() for one in (found, truth))
+    fits = np.zeros(len(found), int)
+    for view, rows in found.table.groupby(["frame", "camera"]).indices.items():
+        overlap = box_iou(box[rows, None], true_box[views.get(view, np.arange(0))])
+        fits[rows] = (overlap >= 0.5).sum(1)
+    return torch.from_numpy(fits == 1)
+
+
+def two_people() -> Iterator[Row]:
+    """Pairs of people from the EPFL sets, 60 rigs a row, with each camera's ground displaced."""
+    yield "ARI, two real people", "RayLink", "Version 0.1's", "Hungarian"
+    faults = {"As calibrated": (0.0, 1), "Shifted by 0.3 m": (0.3, 1), "Shifted by 0.6 m": (0.6, 1)}
+    faults |= {"Corners 0.15 m off": (0.15, 4), "Corners 0.35 m off": (0.35, 4)}
+    rng, sets = np.random.default_rng(1), [_sets()[name] for name in _EPFL]
+    for name, (metres, corners) in faults.items():
+        rigs = [_two_of(rng, recording, metres, corners) for recording in sets for _ in range(20)]
+        scenes = LabelledScenes.of(rigs)
+        yield name, *(mean_ari(method, scenes) for method in _methods())
+
+
+def _two_of(rng: np.random.Generator, whole: Recording, metres: float, corners: int) -> Recording:
+    """The corners of the walked area move together if `corners` is 1, and each alone if 4."""
+    part = whole.at_frames(rng.choice(whole.frames, 40, replace=False))
+    assert part.identity is not None
+    ground = part.rig.to_ground(foot_points(part.box), part.camera).numpy()
+    (west, south), (east, north) = np.nanquantile(ground, [0.1, 0.9], axis=0)
+    area = np.array([[west, south], [west, north], [east, north], [east, south]], np.float32)
+    moved = area + rng.normal(0, metres, (len(part.rig), corners, 2)).astype(np.float32)
+    warps = torch.tensor(np.stack([cv2.getPerspectiveTransform(area, to) for to in moved]))
+    people, boxes = part.identity.unique(return_counts=True)
+    two = people[boxes.argsort(stable=True)[-4:]][rng.permutation(4)[:2]]
+    rig = replace(part.rig, homography=warps @ part.rig.homography)
+    return replace(part, rig=rig).take(torch.isin(part.identity, two))
 
 
 def position() -> Iterator[Row]:
@@ -84,7 +157,7 @@ def appearance() -> Iterator[Row]:
 
 def limits() -> Iterator[Row]:
     """One fault at a time, on 20 simulated rigs that are otherwise mild."""
-    yield "ARI, simulated", "RayLink", "Hungarian"
+    yield "ARI, simulated", "RayLink", "Version 0.1's", "Hungarian"
     faults: dict[str, dict] = {
         "Mild": {},
         "Two cameras": {"cameras": 2},
@@ -95,10 +168,15 @@ def limits() -> Iterator[Row]:
         "A third missed, a fifth false": {"missed": 0.33, "false": 0.2},
         "One person per square metre": {"people": 50, "area": 50},
         "Cameras 9 m up, nearly overhead": {"camera_height": 9, "setback": 0.3, "zoom": 0.6},
+        "Half of the cameras overhead": {"overhead": 0.5},
+        "Half of the cameras rolled by 45°": {"rolled": 0.5, "roll": 45},
+        "Half of the cameras on their side": {"rolled": 0.5},
+        "Two people, homographies 0.6 m off": {"people": 2, "calibration_error": 0.6},
+        "Three boxes in ten doubled, no scores": {"doubled": 0.3},
     }
     for name, fault in faults.items():
         scenes = LabelledScenes.of([simulate(seed, 10, fps=0.1, **fault) for seed in range(20)])
-        yield name, mean_ari(RayLink(), scenes), mean_ari(IteratedHungarian(), scenes)
+        yield name, *(mean_ari(method, scenes) for method in _methods())
 
 
 def crowd() -> Iterator[Row]:
@@ -127,13 +205,10 @@ def ablation() -> Iterator[Row]:
         f"Rounds: {rounds}": RayLink(rounds=rounds) for rounds in range(RayLink().rounds + 1)
     }
     methods["Connected components as decoder"] = _Components()
-    training = LabelledScenes.of(simulated_rigs("train", _TWIN_RIGS))
-    validation = LabelledScenes.of(simulated_rigs("val", 10))
+    training = simulated_rigs("train", _TWIN_RIGS)
     for name, cls in (("with rays", RayLink), ("foot points only", _FootPoints)):
         torch.manual_seed(0)
-        twin = pretrain(
-            cls(shipped_weights=False, trust=1), training, validation, _TWIN_STEPS, lambda _: None
-        )
+        twin = pretrain(cls(shipped_weights=False, trust=1), training, _TWIN_STEPS)
         methods[f"{_TWIN_STEPS} steps, {name}"] = twin
     yield "ARI", *names
     for name, method in methods.items():
@@ -167,6 +242,10 @@ class _FootPoints(RayLink):
         return ray_graph(batch, plain, batch.embedding)
 
 
+def _methods() -> list[Method]:
+    return [RayLink.pretrained(), RayLink.pretrained(_RELEASED), IteratedHungarian()]
+
+
 def _last(recording: Recording, frames: int) -> Recording:
     return recording.at_frames(recording.frames[-frames:])
 
@@ -184,6 +263,7 @@ def _sets() -> dict[str, Recording]:
     detections = wildtrack_detections(root)
     sets["WILDTRACK test, detector"] = _last(detections, 40)
     sets["WILDTRACK frames 0–287, detector"] = detections.at_frames(range(288))
+    sets["Terrace-detr test"] = _last(terrace_detr(root), 231)
     return sets | {"MVOR test": _last(mvor(root), 71)}
 
 
@@ -196,11 +276,14 @@ def _run(method: Method, recording: Recording) -> Answers:
     return [(batch, method(method.connect(batch)), identity) for batch, identity in batches]
 
 
-def _ari(answers: Answers) -> float:
-    metric = ClusteringMetrics()
-    for answer in answers:
-        metric.update(*answer)
-    return float(metric.compute()["ari"])
+def _ari(answers: Answers, least: int = FALSE_DETECTION) -> float:
+    """The mean over scenes, on the boxes whose identity is at least `least`."""
+    scores = []
+    for batch, found, identity in answers:
+        kept = identity >= least
+        scenes, scene = batch.scene[kept].unique(return_inverse=True)
+        scores.append(clustering_scores(scene, identity[kept], found.cluster[kept], len(scenes)))
+    return float(torch.cat(scores)[:, 0].mean())
 
 
 def _acc(answers: Answers) -> float:
@@ -242,9 +325,8 @@ def _print(rows: Iterable[Row]) -> None:
 
 
 def main() -> None:
-    tables = {
-        table.__name__: table for table in (accuracy, position, appearance, ablation, limits, crowd)
-    }
+    every = accuracy, detector, two_people, position, appearance, ablation, limits, crowd
+    tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser("python -m benchmarks.raylink_card")
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     chosen = parser.parse_args().tables or list(tables)

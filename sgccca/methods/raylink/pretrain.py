@@ -2,9 +2,11 @@
 
 import argparse
 import logging
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,9 @@ from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.simulate import simulate
 
-_STEPS = 20_000
+_STEPS = 20_000  # of the first stage
 _RIGS = 5000
+_SECOND_STEPS, _SECOND_RIGS, _SECOND_RATE = 0.15, 0.3, 0.25  # as shares of the first stage's
 _FRAMES = 24  # of each rig, at most
 _USUAL_BOXES = 24  # in a scene. A rig with more gives fewer scenes, as their pairs cost much time
 _SCENES_PER_STEP = 40
@@ -37,16 +40,36 @@ _WARM_UP = 50  # steps
 
 
 def simulated_rigs(split: str, count: int, seed: int = 0) -> list[Recording]:
-    """Varied rigs, a third of them with features of some quality. The splits share no rig."""
-    rng = np.random.default_rng([seed, ("train", "val", "test").index(split)])
+    """Varied rigs, a third of them with features of some quality. The splits share no rig.
+
+    The split "second" is for the second stage, and half of its rigs have `_loose_boxes`.
+    """
+    rng = np.random.default_rng([seed, ("train", "val", "test", "second").index(split)])
     rigs = []
     for _ in range(count):  # at 0.1 frames a second, so that the scenes differ
         own_seed = int(rng.integers(2**62))
         quality = max(rng.uniform(-0.05, 0.6), 0) if rng.random() < 1 / 3 else None
-        rig = simulate(own_seed, _FRAMES, "varied", fps=0.1, appearance=quality)
+        loose = split == "second" and rng.random() < 0.5
+        kind = _loose_boxes(rng) if loose else {"preset": "varied"}
+        rig = simulate(own_seed, _FRAMES, fps=0.1, appearance=quality, **kind)
         frames = _FRAMES * max(len(rig) / _FRAMES / _USUAL_BOXES, 1) ** -0.6
         rigs.append(rig.at_frames(range(int(np.ceil(frames)))))
     return rigs
+
+
+def _loose_boxes(rng: np.random.Generator) -> dict[str, Any]:
+    """People who stand close, with rough boxes even when hidden, as in labelled sets.
+
+    Without these the network comes to rely on edges that are more exact than real ones.
+    """
+    kind = {"preset": "broad", "together": 0.7, "occlusion": 0, "hidden_feet": 0, "stretch": 1}
+    kind |= {"noise": rng.uniform(0.025, 0.07), "drift": rng.uniform(0, 0.2)}
+    kind |= {"calibration_error": rng.uniform(0.03, 0.2)}
+    if rng.random() < 0.6:  # a few people before low cameras
+        kind |= {"cameras": int(rng.integers(3, 6)), "people": int(rng.integers(3, 8)), "false": 0}
+        kind |= {"area": rng.uniform(40, 150), "camera_height": rng.uniform(1.8, 3)}
+        kind |= {"projection": False}
+    return kind
 
 
 def pretrain(
@@ -54,6 +77,7 @@ def pretrain(
     training: list[Recording],
     steps: int = _STEPS,
     seed: int = 0,
+    rate: float = _RATE,
     after_epoch: Callable[[int], None] = lambda step: None,
 ) -> RayLink:
     """Train in place, with a rate that falls to zero. The last weights are the result."""
@@ -61,7 +85,8 @@ def pretrain(
     def schedule(optimizer: Optimizer, total_steps: int) -> LambdaLR:
         return LambdaLR(optimizer, lambda done: min((done + 1) / _WARM_UP, 1 - done / total_steps))
 
-    module = AssociationModule(model, Header(model.name, {}, {}, {}), _Muon, schedule, seed)
+    header, optimizer = Header(model.name, {}, {}, {}), partial(_Muon, rate=rate)
+    module = AssociationModule(model.train(), header, optimizer, schedule, seed)
     data = SceneDataModule(Splits(training, [], []), model, _SCENES_PER_STEP, seed)
     progress = LambdaCallback(on_train_epoch_end=lambda run, _: after_epoch(run.global_step))
     with warnings.catch_warnings(action="ignore", category=PossibleUserWarning):
@@ -95,10 +120,10 @@ class _Muon(Optimizer):
     torch's own Muon works in bfloat16, which most processors lack and which would blur the seed.
     """
 
-    def __init__(self, parameters: Iterable[Tensor]) -> None:
+    def __init__(self, parameters: Iterable[Tensor], rate: float) -> None:
         every = list(parameters)
         matrices = [p for p in every if p.dim() == 2 and min(p.shape) > 3]
-        super().__init__(matrices, {"lr": _RATE})
+        super().__init__(matrices, {"lr": rate})
         self._momenta = [torch.zeros_like(matrix) for matrix in matrices]
         others = [p for p in every if all(p is not matrix for matrix in matrices)]
         self._adam = torch.optim.Adam(others, fused=True)
@@ -140,14 +165,20 @@ def main(words: list[str] | None = None) -> None:
     torch.set_num_threads(1)  # the order of sums, and so the weights, depend on the threads
     torch.manual_seed(options.seed)
     model = RayLink(shipped_weights=False, trust=1)
-    training = simulated_rigs("train", options.rigs, options.seed)
     validation = LabelledScenes.of(simulated_rigs("val", options.rigs // 40 + 1, options.seed))
 
     def report(step: int) -> None:
         ari, seconds = mean_ari(model, validation), time.process_time()
         print(f"step {step:,}: validation ARI {ari:.4f}, {seconds:.0f} CPU s", flush=True)
 
-    pretrain(model, training, options.steps, options.seed, report).save(options.output)
+    second = math.ceil(_SECOND_RIGS * options.rigs), math.ceil(_SECOND_STEPS * options.steps)
+    for split, rigs, steps, rate in (
+        ("train", options.rigs, options.steps, _RATE),
+        ("second", *second, _SECOND_RATE * _RATE),
+    ):
+        training = simulated_rigs(split, rigs, options.seed)
+        pretrain(model, training, steps, options.seed, rate, report)
+    model.save(options.output)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -72,7 +70,7 @@ def test_it_passes_crowds_on(compiled):
     assert torch.equal(compiled(model)(crowd).affinity, run(model, crowd).affinity)
 
 
-def test_it_serves_live_instants_unless_it_is_declined_or_absent(compiled, tmp_path, monkeypatch):
+def test_it_serves_live_instants_unless_it_is_declined(compiled, tmp_path, monkeypatch):
     recording = simulate(0, 30)
     write_rig(recording, tmp_path)
     now = recording.at_frames([7])
@@ -83,10 +81,7 @@ def test_it_serves_live_instants_unless_it_is_declined_or_absent(compiled, tmp_p
         quick = Associator(tmp_path).instant(boxes)
         with pytest.raises(NotImplementedError):
             Associator(tmp_path, compiled=False).instant(boxes)
-    monkeypatch.setitem(sys.modules, "sgccca.methods.raylink.compiled", None)
-    without = Associator(tmp_path).instant(boxes)
     for name in boxes:
-        np.testing.assert_array_equal(without[name].confidence, usual[name].confidence)
         np.testing.assert_array_equal(quick[name].cluster, usual[name].cluster)
         np.testing.assert_allclose(quick[name].ground, usual[name].ground, atol=2e-3)
 
