@@ -19,6 +19,7 @@ from sgccca.io import epfl
 from sgccca.io.mvor import mvor
 from sgccca.io.terrace_video import terrace_detr, terrace_video
 from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections
+from sgccca.lightning_modules.module import Evaluated
 from sgccca.methods import Method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink
@@ -29,7 +30,7 @@ from sgccca.methods.raylink.rays import Ray, cast_rays, information
 from sgccca.metrics.assignment import AssignmentMetrics
 from sgccca.metrics.clustering import clustering_scores
 from sgccca.metrics.tracking import box_iou
-from sgccca.ops.graphs import connected_components, same_person
+from sgccca.ops.graphs import connected_components, is_labelled, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 from sgccca.utils.files import data_root
 from sgccca.utils.segments import segment_mean
@@ -260,7 +261,9 @@ def _sets() -> dict[str, Recording]:
         "WILDTRACK test": _last(wildtrack(root), 40),
     }
     sets |= {f"{name}, noisy": spoil(recording) for name, recording in sets.items()}
-    detections = wildtrack_detections(root)
+    raw = wildtrack_detections(root)
+    sets["WILDTRACK frames 0–287, every unmatched box false"] = raw.at_frames(range(288))
+    detections = wildtrack_detections(root, clip=True, ignore_outside=True)
     sets["WILDTRACK test, detector"] = _last(detections, 40)
     sets["WILDTRACK frames 0–287, detector"] = detections.at_frames(range(288))
     sets["Terrace-detr test"] = _last(terrace_detr(root), 231)
@@ -289,7 +292,7 @@ def _ari(answers: Answers, least: int = FALSE_DETECTION) -> float:
 def _acc(answers: Answers) -> float:
     metric = AssignmentMetrics(threshold=0.5)
     for answer in answers:
-        metric.update(*answer)
+        metric.update(*Evaluated(*answer).labelled())
     return float(metric.compute()["cluster_acc"])
 
 
@@ -299,7 +302,7 @@ def _pruning(answers: Answers) -> tuple[str, str]:
         listed += found.pairs.shape[1]
         every += int(batch.scene_sizes.square().sum() - batch.view.bincount().square().sum()) // 2
         kept += int(same_person(identity, found.pairs).sum())
-        people = torch.stack([batch.scene, identity])[:, identity != FALSE_DETECTION]
+        people = torch.stack([batch.scene, identity])[:, identity >= 0]
         views = people.unique(dim=1, return_counts=True)[1]
         true += int((views * (views - 1)).sum()) // 2
     return f"{listed / every:.0%}", f"{true - kept:,} of {true:,}"
@@ -311,6 +314,8 @@ def _calibration(answers: Answers) -> tuple[float, float, float]:
         [found.confidence for _, found, _ in answers if found.confidence is not None]
     )
     right = torch.cat([exactly_right(b, found.cluster, who) for b, found, who in answers]).float()
+    known = torch.cat([is_labelled(who) for _, _, who in answers])
+    confidence, right = confidence[known], right[known]
     excess = torch.bincount((confidence * _BANDS).long().clamp(max=_BANDS - 1), confidence - right)
     return float(confidence.mean()), float(right.mean()), float(excess.abs().sum() / len(right))
 

@@ -23,7 +23,7 @@ from sgccca.methods.raylink.network import Network, Shape
 from sgccca.methods.raylink.pairs import LEGACY_PAIR_FEATURES, RayGraph, ray_graph
 from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
 from sgccca.methods.raylink.rays import cast_rays
-from sgccca.ops.graphs import same_person
+from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
 from sgccca.utils.files import write_bytes
 from sgccca.utils.precision import full_precision
@@ -161,7 +161,7 @@ class RayLink(Method):
         box_weight = batch.scene_sizes[batch.scene].float().rsqrt()
         box_weight = box_weight / box_weight.sum()
         views = batch.slot[torch.searchsorted(batch.scene, batch.scene, right=True) - 1] + 1.0
-        labelled = identity >= FALSE_DETECTION  # lower ones mark boxes that nobody judged
+        labelled = is_labelled(identity)
         doubles = doubled(batch, identity == FALSE_DETECTION)[graph.edges].sum(0)
         weight = (box_weight / views.sqrt())[graph.edges[0]] * labelled[graph.edges].all(0)
         weight = weight.where(doubles != 1, _DOUBLE_WEIGHT * weight)

@@ -90,7 +90,7 @@ def pretrain(
     data = SceneDataModule(Splits(training, [], []), model, _SCENES_PER_STEP, seed)
     progress = LambdaCallback(on_train_epoch_end=lambda run, _: after_epoch(run.global_step))
     with warnings.catch_warnings(action="ignore", category=PossibleUserWarning):
-        warnings.filterwarnings("ignore", ".*(LeafSpec|transfer_batch_to_device)")
+        warnings.filterwarnings("ignore", ".*LeafSpec")
         Trainer(
             accelerator="cpu",
             max_epochs=-1,
