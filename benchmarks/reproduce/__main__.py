@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.reproduce.page import results_page
 from benchmarks.reproduce.plan import STEPS, runs
+from benchmarks.reproduce.record import updated_record
 from benchmarks.reproduce.worker import perform
 from sgccca.io.runs import METRICS_FILE, Run, is_run
 from sgccca.metrics.clustering import CLUSTERING_KEYS
@@ -37,14 +38,16 @@ def main() -> int:
             for number, outcome in enumerate(workers.map(perform, part, repeat(arguments.runs)), 1):
                 print(f"[{number}/{len(part)}] {outcome}", flush=True)
 
-    if missing := [run for run, folder in folders.items() if not is_run(folder)]:
+    record = updated_record(arguments.runs)
+    if missing := [run for run in folders if run not in record and run.seed == 0]:
         print(f"{arguments.page} is unchanged: {len(missing)} runs have no result yet")
-        return int(any(run in wanted for run in missing))
-    done = {run: Run.read(folder) for run, folder in folders.items()}
-    write_text(arguments.page, results_page({run: one.metrics for run, one in done.items()}))
-    _draw_steps([done[run] for run in STEPS], arguments.page.parent / "images" / "sgc-steps.png")
-    print(f"Wrote {arguments.page}")
-    return 0
+    else:
+        write_text(arguments.page, results_page(record))
+        print(f"Wrote {arguments.page}")
+    if {*STEPS} & {*waiting} and all(is_run(folders[run]) for run in STEPS):
+        picture = arguments.page.parent / "images" / "sgc-steps.png"
+        _draw_steps([Run.read(folders[run]) for run in STEPS], picture)
+    return int(not all(is_run(folders[run]) for run in wanted))
 
 
 def _draw_steps(study: list[Run], picture: Path) -> None:

@@ -1,151 +1,172 @@
-"""The results page, from the runs' metrics.json."""
+"""The results page, from the record of the runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from jinja2 import StrictUndefined, Template
 
+from benchmarks.reproduce import plan
 from benchmarks.reproduce.plan import LEAVE_ONE_OUT, METHODS, PERMUTATIONS, SEEDS, Run
+from benchmarks.reproduce.record import Figures
+from sgccca.metrics import paper_results
 from sgccca.metrics.clustering import CLUSTERING_KEYS
-from sgccca.metrics.names import LABELS, PAPER_COLUMNS
-from sgccca.metrics.paper_results import STRESS_TEST, quoted_clustering
+from sgccca.metrics.names import HEADLINES, LABELS, PAPER_COLUMNS
 from sgccca.report.study_table import mean_and_deviation
-from sgccca.report.text import markdown_table
 
-_Reports = Mapping[Run, Mapping[str, Any]]
+_Record = Mapping[Run, Figures]
 
-_BASELINES = ("distance", "iterated_hungarian")
-_WITH_INTERVAL = ("ari", "ap", "acc", "group_f1")
-_FAMILY_COLUMNS = (
-    *_WITH_INTERVAL,
-    "cluster_acc",
-    "cycle_consistency",
-    "conflict_rate",
-    "scene_accuracy",
-)
+_FAMILIES = tuple(HEADLINES.values())
+_LEAST_GAIN = 0.01
+_ABLATIONS = {
+    "raw": "No transform",
+    "no_dustbin": "No dustbin, τ fitted (Table 2)",
+    "tau_only": "Only τ fitted (Tables 2 and 3)",
+    "gamma_only": "Only γ fitted (Table 3)",
+    "drift_loss_only": "Only the drift loss (Table 4)",
+    "rank_loss_only": "Only the rank loss (Table 4)",
+    "transformed": "The whole stress test",
+}
 
 
-def results_page(reports: _Reports) -> str:
+def results_page(record: _Record) -> str:
     source = Path(__file__).with_name("results.md.jinja").read_text(encoding="utf-8")
     template = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
     return template.render(
-        overview=_overview(reports),
-        published=_published(reports),
-        leave_one_out=_leave_one_out(reports),
-        permutations=_permutations(reports),
-        sets={
-            setup: f"{_families(reports, setup)}\n{_stress(reports, setup)}" for setup in METHODS
-        },
-        schedules=_schedules(reports),
+        ari=_overview(record, "ari"),
+        idf1=_overview(record, "idf1"),
+        detector=_families(record, "terrace_detr"),
+        survival=_survival(record),
+        table_3=_table_3(record),
+        table_4=_table_4(record),
+        table_1=_table_1(record),
+        ablations=_ablations(record[plan.ABLATIONS]),
+        schedules=_schedules(),
+        has_older=any("version" in figures for figures in record.values()),
     )
 
 
-def _overview(reports: _Reports) -> str:
-    def ari(run: Run) -> str:
-        return _percent(reports[run]["test"]["ari"]) if run in reports else "–"
-
-    methods = dict.fromkeys(method for methods in METHODS.values() for method in methods)
-    rows = [[f"`{method}`", *(ari(Run(setup, method)) for setup in METHODS)] for method in methods]
-    return markdown_table(["Method", *(f"`{setup}`" for setup in METHODS)], rows)
+def _cell(figures: Figures, key: str, part: str = "test") -> str:
+    if (value := figures.get(part, {}).get(key)) is None:
+        return "–"
+    return f"{value:,}" if key == "id_switches" else _percent(value) + _mark(figures)
 
 
-def _table_3(reports: _Reports, setup: str) -> dict[str, list[str]]:
-    """The clustering metrics of one setup, by the name of the row in SGC-CCA's Table 3."""
-
-    def clustering(*runs: Run) -> list[str]:
-        tests = [reports[run]["test"] for run in runs]
-        return [mean_and_deviation([test[key] for test in tests]) for key in CLUSTERING_KEYS]
-
-    rows = {
-        "`sgc`, held out, three seeds": clustering(*(Run(setup, "sgc", s) for s in SEEDS)),
-        "`sgc`, paper's protocol": clustering(Run(setup, "sgc", protocol="paper")),
-    }
-    for method in ("sgc", "gnn_cca", "geometry_appearance"):
-        if method != "sgc":
-            rows[f"`{method}`"] = clustering(Run(setup, method))
-        quoted = quoted_clustering(method, setup).values()
-        rows[f"*`{method}`, quoted*"] = [f"*{_percent(value)}*" for value in quoted]
-    return rows | {f"`{method}`": clustering(Run(setup, method)) for method in _BASELINES}
+def _mark(figures: Figures) -> str:
+    return "†" * ("version" in figures)
 
 
-def _published(reports: _Reports) -> str:
-    tables = [_table_3(reports, setup) for setup in LEAVE_ONE_OUT]
-    ari = CLUSTERING_KEYS.index("ari")
-    names = [name for name in tables[0] if name.strip("`") not in _BASELINES]
-    return markdown_table(
-        ["Method", *(f"{setup} ({environment})" for setup, environment in LEAVE_ONE_OUT.items())],
-        [[name, *(table[name][ari] for table in tables)] for name in names],
-    )
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}"
 
 
-def _leave_one_out(reports: _Reports) -> str:
+def _overview(record: _Record, key: str) -> str:
+    setups = [s for s in METHODS if any(key in record[Run(s, m)]["test"] for m in METHODS[s])]
     rows = [
-        [setup, name, *cells]
-        for setup in LEAVE_ONE_OUT
-        for name, cells in _table_3(reports, setup).items()
+        [f"`{method}`", *(_cell(record.get(Run(setup, method), {}), key) for setup in setups)]
+        for method in dict.fromkeys(method for setup in setups for method in METHODS[setup])
     ]
-    return markdown_table(["Setup", "Method", *(LABELS[key] for key in CLUSTERING_KEYS)], rows)
+    return _table([LABELS[key], *(f"`{setup}`" for setup in setups)], rows)
 
 
-def _permutations(reports: _Reports) -> str:
-    """A baseline's clusters depend on the test environment alone."""
-    tested_in = {environment[0]: setup for setup, environment in LEAVE_ONE_OUT.items()}
-    values = {
-        setup: [
-            *(reports[Run(setup, "sgc")]["test"][key] for key in CLUSTERING_KEYS),
-            quoted_clustering("sgc", setup)["ari"],
-            *(reports[Run(tested_in[setup[-1]], method)]["test"]["ari"] for method in _BASELINES),
-        ]
-        for setup in PERMUTATIONS
+def _families(record: _Record, setup: str) -> str:
+    keys = ("ap", "acc", "cluster_acc", "ari", "group_f1", "idf1", "hota", "mota", "id_switches")
+    rows = [[f"`{m}`", *(_cell(record[Run(setup, m)], k) for k in keys)] for m in METHODS[setup]]
+    return _table(["Method", *(LABELS[key] for key in keys)], rows)
+
+
+def _survival(record: _Record) -> str:
+    """For each way of gaining a point or more in a metric, what happens to IDF1."""
+    tracked = [
+        [figures for m in methods if "idf1" in (figures := record[Run(setup, m)])["test"]]
+        for setup, methods in METHODS.items()
+    ]
+    methods = [(a["test"], b["test"]) for on in tracked for a, b in combinations(on, 2)]
+    # Methods that share their pair scores have one stress test, which counts once.
+    stress = {str(f["raw"]): (f["raw"], f["transformed"]) for on in tracked for f in on}
+    ways = {
+        "Another method": (methods + [pair[::-1] for pair in methods], _FAMILIES[:-1]),
+        "The stress test": (list(stress.values()), _FAMILIES[:2]),
     }
-    values["mean"] = [fmean(column) for column in zip(*values.values(), strict=True)]
-    headings = [*(LABELS[key] for key in CLUSTERING_KEYS), "ARI, quoted"]
-    return markdown_table(
-        ["Setup", *headings, *(f"ARI of `{method}`" for method in _BASELINES)],
-        [[setup, *map(_percent, row)] for setup, row in values.items()],
-    )
-
-
-def _families(reports: _Reports, setup: str) -> str:
-    def cell(report: Mapping[str, Any], key: str) -> str:
-        interval = report["intervals"].get(key) if key in _WITH_INTERVAL else None
-        bounds = f" ({'–'.join(map(_percent, interval))})" if interval else ""
-        return _percent(report["test"][key]) + bounds
-
     rows = []
-    for method in METHODS[setup]:
-        report = reports[Run(setup, method)]
-        cells = [cell(report, key) for key in _FAMILY_COLUMNS]
-        rows.append([f"`{method}`", report["run"]["features"], *cells])
-    return markdown_table(["Method", "Features", *(LABELS[key] for key in _FAMILY_COLUMNS)], rows)
+    for way, (pairs, keys) in ways.items():
+        for key in keys:
+            gains = [(b[key] - a[key], b["idf1"] - a["idf1"]) for a, b in pairs]
+            own, idf1 = zip(*(gain for gain in gains if gain[0] >= _LEAST_GAIN), strict=True)
+            share = f"{fmean(change > 0 for change in idf1):.0%}"
+            means = [f"{100 * fmean(changes):+.1f}" for changes in (own, idf1)]
+            rows.append([way, LABELS[key], str(len(own)), *means, share])
+    return _table(
+        ["Gain by", "In", "Cases", "Mean gain", "Mean change of IDF1", "IDF1 rises"], rows
+    )
 
 
-def _stress(reports: _Reports, setup: str) -> str:
-    def arrows(changes: Sequence[tuple[float, float]]) -> list[str]:
-        return [f"{_percent(raw)} → {_percent(transformed)}" for raw, transformed in changes]
-
-    methods: dict[tuple[str, ...], list[str]] = {}
-    for method in METHODS[setup]:
-        stress = reports[Run(setup, method)]["stress"]
-        changes = [(stress["raw"][key], stress["transformed"][key]) for key in PAPER_COLUMNS]
-        methods.setdefault(tuple(arrows(changes)), []).append(f"`{method}`")
-    rows = [[", ".join(names), *cells] for cells, names in methods.items()]
-    for name, quoted in STRESS_TEST.get(setup, {}).items():
-        rows.append([f"*{cell}*" for cell in (f"{name}, quoted", *arrows(quoted))])
-    return markdown_table(["Raw → transformed", *(LABELS[key] for key in PAPER_COLUMNS)], rows)
+def _quoted(method: str, setup: str) -> list[str]:
+    return [f"*{_percent(v)}*" for v in paper_results.quoted_clustering(method, setup).values()]
 
 
-def _schedules(reports: _Reports) -> str:
-    setups: dict[tuple[str, str], dict[str, None]] = {}
-    for run in (run for run in reports if run.schedule):
-        setups.setdefault((run.method, run.schedule), {})[run.setup] = None
+def _table_3(record: _Record) -> str:
+    def rows(setup: str) -> Iterator[list[str]]:
+        seeds = (Run(setup, "sgc", seed) for seed in SEEDS)
+        tests = [record[run]["test"] for run in seeds if run in record]
+        spread = (mean_and_deviation([test[key] for test in tests]) for key in CLUSTERING_KEYS)
+        yield [f"`sgc`, 200 epochs, {len(tests)} seed{'s' * (len(tests) > 1)}", *spread]
+        ours = {"sgc": (plan.papers_protocol(setup), ", paper's protocol")}
+        for method in ("sgc", "gnn_cca", "geometry_appearance"):
+            run, remark = ours.get(method, (Run(setup, method), ""))
+            yield [f"`{method}`{remark}", *(_cell(record[run], key) for key in CLUSTERING_KEYS)]
+            yield [f"*`{method}`, quoted*", *_quoted(method, setup)]
+
+    cells = [[setup, *row] for setup in LEAVE_ONE_OUT for row in rows(setup)]
+    return _table(["Setup", "Method", *(LABELS[key] for key in CLUSTERING_KEYS)], cells)
+
+
+def _table_4(record: _Record) -> str:
     rows = [
-        [f"`{m}`", ", ".join(names), f"`{words}`"] for (m, words), names in sorted(setups.items())
+        [s, *(_cell(record[Run(s, "sgc")], key) for key in CLUSTERING_KEYS), _quoted("sgc", s)[0]]
+        for s in PERMUTATIONS
     ]
-    return markdown_table(["Method", "Setups", "Arguments"], rows)
+    return _table(["Setup", *(LABELS[key] for key in CLUSTERING_KEYS), "ARI, quoted"], rows)
 
 
-def _percent(fraction: float | None) -> str:
-    return "undefined" if fraction is None else f"{100 * fraction:.1f}"
+def _table_1(record: _Record) -> str:
+    rows = []
+    for setup, quoted in paper_results.STRESS_TEST.items():
+        methods: dict[tuple[str, ...], list[str]] = {}
+        for method in METHODS[setup]:
+            figures = record[Run(setup, method)]
+            ends = [(figures["raw"][key], figures["transformed"][key]) for key in PAPER_COLUMNS]
+            methods.setdefault(_arrows(ends), []).append(f"`{method}`{_mark(figures)}")
+        rows += [[f"`{setup}`", ", ".join(names), *cells] for cells, names in methods.items()]
+        for name, ends in quoted.items():
+            rows.append([f"`{setup}`", *(f"*{cell}*" for cell in (name, *_arrows(ends)))])
+    return _table(["Setup", "Method", *(LABELS[key] for key in PAPER_COLUMNS)], rows)
+
+
+def _arrows(changes: list[tuple[float, float]]) -> tuple[str, ...]:
+    return tuple(f"{_percent(raw)}→{_percent(transformed)}" for raw, transformed in changes)
+
+
+def _ablations(figures: Figures) -> str:
+    rows = []
+    for part, name in _ABLATIONS.items():
+        quoted = zip(
+            paper_results.ABLATION_COLUMNS, paper_results.STRESS_ABLATIONS[part], strict=True
+        )
+        rows.append([name, *(f"{_cell(figures, k, part)} (*{_percent(v)}*)" for k, v in quoted)])
+    return _table(["Variant", *(LABELS[key] for key in paper_results.ABLATION_COLUMNS)], rows)
+
+
+def _schedules() -> str:
+    setups: dict[tuple[str, str], list[str]] = {}
+    for run in (run for run in plan.runs() if run.schedule):
+        setups.setdefault((run.method, run.schedule), []).append(run.setup)
+    rows = [[f"`{m}`", ", ".join(on), f"`{words}`"] for (m, words), on in sorted(setups.items())]
+    return _table(["Method", "Setups", "Arguments"], rows)
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    """Without padding, since the page is read rendered and its changes are read as a diff."""
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"|{'|'.join(line)}|\n" for line in lines)
