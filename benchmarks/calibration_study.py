@@ -40,7 +40,7 @@ _IN_TIME_ORDER = {  # training and validation frames; the rest are for testing
 
 
 def main() -> None:
-    parts = {"real": _real, "spoilt": _spoilt, "offsets": _offsets, "simulated": _simulated}
+    parts = {"real": _real, "degraded": _degraded, "offsets": _offsets, "simulated": _simulated}
     parser = argparse.ArgumentParser("python -m benchmarks.calibration_study")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--rigs", type=int, default=200, help="simulated ones with enough overlap")
@@ -77,15 +77,15 @@ def _real(_: argparse.Namespace) -> Iterator[str]:
         yield f"| {recording.name} | {' | '.join(cells)} | {quality:.2f}{note} | {seconds:.1f} |"
 
 
-def _spoilt(_: argparse.Namespace) -> Iterator[str]:
+def _degraded(_: argparse.Namespace) -> Iterator[str]:
     recording = epfl.terrace(data_root())
-    yield "| Seed | Unspoilt | Spoilt | Refined |"
+    yield "| Seed | As published | Degraded | Refined |"
     yield "|--:|--:|--:|--:|"
-    unspoilt = _ari(recording, recording.rig)
+    published = _ari(recording, recording.rig)
     for seed in range(5):
         poor = spoil_homographies(recording, 1.0, seed)
         refined = complete_rig(calibrate(poor, refine=True))
-        scores = unspoilt, _ari(recording, poor.rig), _ari(recording, refined)
+        scores = published, _ari(recording, poor.rig), _ari(recording, refined)
         yield f"| {seed} | {' | '.join(f'{100 * score:.1f}' for score in scores)} |"
 
 
@@ -147,9 +147,9 @@ def _overlapping(first_seed: int) -> Iterator[tuple[int, Simulation]]:
         recording = simulation.recording
         assert recording.identity is not None
         people = recording.table.assign(person=recording.identity.numpy()).query("person >= 0")
-        sighting = people.groupby(["frame", "person"]).ngroup().to_numpy()
+        visit = people.groupby(["frame", "person"]).ngroup().to_numpy()
         seen = np.zeros((len(people), len(recording.rig)))
-        seen[sighting, people["camera"]] = 1
+        seen[visit, people["camera"]] = 1
         if connected_components(seen.T @ seen >= _SHARED_SECONDS * fps)[0] == 1:
             yield seed, simulation
 

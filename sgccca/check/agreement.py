@@ -126,7 +126,7 @@ def _none(probe: View, independent: float) -> Agreement:
     return Agreement.of(np.zeros((len(SHIFTS), len(probe))), np.zeros(len(probe)), independent)
 
 
-def spoilt_by_hidden_feet(views: Sequence[View], typical: float) -> bool:
+def degraded_by_hidden_feet(views: Sequence[View], typical: float) -> bool:
     """Whether many boxes lack their legs, and the `typical` quality shows that it matters.
 
     Each camera then puts everybody metres too far away, however well it is calibrated.

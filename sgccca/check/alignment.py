@@ -12,10 +12,10 @@ from scipy.ndimage import uniform_filter
 from sgccca.check.agreement import (
     LOOSE,
     agreement,
+    degraded_by_hidden_feet,
     pair_scores,
     probe_of,
     rotated_frames,
-    spoilt_by_hidden_feet,
 )
 from sgccca.check.views import Correction, View
 from sgccca.geometry.person import PERSON_HEIGHT
@@ -48,7 +48,7 @@ def frame_corrections(
         return
     unit = float(np.median([partner.height for partner in partners]))
     apart = agreement(sample, partners, 200, np.inf).shared < 0.05
-    legless = spoilt_by_hidden_feet([sample, *partners], typical)
+    legless = degraded_by_hidden_feet([sample, *partners], typical)
     for matrix in _similarities(sample, partners, unit):
         moves = abs(sample.moved(matrix).ground - sample.ground)
         distance = float(np.nanmedian(np.append(moves, 0))) / unit

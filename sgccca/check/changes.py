@@ -48,7 +48,7 @@ class Lapse(NamedTuple):
 
     @property
     def harmful(self) -> bool:
-        return self.errors > 3 and self.ratio < 0.6 and self.outside.quality > FAIR
+        return self.errors > 4 and self.ratio < 0.6 and self.outside.quality > FAIR
 
     def covers(self, view: View) -> np.ndarray:
         return (view.frame >= self.first) & (view.frame <= self.last)
@@ -59,8 +59,12 @@ def own_lapse(rig: RigAgreement, name: str) -> Lapse | None:
     if not (lapse := _find_lapse(rig.probes[name], rig.overall[name])):
         return None
     within = lapse.covers(rig.probes[name])
-    confirming = (pair for pair in rig.pairs[name].values() if pair.significant)
-    ratios = [p.among(within).quality / max(p.among(~within).quality, 0.1) for p in confirming]
+    sides = ((pair.among(within), pair.among(~within)) for pair in rig.pairs[name].values())
+    ratios = [
+        a.quality / b.quality
+        for a, b in sides
+        if b.quality > 0.5 and a.evidence > 2 * _MIN_EVIDENCE
+    ]
     if ratios and min(ratios) < 0.25 and max(ratios) > _WORSE:  # some partners have gone with it
         return lapse
     totals = np.zeros((2, 2))  # gain and room, within the lapse and outside it
@@ -93,7 +97,7 @@ def _find_lapse(probe: View, found: Agreement) -> Lapse | None:
     if min(within.evidence, outside.evidence) < _MIN_EVIDENCE or not outside.significant:
         return None
     lapse = Lapse(int(first), int(last), within, outside)
-    return lapse if lapse.errors > 2 else None
+    return lapse if lapse.errors > 2.5 else None
 
 
 def knocks(

@@ -12,15 +12,15 @@ from sgccca.check.diagnosis import Diagnosis
 from sgccca.check.findings import CameraStatus, Findings, Problem, Timing
 from sgccca.check.views import View, views_of
 from sgccca.core.recording import Recording
-from sgccca.core.trust import doubted, people
+from sgccca.core.trust import has_low_score, people
 from sgccca.core.upright import upright
 from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import Detections, identities, read_rig, read_rig_config
 
 _CLOCKS = ("time_offset", "time_slip", "frame_rate", "counter_restart")
 _OF_THE_GROUND = {"ground_frame", "no_agreement", "no_overlap", "wrong_unit"}
-_MANY_DOUBTED = 0.1  # share of boxes
-_UNCONFIRMED = 0.7  # the doubted boxes' agreement over that of the others
+_MANY_LOW = 0.1  # share of boxes
+_UNCONFIRMED = 0.7  # the agreement of boxes with a low score, over that of the others
 
 
 def check(recording: Recording, *, timed: bool = False) -> Findings:
@@ -97,7 +97,7 @@ class _Check:
 
     def __init__(self, recording: Recording, timed: bool, whole: bool, thorough: bool) -> None:
         self._recording = recording = upright(people(recording))
-        self._doubted, self._diagnosis = doubted(recording), None
+        self._low_score, self._diagnosis = has_low_score(recording), None
         self.advice: list[Problem] = []
         views = every = views_of(recording)
         fix = "give it a homography, or K, R and t, or run sgccca calibrate"
@@ -108,13 +108,13 @@ class _Check:
         if blocking := stamps or tables.frozen(views, timing):
             self.problems += blocking
             return
-        doubled = tables.doubled_boxes(views, scored=bool(self._doubted.any()))
+        doubled = tables.doubled_boxes(views, scored=bool(self._low_score.any()))
         self.problems += doubled
         if not (doubled or timed) and (restarts := tables.restarted_counters(recording)):
             self.problems += [restarts[0].shared()] if len(restarts) == len(views) > 1 else restarts
             return
-        if self._doubted.any():
-            views = views_of(recording.take(~self._doubted))
+        if self._low_score.any():
+            views = views_of(recording.take(~self._low_score))
         if judged := [view for view in views if view.calibrated and len(view)]:
             self._diagnosis = diagnosis = Diagnosis(judged, timing, thorough)
             self.problems += diagnosis.problems.values()
@@ -155,10 +155,10 @@ class _Check:
 
     def raw_boxes(self) -> Problem | None:
         """If many boxes have a low score, and other cameras confirm them less than the rest."""
-        share, diagnosis = self._doubted.mean() if len(self._doubted) else 0, self._diagnosis
-        if share < _MANY_DOUBTED or not diagnosis or self.problems:
+        share, diagnosis = self._low_score.mean() if len(self._low_score) else 0, self._diagnosis
+        if share < _MANY_LOW or not diagnosis or self.problems:
             return None
-        rig, low = diagnosis.rig, views_of(self._recording.take(self._doubted))
+        rig, low = diagnosis.rig, views_of(self._recording.take(self._low_score))
         views: list[View] = [view for view in low if len(view) and view.name in rig.views][:8]
         theirs = [agreement(v, rig.near(v, rig.views), BOXES // 2, np.inf).quality for v in views]
         usual = [rig.overall[view.name].quality for view in views]

@@ -18,10 +18,10 @@ from sgccca.check.agreement import (
     Agreement,
     RigAgreement,
     agreement,
+    degraded_by_hidden_feet,
     quick_excess,
-    spoilt_by_hidden_feet,
 )
-from sgccca.check.views import Correction, View, sightings
+from sgccca.check.views import Correction, View, observations
 from sgccca.core.floor import Floor, find_floor
 from sgccca.utils.arrays import thinned
 
@@ -44,12 +44,13 @@ def shared_convention(rig: RigAgreement) -> list[Correction]:
     frames = thinned(busiest.frames, _FRAMES)
     views = [sample for view in others[:_CAMERAS] if len(sample := view.at_frames(frames))]
     counts = [rig.independent(view.name) for view in views]
-    quality = np.median([rig.overall[view.name].quality for view in views])
+    qualities = [rig.overall[view.name].quality for view in views]
+    quality = float(np.median(qualities))
 
     candidates = [(fault, TIGHT, True) for fault in faults.subtle_faults()]
     # Any floor that is sought anew flatters boxes without legs.
-    excused = spoilt_by_hidden_feet(views, quality) and rig.qualities()
-    if quality < _SOUND and len(views) > 1 and not excused:
+    excused = degraded_by_hidden_feet(views, quality) and rig.qualities()
+    if quality < _SOUND and min(qualities) < FAIR and len(views) > 1 and not excused:
         gross = [(fault, True) for fault in (*faults.gross_faults(), *faults.subtle_faults())]
         if quality < FAIR / 2:
             gross += [(fault, False) for fault in faults.resolution_faults(busiest.size)]
@@ -88,7 +89,7 @@ def _undone(
     prior = next((c.prior for c in corrections if c), 0.0)
     floor = None
     if prior and refloor and all(corrections) and all(view.has_projection for view in views):
-        floor = find_floor(*sightings(corrected))
+        floor = find_floor(*observations(corrected))
     return [_on(view, floor) for view in corrected], prior, floor
 
 

@@ -19,12 +19,12 @@ from sgccca.check.agreement import (
     Agreement,
     RigAgreement,
     agreement,
+    degraded_by_hidden_feet,
     quick_excess,
-    spoilt_by_hidden_feet,
 )
 from sgccca.check.alignment import ROUGH, frame_corrections
 from sgccca.check.conventions import alike, shared_convention
-from sgccca.check.disagreement import CHANCE, PLENTY
+from sgccca.check.disagreement import PLENTY
 from sgccca.check.findings import CameraStatus, Problem, Timing
 from sgccca.check.roughness import Warped, refining_advice
 from sgccca.check.views import Correction, View
@@ -36,11 +36,12 @@ _SUSPECTS, _ROUNDS = 4, 6  # examined together, and how often
 _PARTNERS = 4  # of a camera, for its clock
 _OFTEN_LEGLESS, _OFTEN_OUTSIDE = 0.25, 0.05  # shares of boxes
 _MIN_EVIDENCE = 5  # independent boxes, to try corrections
-_MIN_QUALITY = 0.15  # below which no correction has put a camera right
+_MIN_QUALITY = 0.15  # below which a camera is neither confirmed nor put right by a correction
 _POOR, _GOOD = 0.27, 0.75  # a quality that calls for a closer look, and that of a careful rig
-# Shares of a quality: below which a camera is a suspect; of that, below which it does real harm,
-# and below which two cameras are not linked; and which a correction must bring it to.
-_OF_THE_BEST, _HARMFUL, _UNLINKED, _OF_THE_TYPICAL = 0.65, 0.6, 0.23, 0.7
+_OF_THE_BEST = 0.65  # share of the best cameras' quality: the bar below which one is a suspect
+_HARMFUL = 0.6  # share of the bar below which a camera does real harm
+_UNLINKED = 0.23  # share of the bar below which two cameras do not count as linked
+_OF_THE_TYPICAL = 0.7  # share of the other cameras' quality that a correction must reach
 _PART_FACTOR, _PART_ERRORS = 1.7, 3.5  # by which a correction must improve the part that it changes
 _RELATIVE = ("time_offset", "time_slip", "frame_rate", "ground_frame", "camera_moved")
 _UNEXPLAINED = ("no_agreement", "no_overlap", "above_horizon")
@@ -73,7 +74,7 @@ class Diagnosis:
             self._correct_suspects()
             self._look_past_rough_calibration()
             self._compare_groups()
-            self._correct_slight_lags(list(self.rig.views) if thorough else self._doubtful())
+            self._correct_slight_lags(list(self.rig.views) if thorough else self._to_examine())
             self._describe_lapses()
         self._describe_the_rest()
 
@@ -81,7 +82,7 @@ class Diagnosis:
         found, rough = self._as_given[name], self._rough.get(name)
         quality = round(float(np.clip(found.quality, 0, 1)), 3) if found.shared else None
         now = self.rig.overall[name]
-        agrees = (now.significant or name in self._rough) and now.quality > CHANCE
+        agrees = (now.significant or name in self._rough) and now.quality > _MIN_QUALITY
         confirmed = agrees and not {name, None} & self.problems.keys()
         advice = rough and f"{rough.cause}; {rough.fix}"
         return CameraStatus(boxes, quality, confirmed, advice)
@@ -90,7 +91,7 @@ class Diagnosis:
         """Whether a fault may be there that does real harm."""
         rig = self.rig
         names = [name for name in rig.views if rig.independent(name) >= _MIN_EVIDENCE]
-        legless = spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality())
+        legless = degraded_by_hidden_feet(list(rig.samples.values()), rig.typical_quality())
         bar = max(_HARMFUL * self._bar(), 0 if legless else _POOR)
         poor = any(self._quality(name) < bar for name in names)
         harmful = any(lapse and lapse.harmful for lapse in map(self._lapse, names))
@@ -100,18 +101,16 @@ class Diagnosis:
         rig = self.rig
         for name, view in list(rig.views.items()):
             partners, memory = rig.overlapping(name, _PARTNERS), rig.memory[name]
-            if (
-                partners
-                and memory
-                and (found := lags.restart(view, partners, memory, self._timing))
-            ):
+            if not (partners and memory):
+                continue
+            if found := lags.restart(view, partners, memory, self._timing):
                 self._adopt([found])
 
     def _correct_suspects(self) -> None:
         rig = self.rig
         cleared = {name for name in rig.views if rig.independent(name) < _MIN_EVIDENCE}
         for _ in range(_ROUNDS):
-            examined = [name for name in self._doubtful() if name not in cleared][:_SUSPECTS]
+            examined = [name for name in self._to_examine() if name not in cleared][:_SUSPECTS]
             if not examined:
                 return
             if hypothesis := self._best(list(self._hypotheses(examined))):
@@ -127,7 +126,7 @@ class Diagnosis:
         bar, names = self._bar(), filter(self._unblamed, self.rig.views)
         return sorted((name for name in names if self._quality(name) < bar), key=self._quality)
 
-    def _doubtful(self) -> list[str]:
+    def _to_examine(self) -> list[str]:
         """The suspects, and then the cameras that do worse for a time."""
         lapsing = [name for name in filter(self._unblamed, self.rig.views) if self._lapse(name)]
         return list(dict.fromkeys(self._suspects() + sorted(lapsing, key=self._quality)))
@@ -210,11 +209,8 @@ class Diagnosis:
                 return now.quality > FAIR and self._mends_its_part(*correction.part)
             # Boxes that return into the picture are evidence in themselves.
             evident = self.rig.samples[view.name].outside > _OFTEN_OUTSIDE and view.outside < 0.005
-            if not (
-                now.excess > max(was.excess, 0) + 2 * now.error
-                if evident
-                else _doubles(view, was, now)
-            ):
+            better = now.excess > max(was.excess, 0) + 2 * now.error
+            if not (better if evident else _doubles(view, was, now)):
                 return False
         return True
 
@@ -222,7 +218,9 @@ class Diagnosis:
         rig, name = self.rig, before.name
         count = rig.independent(name) * len(before) / len(rig.views[name])
         partners = rig.overlapping(name, _PARTNERS)
-        for slack in (TOLERANCE, TIGHT) if len(before) else ():
+        # Only a second partner can tell a small change from a time in which the boxes are poor.
+        slacks = (TOLERANCE, TIGHT) if len(partners) > 1 else (TOLERANCE,)
+        for slack in slacks if len(before) else ():
             was, now = (agreement(v, partners, BOXES, count, slack) for v in (before, after))
             if now.excess > max(_PART_FACTOR * was.excess, was.excess + _PART_ERRORS * now.error):
                 return True
@@ -246,7 +244,7 @@ class Diagnosis:
                 self._adopt([correction])
                 found = self._warped()
                 break
-        if not spoilt_by_hidden_feet(list(rig.samples.values()), rig.typical_quality()):
+        if not degraded_by_hidden_feet(list(rig.samples.values()), rig.typical_quality()):
             self.advice = refining_advice(found)
         if self.advice and (name := self.advice.camera):
             alone = self._quality(name) < _MIN_QUALITY and rig.typical_quality([name]) > _GOOD
@@ -329,11 +327,8 @@ class Diagnosis:
                 self.problems[name] = problem
         self._merge_what_all_share()
         kinds = {problem.kind for problem in self.problems.values()}
-        if (
-            not self._rough
-            and kinds <= set(_UNEXPLAINED)
-            and (shared := disagreement.of_rig(rig, kinds))
-        ):
+        unexplained = not self._rough and kinds <= set(_UNEXPLAINED)
+        if unexplained and (shared := disagreement.of_rig(rig, kinds)):
             self.problems = {None: shared}
 
     def _adopt(self, hypothesis: _Hypothesis, exact: bool = False) -> None:

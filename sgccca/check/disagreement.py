@@ -10,16 +10,16 @@ from sgccca.check.agreement import (
     RigAgreement,
     agreement,
     best_scores,
-    spoilt_by_hidden_feet,
+    degraded_by_hidden_feet,
 )
 from sgccca.check.findings import Problem
 from sgccca.check.lags import MAX_LAG
-from sgccca.check.views import View, sightings
+from sgccca.check.views import View, observations
 from sgccca.core.floor import share_that_meets
 from sgccca.utils.arrays import thinned
 
 PLENTY = 30  # independent boxes, to say that something never happens
-CHANCE = 0.08  # a quality that is as good as none
+_CHANCE = 0.08  # a quality that is as good as none
 _ROUGH = 0.6  # person heights of slack, which forgive a rough calibration
 _FAR_WORSE = 0.4  # share of the other cameras' quality
 _BUSY, _CAMERAS = 120, 8  # boxes of a camera, and how many cameras stand for a whole rig
@@ -44,8 +44,8 @@ def of_camera(rig: RigAgreement, view: View, partners: list[View], rough: bool) 
             "of the rig, or add a camera in between",
         )
     poor = all(a.excess + 2 * a.error < _FAR_WORSE * typical * a.possible for a in found)
-    poor &= not (rough or spoilt_by_hidden_feet([view, *partners], typical))
-    if found[0].evidence < PLENTY or not (poor or _at_chance(view, partners, count, CHANCE)):
+    poor &= not (rough or degraded_by_hidden_feet([view, *partners], typical))
+    if found[0].evidence < PLENTY or not (poor or _at_chance(view, partners, count, _CHANCE)):
         return None
     return view.problem(
         "no_agreement",
@@ -88,9 +88,9 @@ def _at_chance(view: View, partners: list[View], independent: float, most: float
     if all(each.has_projection for each in views):  # rays can tell, with or without feet
         pairs = ([view.at_frames(frames), other.at_frames(frames)] for other in partners[:3])
         legless = view.short.mean() > _OFTEN_SHORT
-        if legless and any(share_that_meets(*sightings(pair)) for pair in pairs):
+        if legless and any(share_that_meets(*observations(pair)) for pair in pairs):
             return False
-    elif spoilt_by_hidden_feet(views, 0):
+    elif degraded_by_hidden_feet(views, 0):
         return False
     found = (agreement(view, partners, BOXES, independent, s) for s in (TOLERANCE, _ROUGH))
     return all(each.excess < 3 * each.error and each.quality < most for each in found)

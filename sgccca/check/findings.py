@@ -6,6 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+_UNCONFIRMED = (
+    "The rig is not confirmed: each camera must see people who walk where its view overlaps "
+    "another camera's.\nIf they do, and agreement is still low, try sgccca calibrate --refine."
+)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -88,9 +93,8 @@ class Findings:
         faulty = {problem.camera for problem in self.problems}
         width = max(map(len, ["camera", *self.cameras]))
         lines = [f"{'camera':{width}}  {'boxes':>9}  agreement"]
-        unconfirmed = (
-            "see below" if None in faulty or self.advice else "too little evidence to confirm it"
-        )
+        explained = None in faulty or self.advice
+        unconfirmed = "see below" if explained else "not confirmed"
         for name, status in self.cameras.items():
             share = "" if status.agreement is None else f"{status.agreement:.0%}"
             verdict = "ok" if status.confirmed else unconfirmed
@@ -105,5 +109,4 @@ class Findings:
             return "\n".join(lines)
         if self.confirmed:
             return "\n".join([*lines, "", "No fault found."])
-        needed = "people who walk where its view overlaps another camera's"
-        return "\n".join([*lines, "", f"The rig is not confirmed: each camera must see {needed}."])
+        return "\n".join([*lines, "", _UNCONFIRMED])

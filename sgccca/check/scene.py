@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgccca.check.findings import Problem
-from sgccca.check.views import View, sightings
+from sgccca.check.views import View, observations
 from sgccca.core.floor import floor_in_doubt, share_that_meets
 from sgccca.core.recording import Recording
 from sgccca.core.scale import median_height
@@ -14,6 +14,7 @@ from sgccca.utils.arrays import thinned
 _MIN_BOXES = 30
 _WIDE, _SQUARE = 0.8, 1.15  # a box's height over its width
 _STEEP = 1.0  # a camera's height over its distance, above which people too have square boxes
+_MEETING = 0.4  # share of boxes whose rays must meet, to show that the calibration is right
 _HEIGHTS = (0.77, 2.6)  # metres: from small children to nobody
 _DEGREES = (4e-6, 1e-4)  # a person's height: a degree of latitude is 111 km
 _UNITS = {
@@ -52,28 +53,22 @@ def off_the_ground(views: list[View]) -> Problem | None:
     views = [view.at_frames(frames) for view in views]
     if not all(view.has_projection and len(view) and view.legless.mean() > 0.7 for view in views):
         return None
+    if share_that_meets(*observations(views)) <= _MEETING:
+        return None
     cause = "the boxes are not whole upright people, and do not stand on the floor"
     fix = "detect whole people; for other objects, use a method that compares appearance"
-    return (
-        Problem(None, "not_people", cause, fix)
-        if share_that_meets(*sightings(views)) > 0.4
-        else None
-    )
+    return Problem(None, "not_people", cause, fix)
 
 
 def unverified_floor(recording: Recording, views: list[View]) -> Problem | None:
     """Of a lone, fully calibrated camera that does not stand upright above z = 0."""
     below = (camera_centre(recording.rig.projection)[:, 2] < 0).any()
-    if (
-        len(views) > 1
-        or not views[0].has_projection
-        or not (below or floor_in_doubt(recording.rig))
-    ):
+    alone = len(views) == 1 and views[0].has_projection
+    if not (alone and (below or floor_in_doubt(recording.rig))):
         return None
     cause = "z = 0 may not be the floor, and one camera alone cannot verify it"
-    return Problem(
-        None, "unverified_floor", cause, "add a camera, or calibrate with z = 0 on the floor"
-    )
+    fix = "add a camera, or calibrate with z = 0 on the floor"
+    return Problem(None, "unverified_floor", cause, fix)
 
 
 def degrees(views: list[View]) -> Problem | None:
@@ -107,13 +102,11 @@ def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
     name = min(_UNITS, key=lambda name: abs(np.log(_UNITS[name] / likely)))
     named = abs(np.log(_UNITS[name] / likely)) < 0.25
     likely = _UNITS[name] if named else float(f"{likely:.3g}")
-    number, symbol = (
-        (metres, "m")
-        if metres > 1
-        else (100 * metres, "cm")
-        if metres > 0.01
-        else (1000 * metres, "mm")
-    )
-    cause = f"with units_per_metre: {unit:g}, people are {float(f'{number:.2g}'):,g} {symbol} tall"
+    cause = f"with units_per_metre: {unit:g}, people are {_length(metres)} tall"
     fix = f"give units_per_metre: {likely:g}" + (f", for a ground in {name}" if named else "")
     return Problem(None, "wrong_unit", cause, fix, {"units_per_metre": likely})
+
+
+def _length(metres: float) -> str:
+    factor, symbol = (1, "m") if metres > 1 else (100, "cm") if metres > 0.01 else (1000, "mm")
+    return f"{float(f'{factor * metres:.2g}'):,g} {symbol}"

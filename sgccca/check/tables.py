@@ -1,6 +1,7 @@
 """Faults of the table itself, which need no calibration: doubled rows, time stamps, counters."""
 
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -17,6 +18,7 @@ _DOUBLED, _DOUBLED_WITH_SCORES = 0.07, 0.12  # shares of boxes; a raw detector d
 _MIN_BOXES, _BOXES, _MAX_PAIRS = 50, 1500, 300_000  # of a camera
 _COARSE = (60.0, 1.0, 0.1)  # seconds to which stamps may be rounded
 _SLOWEST = 15.0  # seconds between pictures in which people cannot still be in the same place
+_SMALL_UNITS = ("milliseconds", "ms"), ("microseconds", "us"), ("nanoseconds", "ns")
 _MOST_RESTARTS = 5
 _MIN_FROZEN = 20  # pictures
 _FOLLOWING = 40  # boxes, among which a person's next one lies
@@ -34,12 +36,9 @@ def doubled_boxes(views: list[View], scored: bool) -> list[Problem]:
         cause = cause if twice < 1.2 else f"{boxes} are there {twice + 1:.0f} times each"
         return Problem(camera, "doubled_boxes", cause, fix, {"share": round(twice, 3)})
 
-    if (
-        shares
-        and min(shares.values()) > limit / 2
-        and (mean := np.mean([*shares.values()])) > limit
-    ):
-        return [problem(None, float(mean), "the boxes")]
+    mean = fmean(shares.values()) if shares else 0
+    if mean > limit and min(shares.values()) > limit / 2:
+        return [problem(None, mean, "the boxes")]
     return [problem(name, s, "its boxes") for name, s in shares.items() if s > 1.5 * limit]
 
 
@@ -70,17 +69,9 @@ def frozen(views: list[View], timing: Timing) -> list[Problem]:
     for view in (view for view in views if view.name in runs):
         first, last = runs[view.name]
         pictures = np.count_nonzero((view.frames >= first) & (view.frames <= last))
-        alone = (
-            sum(start < last and first < end - (last - first) / 2 for start, end in runs.values())
-            == 1
-        )
-        crowd = np.count_nonzero(view.frame == first)
-        if (
-            pictures > max(len(view.frames) / 10, _MIN_FROZEN)
-            and crowd > 1
-            and alone
-            and len(runs) > 1
-        ):
+        lasts = pictures > max(len(view.frames) / 10, _MIN_FROZEN)
+        still = sum(start < last and (first + last) / 2 < end for start, end in runs.values())
+        if lasts and still == 1 < len(runs) and np.count_nonzero(view.frame == first) > 1:
             cause = f"its picture is frozen from {timing.at(first)} to {timing.at(last)}"
             fix = "remove its boxes of that time, and look at its stream"
             found.append(view.problem("frozen", cause, fix, from_frame=first, until_frame=last))
@@ -109,9 +100,7 @@ def time_unit_problem(recording: Recording, views: list[View]) -> Problem | None
     stays, by_chance = (_stays(busiest, step) for step in (1, len(busiest.frames) // 2))
     if stays < by_chance + 0.4:
         return None
-    unit, short = [("milliseconds", "ms"), ("microseconds", "us"), ("nanoseconds", "ns")][
-        int(np.clip(np.log10(interval / _SLOWEST) // 3, 0, 2))
-    ]
+    unit, short = _SMALL_UNITS[int(np.clip(np.log10(interval / _SLOWEST) // 3, 0, 2))]
     cause = f"the times seem to be in {unit}: people hardly move in a step of {interval:,.0f}"
     return Problem(None, "time_unit", cause, f'head the column "time ({short})", or give seconds')
 
@@ -133,24 +122,18 @@ def restarted_counters(recording: Recording) -> list[Problem]:
         pictures = [np.unique(frame[run]) for run in runs]
         crowded = all(len(r) > 1.2 * len(p) > 12 for r, p in zip(runs, pictures, strict=True))
         (before, after), (last, first) = pictures[:2], (frame[runs[0][-1]], frame[runs[1][0]])
-        ending, opening = (
-            box[runs[0][frame[runs[0]] == last]],
-            box[runs[1][frame[runs[1]] == first]],
-        )
-        walks_on = (
-            np.mean([_iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]) >= 0.5
-        )
+        ending = box[runs[0][frame[runs[0]] == last]]
+        opening = box[runs[1][frame[runs[1]] == first]]
+        goes_on = [_iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]
         unequal = abs(before[-1] - after[-1]) > 0.2 * (max(before[-1], after[-1]) - first)
-        if crowded and first <= before[:2].max() and (walks_on or unequal):
+        if crowded and first <= before[:2].max() and (np.mean(goes_on) >= 0.5 or unequal):
             problems.append(restart_problem(recording.rig.names[camera], int(last) + 1, Timing()))
-    # A counter that restarts alone ends before the others do.
     ends = table.groupby("camera")["frame"].max()
-    early = (
-        {recording.rig.names[k] for k in ends.index[ends < ends.max() - 0.05 * np.ptp(frame)]}
-        if len(table)
-        else ()
-    )
-    return problems if len(problems) == len(ends) else [p for p in problems if p.camera in early]
+    if len(problems) == len(ends):
+        return problems
+    # A counter that restarts alone ends before the others do.
+    early = {recording.rig.names[k] for k in ends.index[ends < ends.max() - 0.05 * np.ptp(frame)]}
+    return [problem for problem in problems if problem.camera in early]
 
 
 def _overlaps(view: View, frame: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -208,7 +208,7 @@ def _random_rows(rows: int, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
 
 
-def sightings(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def observations(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Projections, frames, cameras and undistorted boxes, as `core.floor` takes them."""
     boxes = [view.undistorted(view.box.reshape(-1, 2, 2)).reshape(-1, 4) for view in views]
     return (

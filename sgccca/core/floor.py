@@ -113,7 +113,7 @@ def find_floor(
         box: [N, 4] xyxy, undistorted.
         units_per_metre: If known, it tells people without legs from short ones.
     """
-    rays, candidates = _sighted(projection, frame, camera, box)
+    rays, candidates = _cast_rays(projection, frame, camera, box)
     standing = rays.standing(candidates)
     if standing >= _SURE_SHARE * candidates.boxes.sum():
         return None
@@ -148,7 +148,7 @@ def share_that_meets(
     projection: np.ndarray, frame: np.ndarray, camera: np.ndarray, box: np.ndarray
 ) -> float:
     """Of boxes as in `find_floor`: those whose rays meet above one plane, with or without feet."""
-    rays, candidates = _sighted(projection, frame, camera, box)
+    rays, candidates = _cast_rays(projection, frame, camera, box)
     return len(_people(rays, candidates)[1].score) / max(candidates.boxes.sum(), 1)
 
 
@@ -270,7 +270,7 @@ class _Rays:
         return sorted(pairs)
 
 
-def _sighted(
+def _cast_rays(
     projection: np.ndarray, frame: np.ndarray, camera: np.ndarray, box: np.ndarray
 ) -> tuple[_Rays, _Candidates]:
     known = np.isfinite(projection).all((1, 2))

@@ -200,6 +200,16 @@ def test_too_little_evidence_is_neither_a_fault_nor_a_confirmation(sound):
     assert "No fault found" not in str(findings)
 
 
+def test_cameras_that_seldom_agree_are_not_called_sound(sound):
+    rng, frames = np.random.default_rng(0), np.tile(np.arange(240), (3, 1))
+    for own in frames:
+        mixed = np.flatnonzero(rng.random(240) < 0.6)
+        own[mixed] = rng.permutation(mixed)
+    findings = check(with_table(sound, frame=frames[sound.table["camera"], sound.table["frame"]]))
+    assert findings.cameras["c1"].agreement == pytest.approx(0.12, abs=0.03)
+    assert "No fault found" not in str(findings)
+
+
 def test_a_rough_rig_is_told_to_refine_and_its_late_camera_is_found():
     rough = faults.spoil_homographies(simulate(3, 400, people=9), 0.9, 0)
     findings = check(faults.late(61)(rough, 2).recording)
