@@ -3,7 +3,7 @@
     cycle consistency = closed / all paths of matches a–b–c through three cameras
     conflict rate = components with two boxes of one camera / all with several boxes
     group F1 = 2 · exact groups / (groups + people)
-    scene accuracy = scenes whose groups are all exact / scenes
+    scene accuracy = scenes whose groups are all exact / scenes with a box
 
 Counts are summed over scenes, and 0 / 0 is NaN. See "Ranking vs. Assignment", section 7.
 """
@@ -72,5 +72,5 @@ def group_ratios(truth: Truth, group: Tensor) -> Ratios:
     perfect = torch.bincount(truth.scene[group != person], minlength=truth.num_scenes) == 0
     return {
         "group_f1": truth.ratio(truth.scene, 2 * exact, (size > 0).long() + (true_size > 0)),
-        "scene_accuracy": torch.stack([perfect, torch.ones_like(perfect)], 1).double(),
+        "scene_accuracy": truth.scene_mean(perfect),
     }

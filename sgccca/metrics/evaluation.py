@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
 from sgccca.metrics.assignment import (
@@ -102,7 +101,4 @@ def evaluate_clusters(truth: Truth, cluster: Tensor) -> Evaluation:
 
 def _clustering_ratios(truth: Truth, groups: Tensor) -> Ratios:
     columns = clustering_scores(truth.scene, truth.identity, groups, truth.num_scenes).T
-    return {
-        key: torch.stack([column, torch.ones_like(column)], 1)
-        for key, column in zip(CLUSTERING_KEYS, columns, strict=True)
-    }
+    return dict(zip(CLUSTERING_KEYS, map(truth.scene_mean, columns), strict=True))

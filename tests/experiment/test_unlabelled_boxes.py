@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, average_precision_score
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sgccca import to_batch
-from sgccca.io.runs import ANSWERS_FILE
+from sgccca.io.runs import ANSWERS_FILE, Run
 from sgccca.methods import method_class
 from sgccca.ops.graphs import link_loss, link_targets
 from sgccca.report.run_answers import read_answers
@@ -21,6 +21,22 @@ def partly_labelled():
     recording = simulate(3, frames=12, noise=0.08)
     hidden = torch.from_numpy(recording.table["x"].to_numpy() % 10 < 3)
     return replace(recording, identity=recording.identity.where(~hidden, -1 - hidden.cumsum(0)))
+
+
+def with_every_other_frame_labelled():
+    recording = simulate(3, frames=24, noise=0.08)
+    hidden = torch.from_numpy(recording.table["frame"].to_numpy() % 2 == 1)
+    return replace(recording, identity=recording.identity.where(~hidden, -1 - hidden.cumsum(0)))
+
+
+def only_those_frames():
+    return with_every_other_frame_labelled().at_frames(range(0, 24, 2))
+
+
+def words_for(reader):
+    own = f"+setup.recordings.own={{_target_:{__name__}.{reader.__name__}}}"
+    split = ["setup.split.train=1", "setup.split.val=1", "setup.split.test=2"]
+    return ["setup=mvor", "~setup.recordings.mvor", own, *split, *QUICK]
 
 
 def test_the_loss_is_the_mean_over_the_labelled_pairs():
@@ -39,10 +55,7 @@ def test_a_method_learns_nothing_where_nobody_is_labelled(name):
 
 
 def test_a_run_scores_the_labelled_boxes_of_an_answer_to_all_boxes(sgccca, tmp_path):
-    recording = partly_labelled()
-    reader = f"{{_target_:{__name__}.partly_labelled}}"
-    words = ["setup=mvor", "~setup.recordings.mvor", f"+setup.recordings.own={reader}"]
-    words += ["setup.split.train=1", "setup.split.val=1", "setup.split.test=2", *QUICK]
+    recording, words = partly_labelled(), words_for(partly_labelled)
     status, _, said = sgccca("evaluate", "method=distance", *words, f"output_dir={tmp_path}")
     assert status == 0
     assert f"{(recording.identity < -1).sum()} of {len(recording)} boxes are unlabelled" in said
@@ -64,3 +77,18 @@ def test_a_run_scores_the_labelled_boxes_of_an_answer_to_all_boxes(sgccca, tmp_p
         "evaluate", "method=distance", *words, f"output_dir={tmp_path}", "callbacks.answers=null"
     )
     assert not (tmp_path / ANSWERS_FILE).exists()
+
+
+def test_a_frame_without_a_label_does_not_count_as_perfect(sgccca, tmp_path):
+    reports = []
+    for reader in (with_every_other_frame_labelled, only_those_frames):
+        folder = tmp_path / reader.__name__
+        words = ["method=distance", *words_for(reader), f"output_dir={folder}"]
+        assert sgccca("evaluate", *words)[0] == 0
+        reports.append(metrics_of(folder))
+    found, expected = reports
+    assert expected["test"]["ari"] < 0.9
+    for key in ("ari", "v_measure", "scene_accuracy", "acc"):
+        assert found["test"][key] == pytest.approx(expected["test"][key])
+    blocks = Run.read(tmp_path / with_every_other_frame_labelled.__name__).blocks
+    assert blocks.values["ari"] == pytest.approx(expected["test"]["ari"])
