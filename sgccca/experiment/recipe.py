@@ -115,6 +115,8 @@ def _calibration(recording: Recording) -> Iterator[Tensor]:
     for matrix in (rig.homography, rig.projection):
         yield _rounded(matrix / matrix.abs().amax((1, 2), keepdim=True), 9)
     yield from (_rounded(values, 6) for values in (rig.size, rig.intrinsics, rig.distortion))
+    if rig.fisheye.any():  # so that other rigs keep the checksums that their runs stored
+        yield rig.fisheye
 
 
 def _pictures(recording: Recording) -> Iterator[bytes]:

@@ -98,3 +98,11 @@ def test_the_pictures_count_for_a_method_that_reads_them(repository, tmp_path):
     shutil.copy(pictures / "0.png", pictures / "1.png")
     after = data_checksums(splits, pictures=True)
     assert [key for key in before if before[key] != after[key]] == ["checksum of pictures"]
+
+
+def test_the_kind_of_lens_is_part_of_the_calibration():
+    rig = replace(RECORDING.rig, fisheye=torch.ones_like(RECORDING.rig.fisheye))
+    before, after = (
+        data_checksums(Splits([], [], [one])) for one in (RECORDING, replace(RECORDING, rig=rig))
+    )
+    assert [key for key in before if before[key] != after[key]] == ["checksum of calibration"]
