@@ -63,7 +63,7 @@ class CompiledRayLink:
         update = np.stack([_layer(step.update) for step in rounds])
         encoder, head = (tuple(map(_layer, mlp[::2])) for mlp in (net.encoder, net.confidence))
         running = hidden[: model.rounds], update[: model.rounds]
-        self._weights = encoder, running, head, float(model.trust), model.leniency, net.legacy
+        self._weights = encoder, running, head, float(model.trust), net.merge_bias, net.legacy
 
     def __call__(self, batch: Batch) -> Association:
         if not 0 < len(batch) <= pairs.CROWD:  # the loops run over all pairs of boxes
@@ -77,10 +77,10 @@ class CompiledRayLink:
             with full_precision():
                 similarity = (batch.embedding @ batch.embedding.T).numpy()
         slot = np.unique(camera, return_inverse=True)[1]
-        score = torch.ones(len(batch)) if batch.score is None else batch.score.float()
+        score = context.detector_scores(batch).numpy().astype(float)
         tables = [np.ascontiguousarray(table, float) for table in tables]
         ends, logit, cluster, confidence, moments, information = _associate(
-            slot, tuple(tables), score.numpy().astype(float), similarity, *self._weights
+            slot, tuple(tables), score, similarity, *self._weights
         )
         position, covariance = moments[:, :2], moments[:, 2:].reshape(-1, 2, 2)
         answer = ends, expit(logit), cluster, expit(confidence[:, 0]), position, covariance
@@ -170,12 +170,12 @@ def _box_context(slot: _Array, corners: _Array, score: _Array, seen: list) -> li
     for value in score:
         if not math.isnan(value):
             highest, lowest = max(highest, value), min(lowest, value)
-    outlines, usual, company = [], 0.0, np.zeros(slot[-1] + 1)
+    outlines, scene_mean, count = [], 0.0, np.zeros(slot[-1] + 1)
     for n, (left, top, right, bottom) in enumerate(corners):
         deficit = context.score_deficit(score[n], highest, lowest)
         outlines.append(context.Outline(left, top, right, bottom, seen[n][1].slopes[1], deficit))
-        usual += context.log_deficit(deficit) / len(slot)
-        company[slot[n]] += 1 - deficit
+        scene_mean += context.log_deficit(deficit) / len(slot)
+        count[slot[n]] += 1 - deficit
     found, most = [], np.empty(6)
     for a, own in enumerate(outlines):
         most[:] = 0
@@ -184,7 +184,7 @@ def _box_context(slot: _Array, corners: _Array, score: _Array, seen: list) -> li
                 first = own.left < other.left or (own.left == other.left and a < b)
                 for k, value in enumerate(context.overlaps(own, other, -1.0 if first else 1.0)):
                     most[k] = max(most[k], value)
-        found.append(context.context_features(most, own.deficit, usual, company[slot[a]]))
+        found.append(context.context_features(most, own.deficit, scene_mean, count[slot[a]]))
     return found
 
 
@@ -195,7 +195,7 @@ def _cast_rays(slot: _Array, tables: tuple, score: _Array, legacy: bool) -> tupl
     seen, boxes, mean = [], [], 0.0
     for n in range(len(corners)):
         camera = rays.camera_of(cameras[n])
-        seen.append((camera, rays.line_of_sight(camera, corners[n], undistorted[n], 1.0 - legacy)))
+        seen.append((camera, rays.line_of_sight(camera, corners[n], undistorted[n], legacy)))
     for robust in (False, True):
         total = weights = 0.0
         for _, sight in seen:
@@ -371,7 +371,7 @@ def _associate(
     rounds: tuple,
     confidence: tuple,
     trust: float,
-    leniency: float,
+    merge_bias: float,
     legacy: bool,
 ) -> tuple:
     boxes, features, unit = _cast_rays(slot, tables, score, legacy)
@@ -402,7 +402,7 @@ def _associate(
                 state[2 * pair + row % 2, k] += change[row, k]
             logits[pair] = state[2 * pair, 0] + state[2 * pair + 1, 0]
 
-    cluster = agglomerate(slot, ends, logits + np.float32(leniency))
+    cluster = agglomerate(slot, ends, logits + np.float32(merge_bias))
     judged = _linear(_group_features(ends, logits, cluster), confidence[0], True)
     answer = ends, logits, cluster, _linear(judged, confidence[1], False)
     return (*answer, *_positions(boxes, cluster, tables[0][0], unit))

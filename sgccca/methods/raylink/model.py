@@ -18,7 +18,7 @@ from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between, require_choice
 from sgccca.methods.base import Method
-from sgccca.methods.raylink.context import doubled
+from sgccca.methods.raylink.context import detector_scores, doubled
 from sgccca.methods.raylink.network import Network, Shape
 from sgccca.methods.raylink.pairs import LEGACY_PAIR_FEATURES, RayGraph, ray_graph
 from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
@@ -30,7 +30,8 @@ from sgccca.utils.precision import full_precision
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 PRUNED = -2.0  # the logit that the decoder assumes for a pair that was never scored
-_LENIENCY = 0.5  # a box that is torn between two people is more often right with one than alone
+# Weights in the loss. The pairs' last stage has 1.
+_EARLIER_STAGE_WEIGHT, _CONFIDENCE_WEIGHT = 0.4, 0.1
 # Of a false box's pairs, if it doubles a true one. At full weight, two equally good boxes would
 # each get a probability of a half, and often neither would join the person.
 _DOUBLE_WEIGHT = 0.4
@@ -52,7 +53,8 @@ class RayLink(Method):
     """Association from viewing rays, with weights that were learned on simulated rigs.
 
     A small network scores each close pair of rays, and revises the scores in rounds of messages.
-    Groups then merge while their summed logits are positive. docs/raylink.md has the details.
+    Groups then merge while their logits, each with a small bias, have a positive sum.
+    docs/raylink.md has the details.
 
     Args:
         shipped_weights: Start from the shipped weights, and not from random ones.
@@ -166,7 +168,8 @@ class RayLink(Method):
         weight = (box_weight / views.sqrt())[graph.edges[0]] * labelled[graph.edges].all(0)
         weight = weight.where(doubles != 1, _DOUBLE_WEIGHT * weight)
         stages = [
-            (1.0 if stage == self.rounds else 0.4) * _cross_entropy(said, truth[at], weight[at])
+            (1.0 if stage == self.rounds else _EARLIER_STAGE_WEIGHT)
+            * _cross_entropy(said, truth[at], weight[at])
             for stage, (at, said) in enumerate(predictions)
         ]
 
@@ -175,16 +178,12 @@ class RayLink(Method):
         right = exactly_right(batch, cluster, identity).float()
         return {
             "pairs": torch.stack(stages).sum(),
-            "confidence": 0.1 * _cross_entropy(confidence, right, box_weight * labelled),
+            "confidence": _CONFIDENCE_WEIGHT
+            * _cross_entropy(confidence, right, box_weight * labelled),
         }
 
-    @property
-    def leniency(self) -> float:
-        """What the decoder adds to each logit."""
-        return 0.0 if self.network.legacy else _LENIENCY
-
     def _decode(self, graph: RayGraph, logit: Tensor) -> Tensor:
-        gain = logit + self.leniency
+        gain = logit + self.network.merge_bias
         return agglomerate(graph.nodes, graph.edges, gain, average=False, unlisted=PRUNED)
 
 
@@ -203,8 +202,8 @@ class LabelledScenes(Packed):
             batch = to_batch(recording)
             if size and batch.embedding is None:  # RayLink treats zeros as no features
                 batch = replace(batch, embedding=torch.zeros(1, size).expand(len(batch), -1))
-            score = torch.ones(len(batch)) if batch.score is None else batch.score.float()
-            batch = replace(batch, score=score)  # a constant score is as good as none
+            # Joining batches drops a field that any of them lacks.
+            batch = replace(batch, score=detector_scores(batch))
             assert recording.identity is not None
             batches.append(batch)
             identities.append(recording.identity[batch.row])

@@ -24,6 +24,7 @@ from sgccca.utils.segments import gather, segment_mean
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
+_MERGE_BIAS = 0.5  # a box that is torn between two people is more often right with one than alone
 GROUP_FEATURES = 7
 
 
@@ -79,6 +80,7 @@ class Network(nn.Module):
     def __init__(self, shape: Shape, legacy: bool = False) -> None:
         super().__init__()
         self.shape, self.legacy = shape, legacy
+        self.merge_bias = 0.0 if legacy else _MERGE_BIAS  # what the decoder adds to each logit
         self.encoder = nn.Sequential(
             _BothEnds(LEGACY_PAIR_FEATURES if legacy else PAIR_FEATURES, shape.encoder_first),
             nn.ReLU(inplace=True),

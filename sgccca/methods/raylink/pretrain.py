@@ -35,29 +35,29 @@ _SECOND_STEPS, _SECOND_RIGS, _SECOND_RATE = 0.15, 0.3, 0.25  # as shares of the 
 _FRAMES = 24  # of each rig, at most
 _USUAL_BOXES = 24  # in a scene. A rig with more gives fewer scenes, as their pairs cost much time
 _SCENES_PER_STEP = 40
-_RATE = 0.007
+_RATE = 0.007  # the learning rate at its peak
 _WARM_UP = 50  # steps
 
 
 def simulated_rigs(split: str, count: int, seed: int = 0) -> list[Recording]:
     """Varied rigs, a third of them with features of some quality. The splits share no rig.
 
-    The split "second" is for the second stage, and half of its rigs have `_loose_boxes`.
+    The split "second" is for the second stage, and half of its rigs have `_rough_boxes`.
     """
     rng = np.random.default_rng([seed, ("train", "val", "test", "second").index(split)])
     rigs = []
     for _ in range(count):  # at 0.1 frames a second, so that the scenes differ
         own_seed = int(rng.integers(2**62))
         quality = max(rng.uniform(-0.05, 0.6), 0) if rng.random() < 1 / 3 else None
-        loose = split == "second" and rng.random() < 0.5
-        kind = _loose_boxes(rng) if loose else {"preset": "varied"}
+        rough = split == "second" and rng.random() < 0.5
+        kind = _rough_boxes(rng) if rough else {"preset": "varied"}
         rig = simulate(own_seed, _FRAMES, fps=0.1, appearance=quality, **kind)
         frames = _FRAMES * max(len(rig) / _FRAMES / _USUAL_BOXES, 1) ** -0.6
         rigs.append(rig.at_frames(range(int(np.ceil(frames)))))
     return rigs
 
 
-def _loose_boxes(rng: np.random.Generator) -> dict[str, Any]:
+def _rough_boxes(rng: np.random.Generator) -> dict[str, Any]:
     """People who stand close, with rough boxes even when hidden, as in labelled sets.
 
     Without these the network comes to rely on edges that are more exact than real ones.

@@ -23,6 +23,10 @@ MOST_LEAN = 0.6  # of a box's width
 TALLEST = 4.0  # metres; nobody stands so far away that their box is taller
 _GIRTH = 0.4  # a person's width over their height
 
+# Where an ellipse begins to take over from a box's edges, and over what span it does so in full.
+_LEAN_COSINE, _LEAN_SPAN = 0.954, 0.088  # from a lean of 17° in the picture to 30°
+_ELEVATION_COSINE, _ELEVATION_SPAN = 0.65, 0.15  # from 50° above the person to 60°
+
 # The network sees gain × log(size) + bias of the sizes in `cast_ray`, then its six flags, and then
 # the box's context. Weights from before format 3 are `legacy`: they see the first four flags only,
 # and take every picture to be upright.
@@ -95,7 +99,7 @@ class Rays(Packed):
 def cast_rays(batch: Batch, legacy: bool = False) -> Rays:
     centre, values = (gather(table, batch.camera) for table in camera_tables(batch.rig))
     camera, box = camera_of(values.unbind()), batch.box.T.contiguous().unbind()
-    sight = line_of_sight(camera, box, undistorted(batch).unbind(1), 1.0 - legacy)
+    sight = line_of_sight(camera, box, undistorted(batch).unbind(1), legacy)
 
     def mean_stature(weight: Tensor) -> Tensor:
         terms = torch.stack([weight * sight.log_stature, weight])
@@ -114,10 +118,10 @@ def cast_rays(batch: Batch, legacy: bool = False) -> Rays:
 
 
 @formula
-def line_of_sight(camera: Camera, box: Values, undistorted: Values, turns: float) -> Sight:
+def line_of_sight(camera: Camera, box: Values, undistorted: Values, legacy: bool) -> Sight:
     """The lines through a box's head and foot, and the range and stature that they suggest.
 
-    `turns` is 1, or 0 to take the lower edge for the feet however the camera hangs.
+    `legacy` takes the lower edge for the feet however the camera hangs.
     """
     left, top, right, bottom = undistorted
     u, v, least = (left + right) * 0.5, (top + bottom) * 0.5, 1e-3 * camera.size[1]
@@ -130,11 +134,13 @@ def line_of_sight(camera: Camera, box: Values, undistorted: Values, turns: float
     norm = torch.clamp_min(torch.hypot(down_u, down_v), 1e-6)
     down_u, down_v, shortening = down_u / norm, down_v / norm, norm * camera.pixel
 
-    # From a lean of 17° to 30°, or from 50° to 60° above, an ellipse takes over from the edges.
-    turned = torch.maximum((0.954 - down_v) / 0.088, (0.65 - shortening) / 0.15)
+    # For a rolled or overhead camera the lower edge is not the feet, so an ellipse is fitted.
+    rolled = (_LEAN_COSINE - down_v) / _LEAN_SPAN
+    overhead = (_ELEVATION_COSINE - shortening) / _ELEVATION_SPAN
     apparent = torch.hypot(shortening, _GIRTH * zenith_w)  # the ellipse's length over the stature
     length, breadth, misfit = _ellipse(wide, tall, down_v * down_v - down_u * down_u, apparent)
-    turned = turns * torch.clamp(turned, 0.0, 1.0) * (1 - misfit * (1 - camera.exact))
+    turned = torch.clamp(torch.maximum(rolled, overhead), 0.0, 1.0)
+    turned = (1.0 - legacy) * turned * (1 - misfit * (1 - camera.exact))
     half_axis = 0.5 * length * shortening / apparent
     half_u = _mix(0.5 * lean * wide, half_axis * down_u, turned)
     half_v = _mix(0.5 * tall, half_axis * down_v, turned)
@@ -180,11 +186,11 @@ def _ellipse(wide: Tensor, tall: Tensor, cosine: Tensor, apparent: Tensor) -> tu
     nothing, and a person's usual proportions stand in. The third value rises from 0 to 1 for a box
     that is too tall and narrow for this view, as when a rough homography implies a false lean.
     """
-    total, doubt = tall * tall + wide * wide, 0.3 * (1 - cosine * cosine)
-    usual = (apparent * apparent - _GIRTH**2) / (apparent * apparent + _GIRTH**2)
+    total, weight = tall * tall + wide * wide, 0.3 * (1 - cosine * cosine)  # the prior's weight
+    prior = (apparent * apparent - _GIRTH**2) / (apparent * apparent + _GIRTH**2)
     slender = (tall * tall - wide * wide) / total
-    excess = torch.clamp((slender * cosine + doubt * usual) / (cosine**2 + doubt), -0.95, 0.98)
-    misfit = torch.clamp((slender - torch.clamp_min(usual * cosine + 0.25, 0.5)) / 0.15, 0.0, 1.0)
+    excess = torch.clamp((slender * cosine + weight * prior) / (cosine**2 + weight), -0.95, 0.98)
+    misfit = torch.clamp((slender - torch.clamp_min(prior * cosine + 0.25, 0.5)) / 0.15, 0.0, 1.0)
     return torch.sqrt(0.5 * total * (1 + excess)), torch.sqrt(0.5 * total * (1 - excess)), misfit
 
 

@@ -56,6 +56,26 @@ def test_it_agrees_on_scores_overlaps_and_turned_cameras(compiled, weights):
             assert_same_answer(quick(scene), run(model, scene))
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda score: 100 * score,
+        lambda score: 10 * score - 20,
+        lambda score: 0 * score,
+        lambda score: score.shift(fill_value=np.inf),
+        lambda score: score.shift(fill_value=-np.inf),
+    ],
+    ids=["percentages", "negative", "constant", "infinite", "minus infinite"],
+)
+def test_it_agrees_on_odd_scores(compiled, odd):
+    model, recording = RayLink.pretrained(), simulate(0, 1, "detector")
+    recording.table["score"] = odd(recording.table["score"])
+    batch = to_batch(recording)
+    found = compiled(model)(batch)
+    assert found.affinity.isfinite().all()
+    assert_same_answer(found, run(model, batch))
+
+
 def test_it_runs_a_network_of_another_shape(compiled):
     torch.manual_seed(0)
     shape = {"encoder_first": 9, "state": 5, "round_hidden": 7, "rounds": 4}

@@ -114,6 +114,17 @@ def test_scores_count_only_by_comparison():
     assert all(part.isfinite().all() for part in scored(10 * table["score"] - 20)[1:3])
 
 
+@pytest.mark.parametrize("infinite", [np.inf, -np.inf])
+def test_an_infinite_score_counts_as_unknown(infinite):
+    recording = simulate(0, 2, "detector", fps=0.1)
+    table = recording.table
+    found, expected = (
+        answer(replace(recording, table=table.assign(score=table["score"].shift(fill_value=first))))
+        for first in (infinite, np.nan)
+    )
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
 def test_the_order_of_cameras_and_rows(recording):
     rng, rig = np.random.default_rng(0), recording.rig
     rows, order = rng.permutation(len(recording)), np.roll(np.arange(len(rig))[::-1], 1).copy()

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from sgccca.core.scenes import to_batch
@@ -291,6 +292,17 @@ def test_weights_load_strictly(tmp_path):
         )
         with pytest.raises(InputError, match=cause):
             RayLink.pretrained(path)
+
+
+@pytest.mark.parametrize(("weights", "version"), [(WEIGHTS, 3), (RELEASED, 2)])
+def test_saved_weights_give_the_same_answers_and_state_their_inputs(tmp_path, weights, version):
+    path, model = tmp_path / "again.safetensors", RayLink.pretrained(weights)
+    model.save(path)
+    with safe_open(path, "pt") as stored:
+        assert stored.metadata()["format"] == f"raylink {version}"
+    batch = to_batch(simulate(0, 2, "detector"))
+    before, after = (vars(one(one.connect(batch))) for one in (model, RayLink.pretrained(path)))
+    torch.testing.assert_close(after, before, rtol=0, atol=0, equal_nan=True)
 
 
 def test_the_released_weights_keep_their_inputs_and_format(tmp_path):
