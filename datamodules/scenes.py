@@ -99,7 +99,9 @@ def _without_labels(recording: Recording) -> Recording:
 class _Graphs:
     """A split's (graph, identities), in time order. Crops are large, so each step loads its own."""
 
-    def __init__(self, recordings: Sequence[Recording], method: Method, device: torch.device):
+    def __init__(
+        self, recordings: Sequence[Recording], method: Method, device: torch.device
+    ) -> None:
         self._crop_size = method.crop_size if "crops" in method.needs else None
         with torch.no_grad():
             self._steps = [

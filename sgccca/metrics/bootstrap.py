@@ -17,10 +17,10 @@ from sgccca.utils.segments import segment_sum
 
 CONFIDENCE = 0.95
 MOST_BLOCKS = 1000
+FEWEST_BLOCKS = 3  # for an interval
+ROUNDING = 1e-12  # a smaller difference counts as none
 _RESAMPLES = 2000
 _DEFAULT_BLOCKS = 20
-_FEWEST_BLOCKS = 3
-_ROUNDING = 1e-12
 _LEVELS = 400  # of the precision-recall curve, at equal steps of recall
 
 
@@ -107,7 +107,7 @@ def paired_difference(
         before, after = first.values[key] or 0, second.values[key] or 0  # defined, if resampled
         interval = _interval(second.resampled[key] - draws, len(first))
         verdict = "unclear"
-        if interval and (interval[0] > _ROUNDING or interval[1] < -_ROUNDING):
+        if interval and (interval[0] > ROUNDING or interval[1] < -ROUNDING):
             verdict = "better" if (interval[0] > 0) != (key in LOWER_IS_BETTER) else "worse"
         differences[key] = {"difference": after - before, "interval": interval, "verdict": verdict}
     return differences
@@ -115,7 +115,7 @@ def paired_difference(
 
 def _interval(draws: Tensor, blocks: int) -> list[float] | None:
     """Percentiles, moved outwards as Student's t would have them, since blocks are few."""
-    if blocks < _FEWEST_BLOCKS or draws.isnan().all():
+    if blocks < FEWEST_BLOCKS or draws.isnan().all():
         return None
     quantile = (blocks / (blocks - 1)) ** 0.5 * stdtrit(blocks - 1, (1 + CONFIDENCE) / 2)
     tail = float(ndtr(-quantile))

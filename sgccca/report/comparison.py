@@ -15,7 +15,7 @@ import torch
 from scipy.special import stdtrit
 
 from sgccca.errors import InputError, require_choice, warn
-from sgccca.metrics.bootstrap import CONFIDENCE
+from sgccca.metrics.bootstrap import CONFIDENCE, FEWEST_BLOCKS, ROUNDING
 from sgccca.metrics.names import LABELS, LOWER_IS_BETTER
 from sgccca.report.study import Group, gather, with_settings
 from sgccca.report.text import change_columns, metric_table, variant_table
@@ -23,9 +23,7 @@ from sgccca.report.text import change_columns, metric_table, variant_table
 TOO_FEW_SEEDS = "too few seeds"
 _NO_INTERVAL = "unclear, since there is no interval to judge it by."
 _ANSWER_METRICS = ("cluster_acc", "ari", "acc", "ap")  # the first that all runs have decides
-_FEWEST_BLOCKS = 3
 _ENOUGH_SEEDS = 3
-_ROUNDING = 1e-12
 _SIDES = ("first", "second")
 _SENTENCES = {
     "better": "the second is better, beyond the luck of frames and seeds.",
@@ -56,11 +54,11 @@ def difference(pairs: Sequence[Pair], key: str) -> dict[str, Any]:
     if (frames := _frame_terms(pairs, key)) is not None:
         terms = [*frames, *(term for side in sides for term in _seed_terms(side, key))]
         variance, reach = sum(part for part, _ in terms), 0.0
-        if variance > _ROUNDING**2:
+        if variance > ROUNDING**2:
             freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in terms)
             reach = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * variance**0.5
         interval = [change - reach, change + reach]
-        if abs(change) > reach + _ROUNDING:
+        if abs(change) > reach + ROUNDING:
             verdict = "better" if (change > 0) != (key in LOWER_IS_BETTER) else "worse"
             if any(g.depends_on_seed and len(g.values(key)) < 2 for side in sides for g in side):
                 verdict = TOO_FEW_SEEDS
@@ -86,7 +84,7 @@ def _frame_terms(pairs: Sequence[Pair], key: str) -> list[_Term] | None:
                     total = total + sign * blocks.resampled[key] / len(seeds) / len(pairs)
                     counts.add(len(blocks))
         count, draws = counts.pop(), total[total.isfinite()]
-        if counts or count < _FEWEST_BLOCKS or len(draws) < 2:
+        if counts or count < FEWEST_BLOCKS or len(draws) < 2:
             return None
         terms.append((float(draws.var()) * count / (count - 1), count - 1))
     return terms
@@ -175,7 +173,7 @@ class StudyComparison:
             yield "The setups disagree: the second is better on some and worse on others."
         if any(found["interval"] is None for found in self.overall.values()):
             yield (
-                f"An interval needs the same {_FEWEST_BLOCKS} or more blocks of frames in every "
+                f"An interval needs the same {FEWEST_BLOCKS} or more blocks of frames in every "
                 "run, and a metric that adds up over them; the tracking metrics do not."
             )
 

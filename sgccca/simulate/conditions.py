@@ -68,8 +68,8 @@ class Conditions:
     score_noise: float = 0.0  # added to those logits, for each box and for each camera
     score_floor: float = 0.3  # the least score that the detector reports
 
-    overhead: float = 0.0  # share of cameras that hang above the people and look down
-    rolled: float = 0.0  # share of cameras that are turned about their optical axis
+    overhead: float = 0.0  # share of cameras, rounded up, that hang above the people and look down
+    rolled: float = 0.0  # share of cameras, rounded up, that are turned about their optical axis
     roll: float = 90.0  # degrees by which they are turned, to either side
 
     def __post_init__(self) -> None:
@@ -115,7 +115,7 @@ def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> C
 
 def _broad(rng: Generator) -> Conditions:
     """Anything from an operating room to a car park."""
-    spread, sometimes = partial(_spread, rng), partial(_sometimes, rng)
+    spread, sometimes = partial(_log_uniform, rng), partial(_sometimes, rng)
     furnished = rng.random() < 0.15  # a room in which desks or shelves hide most legs
     projection = rng.random() < (0.85 if furnished else 0.3)
     radius = spread(1.2, 4) if furnished else spread(2, 16)
@@ -151,7 +151,7 @@ def _broad(rng: Generator) -> Conditions:
 
 def _varied(rng: Generator) -> Conditions:
     """A broad rig, often with a real detector, and at times with odd cameras or very few people."""
-    spread, sometimes = partial(_spread, rng), partial(_sometimes, rng)
+    spread, sometimes = partial(_log_uniform, rng), partial(_sometimes, rng)
     rig = _broad(rng)
     furnished, kind = rig.hidden_feet >= 0.4, rng.random()
     if kind < 0.06:
@@ -196,7 +196,7 @@ def _varied(rng: Generator) -> Conditions:
     )
 
 
-def _spread(rng: Generator, low: float, high: float) -> float:
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 

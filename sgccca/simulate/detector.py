@@ -80,8 +80,8 @@ def detect(
     if mistakes:
         boxes = with_mistakes(every, found, covered, front, own_stream(), conditions)
     if conditions.fragments:
-        hard = np.maximum(covered, 1 - inside[seen])
-        pieces = [fragments(whole, hard, own_stream(), conditions.fragments / 2) for _ in range(2)]
+        unseen, rate = np.maximum(covered, 1 - inside[seen]), conditions.fragments / 2
+        pieces = [fragments(whole, unseen, own_stream(), rate) for _ in range(2)]  # up to two each
         boxes = Boxes.concatenate([boxes, *pieces])
     if conditions.clutter and len(box):
         things = clutter(rng.spawn(1)[0], every, conditions)
@@ -150,11 +150,8 @@ def _occlusion(
     in_front = np.arange(len(order)) - nearest
     back, front = (order[rows.numpy()] for rows in ranges(*map(torch.tensor, (nearest, in_front))))
     low, high = np.maximum(box[back, :2], box[front, :2]), np.minimum(box[back, 2:], box[front, 2:])
-    common, covered, occluder = (
-        area(np.hstack([low, high])),
-        np.zeros(len(box)),
-        np.arange(len(box)),
-    )
+    common = area(np.hstack([low, high]))
+    covered, occluder = np.zeros(len(box)), np.arange(len(box))
     np.maximum.at(covered, back, common)
     most = common == covered[back]
     occluder[back[most]] = front[most]

@@ -23,7 +23,8 @@ _CLEAR, _COVERED = np.array([6.5, 0.85]), np.array([3.5, 2.3])
 _DOUBLED, _MERGED, _FALSE = (-0.8, 1.7), (2.0, 3.0), (0.2, 2.6)
 _LEAST_OVERLAP = 0.25  # of two people who may get one box, as a share of the farther one's
 _LEAST_FIT = 0.5  # the IoU from which a box may stand for someone whom it was not drawn around
-_OWN, _FIRST = 0.25, 0.05  # added to the IoU of a box drawn around that person, and of their first
+_OWN_BONUS = 0.25  # added to the IoU of any box that was drawn around that person
+_TRUE_BONUS = 0.05  # added again for the one of those that has their identity already
 _CLUTTER_SEEN = 0.7  # the most of its frames in which a person-like thing is detected
 _LONGEST_CLUTTER = 100.0  # seconds for which it is there; the shortest is 1
 
@@ -59,8 +60,8 @@ def with_mistakes(
     """
     real, rows = boxes.person >= 0, np.arange(len(found))
     size = np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
-    logit = np.where(real[:, None], _CLEAR + (_COVERED - _CLEAR) * covered[:, None] ** 2, _FALSE)
-    boxes = boxes._replace(score=_scores(noise, *logit.T))
+    moments = np.where(real[:, None], _CLEAR + (_COVERED - _CLEAR) * covered[:, None] ** 2, _FALSE)
+    boxes = boxes._replace(score=_scores(noise, *moments.T))
     false = boxes._replace(person=np.full_like(rows, FALSE_DETECTION))
 
     doubled = false._replace(
@@ -110,6 +111,7 @@ def cropped(
 def fragments(boxes: Boxes, hidden: np.ndarray, noise: TrackNoise, rate: float) -> Boxes:
     """False boxes around any piece of someone, mostly of those with a large `hidden` share."""
     real, size = boxes.person >= 0, np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
+    # For each of left, top, right, bottom: the chance that it moves in, and by how much at most.
     chance, most = np.array([0.45, 0.08, 0.45, 0.45]), np.array([0.45, 0.4, -0.45, -0.75])
     cut = (1 - np.column_stack([noise.uniform() for _ in chance]) / chance).clip(0) * most
     box = boxes.box + size * (cut + noise.normal(4).clip(-3, 3) * [0.12, 0.025, 0.12, 0.08])
@@ -131,9 +133,10 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
     box, exact = boxes.box[row].clip(0, limits), people.box[who]
     common = area(np.hstack([np.maximum(box, exact)[:, :2], np.minimum(box, exact)[:, 2:]]))
     fit, own = common / (area(box) + area(exact) - common), boxes.look[row] == people.look[who]
-    value = fit + _OWN * own + _FIRST * (boxes.person[row] == people.person[who])
+    value = fit + _OWN_BONUS * own + _TRUE_BONUS * (boxes.person[row] == people.person[who])
     order = np.argsort(-value, kind="stable")
-    order, person = order[(own | (fit >= _LEAST_FIT))[order]], np.full_like(boxes.person, -1)
+    order = order[(own | (fit >= _LEAST_FIT))[order]]
+    person = np.full_like(boxes.person, FALSE_DETECTION)
     while len(order):  # each round settles the pairs that are the best of both their ends
         best = np.intersect1d(*(np.unique(end[order], return_index=True)[1] for end in (row, who)))
         settled = order[best]
@@ -148,9 +151,9 @@ def rescored(rng: Generator, boxes: Boxes, conditions: Conditions) -> Boxes:
     if not conditions.scores or (gain, std, floor) == (1, 0, _LEAST_SCORE):
         return boxes
     own = rng.spawn(1)[0]
-    sureness = logit(((boxes.score - _LEAST_SCORE) / (1 - _LEAST_SCORE)).clip(1e-9, 1 - 1e-9))
-    error = std * (own.normal(size=len(sureness)) + 0.5 * own.normal())
-    return boxes._replace(score=floor + (1 - floor) * expit(gain * sureness + error))
+    logits = logit(((boxes.score - _LEAST_SCORE) / (1 - _LEAST_SCORE)).clip(1e-9, 1 - 1e-9))
+    error = std * (own.normal(size=len(logits)) + 0.5 * own.normal())
+    return boxes._replace(score=floor + (1 - floor) * expit(gain * logits + error))
 
 
 def clutter(rng: Generator, people: Boxes, conditions: Conditions) -> Boxes:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from sgccca.core.recording import BOX_COLUMNS
+from sgccca.metrics.tracking import box_iou
 from sgccca.report.viewer.answers import GROUND_COLUMNS
 
 _PALETTE = 16  # the colours that viewer.js lists; it computes any further ones
@@ -88,11 +89,8 @@ def _assign(
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """[N, M] intersection over union of rows (camera, x, y, w, h); 0 across cameras."""
     i, j = np.nonzero(first[:, :1] == second[:, 0])
-    a, b = first[i, 1:], second[j, 1:]
-    sides = np.minimum(a[:, :2] + a[:, 2:], b[:, :2] + b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
-    shared = sides.clip(0).prod(1)
     overlap = np.zeros((len(first), len(second)))
-    overlap[i, j] = shared / np.maximum(a[:, 2:].prod(1) + b[:, 2:].prod(1) - shared, 1e-9)
+    overlap[i, j] = box_iou(first[i, 1:], second[j, 1:])
     return overlap
 
 
