@@ -12,6 +12,7 @@ from sgccca.check import check_rig
 from sgccca.detect.job import TABLE, DetectOptions, detect_rig, warn_of_cameras
 from sgccca.detect.sources import named_rig, open_sources
 from sgccca.errors import InputError, require_between, warn
+from sgccca.io.box_files import yolo
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
@@ -86,12 +87,12 @@ class Workflow:
     def _run(self) -> None:
         rig = named_rig(self._sources)
         if rig and (self._options.keep_boxes or not (rig.videos or rig.images)):
-            origin = self._copy(rig)
+            origin, own_features = self._copy(rig), rig.embeddings
         elif self._options.keep_boxes:
             raise InputError("--keep-boxes is for a rig, and videos have no boxes", "leave it out")
         else:
-            origin = self._detect()
-        self._embed()
+            origin, own_features = self._detect(), None
+        self._embed(own_features)
         self._calibrate(origin)
         self._check()
         self._track()
@@ -112,9 +113,10 @@ class Workflow:
             for camera in sources.cameras
         ]
         model = Path(options.detector.partition(":")[2]).expanduser()
-        files = [*_small_inputs(sources.config), *(sorted(model.glob("*")) or [model])]
-        deciding = replace(options, batch_size=1, device=None, cache=True)
-        key = self._origin((deciding, footage), files, sources.inputs)
+        files = [*_files_without_footage(sources.config), *(sorted(model.glob("*")) or [model])]
+        # These three say only how the work is done, so changing them repeats nothing.
+        settings = replace(options, batch_size=1, device=None, cache=True)
+        key = self._origin((settings, footage), files, sources.inputs)
         outputs = [self._rig_file, self.rig / TABLE]
         found = self._step("detect", key, outputs, lambda: detect_rig(sources, self.rig, options))
         warn_of_cameras(found, options.min_score)
@@ -125,10 +127,8 @@ class Workflow:
 
     def _require_shared_frames(self, detected: RigConfig) -> None:
         """An edited frame_offset can move a camera's boxes between those of the others."""
-        every, before = (
-            self._options.detect.every,
-            {c.name: c.frame_offset for c in detected.cameras},
-        )
+        every = self._options.detect.every
+        before = {camera.name: camera.frame_offset for camera in detected.cameras}
         moved = [c.frame_offset - before.get(c.name, 0) for c in read_rig_config(self.rig).cameras]
         if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
             raise StepError(
@@ -149,7 +149,7 @@ class Workflow:
 
         rig.require_boxes()
         settings = rig.file.resolve(), self._options.detect.fps
-        key = self._origin(settings, _small_inputs(rig), rig.inputs)
+        key = self._origin(settings, _files_without_footage(rig), rig.inputs)
         self._step("detect", key, [self._rig_file], copy)
         return key
 
@@ -160,15 +160,15 @@ class Workflow:
             self._journal.protect([*self._tables, self.page], inputs)
         return key
 
-    def _embed(self) -> None:
+    def _embed(self, own_features: Path | None) -> None:
+        """Without an encoder, the rig gets back the features that its source had, if any."""
         config, features, encoder = read_rig_config(self.rig), self.rig / _FEATURES, self._encoder
 
         def embed() -> Result:
             assert encoder
             recording, options = read_rig_to_embed(self.rig, "", features), self._options.detect
-            FeatureJob(recording, encoder, device=options.device, cache=options.cache).write(
-                features
-            )
+            job = FeatureJob(recording, encoder, device=options.device, cache=options.cache)
+            job.write(features)
             return {"encoder": encoder.name, "boxes": len(recording)}
 
         if encoder:
@@ -179,7 +179,7 @@ class Workflow:
             return  # any features are the user's own
         if (config.embeddings == features) != bool(encoder):
             with self._rig_journal.writing([self._rig_file]):
-                named = features if encoder else None
+                named = features if encoder else own_features
                 write_rig_config(replace(config, file=Path("rig"), embeddings=named), self.rig)
 
     def _calibrate(self, origin: str) -> None:
@@ -248,7 +248,7 @@ class Workflow:
 
     def _rig_key(self, rig: RigConfig, settings: object = None, files: Sequence[Path] = ()) -> str:
         upstream = version("sgccca"), self._journal.key_of("detect")
-        return step_key((settings, upstream), [*_small_inputs(rig), *files])
+        return step_key((settings, upstream), [*_files_without_footage(rig), *files])
 
     def _step(self, name: str, key: str, outputs: list[Path], work: Callable[[], Result]) -> Result:
         result = self._journal.recall(name, key) if all(map(Path.exists, outputs)) else None
@@ -264,10 +264,14 @@ def _lacks_calibration(rig: RigConfig) -> bool:
     return any(camera.homography is None and camera.projection is None for camera in rig.cameras)
 
 
-def _small_inputs(rig: RigConfig) -> list[Path]:
-    """The rig's files without its footage. A folder of labels stands for the files in it."""
+def _files_without_footage(rig: RigConfig) -> list[Path]:
+    """A folder of YOLO labels stands for the files that are read from it."""
     footage = {*rig.videos.values(), *rig.images.values()}
-    paths = [path for path in rig.inputs if path not in footage]
-    return [
-        file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-    ]
+    label_folders = set(filter(Path.is_dir, rig.box_files.values()))
+    files: list[Path] = []
+    for path in rig.inputs:
+        if path in label_folders:
+            files += yolo.input_files(path)
+        elif path not in footage:
+            files.append(path)
+    return files

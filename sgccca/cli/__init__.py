@@ -17,7 +17,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from sgccca.cli import commands
-from sgccca.cli.output import Outcome, optional_stderr, plain_notes, plain_warnings
+from sgccca.cli.output import Outcome, optional_stderr, plain_notes, plain_warnings, print_result
 from sgccca.errors import InputError
 from sgccca.utils.signals import Stopped, stopping_on_signals
 
@@ -73,7 +73,7 @@ def _run(words: list[str]) -> int:
         outcome: Outcome = arguments.run(arguments)
     said = json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text
     try:
-        print(said, flush=True)
+        print_result(said)
     except OSError as error:
         sys.stdout = io.StringIO()  # else Python tries again as it exits
         if isinstance(error, BrokenPipeError):  # the reader has seen enough, as `head` does

@@ -1,4 +1,4 @@
-"""The options, and the lines of output, that several commands share."""
+"""The options that several commands share."""
 
 import math
 import re
@@ -20,13 +20,6 @@ def add_method_arguments(parser: ArgumentParser) -> None:
         help="boxes that score less stay in the output, and get no answer",
     )
     parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
-
-
-def unit_note(units_per_metre: float) -> str:
-    return (
-        f"From the people's heights, a metre is {units_per_metre:.4g} ground units; "
-        "if you know better, set units_per_metre in rig.yaml."
-    )
 
 
 def _score(text: str) -> float:

@@ -1,4 +1,4 @@
-"""How results and warnings reach the terminal."""
+"""How results and warnings reach the terminal, and the phrases that commands share."""
 
 import logging
 import os
@@ -20,6 +20,26 @@ class Outcome:
     result: dict[str, Any]
     text: str
     status: int = 0
+
+
+def print_result(text: str) -> None:
+    """Print, with escapes for what standard output cannot encode, such as "±" in ASCII."""
+    try:
+        print(text, flush=True)
+    except UnicodeEncodeError:
+        encoding = sys.stdout.encoding
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def count_people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
+def unit_note(units_per_metre: float) -> str:
+    return (
+        f"From the people's heights, a metre is {units_per_metre:.4g} ground units; "
+        "if you know better, set units_per_metre in rig.yaml."
+    )
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from PIL import Image
 from sgccca.errors import InputError, suggest, warn
 
 LOWEST_SCORE = 0.05  # detectors return, and the cache keeps, boxes down to this score
-_MOST_OVERLAP = 0.7  # IoU; two people in a crowd rarely overlap more
+_NMS_IOU = 0.7  # two people in a crowd rarely overlap more
 _PERSON_LABELS = ("person", "pedestrian", "people", "human")
 
 
@@ -59,5 +59,5 @@ def suppress_overlaps(boxes: np.ndarray) -> np.ndarray:
         sides = np.minimum(left[:, 2:4], best[2:4]) - np.maximum(left[:, :2], best[:2])
         shared = sides.clip(min=0).prod(1)
         kept.append(best)
-        left = left[1:][(shared <= _MOST_OVERLAP * (area + area[0] - shared))[1:]]
+        left = left[1:][(shared <= _NMS_IOU * (area + area[0] - shared))[1:]]
     return np.array(kept, boxes.dtype).reshape(-1, 5)

@@ -14,7 +14,7 @@ from PIL import Image
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig, read_rig_config
-from sgccca.io.own_rig.config import MOST_CAMERAS
+from sgccca.io.own_rig.config import MOST_CAMERAS, is_rig
 from sgccca.utils.files import image_files
 from sgccca.video.decoder import STEADY_COPY, DamagedPictureError, VideoReader, frame_rate
 from sgccca.video.pictures import open_pictures
@@ -71,10 +71,10 @@ class CameraSource:
                 f"{who}: the file is truncated, and lacks its last {video.lost_seconds:.1f} s. "
                 f"Its first {self.length:,} pictures are used; copy it again if you have the rest"
             )
-        if uneven := video.unsteadiness:
+        if drift := video.drift:
             warn(
-                f"{who}: pictures are lost, or the rate changes: near {uneven.near:.1f} s they are "
-                f"{uneven.stray:.2f} s off a steady rate. Pictures are matched by number, so "
+                f"{who}: pictures are lost, or the rate changes: near {drift.at:.1f} s they are "
+                f"{drift.seconds:.2f} s off a steady rate. Pictures are matched by number, so "
                 f"this camera will be out of step; {STEADY_COPY}"
             )
 
@@ -104,13 +104,13 @@ class Sources:
         """[pictures] each one's frame on the rig's clock."""
         offset = self.config.cameras[self.cameras.index(camera)].frame_offset
         fps = self.config.fps or 1.0
-        slowness = fps / self.config.camera_fps.get(camera.name, fps)
-        return np.rint((np.arange(camera.length) - offset) * slowness).astype(np.int64)
+        frames_per_picture = fps / self.config.camera_fps.get(camera.name, fps)
+        return np.rint((np.arange(camera.length) - offset) * frames_per_picture).astype(np.int64)
 
 
 def named_rig(paths: Sequence[Path]) -> RigConfig | None:
     """The rig, if the paths name one in place of videos."""
-    rigs = [path for path in paths if _is_rig(path)]
+    rigs = [path for path in paths if is_rig(path)]
     if rigs and len(paths) > 1:
         raise InputError("is a rig", "give one rig alone, or only videos and folders", rigs[0])
     return read_rig_config(rigs[0]) if rigs else None
@@ -144,11 +144,6 @@ def open_sources(paths: Sequence[Path], fps: float | None = None) -> Sources:
     sources = Sources(config, tuple(cameras), inputs)
     _warn_of_unequal_lengths(sources)
     return sources
-
-
-def _is_rig(path: Path) -> bool:
-    is_yaml = path.suffix.lower() in (".yaml", ".yml")
-    return is_yaml or any((path / name).is_file() for name in ("rig.yaml", "rig.yml"))
 
 
 def _cameras_of_rig(rig: RigConfig) -> list[CameraSource]:

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -19,7 +20,9 @@ _USUAL_SIDE = 640  # pixels, for an export that leaves its size free
 _STRIDES = (8, 16, 32)  # pixels to a cell, in each of the three grids
 _GREY = 114  # what YOLO pads its pictures with
 _COCO_CLASSES = 80
-_MOST_FINISHED = 1000  # boxes; exports that choose their own give 100 or 300
+_MOST_END_TO_END = 1000  # boxes; exports that choose their own give 100 or 300
+_HIGHEST_SCORE = 1.001  # 1, with room for rounding in half precision
+_LARGEST_FRACTION = 2  # of the input; boxes that all lie within it are normalised, not pixels
 
 
 class _Layout(Enum):
@@ -28,7 +31,7 @@ class _Layout(Enum):
     CLASSES = auto()  # centre, size, a score for each class: YOLOv8, v9, 11
     OBJECTNESS = auto()  # centre, size, objectness, the same: YOLOv5, v6, v7
     GRID = auto()  # the same, relative to its cell and with the size's logarithm: YOLOX
-    FINISHED = auto()  # corners, score, class: YOLOv10, 26, and exports with suppression
+    END_TO_END = auto()  # corners, score, class: YOLOv10, 26, and exports with suppression
     LISTED = auto()  # picture, corners, class, score, for the whole batch: YOLOv7 --end2end
 
 
@@ -50,7 +53,7 @@ class YoloDetector:
         if size and all(model.size) and size not in model.size:
             cause = f"takes only pictures of {model.size[1]}×{model.size[0]}"
             raise InputError(cause, "leave --size out, or export it at that size", path)
-        free = -(-(size or _USUAL_SIDE) // _STRIDES[-1]) * _STRIDES[-1]
+        free = math.ceil((size or _USUAL_SIDE) / _STRIDES[-1]) * _STRIDES[-1]
         self._height, self._width = (side or free for side in model.size)
         self.name, self._names = f"onnx:{path.name}", _class_names(model)
         empty = np.full((1, 3, self._height, self._width), _GREY / 255, np.float32)
@@ -96,10 +99,11 @@ class YoloDetector:
         classes, cells = len(self._names) or _COCO_CLASSES, len(self._cells())
         _, rows, columns = probe.shape
         usual = (4 + classes, 5 + classes)
-        with_extras = 6 < columns < rows <= _MOST_FINISHED and not {rows, columns} & {*usual}
+        with_extras = 6 < columns < rows <= _MOST_END_TO_END and not {rows, columns} & {*usual}
+        # Raw outputs have one or three rows for each cell, and no whole class in column 5.
         few = (columns == 6 or with_extras) and rows not in (cells, 3 * cells)
         if few and not (probe[..., 5] % 1).any():
-            return _Layout.FINISHED, False
+            return _Layout.END_TO_END, False
         transposed = columns not in usual and (rows in usual or 5 <= rows < columns or columns < 5)
         transposed |= 5 <= rows <= columns == cells
         values = rows if transposed else columns
@@ -114,18 +118,18 @@ class YoloDetector:
         if self._layout is _Layout.LISTED:
             rows = output[output[:, 0] == index]
             box, kind, score = rows[:, 1:5], rows[:, 5], rows[:, 6]
-        elif self._layout is _Layout.FINISHED:
+        elif self._layout is _Layout.END_TO_END:
             box, score, kind = output[index, :, :4], output[index, :, 4], output[index, :, 5]
         else:
             box, score, kind = self._candidates(
                 output[index].T if self._transposed else output[index]
             )
-        if not np.isfinite(score).all() or score.max(initial=0) > 1.001:
+        if not np.isfinite(score).all() or score.max(initial=0) > _HIGHEST_SCORE:
             raise self._unknown("its scores are not from 0 to 1")
-        if abs(box).max(initial=0) <= 2:  # shares of the input, as some converters give them
+        if abs(box).max(initial=0) <= _LARGEST_FRACTION:
             box = box * ((self._width, self._height) * 2)
         wanted = (score >= LOWEST_SCORE) & np.isin(kind, self._classes)
-        # Done here already, as the cache would else keep each person dozens of times.
+        # Done here already, as the cache would otherwise keep each person dozens of times.
         return suppress_overlaps(np.column_stack([box[wanted], score[wanted]]))
 
     def _candidates(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -38,6 +38,7 @@ class Run:
         metrics = _read(folder / METRICS_FILE)
         with intact(folder / METRICS_FILE):
             _ = metrics["run"]["method"], metrics["run"]["setup"]
+            # Adding 0 fails for anything but a number.
             _require_numbers([value + 0 for value in metrics["test"].values() if value is not None])
         return cls(folder, metrics)
 
@@ -130,6 +131,7 @@ def intact(path: Path | str, *faults: type[Exception]) -> AbstractContextManager
 
 
 def _require_numbers(values: list[Any]) -> None:
+    """Raises `ValueError` for NaN or infinity at any depth."""
     json.dumps(values, allow_nan=False)
 
 

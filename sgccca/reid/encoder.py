@@ -55,8 +55,10 @@ class Encoder(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
         pixels = crops.contiguous().to(self.mean.dtype, copy=True)  # reordering bytes is cheaper
         output = self.network(pixels.sub_(255 * self.mean).div_(255 * self.std))
-        found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
-        if len(found) not in (2, 4) or found[0] != len(crops):
+        if not (
+            isinstance(output, Tensor) and output.dim() in (2, 4) and len(output) == len(crops)
+        ):
+            found = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
             raise InputError(
                 f"encoder {self.name} gives {found} for {len(crops)} crops",
                 "use a model that gives one vector per crop",

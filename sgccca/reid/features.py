@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError
@@ -19,6 +19,7 @@ from sgccca.reid.loading import load_encoder
 from sgccca.utils.cache import PartCache
 from sgccca.utils.devices import usable_device
 from sgccca.utils.files import atomic, image_files, protect_inputs
+from sgccca.utils.progress import progress_bar
 from sgccca.video.crops import CropPlan, check_footage
 
 _BATCH_SIZE = 32
@@ -91,8 +92,7 @@ class FeatureJob:
 
     def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows [K] and their features [K, D], until every row has come once."""
-        name = self._recording.name
-        progress = tqdm(desc=name, total=len(self._recording), unit="crop", delay=1, mininterval=1)
+        progress = progress_bar(self._recording.name, "crop", len(self._recording))
         with progress, _evaluating(self.encoder, self._device):
             for plan in self._plans:
                 bounds = np.flatnonzero(np.diff(plan.frame // _FRAMES_PER_PART)) + 1
@@ -163,8 +163,10 @@ class FeatureJob:
 
 
 class _Cache:
-    """One encoder's features. `probe`, its answer to fixed crops, is stored with them: that
-    reveals a change in the network's code, which the weights do not show."""
+    """One encoder's features, stored with `probe`, which is its output for fixed crops.
+
+    That reveals a change in the network's code, which the weights do not show.
+    """
 
     def __init__(self, encoder_digest: str, probe: np.ndarray) -> None:
         self._parts = PartCache("features", f"{_CACHE_FORMAT}-{encoder_digest[:24]}")
@@ -174,10 +176,9 @@ class _Cache:
         if (stored := self._parts.load(key, "features", "probe")) is None:
             return None
         features, probe = stored
-        alike = probe.shape == self._probe.shape
-        return (
-            features if alike and np.linalg.norm(probe - self._probe) < _PROBE_TOLERANCE else None
-        )
+        if probe.shape != self._probe.shape:
+            return None
+        return features if np.linalg.norm(probe - self._probe) < _PROBE_TOLERANCE else None
 
     def save(self, key: bytes, features: np.ndarray) -> None:
         self._parts.save(key, features=features, probe=self._probe)

@@ -46,7 +46,12 @@ def image_files(folder: Path) -> list[Path]:
     return [file for file in folder.glob("[!.]*") if file.suffix.lower() in _IMAGE_SUFFIXES]
 
 
-def natural_order(name: str) -> list[str | int]:
+def frame_files(folder: Path) -> list[Path]:
+    """The folder's images in the order that makes the n-th one frame n."""
+    return sorted(image_files(folder), key=lambda file: (_natural_order(file.stem), file.name))
+
+
+def _natural_order(name: str) -> list[str | int]:
     """A key that sorts 9.jpg before 10.jpg."""
     parts = re.split(r"(\d+)", name.lower())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]

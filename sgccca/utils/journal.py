@@ -27,7 +27,7 @@ class Journal:
         digests = self._read("files")
         for output in outputs:
             protect_inputs(output, inputs)
-            if output.exists() and digests.get(output.name, "") not in (None, _digest(output)):
+            if not _is_replaceable(output, digests):
                 raise InputError(
                     "has been edited, and would be overwritten"
                     if output.name in digests
@@ -43,7 +43,7 @@ class Journal:
         A file that holds the user's edits stays protected, as the block may carry them over.
         """
         known = self._read("files")
-        ours = [f for f in outputs if not f.exists() or known.get(f.name, "") in (None, _digest(f))]
+        ours = [file for file in outputs if _is_replaceable(file, known)]
         self._update("files", {file.name: None for file in ours})  # in case of a kill
         try:
             yield
@@ -76,6 +76,11 @@ class Journal:
 def step_key(settings: object, files: Iterable[Path]) -> str:
     """Changes with the `repr` of the settings, and with the content of any of the files."""
     return hashlib.sha256(repr([settings, *map(_digest, files)]).encode()).hexdigest()
+
+
+def _is_replaceable(file: Path, digests: dict[str, Any]) -> bool:
+    """Whether it is absent or as sgccca left it. A digest of None marks an interrupted write."""
+    return not file.exists() or digests.get(file.name, "") in (None, _digest(file))
 
 
 def _digest(file: Path) -> str:

@@ -93,7 +93,7 @@ class OnnxModel:
         providers: list[Any] = ["CPUExecutionProvider"]
         has_gpu = "CUDAExecutionProvider" in runtime.get_available_providers()
         if has_gpu and (device is None or device.type == "cuda"):
-            index = device.index or 0 if device else 0
+            index = (device.index or 0) if device else 0
             providers.insert(0, ("CUDAExecutionProvider", {"device_id": index}))
         try:
             self._session = runtime.InferenceSession(str(path), options, providers)

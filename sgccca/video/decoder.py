@@ -24,7 +24,7 @@ _SEEKABLE = {"mp4", "matroska"}
 _HELD_BACK = 2  # pictures that a decoder gives out of turn where a file breaks off
 _MOST_REORDERED = 16  # pictures that are stored after a key frame, and shown before it
 _ROUNDING = 3  # pictures by which a whole file's header may overstate its length
-_STRAY_PICTURES, _STRAY_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
+_JITTER_PICTURES, _JITTER_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
 STEADY_COPY = "write a copy that fills the gaps with: ffmpeg -i VIDEO -fps_mode cfr NEW.mp4"
 _RECODE = "check that it plays, or convert it with: ffmpeg -i VIDEO -fps_mode passthrough NEW.mp4"
 
@@ -33,9 +33,11 @@ class DamagedPictureError(InputError):
     """One picture cannot be read, though others may be."""
 
 
-class Unsteadiness(NamedTuple):
-    stray: float  # seconds: the most by which a picture is off a steady rate
-    near: float  # seconds from the start to that picture
+class Drift(NamedTuple):
+    """How far a video's timestamps depart from a constant frame rate."""
+
+    seconds: float  # the largest departure
+    at: float  # seconds from the start to that picture
 
 
 def frame_rate(source: object) -> float | None:
@@ -51,7 +53,7 @@ class VideoReader:
 
     Attributes:
         lost_seconds: Above 0 if the file breaks off before the end that its header states.
-        unsteadiness: Set if the pictures are too uneven in time for a number to say when one was.
+        drift: Set if the pictures are too uneven in time for a number to say when one was.
     """
 
     def __init__(self, path: Path) -> None:
@@ -59,7 +61,7 @@ class VideoReader:
         status = path.stat()
         self._index = _index(path.resolve(), status.st_size, status.st_mtime_ns)
         self._keys, self.lost_seconds = self._index.keys, self._index.lost_seconds
-        self.unsteadiness = self._index.unsteadiness
+        self.drift = self._index.drift
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._next = 0
@@ -152,7 +154,7 @@ class _Index:
     times: np.ndarray | None  # [length] rising timestamps, if they can be trusted
     keys: np.ndarray  # the pictures at which decoding can start
     lost_seconds: float  # what the header promises beyond the file's end
-    unsteadiness: Unsteadiness | None
+    drift: Drift | None
 
 
 @lru_cache(maxsize=256)
@@ -178,26 +180,26 @@ def _index(path: Path, size: int, modified: int) -> _Index:
         # Later packets with early times only show that a clock was reset.
         length = whole - int((~begun[: is_key.argmax() + _MOST_REORDERED]).sum())
         length = max(length - held, 1) if lost or is_cut[-1] else length
-        return _Index(length, None, np.zeros(1, int), lost, _unsteadiness(decoded * tick))
+        return _Index(length, None, np.zeros(1, int), lost, _drift(decoded * tick))
     rising = np.sort(times[begun])
     length = len(rising)
     if lost or is_cut[-1]:  # pictures are stored out of order, so the last ones have gaps
         length = int((rising <= np.fmax.reduce(decoded[:whole], initial=rising[0])).sum())
     keys = np.union1d(0, rising.searchsorted(times[is_key > 0]))
-    return _Index(length, rising, keys, lost, _unsteadiness(rising[:length] * tick))
+    return _Index(length, rising, keys, lost, _drift(rising[:length] * tick))
 
 
-def _unsteadiness(seconds: np.ndarray) -> Unsteadiness | None:
+def _drift(seconds: np.ndarray) -> Drift | None:
     """From each picture's time, which is NaN if unknown."""
     number = np.flatnonzero(np.isfinite(seconds))
     if len(number) < 3:
         return None
     seconds, number = seconds[number] - seconds[number[0]], number - number[0]
     interval = seconds[-1] / number[-1]
-    stray = abs(seconds - interval * number)
-    if stray.max() <= max(_STRAY_PICTURES * interval, _STRAY_SECONDS):
+    departure = abs(seconds - interval * number)
+    if departure.max() <= max(_JITTER_PICTURES * interval, _JITTER_SECONDS):
         return None
-    return Unsteadiness(float(stray.max()), float(seconds[stray.argmax()]))
+    return Drift(float(departure.max()), float(seconds[departure.argmax()]))
 
 
 def _lost_seconds(container: InputContainer, ends: np.ndarray) -> float:

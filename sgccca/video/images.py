@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from sgccca.errors import InputError, warn
-from sgccca.utils.files import file_digest, image_files, natural_order
+from sgccca.utils.files import file_digest, frame_files
 from sgccca.video.decoder import DamagedPictureError
 
 
@@ -63,7 +63,7 @@ class ImageReader:
 @lru_cache(maxsize=256)
 def _number_files(folder: Path, modified: int) -> dict[int, Path]:
     """The last argument notices a changed folder."""
-    files = sorted(image_files(folder), key=lambda file: (natural_order(file.stem), file.name))
+    files = frame_files(folder)
     _warn_of_gaps(files)
     return dict(enumerate(files))
 

@@ -90,3 +90,32 @@ def test_what_can_be_refused_is_refused_before_detection(sgccca, tmp_path, monke
         assert (status, message in errors) == (2, True), errors
     assert "one camera alone" in sgccca("run", "a.mp4", "-o", "out")[2]
     assert detector.seen == []
+
+
+def test_a_rigs_own_features_come_back_when_the_encoder_is_left_out(sgccca, tmp_path, monkeypatch):
+    filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=2)
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
+    rig = {"cameras": cameras, "embeddings": "features.npy", "fps": 2, "units_per_metre": 1}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump(rig))
+    (tmp_path / "detections.csv").write_text("frame,camera,x,y,w,h\n0,a,9,9,9,27\n0,b,9,9,9,27\n")
+    np.save(tmp_path / "features.npy", np.eye(2))
+    words = ".", "--keep-boxes", "--ignore-faults"
+    redone(sgccca, *words, "--encoder", save_onnx(tmp_path / "m.onnx"))
+    assert read_rig("out/rig").embedding.shape == (2, 96)
+    assert "track" in redone(sgccca, *words)
+    assert read_rig("out/rig").embedding.tolist() == np.eye(2).tolist()
+    assert redone(sgccca, *words) == []
+
+
+def test_changed_yolo_labels_are_noticed_in_their_subfolder(sgccca, tmp_path):
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"size": [640, 480], "homography": plan, "detections": name} for name in "ab"}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "fps": 2}))
+    for name in "ab":
+        (tmp_path / name / "labels").mkdir(parents=True)
+        (tmp_path / name / "labels" / "1.txt").write_text("0 0.5 0.5 0.1 0.3\n")
+    redone(sgccca, ".", "--ignore-faults")
+    (tmp_path / "a" / "labels" / "2.txt").write_text("0 0.5 0.5 0.1 0.3\n")
+    assert "track" in redone(sgccca, ".", "--ignore-faults")
+    assert len(pd.read_csv("out/tracks.csv")) == 3

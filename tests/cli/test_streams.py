@@ -1,7 +1,12 @@
+import io
 import subprocess
 import sys
 
 import pytest
+
+from sgccca.cli import main
+from sgccca.cli.commands import check
+from sgccca.cli.output import Outcome
 
 # A command that warns, notes, draws a bar and prints, without the seconds that torch takes to load.
 _COMMAND = """
@@ -34,3 +39,11 @@ def test_a_useless_standard_error_ends_no_command(redirection):
 
 def test_a_note_is_printed_once():
     assert run("").stderr.count("note: a note\n") == 1
+
+
+def test_what_standard_output_cannot_encode_is_escaped(monkeypatch):
+    written = io.BytesIO()
+    monkeypatch.setattr(check, "run", lambda arguments: Outcome({}, "0.9 ± 0.1"))
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, "ascii"))
+    assert main(["check", "rig"]) == 0
+    assert written.getvalue() == b"0.9 \\xb1 0.1\n"

@@ -358,3 +358,11 @@ def test_embed_writes_a_feature_for_every_row_and_people_get_their_own(tmp_path,
     assert sgccca("embed", tmp_path, "--encoder", encoder, "-o", tmp_path / "f.npy")[0] == 0
     pictures = read_rig(tmp_path).embedding.view(-1, 3, 2, 26).permute(0, 2, 3, 1).numpy()
     assert [number_in(255 * (picture > 0)) for picture in pictures] == [2, 5]
+
+
+def test_the_videos_of_one_coco_file_are_not_merged(tmp_path):
+    images = [{"id": n, "video_id": n, "frame_id": 0} for n in (1, 2)]
+    boxes = [{"image_id": n, "bbox": [10, 10, 30, 90]} for n in (1, 2)]
+    folder = rig(tmp_path, lambda *_: json.dumps({"images": images, "annotations": boxes}))
+    with pytest.raises(InputError, match="several images with one frame_id"):
+        read_rig(folder)

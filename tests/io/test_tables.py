@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, InputWarning
 from sgccca.io.tables import read_chunks, read_table, reader, table_writer, write_table
 
 COLUMNS = ["frame", "camera_a", "x"]
@@ -115,3 +115,22 @@ def test_a_picture_in_an_input_folder_is_not_overwritten(tmp_path):
         write_table(tmp_path / "0.png", {"a": [1]}, inputs=[tmp_path])
     write_table(tmp_path / "people.csv", {"a": [1]}, inputs=[tmp_path])
     assert [(tmp_path / name).read_text() for name in ("0.png", "people.csv")] == ["old", "a\n1\n"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("frame,camera,x,y\n0,a,1,2\nframe,camera,x,y,score\n1,a,3,4,1\n", r"csv:2: .*\(1 in all"),
+        ("0,a,1,2\n1,a,3,4\nframe,camera,x,y\n", r"csv:1: .* line 3 .*\(2 in all"),
+    ],
+    ids=["joined", "sorted"],
+)
+def test_rows_above_the_header_are_not_lost_in_silence(tmp_path, text, message):
+    with pytest.warns(InputWarning, match=message):
+        read_table(saved(tmp_path, text), ["frame", "camera", "x", "y"], ["score"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("title", ["# 1,2,3,4", "size,1920,1080", "Taken on 30 6 2025"])
+def test_a_title_with_numbers_is_no_row(tmp_path, title):
+    assert len(read_table(saved(tmp_path, f"{title}\n{CLEAN}"), COLUMNS)) == 3

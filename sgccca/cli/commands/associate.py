@@ -9,8 +9,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from sgccca.cli.options import add_method_arguments, frame_range, unit_note
-from sgccca.cli.output import Outcome
+from sgccca.cli.options import add_method_arguments, frame_range
+from sgccca.cli.output import Outcome, unit_note
 from sgccca.errors import warn
 
 

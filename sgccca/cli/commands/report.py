@@ -23,10 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.own_rig.config import is_rig
     from sgccca.report.failure_cases import write_report_with_cases
     from sgccca.report.rig_page import write_rig_report
 
-    rigs = [path for path in arguments.paths if _is_rig(path)]
+    rigs = [path for path in arguments.paths if is_rig(path)]
     others = [path for path in arguments.paths if path not in rigs]
     method, checkpoint, output = arguments.method, arguments.checkpoint, arguments.output
     if rigs:
@@ -44,12 +45,3 @@ def run(arguments: Namespace) -> Outcome:
     else:
         summary = write_report_with_cases(others, output, arguments.frames)
     return Outcome(summary, f"Wrote {output}")
-
-
-def _is_rig(path: Path) -> bool:
-    from sgccca.io.own_rig.config import RIG_FILE
-    from sgccca.utils.files import reading
-
-    with reading(path):
-        named = path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()
-        return named or any((path / name).is_file() for name in (RIG_FILE, "rig.yml"))

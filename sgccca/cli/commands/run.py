@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.cli.commands.detect import add_detect_arguments, detect_options
-from sgccca.cli.output import Outcome
+from sgccca.cli.output import Outcome, count_people
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> Outcome:
     }
     width = max(len(str(path)) for path in notes)
     lines = [
-        f"{_people(people)} {'was' if people == 1 else 'were'} seen.",
+        f"{count_people(people)} {'was' if people == 1 else 'were'} seen.",
         *(f"  {path!s:{width}}  {note}" for path, note in notes.items()),
         f"For a video: {shlex.join(map(str, render))}",
     ]
@@ -96,9 +96,5 @@ def _summary(step: str, result: dict[str, Any]) -> str:
                 else "no fault found"
             )
         case "track":
-            return f"{_people(result['people'])} in {result['frames']:,} frames"
+            return f"{count_people(result['people'])} in {result['frames']:,} frames"
     return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"
-
-
-def _people(count: int) -> str:
-    return "1 person" if count == 1 else f"{count:,} people"

@@ -9,8 +9,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from sgccca.cli.options import add_method_arguments, unit_note
-from sgccca.cli.output import Outcome
+from sgccca.cli.options import add_method_arguments
+from sgccca.cli.output import Outcome, count_people, unit_note
 from sgccca.errors import warn
 
 
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> Outcome:
     if summary.boxes == 0:
         warn(f"there is no box to track, so {outputs.tracks} has no track")
 
-    people = "1 person" if summary.people == 1 else f"{summary.people:,} people"
+    people = count_people(summary.people)
     lines = [
         f"Found {people} in {summary.frames:,} frames; {summary.tracked_boxes:,} of "
         f"{summary.boxes:,} boxes have a track."

@@ -85,7 +85,11 @@ def _frames(
     if images and all(
         "frame_id" in image and "file_name" not in image for image in images.values()
     ):
-        return {key: int(image["frame_id"]) for key, image in images.items()}, None
+        frames = {key: int(image["frame_id"]) for key, image in images.items()}
+        if len(set(frames.values())) < len(frames):
+            cause = "has several images with one frame_id, as a file of several videos does"
+            raise InputError(cause, "give each camera a file of its own", path)
+        return frames, None
     if not any("file_name" in image or isinstance(key, str) for key, image in images.items()):
         if any(key % 1 for key in images):
             raise InputError("has an image_id that is no whole number", _LAYOUT, path)

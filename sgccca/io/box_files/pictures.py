@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from sgccca.errors import InputError
 from sgccca.io.box_files.record import Request
 from sgccca.io.tables.table import column_key
-from sgccca.utils.files import image_files, natural_order
+from sgccca.utils.files import frame_files
 
 
 def number_pictures(
@@ -21,8 +21,7 @@ def number_pictures(
     """
     plain = {name: _without_suffix(name) for name in names}
     if request.images and not request.shared:
-        stems = sorted((file.stem for file in image_files(request.images)), key=natural_order)
-        place = {stem: number for number, stem in enumerate(stems)}
+        place = {file.stem: number for number, file in enumerate(frame_files(request.images))}
         found = {name: place.get(picture.name, -1) for name, picture in plain.items()}
         if -1 not in found.values() and len(set(found.values())) == len(found):
             return found, 0

@@ -20,7 +20,7 @@ _FORMATS = (
     "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
 )
 _LARGEST_DOCUMENT = 128 << 20  # bytes
-_SAME_SHAPE = 0.01
+_SAME_SHAPE = 0.01  # relative difference of two aspect ratios that rounding explains
 _FARTHEST = 1e100  # pixels; such a box is refused later, but must not overflow before
 
 Chunks = Callable[[], Iterable[Table]]  # gives the same rows each time, in at least one chunk

@@ -26,10 +26,10 @@ _LAYOUT = "write class cx cy w h on each line, and at most a confidence and an i
 
 
 def read(folder: Path, request: Request) -> BoxFile:
-    folder = next(filter(Path.is_dir, (folder / "labels", folder / "obj_train_data")), folder)
+    folder = _label_folder(folder)
     with reading(folder):
         present = [file.name for file in folder.iterdir() if not file.name.startswith(".")]
-    files = [name for name in present if name.lower().endswith(".txt") and name not in _CLASS_LISTS]
+    files = [name for name in present if _is_label_file(name)]
     if not files and set(present).difference(_CLASS_LISTS):
         inner = [name for name in sorted(present) if any((folder / name).glob("*.txt"))]
         hint = f"; name the one that has them, such as {inner[0]}" if inner else ""
@@ -57,6 +57,23 @@ def read(folder: Path, request: Request) -> BoxFile:
     return BoxFile(chunks, first, first is None and 0 in frames.values())
 
 
+def input_files(folder: Path) -> list[Path]:
+    """The files whose content decides what `read` gives."""
+    folder = _label_folder(folder)
+    with reading(folder):
+        labels = sorted(file for file in folder.iterdir() if _is_label_file(file.name))
+    return [*labels, classes] if (classes := _class_list(folder)) else labels
+
+
+def _label_folder(folder: Path) -> Path:
+    """Ultralytics and CVAT keep the labels in a subfolder of their output."""
+    return next(filter(Path.is_dir, (folder / "labels", folder / "obj_train_data")), folder)
+
+
+def _is_label_file(name: str) -> bool:
+    return name.lower().endswith(".txt") and name not in _CLASS_LISTS
+
+
 def _rows(path: Path) -> np.ndarray:
     """[boxes, 7] class, cx, cy, w, h, and two more values or NaN."""
     rows = []
@@ -79,12 +96,17 @@ def _rows(path: Path) -> np.ndarray:
     return np.array(rows).reshape(-1, 7)
 
 
-def _class_names(folder: Path) -> dict[int, str]:
-    """From the nearest list of classes, which may lie up to two folders above the labels."""
+def _class_list(folder: Path) -> Path | None:
+    """The nearest list of classes, which may lie up to two folders above the labels."""
     places = (folder := folder.resolve(), *folder.parents[:2])
-    found = next(filter(Path.is_file, (p / name for p in places for name in _CLASS_LISTS)), None)
-    if found is None or found.suffix != ".yaml":
-        return dict(enumerate(map(str.strip, _read(found).strip().splitlines()))) if found else {}
+    return next(filter(Path.is_file, (p / name for p in places for name in _CLASS_LISTS)), None)
+
+
+def _class_names(folder: Path) -> dict[int, str]:
+    if (found := _class_list(folder)) is None:
+        return {}
+    if found.suffix != ".yaml":
+        return dict(enumerate(map(str.strip, _read(found).strip().splitlines())))
     root = read_settings(found)
     if not root.is_mapping or (names := root.entries().get("names")) is None or names.is_text:
         return {}

@@ -22,6 +22,8 @@ _SHAPES: dict[str, list[tuple[int, ...]]] = {
 }
 _MATRIX_KEYS = ("rows", "cols", "dt", "data", "typeid", "sizes")
 _LARGEST_SIDE = 1e6  # pixels
+_LARGEST_VALUE = np.float64(1e100)  # typed, so that comparing it with float32 cannot overflow
+_ORTHOGONALITY_TOLERANCE = 0.05  # in the entries of R Rᵀ - I
 _LONGEST_ROTATION = 4 * np.pi  # radians
 # What tools record about a camera or its calibration, and what changes no projection.
 _REMARKS = re.compile(
@@ -88,7 +90,8 @@ class Fields:
         with suppress(InputError):
             if (across := self.find(width)) and (down := self.find(height)):
                 size = across.number(), down.number()
-                self.take(width), self.take(height)
+                self.take(width)
+                self.take(height)
                 return size if 1 <= min(size) <= max(size) <= _LARGEST_SIDE else None
         return None
 
@@ -118,7 +121,7 @@ def names_in(setting: Setting, *patterns: str) -> tuple[str, ...]:
 def listed(setting: Setting, count: int) -> np.ndarray:
     """Exactly so many numbers."""
     values = setting.array().ravel()
-    if len(values) != count or not (abs(values) < 1e100).all():
+    if len(values) != count or not (abs(values) < _LARGEST_VALUE).all():
         raise setting.error(f"gives {len(values)} values", f"give {count} finite numbers")
     return values
 
@@ -142,7 +145,7 @@ def checked(values: np.ndarray, quantity: str, setting: Setting) -> np.ndarray:
     if quantity == "projection" and values.shape == (4, 3):  # as MATLAB has it
         values = values.T
     fitting = [shape for shape in shapes if values.shape in (shape, (np.prod(shape),))]
-    if not fitting or not (abs(values) < np.float64(1e100)).all():
+    if not fitting or not (abs(values) < _LARGEST_VALUE).all():
         found, wanted = ("×".join(map(str, shape)) for shape in (values.shape, shapes[0]))
         raise setting.error(
             f"gives {found} values as {quantity}",
@@ -160,7 +163,7 @@ def checked(values: np.ndarray, quantity: str, setting: Setting) -> np.ndarray:
         )
     if quantity in ("R", "pose") and values.ndim == 2:
         rotation = values[:3, :3]
-        if abs(rotation @ rotation.T - np.eye(3)).max() > 0.05:
+        if abs(rotation @ rotation.T - np.eye(3)).max() > _ORTHOGONALITY_TOLERANCE:
             raise setting.error("is not a rotation", "give the world-to-camera rotation, without K")
         if values[3:, :3].any():
             raise setting.error("has a last row that is not 0 0 0 1", "transpose it")

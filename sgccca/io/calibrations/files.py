@@ -95,9 +95,8 @@ class CalibrationFiles:
                 )
             if alike:
                 # Counting from 0 here and from 1 there would show if all cameras were used.
-                if (spell is _number or (rank and spell is _folded)) and len(
-                    entries
-                ) > self._cameras:
+                loose = spell is _number or (rank and spell is _folded)
+                if loose and len(entries) > self._cameras:
                     warn(
                         f'{path}: camera "{name}" is taken to be its "{alike[0].names[0]}"; to '
                         "confirm or change that, set calibration_name in rig.yaml"
@@ -129,8 +128,8 @@ def _files_at(path: Path) -> list[Path]:
 def _grouped(paths: list[Path]) -> list[tuple[Path, ...]]:
     """Each file on its own, except for those of a COLMAP model, which come first."""
     unknown = [path for path in paths if path.suffix.lower() not in _DOCUMENTS]
-    for path in filter(is_binary, unknown):
-        raise _not_read(path)
+    if binary := next(filter(is_binary, unknown), None):
+        raise _not_read(binary)
     parts = list(filter(colmap.is_part, unknown))
     others: list[tuple[Path, ...]] = [(path,) for path in paths if path not in parts]
     return [tuple(colmap.whole_model(parts)), *others] if parts else others

@@ -18,6 +18,8 @@ from sgccca.utils.files import reading
 FORMAT = 1
 MOST_CAMERAS = 256
 RIG_FILE = "rig.yaml"
+_RIG_FILES = (RIG_FILE, "rig.yml")
+_YAML_SUFFIXES = (".yaml", ".yml")
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
 # Keys that the first version only warned of, so that stored rigs may use them for anything.
 _LATER_KEYS = (
@@ -101,6 +103,14 @@ class RigConfig:
         return [*single, *by_camera, *self.other_files]
 
 
+def is_rig(path: Path) -> bool:
+    """Whether the path is meant as a rig: it has a YAML file's name, or holds a `rig.yaml`."""
+    with reading(path):
+        if path.is_dir():
+            return any((path / name).is_file() for name in _RIG_FILES)
+    return path.suffix.lower() in _YAML_SUFFIXES
+
+
 def read_rig_config(path: Path | str) -> RigConfig:
     """From a rig's folder, or from its YAML file itself. No detections are read."""
     root = read_settings(_rig_file(Path(path)))
@@ -168,9 +178,9 @@ def _box_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
 
 def _rig_file(path: Path) -> Path:
     with reading(path):
-        if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
+        if path.is_file() and path.suffix.lower() in _YAML_SUFFIXES:
             return path
-        for name in (RIG_FILE, "rig.yml"):
+        for name in _RIG_FILES:
             if (path / name).is_file():
                 return path / name
         cause = f"is not a folder with a {RIG_FILE}" if path.exists() else "does not exist"

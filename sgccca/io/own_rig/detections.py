@@ -34,9 +34,16 @@ from sgccca.utils.workers import ahead
 
 _HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
 _SAMPLE_ROWS = 1000  # of each source; they show whether an optional column holds numbers
-_LENIENT: dict[str, Callable[[Table], np.ndarray]] = {
+_LARGEST_SCORE = 1e38  # stays finite in float32
+
+
+def _scores_or_nan(table: Table) -> np.ndarray:
+    return table.numbers_or_nan(_heading(table, "score")).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+
+
+_OPTIONAL_READERS: dict[str, Callable[[Table], np.ndarray]] = {
     "time": seconds_or_nan,
-    "score": lambda table: table.numbers_or_nan(_heading(table, "score")).clip(-1e38, 1e38),
+    "score": _scores_or_nan,
 }
 
 
@@ -81,7 +88,9 @@ class Detections:
                     self._warn_of_frame_zero(table, camera)
                 box = in_pixels(read_boxes(table), camera, self._sizes)
                 found |= zip(BOX_COLUMNS, box.T, strict=True)
-                found |= {name: self._optional(table, name) for name in _LENIENT.keys() - found}
+                found |= {
+                    name: self._optional(table, name) for name in _OPTIONAL_READERS.keys() - found
+                }
                 if source.own:  # MOT's mark of an unknown confidence
                     found["score"][found["score"] == -1] = np.nan
                 found["score"][~is_person(table)] = -np.inf
@@ -204,7 +213,7 @@ class Detections:
         values = np.full(len(table), np.nan)
         try:
             heading = _heading(table, name)
-            if heading in table and np.isnan(values := _LENIENT[name](table)).any():
+            if heading in table and np.isnan(values := _OPTIONAL_READERS[name](table)).any():
                 faulty = np.isnan(values) & ~table.blank(heading)
                 table.refuse(faulty, f"{heading} cannot be read", "such cells count as unknown")
         except InputError as error:

@@ -13,7 +13,8 @@ from sgccca.core.recording import Recording
 from sgccca.core.upright import upright
 from sgccca.geometry.projective import foot_points
 
-_SAMPLE_BOXES, _STRETCHES = 20_000, 4
+_SAMPLE_BOXES = 20_000
+_SAMPLE_RUNS = 4  # unbroken runs of frames, among which the sample is divided
 _NEAR = 1.0  # metres between two views of one person's feet
 _CLEARLY_NEARER = 2.0  # than the runner-up; a quarter of the matches by chance are so
 _NEIGHBOURS = 24
@@ -61,9 +62,9 @@ def stand_apart(recording: Recording) -> bool:
 def by_cluster(
     frame: np.ndarray, camera: np.ndarray, identity: np.ndarray, cluster: np.ndarray
 ) -> bool:
-    """The same, judged by a method's groups. All are [N] integers; a negative id is none."""
+    """As `by_position`, from a method's groups. All are [N] integers; a negative id is none."""
     boxes = pd.DataFrame({"frame": frame, "camera": camera, "id": identity, "cluster": cluster})
-    boxes = boxes[_stretches(frame) & (identity >= 0)].reset_index(drop=True)
+    boxes = boxes[_sampled(frame) & (identity >= 0)].reset_index(drop=True)
     alone_in_view = ~boxes.duplicated(["frame", "camera", "cluster"], keep=False)
     members = boxes.loc[alone_in_view, ["frame", "cluster"]].reset_index()
     pairs = members.merge(members, on=["frame", "cluster"])
@@ -73,7 +74,7 @@ def by_cluster(
 def by_matches(
     frame: np.ndarray, camera: np.ndarray, identity: np.ndarray, pairs: np.ndarray
 ) -> bool:
-    """The same, judged by matched `pairs` [2, M] of boxes."""
+    """As `by_position`, from matched `pairs` [2, M] of boxes."""
     boxes = pd.DataFrame({"frame": frame, "camera": camera, "id": identity})
     pairs = pairs[:, (identity[pairs] >= 0).all(0)]
     return _tracks_disagree(boxes, pairs.ravel(), pairs[::-1].ravel())
@@ -92,9 +93,8 @@ def _tracks_disagree(boxes: pd.DataFrame, a: np.ndarray, b: np.ndarray) -> bool:
     overlap = np.minimum(last[s], last[t]) - np.maximum(first[s], first[t]) + 1
     chances = np.minimum(overlap, np.minimum(length[s], length[t]))
     pairs = pd.DataFrame({"own": camera[a], "other": camera[b], "met": met})
-    pairs = pairs.assign(
-        differ=met * (identity[a] != identity[b]), tracks=identity[a] != identity[b]
-    )
+    differ = identity[a] != identity[b]
+    pairs = pairs.assign(differ=met * differ, tracks=differ)
     pairs = pairs[(met >= _LEAST_FRAMES) & (2 * met > chances)]
     links = pairs.groupby(["own", "other"], as_index=False).sum()
     seen = np.bincount(camera)
@@ -106,7 +106,7 @@ def _tracks_disagree(boxes: pd.DataFrame, a: np.ndarray, b: np.ndarray) -> bool:
 
 def _on_the_ground(recording: Recording) -> tuple[pd.DataFrame, np.ndarray]:
     """A sample of the boxes that have an id: their frame, camera and id, and [N, 2] metres."""
-    sample = upright(recording.take(_stretches(recording.table["frame"].to_numpy())))
+    sample = upright(recording.take(_sampled(recording.table["frame"].to_numpy())))
     assert sample.identity is not None
     ground = sample.rig.to_ground(foot_points(sample.box), sample.camera).numpy()
     boxes = sample.table[["frame", "camera"]].assign(id=sample.identity.numpy())
@@ -114,11 +114,11 @@ def _on_the_ground(recording: Recording) -> tuple[pd.DataFrame, np.ndarray]:
     return boxes[usable].reset_index(drop=True), ground[usable]
 
 
-def _stretches(frame: np.ndarray) -> np.ndarray:
+def _sampled(frame: np.ndarray) -> np.ndarray:
     """[N] which boxes lie in a few unbroken runs of frames; all of a short recording."""
     frames = np.unique(frame)
-    length = max(len(frames) * _SAMPLE_BOXES // max(len(frame), 1) // _STRETCHES, _LEAST_FRAMES)
-    if length * _STRETCHES >= len(frames):
+    length = max(len(frames) * _SAMPLE_BOXES // max(len(frame), 1) // _SAMPLE_RUNS, _LEAST_FRAMES)
+    if length * _SAMPLE_RUNS >= len(frames):
         return np.ones(len(frame), bool)
-    starts = np.linspace(0, len(frames) - length, _STRETCHES).astype(int)
+    starts = np.linspace(0, len(frames) - length, _SAMPLE_RUNS).astype(int)
     return np.isin(frame, frames[starts[:, None] + np.arange(length)])

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, warn
 from sgccca.io.tables.numerals import Numerals
 from sgccca.io.tables.table import Table, column_key
 from sgccca.io.text import open_text
@@ -25,9 +25,11 @@ from sgccca.utils.files import reading
 _CHUNK_CHARACTERS = 1 << 22
 _CHARACTERS_PER_ROW = 32  # sizes Parquet's chunks like those of CSV
 _SEPARATORS = ",;\t| "
-_TITLE_LINES = 100
+_TITLE_LINES = 100  # the header is looked for in so many
+_ARCHIVE_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # .xlsx and .zip; .xls
 _MOST_COLUMNS = 10_000
 _BOX_CELLS = 4  # so many known headings make a header, and so many numbers a row of boxes
+_ROW_NUMBERS = 3  # a line with so many numbers is data, and no title or comment
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -48,7 +50,7 @@ def read_chunks(
     with reading(path):
         with path.open("rb") as file:
             start = file.read(4)
-        if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+        if start in _ARCHIVE_STARTS:
             raise InputError("is a workbook or an archive", "save the table as CSV", path)
         known = [*required, *optional]
         for chunk in _parquet(path) if start == b"PAR1" else _csv(path, known, headless):
@@ -118,9 +120,28 @@ def _find_layout(
     best = max(candidates, key=lambda layout: (named(layout), layout.separator != " "))
     if headless and named(best) < _BOX_CELLS:
         best = _without_header(candidates, headless)
+    else:
+        _warn_of_rows_above(best, candidates, path)
     if len(best.headings) > _MOST_COLUMNS:
         raise InputError(f"has over {_MOST_COLUMNS:,} columns", "put each row on a line", path)
     return best
+
+
+def _warn_of_rows_above(header: _Layout, candidates: list[_Layout], path: Path) -> None:
+    """Sorting a file, or joining it to one with more columns, puts rows where titles belong."""
+    rows = [
+        line.skipped
+        for line in candidates
+        if line.separator == header.separator
+        and line.skipped < header.skipped
+        and _count_numbers(line.headings) >= max(_ROW_NUMBERS, len(line.headings) / 2)
+        and not line.headings[0].startswith("#")
+    ]
+    if rows:
+        warn(
+            f"{path}:{rows[0]}: the rows above the header in line {header.skipped} are left out "
+            f"({len(rows)} in all); to use them, begin the file with one header that fits all rows"
+        )
 
 
 def _without_header(candidates: list[_Layout], headless: Sequence[str]) -> _Layout:
@@ -203,7 +224,7 @@ def _parse_carefully(
             ) from None
         # A short row of a camera called "#1" is no comment: it has numbers.
         marked = source[line - 1].startswith(("#", "```"))
-        if marked and len(row) != width and _count_numbers(row) < 3:
+        if marked and len(row) != width and _count_numbers(row) < _ROW_NUMBERS:
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
