@@ -63,9 +63,10 @@ class OnlineTracking:
         return found, boxes
 
     def _open(self, fields: Mapping[str, np.ndarray]) -> None:
-        self._opening.append({name: fields[name] for name in REQUIRED_FIELDS})
+        score = fields.get("score", np.full(len(fields["frame"]), np.nan, np.float32))
+        self._opening.append({name: fields[name] for name in REQUIRED_FIELDS} | {"score": score})
         if self.instants in OPENING:
-            columns = {k: np.concatenate([f[k] for f in self._opening]) for k in REQUIRED_FIELDS}
+            columns = {k: np.concatenate([f[k] for f in self._opening]) for k in self._opening[0]}
             recording = to_recording(self._config, pd.DataFrame(columns))
             self.rig = recording.rig
             unknown = self._rate is None and self.timeline.stamped_rate is None

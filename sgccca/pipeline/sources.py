@@ -187,7 +187,8 @@ class Instant:
         self.fields = {"frame": np.zeros_like(camera), "camera": camera}
         self.fields |= dict(zip(BOX_COLUMNS, corners.T, strict=True))
         if (score := self._per_box(boxes, scores, "confidence", "scores")) is not None:
-            self.fields["score"] = score.clip(-_LARGEST, _LARGEST).astype(np.float32)
+            known = np.where(np.isfinite(score), score, np.nan)  # as in a table
+            self.fields["score"] = known.clip(-_LARGEST, _LARGEST).astype(np.float32)
         if (local_id := self._per_box(boxes, ids, "tracker_id", "ids")) is not None:
             self.fields["local_id"] = np.where(abs(local_id) < 2**53, local_id, -1).astype(np.int64)
         self.embedding = (

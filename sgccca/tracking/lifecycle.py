@@ -50,6 +50,7 @@ _UNCONFIRMED_ABSENCE = 0.6  # seconds after which a track ends that may be false
 _MEMORY = 120.0  # seconds over which arrivals are counted
 _USUAL_ARRIVALS = 0.5  # a second
 _PIECE = 0.5, 2.0  # seconds: the shortest and the longest
+_TWIN = 1.7  # doubled boxes of one instant, above which a track follows another track's person
 _DOUBLE = 0.5, 0.8  # the overlaps between which a box turns from a neighbour into a double
 
 
@@ -152,7 +153,7 @@ def _begin(
 ) -> int:
     """A track for each group that is left with a box that is neither faint nor a double."""
     for i in range(len(scene)):
-        if owner[i] == NONE and _support(scene, i, owner) >= FAINT:
+        if owner[i] == NONE and scene[i]["real"] * (1 - _doubled(scene, i, owner)) >= FAINT:
             track = tracks[count]
             track["number"], track["piece"] = counts["tracks"], counts["pieces"]
             counts["tracks"] += 1
@@ -169,21 +170,29 @@ def _begin(
 
 
 @helper
-def _support(scene: np.ndarray, i: int, owner: np.ndarray) -> float:
-    """Box i's `real`, less how surely it repeats a box of its picture that an older track has."""
+def _doubled(scene: np.ndarray, i: int, owner: np.ndarray) -> float:
+    """From 0 to 1: how surely box i repeats a box of its picture that a better track has."""
     a, most = scene[i]["corners"], 0.0
     for step in (-1, 1):
         j = i + step
         while 0 <= j < len(scene) and scene[j]["camera"] == scene[i]["camera"]:
-            if owner[j] != NONE and (owner[i] == NONE or owner[j] < owner[i]):
+            if owner[j] != NONE:
                 b = scene[j]["corners"]
                 across, down = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-                if across > 0 and down > 0:
+                if across > 0 and down > 0 and _outranks(owner[j], owner[i], owner):
                     areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
                     most = max(most, across * down / (areas - across * down))
             j += step
-    doubled = min(max((most - _DOUBLE[0]) / (_DOUBLE[1] - _DOUBLE[0]), 0.0), 1.0)
-    return scene[i]["real"] * (1 - doubled)
+    return min(max((most - _DOUBLE[0]) / (_DOUBLE[1] - _DOUBLE[0]), 0.0), 1.0)
+
+
+@helper
+def _outranks(track: int, other: int, owner: np.ndarray) -> bool:
+    """Whether it has more boxes at this instant, or as many and is older."""
+    lead = 0
+    for k in owner:
+        lead += (k == track) - (k == other)
+    return other == NONE or lead > 0 or (lead == 0 and track < other)
 
 
 @helper
@@ -197,7 +206,7 @@ def _update(
     """Take the instant into the tracks' filters, existence and pieces, and note it in the boxes."""
     information, support = np.zeros((len(tracks), 5)), np.zeros(len(tracks))
     views, covering_cameras = np.zeros(len(tracks), np.int64), np.zeros(len(tracks), np.int64)
-    real = np.zeros(len(tracks))
+    real, doubles = np.zeros(len(tracks)), np.zeros(len(tracks))
     for i in range(len(scene)):
         k = owner[i]
         if k != NONE:
@@ -205,7 +214,9 @@ def _update(
                 information[k, term] += scene[i]["information"][term] * scene[i]["real"]
             views[k] += 1
             real[k] += scene[i]["real"]
-            support[k] += _support(scene, i, owner)
+            doubled = _doubled(scene, i, owner)
+            support[k] += scene[i]["real"] * (1 - doubled)
+            doubles[k] += doubled
             covering_cameras[k] = scene[i]["covering_cameras"]
             tracks[k]["interval"] = scene[i]["interval"]
     for k in range(len(tracks)):
@@ -227,6 +238,8 @@ def _update(
             change *= (
                 min(max(min(absence, track["interval"]), _INSTANT[0]), _INSTANT[1]) / _INSTANT[1]
             )
+        if doubles[k] > _TWIN:  # one person can hide another in one view, but hardly in two
+            change = min(change, -track["existence"])
         arrives = track["existence"] <= 0 < track["existence"] + change
         counts["arrivals"] += arrives and counts["seconds"] > 0
         track["existence"] = min(track["existence"] + change, _SURE)

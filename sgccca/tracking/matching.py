@@ -135,8 +135,7 @@ def _vote(box: np.void, earlier: np.ndarray, track: int, settings: Settings) -> 
 
 @helper
 def _gain(track: np.void, seen: motion.Measurement, real: float, settings: Settings) -> float:
-    absence = track["time"] - track["last_seen"]
-    gain = -settings.absence_cost * absence - settings.faint_cost * (1.0 - real)
+    gain = -settings.faint_cost * (1.0 - real)
     if track["existence"] <= 0:
         gain -= settings.tentative_cost
     mean, covariance = track["mean"], track["covariance"]

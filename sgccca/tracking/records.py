@@ -58,7 +58,7 @@ class Settings(NamedTuple):
     surest_link: float = 13.0  # and so the most that a pair's past can count
     # Motion.
     max_absence: float = LONGEST_ABSENCE  # seconds without a box after which a track ends
-    acceleration: float = 0.5  # m²/s³, the density of a walker's random acceleration
+    acceleration: float = 0.3  # m²/s³, the density of a walker's random acceleration
     speed: float = 1.0  # m/s, the standard deviation of a newcomer's velocity
     jitter: float = 0.16  # metres that no number of views removes
     camera_bias: float = 0.25  # metres by which a single camera may be off
@@ -71,7 +71,6 @@ class Settings(NamedTuple):
     usual_share: float = 0.8  # the share of that which goes to the chain's usual track
     usual_seconds: float = 4.0  # for which that is remembered
     dissent: float = 0.3  # the share of that which counts against the others
-    absence_cost: float = 1.0  # for each second since the track's last box
     faint_cost: float = 2.0
     tentative_cost: float = 2.0  # for a track that may be false
     join_cost: float = 1.0  # for a box that joins a track by itself

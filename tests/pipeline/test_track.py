@@ -237,3 +237,13 @@ def test_features_that_change_their_length_are_refused():
     live.update(box, {"a": np.ones((1, 8))})
     with pytest.raises(InputError, match="16 values, and earlier ones had 8"):
         live.update(box, {"a": np.ones((1, 16))})
+
+
+def test_faint_boxes_do_not_set_the_unit_online(write, track):
+    people = walks(seconds=4).assign(score=0.9)
+    parts = people[people["who"] != 0].assign(score=0.1, h=lambda rows: rows["h"] / 2)
+    units = [
+        track(write(table, fps=10), "--online")[1]["units_per_metre"]
+        for table in (people, pd.concat([people, parts.sample(frac=0.9, random_state=0)]))
+    ]
+    assert units[1] == pytest.approx(units[0], rel=1e-3)
