@@ -29,8 +29,7 @@ gpu-check: $(VENV)/installed-dev  # the CUDA tests, and a short run on the GPU a
 reproduce: $(VENV)/installed  # rewrites docs/results.md
 	$(BIN)/python -m benchmarks.reproduce $(ARGS)
 
-install: $(VENV)/installed  # with Numba, and its loops compiled, for live instants
-	$(INSTALL) --editable ".[live]"
+install: $(VENV)/installed  # with the loops for live instants compiled too
 	$(BIN)/python -c "import sgccca.methods.raylink.compiled"
 
 $(BIN)/python:

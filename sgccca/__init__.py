@@ -1,4 +1,4 @@
-"""Cross-camera association: which boxes, seen at one instant, show the same person."""
+"""Cross-camera association and tracking: which boxes show the same person."""
 
 from importlib import import_module
 from pathlib import Path

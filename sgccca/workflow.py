@@ -168,12 +168,15 @@ class Workflow:
             assert encoder
             recording, options = read_rig_to_embed(self.rig, "", features), self._options.detect
             job = FeatureJob(recording, encoder, device=options.device, cache=options.cache)
-            job.write(features)
+            self._rig_journal.protect([features], [])
+            with self._rig_journal.writing([features]):
+                job.write(features)
             return {"encoder": encoder.name, "boxes": len(recording)}
 
         if encoder:
             boxes = [file for file in (config.table, *config.box_files.values()) if file]
-            key = step_key((encoder.digest(), self._journal.key_of("detect")), boxes)
+            settings = encoder.digest(), self._journal.key_of("detect")
+            key = step_key(settings, [*boxes, *config.videos.values()])
             self._step("embed", key, [features], embed)
         elif not self._journal.key_of("embed"):
             return  # any features are the user's own

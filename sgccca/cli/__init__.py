@@ -85,7 +85,7 @@ def _run(words: list[str]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "sgccca", description="Which boxes, seen by several cameras, show the same person?"
+        "sgccca", description="Match and follow people across cameras, and measure how well."
     )
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _HYDRA_COMMANDS.items():

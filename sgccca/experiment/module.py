@@ -53,6 +53,8 @@ def build_module(
     )
     if stored is not None:
         module.report["checkpoint"] = _made_with(stored, module.header)
+    elif settings.get("shipped_weights"):  # which differ between releases
+        module.report["shipped_weights"] = module.header.recipe[STARTING_WEIGHTS]
     return module
 
 

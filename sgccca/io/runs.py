@@ -120,7 +120,7 @@ def write_blocks(folder: Path, blocks: "Blocks") -> None:
     _write_compact(folder / _BLOCKS_FILE, blocks.to_json())
 
 
-def write_figures(folder: Path, figures: dict[str, Any]) -> None:
+def write_stress_record(folder: Path, figures: dict[str, Any]) -> None:
     _write_compact(folder / _FIGURES_FILE, figures)
 
 

@@ -100,6 +100,7 @@ def _own_settings(run: Run) -> dict[str, str]:
         "data.calibration": about.get("calibration", "given"),
         "pair_protocol": run.metrics.get("pair_protocol") or run.config.get("pair_protocol"),
         "inputs": run.metrics.get("inputs"),
+        "method.shipped_checksum": run.metrics.get("shipped_weights"),
     }
     return settings | dict(_flatten(stated))
 

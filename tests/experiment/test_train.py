@@ -1,6 +1,7 @@
 """`train` and `evaluate`, run as users run them."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from hydra.utils import get_class
 from omegaconf import OmegaConf
 
 from sgccca.io.own_rig.writer import write_rig
+from sgccca.methods.raylink import model as raylink
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.simulate import simulate
 from tests.runs import QUICK, SMALL, metrics_of
@@ -232,3 +234,11 @@ def test_a_sweeps_table_has_its_own_finished_jobs_and_no_others(train, sgccca):
     assert summary.startswith("Not every job finished")
     rows = [line.split("|") for line in summary.splitlines() if line.startswith("| sim")]
     assert [row[2].strip() for row in rows] == ["distance"]
+
+
+def test_runs_with_other_shipped_weights_are_not_averaged(sgccca, tmp_path, monkeypatch):
+    older = Path(__file__).parents[1] / "formats/1/raylink.safetensors"
+    for seed, weights in enumerate([raylink.WEIGHTS, older]):
+        monkeypatch.setattr(raylink, "WEIGHTS", weights)
+        sgccca("evaluate", *SMALL, "method=raylink", f"output_dir={tmp_path / str(seed)}")
+    assert sgccca("table", tmp_path)[1].count("raylink method.shipped_checksum=") == 2

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,14 @@ def test_a_raylink_of_another_shape(load, name):
     assert model.network.shape._asdict() == expected["shape"]
     found = model(model.connect(batch)).affinity.sum().item()
     assert found == pytest.approx(expected["affinity"], rel=1e-3)
+
+
+def test_a_raylink_that_reads_scores():
+    folder, recording = STORED.with_name("3"), read_rig(STORED / "rig")
+    scored = recording.table.assign(score=np.linspace(0.3, 1, len(recording), dtype=np.float32))
+    model = RayLink.pretrained(folder / "raylink.safetensors")
+    found = model(model.connect(to_batch(replace(recording, table=scored)))).affinity.sum().item()
+    assert found == pytest.approx(json.loads((folder / "raylink.json").read_text()), rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from sgccca.errors import InputWarning
-from sgccca.io.runs import write_blocks, write_figures
+from sgccca.io.runs import write_blocks, write_stress_record
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
 from sgccca.stress.settings import Settings
@@ -34,7 +34,7 @@ def write_run(folder, scores, method, setup="sim", stress=True):
     if stress:
         trial = Trial(scores, None, Settings())
         report["stress"] = trial.summary()
-        write_figures(folder, {"histograms": trial.histograms(), "sweep": trial.sweep(500)})
+        write_stress_record(folder, {"histograms": trial.histograms(), "sweep": trial.sweep(500)})
     write_json(folder / "metrics.json", report)
 
 

@@ -90,11 +90,7 @@ def _summary(step: str, result: dict[str, Any]) -> str:
             unsure = [name for name, own in result["cameras"].items() if not own["confirmed"]]
             if result["problems"]:
                 return "faulty"
-            return (
-                f"too little evidence to confirm {', '.join(unsure)}"
-                if unsure
-                else "no fault found"
-            )
+            return f"could not confirm {', '.join(unsure)}" if unsure else "no fault found"
         case "track":
             return f"{count_people(result['people'])} in {result['frames']:,} frames"
     return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"
