@@ -70,10 +70,11 @@ def imported_by(code):
 
 
 def test_the_core_imports_no_lightning_hydra_or_wandb(repository):
+    programs = {"cli", "experiment", "__main__.py", "pretrain.py"}
     modules = [
         ".".join(path.relative_to(repository).with_suffix("").parts).removesuffix(".__init__")
         for path in (repository / "sgccca").rglob("*.py")
-        if not {"cli", "experiment", "__main__.py"} & set(path.relative_to(repository).parts)
+        if not programs & set(path.relative_to(repository).parts)
     ]
     loaded = imported_by(f"import {', '.join(modules)}")
     assert "torch" in loaded

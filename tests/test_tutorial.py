@@ -25,8 +25,14 @@ def test_the_tutorial_goes_from_videos_to_people(sgccca, repository, tmp_path, m
         assert (program, status) == ("sgccca", 0), f"{line}\n{errors}"
     assert f"{len(pd.read_csv('out/people.csv'))} people were seen" in said["run"]
     assert "<html" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    identity = truth.identity.numpy()[np.lexsort([truth.table["frame"], truth.table["camera"]])]
-    for rows in (pd.read_csv("out/tracks.csv").assign(id=identity), pd.read_csv("square.csv")):
+    true = truth.table[["frame"]].assign(
+        camera=np.array(["door", "desk", "yard"])[truth.camera],
+        x=truth.table["x"].astype(float) * 192 / truth.rig.size[0, 0].item(),
+        id=truth.identity,
+    )
+    by_x = (table.sort_values("x") for table in (pd.read_csv("out/tracks.csv"), true))
+    found = pd.merge_asof(*by_x, on="x", by=["frame", "camera"], direction="nearest")
+    for rows in (found, pd.read_csv("square.csv")):
         frames = [own.fillna(-1) for _, own in rows.groupby("frame")][::10]
         assert np.mean([adjusted_rand_score(f["id"], f["track"]) for f in frames]) > 0.9
 

@@ -209,7 +209,7 @@ def table(folder, rows, **top):
 
 def test_fractions_of_the_picture_in_some_or_all_cameras(tmp_path):
     fractions = BOXES.assign(
-        **dict(zip("xywh", (BOXES[[*"xywh"]] / (SIZE * 2)).T.values, strict=True))
+        **dict(zip("xywh", (BOXES[[*"xywh"]] / [*SIZE, *SIZE]).T.values, strict=True))
     )
     mixed = fractions.where(BOXES["camera"] == "cam2", BOXES)
     percent = fractions.assign(**{f"{k} (%)": fractions[k] * 100 for k in "xywh"})
