@@ -45,7 +45,7 @@ def kalman_tracks(rows: pd.DataFrame, fps: float) -> pd.DataFrame:
         predicted = np.array([track.state[0] for track in tracks]).reshape(-1, 2)
         gain = (_GATE - np.linalg.norm(places[:, None] - predicted, axis=2)).clip(0)
         pairs = zip(*linear_sum_assignment(gain, maximize=True), strict=True)
-        matched = {row: tracks[column] for row, column in pairs if gain[row, column] > 0}
+        matched = {int(row): tracks[column] for row, column in pairs if gain[row, column] > 0}
         for row, place in enumerate(places):
             if row not in matched:
                 matched[row] = _Track(len(numbers), np.stack([place, 0 * place]), np.eye(2), now)

@@ -19,7 +19,7 @@ from sgccca.io import epfl
 from sgccca.io.mvor import mvor
 from sgccca.io.terrace_video import terrace_detr, terrace_video
 from sgccca.io.wildtrack import true_positions, wildtrack, wildtrack_detections
-from sgccca.lightning_modules.module import Evaluated
+from sgccca.lightning_modules import Evaluated
 from sgccca.methods import Method
 from sgccca.methods.iterated_hungarian import IteratedHungarian
 from sgccca.methods.raylink import RayLink

@@ -66,8 +66,8 @@ def _ari(rows: pd.DataFrame, identity: np.ndarray) -> float:
     true = identity >= 0
     scene = np.unique(rows["frame"][true], return_inverse=True)[1]
     cluster = rows[true].groupby(["frame", "cluster"]).ngroup().to_numpy()
-    tensors = map(torch.tensor, (scene, identity[true], cluster))
-    return float(clustering_scores(*tensors, scene.max() + 1)[:, 0].mean())
+    scenes, truth, found = map(torch.tensor, (scene, identity[true], cluster))
+    return float(clustering_scores(scenes, truth, found, scene.max() + 1)[:, 0].mean())
 
 
 def _track(rows: pd.DataFrame) -> np.ndarray:

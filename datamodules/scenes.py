@@ -73,7 +73,7 @@ class SceneDataModule(LightningDataModule):
             generator=torch.Generator(),
         )
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:  # type: ignore[override]
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:
         """Looking through a batch for its tensors takes time, and on the CPU none has to move."""
         on_cpu = device.type == "cpu"
         return batch if on_cpu else super().transfer_batch_to_device(batch, device, index)

@@ -43,8 +43,8 @@ class Lapse(NamedTuple):
     @property
     def errors(self) -> float:
         """The standard errors by which it is worse."""
-        errors = (side.error / max(side.possible, 0.1) for side in (self.within, self.outside))
-        return (self.outside.quality - self.within.quality) / float(np.hypot(*errors))
+        within, outside = (s.error / max(s.possible, 0.1) for s in (self.within, self.outside))
+        return (self.outside.quality - self.within.quality) / float(np.hypot(within, outside))
 
     @property
     def harmful(self) -> bool:

@@ -76,9 +76,9 @@ def quick_check(
     """What `warn_of_faults` says."""
     done = _Check(recording, timed, whole, thorough=False)
     found = [*done.problems, *done.advice, *filter(None, [done.raw_boxes()])]
-    rough = {"cause": "it is out of step with the others", "fix": "sgccca check says by how much"}
+    cause, fix = "it is out of step with the others", "sgccca check says by how much"
     return [
-        replace(problem, **rough) if problem.kind in _CLOCKS and not whole else problem
+        replace(problem, cause=cause, fix=fix) if problem.kind in _CLOCKS and not whole else problem
         for problem in found
         if problem.kind not in (*ignore, "uncalibrated")
     ]

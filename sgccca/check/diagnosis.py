@@ -84,7 +84,7 @@ class Diagnosis:
         now = self.rig.overall[name]
         agrees = (now.significant or name in self._rough) and now.quality > _MIN_QUALITY
         confirmed = agrees and not {name, None} & self.problems.keys()
-        advice = rough and f"{rough.cause}; {rough.fix}"
+        advice = f"{rough.cause}; {rough.fix}" if rough else None
         return CameraStatus(boxes, quality, confirmed, advice)
 
     def _looks_faulty(self) -> bool:

@@ -114,7 +114,8 @@ def restarted_counters(recording: Recording) -> list[Problem]:
     table, problems = recording.table, []
     order = np.argsort(table["row"].to_numpy()) if "row" in table else np.arange(len(table))
     frame, box = table["frame"].to_numpy(np.int64), recording.box.numpy()
-    for camera, place in table.iloc[order].groupby("camera").indices.items():
+    camera = table["camera"].to_numpy()
+    for place in table.iloc[order].groupby("camera").indices.values():
         rows = order[place]
         runs = np.split(rows, np.flatnonzero(np.diff(frame[rows]) < 0) + 1)
         if not 1 < len(runs) <= _MOST_RESTARTS + 1:
@@ -127,7 +128,8 @@ def restarted_counters(recording: Recording) -> list[Problem]:
         goes_on = [_iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]
         unequal = abs(before[-1] - after[-1]) > 0.2 * (max(before[-1], after[-1]) - first)
         if crowded and first <= before[:2].max() and (np.mean(goes_on) >= 0.5 or unequal):
-            problems.append(restart_problem(recording.rig.names[camera], int(last) + 1, Timing()))
+            name = recording.rig.names[camera[rows[0]]]
+            problems.append(restart_problem(name, int(last) + 1, Timing()))
     ends = table.groupby("camera")["frame"].max()
     if len(problems) == len(ends):
         return problems

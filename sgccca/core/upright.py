@@ -49,8 +49,8 @@ def find_turns(recording: Recording) -> Rig:
     if not turns.any():
         return rig
     sign = side.where(turns > 0, 1.0)[:, None, None]
-    facing = {"homography": sign * rig.homography, "projection": sign * rig.projection}
-    return replace(rig, turns=turns, **facing)
+    homography, projection = sign * rig.homography, sign * rig.projection
+    return replace(rig, turns=turns, homography=homography, projection=projection)
 
 
 def _shown_turns(roll: float, box: np.ndarray, steep: bool) -> float:

@@ -143,7 +143,7 @@ def _build_trainer(config: DictConfig, folder: Path, accelerator: str, fit: bool
         callbacks += checkpoint_callbacks(folder, config.training.monitor, config.training.mode)
     if options["enable_progress_bar"]:
         callbacks.append(RunProgressBar(config.training.monitor))
-    fixed: dict[str, Any] = {
+    arguments: dict[str, Any] = {
         "default_root_dir": folder,
         "callbacks": callbacks,
         "logger": False,
@@ -151,11 +151,12 @@ def _build_trainer(config: DictConfig, folder: Path, accelerator: str, fit: bool
         "enable_model_summary": False,
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
+        **options,
     }
     # Deterministic mode would also fill every new tensor with NaN, as a debugging aid.
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     try:
-        return Trainer(**fixed | options)
+        return Trainer(**arguments)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"the trainer cannot start ({error})", "correct trainer.*") from error
 

@@ -33,7 +33,7 @@ def assign(gain: np.ndarray) -> np.ndarray:
                         distance[j], via[j] = through, row
                     closer = nearest == NONE or distance[j] < distance[nearest]
                     if closer or (distance[j] == distance[nearest] and owner[j] == NONE):
-                        nearest = j
+                        nearest = np.int64(j)
             reached[nearest], length, row = True, distance[nearest], owner[nearest]
         row_price[start] += length
         for j in range(width):

@@ -82,7 +82,7 @@ def for_rows(found: np.ndarray, first: int, count: int) -> np.ndarray:
 
 def added_columns(found: np.ndarray, tracks: bool = False) -> dict[str, Any]:
     """What a user's table gains. A box without a cluster or a track has an empty cell there."""
-    added = {name: found[name] for name in _COLUMNS}
+    added: dict[str, Any] = {name: found[name] for name in _COLUMNS}
     if (found["cluster"] < 0).any():
         added["cluster"] = _with_gaps(found["cluster"])
     return added | {"track": _with_gaps(found["track"])} if tracks else added

@@ -75,7 +75,8 @@ def run(
     with progress_bar("associating", "frame", total) as progress, closing(results):
         for batch, association in _cut_to(frames, results):
             stored.append(answers(batch, association))
-            for sink in (summary, *sinks):
+            summary(batch, association)
+            for sink in sinks:
                 sink(batch, association)
             progress.update(batch.num_scenes)
     warn_off_ground(summary.boxes_off_ground, summary.boxes)

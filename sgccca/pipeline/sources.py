@@ -96,7 +96,8 @@ class TableSource:
     def chunks(self) -> Iterator[tuple[Table, np.ndarray]]:
         """The rows as the user wrote them, read anew, each with its frame on the rig's clock."""
         stored = zip(self._spill.runs(), self.chunk_edges, strict=False)
-        for table, (run, start) in zip_longest(self.detections.tables(), stored, fillvalue=((), 0)):
+        none: Any = (), 0
+        for table, (run, start) in zip_longest(self.detections.tables(), stored, fillvalue=none):
             if not isinstance(table, Table) or len(table) != len(run):
                 cause, fix = "its detections changed while they were read", "run on a copy"
                 raise InputError(cause, fix, self.detections.config.file)

@@ -89,7 +89,7 @@ def track_files(
     driver.require_distinct([*tables, *box_files])
     runner.require_calibration(config)
     with ExitStack() as stack:
-        writers = [path and stack.enter_context(table_writer(path, inputs)) for path in tables]
+        writers = [stack.enter_context(table_writer(p, inputs)) if p else None for p in tables]
         write_rows, write_paths, write_people = writers
         assert write_rows
         scratch = driver.scratch_files(stack, outputs.tracks)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from sgccca.utils.files import protect_inputs, write_text
 
@@ -18,9 +19,9 @@ _TEMPLATES = Environment(
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
-def render(template: str, **context: Any) -> str:
+def render(template: str, **context: Any) -> Markup:
     """Every value is escaped, so text stays text. The result can go into another template."""
-    return _TEMPLATES.filters["safe"](_TEMPLATES.get_template(template).render(context))
+    return Markup(_TEMPLATES.get_template(template).render(context))
 
 
 def write_page(output: Path, template: str, inputs: Iterable[Path], **context: Any) -> None:

@@ -39,7 +39,8 @@ def write_answers(
     folder: Path, recordings: Sequence[Recording], results: Iterable[tuple[Batch, Association]]
 ) -> None:
     """`results` are the test steps in their order, each of one recording. They may end early."""
-    tables, described = [], []
+    tables: list[pd.DataFrame] = []
+    described = []
     for recording, own in by_recording(recordings, results):
         done = with_answers(recording, own)
         assert done.identity is not None
@@ -123,4 +124,4 @@ def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
         for name, (place, first, rate) in about["footage"].items()
     }
     name, fps = str(about["name"]), about["fps"] and float(about["fps"])
-    return Recording(replace(rig, **calibration), table, name=name, footage=footage, fps=fps)  # type: ignore[arg-type]
+    return Recording(replace(rig, **calibration), table, name=name, footage=footage, fps=fps)

@@ -165,8 +165,8 @@ def _varied(rng: Generator) -> Conditions:
     if not furnished and rng.random() < 0.15:
         rig = replace(rig, people=int(rng.choice([1, 2, 2, 2, 3])), cameras=min(rig.cameras, 6))
         if rng.random() < 0.65:
-            rough = {"calibration_error": spread(0.3, 1.3), "lens_error": sometimes(0.7, 0, 0.12)}
-            rig = replace(rig, projection=False, false=sometimes(0.2, 0, 0.1), **rough)
+            rig = replace(rig, calibration_error=spread(0.3, 1.3), projection=False)
+            rig = replace(rig, lens_error=sometimes(0.7, 0, 0.12), false=sometimes(0.2, 0, 0.1))
 
     if rng.random() < 0.35:
         unsuppressed = rng.uniform(0.3, 1) if rng.random() < 0.65 else rng.uniform(0, 0.15)

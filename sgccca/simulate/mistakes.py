@@ -138,8 +138,8 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
     order = order[(own | (fit >= _LEAST_FIT))[order]]
     person = np.full_like(boxes.person, FALSE_DETECTION)
     while len(order):  # each round settles the pairs that are the best of both their ends
-        best = np.intersect1d(*(np.unique(end[order], return_index=True)[1] for end in (row, who)))
-        settled = order[best]
+        of_box, of_person = (np.unique(end[order], return_index=True)[1] for end in (row, who))
+        settled = order[np.intersect1d(of_box, of_person)]
         person[row[settled]] = people.person[who[settled]]
         order = order[(person[row[order]] < 0) & ~np.isin(who[order], who[settled])]
     return boxes._replace(person=person)

@@ -101,7 +101,8 @@ class Identities:
         people = np.array([person for person in self._gallery if person not in unseen], np.int64)
         if not len(people):
             return
-        means = np.stack([total / count for total, count in map(self._gallery.get, people)])
+        sums = (self._gallery[person] for person in people)
+        means = np.stack([total / count for total, count in sums])
         held = np.array([own.person for own in present])
         gain = self._similarity(recent @ means.T) - np.log(len(people)) - self._settings.newcomer
         stays = np.clip([min(own.continuity) for own in present], *_CONTINUITY)

@@ -154,9 +154,9 @@ def rate_of_motion(batch: Batch) -> float | None:
         links.link(boxes, 0, links.new_cameras(len(batch.rig)), Settings())
         if (speed := _speed(boxes)) is None:
             return None
-        if _WALKING / speed / step < 2 * pictures_a_second:
+        if (rate := _WALKING / speed) / step < 2 * pictures_a_second:
             break
-    return float(_WALKING / speed)
+    return float(rate)
 
 
 def _speed(boxes: np.ndarray) -> float | None:
