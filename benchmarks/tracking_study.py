@@ -31,7 +31,7 @@ from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.simulate.perturb import spoil
 from sgccca.utils.files import data_root
 
-_NOISE_SEEDS = 0, 2, 3  # seed 1 was used in choosing the settings
+_NOISE_SEEDS = 0, 2, 3  # seeds 1 and 4 were used in choosing the settings
 _WILDTRACK_AREA = (-3, 9), (-9, 27)  # metres
 _WILDTRACK_TEST = np.arange(360, 400)
 _DETR_FPS, _DETR_TEST = 3.0, 346  # the first frame after those that settings were chosen on
@@ -131,11 +131,15 @@ def real_detector(root: Path, features: bool) -> Iterator[tuple[str, Figures]]:
     present = truth.groupby("frame")["id"].nunique().reindex(frames, fill_value=0)
     for name, rows, paths in _trackers(found, _DETR_FPS, features):
         lasting = paths.groupby("track")["frame"].agg(np.ptp) >= 2 * _DETR_FPS
-        counted = paths.groupby("frame").size().reindex(frames, fill_value=0)
+        counted, known = (
+            table.groupby("frame").size().reindex(frames, fill_value=0)
+            for table in (paths, paths[paths["track"].isin(rows["track"][identity >= 0])])
+        )
         later = (table[table["frame"] >= _DETR_TEST] for table in (rows, truth))
         figures = {"ARI": _ari(rows, identity)} | against_true_boxes(rows, truth)
         figures["IDF1, later frames"] = against_true_boxes(*later)["IDF1"]
-        yield name, figures | {"People": lasting.sum(), "Count right": (counted == present).mean()}
+        figures |= {"People": lasting.sum(), "Count right": (counted == present).mean()}
+        yield name, figures | {"Count right, labelled tracks": (known == present).mean()}
 
 
 def main() -> None:

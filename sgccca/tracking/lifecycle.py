@@ -50,7 +50,8 @@ _UNCONFIRMED_ABSENCE = 0.6  # seconds after which a track ends that may be false
 _MEMORY = 120.0  # seconds over which arrivals are counted
 _USUAL_ARRIVALS = 0.5  # a second
 _PIECE = 0.5, 2.0  # seconds: the shortest and the longest
-_TWIN = 1.7  # doubled boxes of one instant, above which a track follows another track's person
+# The number and the share of its boxes that are doubles, above which a track is another's twin.
+_TWIN = 1.7, 0.7
 _DOUBLE = 0.5, 0.8  # the overlaps between which a box turns from a neighbour into a double
 
 
@@ -238,7 +239,8 @@ def _update(
             change *= (
                 min(max(min(absence, track["interval"]), _INSTANT[0]), _INSTANT[1]) / _INSTANT[1]
             )
-        if doubles[k] > _TWIN:  # one person can hide another in one view, but hardly in two
+        # One person can hide another in one view, or in a few of many, but not in nearly all.
+        if doubles[k] > max(_TWIN[0], _TWIN[1] * views[k]):
             change = min(change, -track["existence"])
         arrives = track["existence"] <= 0 < track["existence"] + change
         counts["arrivals"] += arrives and counts["seconds"] > 0

@@ -97,7 +97,7 @@ def _link_picture(
         elapsed, volume = boxes[start]["time"] - old["time"], 1.0
         for k in range(4):
             volume *= camera["scale"][k] * _variance(k, elapsed)
-        prior = settings.link_gain - 0.5 * math.log(volume)
+        prior = -0.5 * math.log(volume)
         for row in range(stop - start):
             new = boxes[start + row]
             has_ids = min(new["local_id"], old["local_id"]) >= 0

@@ -138,6 +138,7 @@ def _gain(track: np.void, seen: motion.Measurement, real: float, settings: Setti
     gain = -settings.faint_cost * (1.0 - real)
     if track["existence"] <= 0:
         gain -= settings.tentative_cost
+    gain -= settings.absence_cost * max(track["time"] - track["last_seen"] - track["interval"], 0.0)
     mean, covariance = track["mean"], track["covariance"]
     if motion.is_known(max(seen[2], seen[3]), covariance[0, 0]):
         gain += settings.track_gain + motion.log_likelihood(mean, covariance, seen)

@@ -48,7 +48,6 @@ class Settings(NamedTuple):
 
     # Links within a camera.
     link_gap: float = 0.4  # seconds, or 2.5 pictures if that is longer
-    link_gain: float = 1.0
     score_change_cost: float = 2.0  # from a sure box to a false one
     # Evidence for pairs.
     independent: float = 0.5  # seconds after which a pair's evidence counts as new
@@ -72,6 +71,7 @@ class Settings(NamedTuple):
     usual_seconds: float = 4.0  # for which that is remembered
     dissent: float = 0.3  # the share of that which counts against the others
     faint_cost: float = 2.0
+    absence_cost: float = 1.0  # for each second missed, since a newcomer may enter where one left
     tentative_cost: float = 2.0  # for a track that may be false
     join_cost: float = 1.0  # for a box that joins a track by itself
     leave_cost: float = 1.0  # if it leaves its group for that

@@ -142,6 +142,14 @@ def test_doubled_and_stray_boxes_get_no_track(online):
     assert len(tracked) == len(table)
 
 
+@pytest.mark.parametrize("online", [False, True])
+def test_someone_who_is_hidden_in_half_of_the_views_is_no_double(online):
+    towards_camera = np.exp(0.4j)
+    in_file = [lambda time, gap=gap: (0.5 * time - 2 + gap) * towards_camera for gap in (0, 0.35)]
+    rows = tracker(fps=5).track(walks(in_file, fps=5, noise=0), online=online)
+    assert idf1(rows) == 1
+
+
 def test_local_ids_help_where_they_are_right_and_do_no_harm_where_not():
     def bouncing(side):
         return away(lambda time: side * 0.5 * abs(time - 4) + 0.1j * side, 3.6, 4.6)
