@@ -34,7 +34,8 @@ class Run:
         """From the folder, or its metrics.json."""
         folder = path.parent if path.name == METRICS_FILE else path
         if not (folder / METRICS_FILE).is_file():
-            raise InputError(f"has no {METRICS_FILE}", "give a finished run's output_dir", path)
+            cause = f"has no {METRICS_FILE}" if folder.exists() else "does not exist"
+            raise InputError(cause, "give a finished run's output_dir", path)
         metrics = _read(folder / METRICS_FILE)
         with intact(folder / METRICS_FILE):
             _ = metrics["run"]["method"], metrics["run"]["setup"]
