@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from jinja2 import StrictUndefined, Template
 
@@ -43,18 +43,13 @@ def results_page(record: _Record) -> str:
         table_1=_table_1(record),
         ablations=_ablations(record[plan.ABLATIONS]),
         schedules=_schedules(),
-        has_older=any("version" in figures for figures in record.values()),
     )
 
 
 def _cell(figures: Figures, key: str, part: str = "test") -> str:
     if (value := figures.get(part, {}).get(key)) is None:
         return "–"
-    return f"{value:,}" if key == "id_switches" else _percent(value) + _mark(figures)
-
-
-def _mark(figures: Figures) -> str:
-    return "†" * ("version" in figures)
+    return f"{value:,}" if key == "id_switches" else _percent(value)
 
 
 def _percent(fraction: float) -> str:
@@ -95,11 +90,10 @@ def _survival(record: _Record) -> str:
             gains = [(b[key] - a[key], b["idf1"] - a["idf1"]) for a, b in pairs]
             own, idf1 = zip(*(gain for gain in gains if gain[0] >= _LEAST_GAIN), strict=True)
             share = f"{fmean(change > 0 for change in idf1):.0%}"
-            means = [f"{100 * fmean(changes):+.1f}" for changes in (own, idf1)]
-            rows.append([way, LABELS[key], str(len(own)), *means, share])
-    return _table(
-        ["Gain by", "In", "Cases", "Mean gain", "Mean change of IDF1", "IDF1 rises"], rows
-    )
+            changes = (f"{100 * v:+.1f}" for v in (fmean(own), fmean(idf1), median(idf1)))
+            rows.append([way, LABELS[key], str(len(own)), *changes, share])
+    headings = ["Gain by", "In", "Cases", "Mean gain", "Mean change of IDF1", "Its median"]
+    return _table([*headings, "IDF1 rises"], rows)
 
 
 def _quoted(method: str, setup: str) -> list[str]:
@@ -137,7 +131,7 @@ def _table_1(record: _Record) -> str:
         for method in METHODS[setup]:
             figures = record[Run(setup, method)]
             ends = [(figures["raw"][key], figures["transformed"][key]) for key in PAPER_COLUMNS]
-            methods.setdefault(_arrows(ends), []).append(f"`{method}`{_mark(figures)}")
+            methods.setdefault(_arrows(ends), []).append(f"`{method}`")
         rows += [[f"`{setup}`", ", ".join(names), *cells] for cells, names in methods.items()]
         for name, ends in quoted.items():
             rows.append([f"`{setup}`", *(f"*{cell}*" for cell in (name, *_arrows(ends)))])

@@ -32,7 +32,7 @@ _CELLS = 64  # the votes wrap around beyond as many
 _VOTES, _CANDIDATES = 12_000, 3
 
 _MIN_SHIFT, _MIN_SHIFT_WITHOUT_FEET = 0.5, 3.0  # person heights; fine rigs differ by nearly 0.5
-_QUALITIES, _FORGIVEN = (0.2, 0.6), (1.5, 0.8)  # person heights, at each typical quality
+_QUALITIES, _FORGIVEN = (0.2, 0.45), (1.5, 0.8)  # person heights, at each typical quality
 _GROSS = 0.45  # as of a turn by 26°: no careless calibration turns or scales by as much
 _PRIOR = 0.85
 
