@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from sgccca.check import faults
 from sgccca.check.checking import quick_check
@@ -81,7 +82,8 @@ class LiveCheck:
         if self._count == self._due or self._count in self._early:
             kept = self._instants
             table = pd.DataFrame({k: np.concatenate([one[k] for one in kept]) for k in kept[0]})
-            self._check(table, in_full=self._count == self._due)
+            with threadpool_limits(1, "blas"):  # idle threads spin on, and delay the next instants
+                self._check(table, in_full=self._count == self._due)
         return self._rig
 
     def _check(self, table: pd.DataFrame, in_full: bool) -> None:
