@@ -141,6 +141,8 @@ class Workflow:
         def copy() -> Result:
             fps = self._options.detect.fps
             outputs = [self._rig_file, self.rig / TABLE]
+            if rig.embeddings and not (self.rig / _FEATURES).exists():
+                outputs.append(self.rig / _FEATURES)  # a copy, which an encoder may replace
             self._rig_journal.protect(outputs, rig.inputs)
             with self._rig_journal.writing(outputs):
                 outputs[1].unlink(missing_ok=True)  # the copy of an earlier run
