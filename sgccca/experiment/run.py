@@ -111,7 +111,11 @@ def _fit(
 ) -> None:
     reporters = [callback for callback in trainer.callbacks if isinstance(callback, Reporter)]
     trainer.callbacks = [callback for callback in trainer.callbacks if callback not in reporters]
-    done = resume_from and read_checkpoint(resume_from)[1].get("global_step")
+    done = None
+    if resume_from:  # Lightning loads it only after the graphs are built, and those depend on it
+        stored = read_checkpoint(resume_from)[1]
+        module.load_state_dict(stored["state_dict"])
+        done = stored.get("global_step")
     with flushed_denormals():
         trainer.fit(module, data, ckpt_path=resume_from)
     if trainer.global_step == done and trainer.is_global_zero:

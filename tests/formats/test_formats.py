@@ -98,6 +98,17 @@ def test_a_training_run_resumes(sgccca, tmp_path):
     assert {key: now[key] for key in stored} == pytest.approx(stored)
 
 
+def test_an_interrupted_run_of_raylink_resumes_with_its_own_network(sgccca, tmp_path):
+    shutil.copytree(STORED / "raylink_training", tmp_path / "run")
+    words = *QUICK, *TRAINING[:2], "method=raylink", "trainer.max_epochs=2"
+    with pytest.warns(UserWarning, match="did not record the calibration"):
+        status, _, err = sgccca("train", *words, f"output_dir={tmp_path / 'run'}")
+    assert (status, "Resuming" in err) == (0, True)
+    assert read_checkpoint(tmp_path / "run" / "last.ckpt")[1]["epoch"] == 1
+    assert load_method(tmp_path / "run" / "best.ckpt").network.legacy
+    assert metrics_of(tmp_path / "run")["test"]["ari"] > 0.9
+
+
 def feature_job():
     recording = recording_of(STORED / "pictures", frames=[0, 1])
     return FeatureJob(recording, Encoder(nn.Flatten(), (2, 4)))
