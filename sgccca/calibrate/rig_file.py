@@ -36,6 +36,12 @@ def calibrate_rig_file(
     if points:
         cameras, result["points"] = fit_points(config.cameras, points)
         config = _with_cameras(config, cameras, None)
+    if config.area and config.area.camera is None and not any(_calibrated(config)):
+        warn(
+            f"{config.file}: its area is left out, because the recovered cameras have a ground "
+            "frame of their own; draw it in a camera's pixels, or give it anew in the new rig"
+        )
+        config = replace(config, area=None)
     failed = []
     if refine or not all(_calibrated(config)):
         if Detections(config).clock:  # a rig matched by a column of times holds no frame offsets

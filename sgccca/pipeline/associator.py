@@ -19,8 +19,9 @@ from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, answers, in_row_order, with_columns
 from sgccca.pipeline.driver import run
+from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.sources import Instant, table_source
+from sgccca.pipeline.sources import table_source
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,9 +17,10 @@ from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, with_columns
 from sgccca.pipeline.associator import Matches, by_camera, rig_config
+from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.sources import Instant, table_source
+from sgccca.pipeline.sources import table_source
 from sgccca.pipeline.track_driver import TableTracking, video_rate
 from sgccca.tracking.timeline import warn_if_contradicted, warn_of_estimated_rate
 

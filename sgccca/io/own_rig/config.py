@@ -9,9 +9,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from sgccca.errors import InputError, warn
+from sgccca.geometry.outline import Outline
 from sgccca.geometry.rig import Camera
 from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.own_rig.calibration import CameraSettings, read_camera
+from sgccca.io.own_rig.outlines import read_area
 from sgccca.io.settings import File, Integer, Positive, Rate, Setting, Unparsed, read_settings
 from sgccca.utils.files import reading
 
@@ -26,6 +28,7 @@ _LATER_KEYS = (
     "fps",
     "ids",
     "classes",
+    "area",
     "metric",
     "calibration_name",
     "calibration_size",
@@ -54,6 +57,7 @@ class _RigSettings(BaseModel):
     classes: Annotated[
         tuple[str, ...], BeforeValidator(lambda setting: [item.text() for item in setting.items()])
     ] = ()
+    area: Unparsed = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,7 @@ class RigConfig:
     shared_ids: bool = False  # whether the owner vouches for them as identities
     classes: tuple[str, ...] = ()  # that count as people; by default the usual ones
     metric: bool = False  # whether the calibration's tool measures in m, cm or mm
+    area: Outline | None = None  # only people in it are counted
 
     @property
     def has_boxes(self) -> bool:
@@ -161,6 +166,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
         shared_ids=rig.ids == "shared",
         classes=rig.classes,
         metric=rig.metric or any(metric for _, metric in read),
+        area=read_area(rig.area, cameras),
     )
 
 

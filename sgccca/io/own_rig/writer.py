@@ -16,6 +16,7 @@ from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
+from sgccca.io.own_rig.outlines import outline_entry
 from sgccca.io.tables import write_table
 from sgccca.utils.files import atomic, protect_inputs, reading, write_text
 
@@ -58,6 +59,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "fps": config.fps and float(config.fps),
         "ids": "per_camera" if config.local_ids else "shared" if config.shared_ids else None,
         "classes": list(config.classes) or None,
+        "area": config.area and outline_entry(config.area),
     }
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
