@@ -3,7 +3,9 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
@@ -43,13 +45,46 @@ class InputWarning(UserWarning):
     """Input that was used, but in a way that the user should know about."""
 
 
-def warn(message: str) -> None:
+@dataclass(eq=False)
+class Remarks:
+    """What qualifies a result: the warnings and notes that were given as it was made, each once."""
+
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+_listening: list[Remarks] = []
+
+
+@contextmanager
+def collected_remarks() -> Iterator[Remarks]:
+    """Collect the block's remarks, from any thread, whether or not Python's filters show them."""
+    _listening.append(remarks := Remarks())
+    try:
+        yield remarks
+    finally:
+        _listening.remove(remarks)
+
+
+def warn(message: str, lasting: bool = True) -> None:
+    """A warning that is not `lasting` concerns the machine, and is not stored with the result."""
+    for remarks in _listening:
+        if lasting and message not in remarks.warnings:
+            remarks.warnings.append(message)
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def note(message: str) -> None:
     """Say what was done with input that is in order. Commands print it; Python logs it as INFO."""
+    for remarks in _listening:
+        if subject_of(message) not in map(subject_of, remarks.notes):
+            remarks.notes.append(message)
     logging.getLogger(NOTES).info(message)
+
+
+def subject_of(note: str) -> str:
+    """What tells notes apart. Later sentences hold estimates, which vary."""
+    return note.partition(". ")[0]
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

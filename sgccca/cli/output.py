@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from sgccca.errors import NOTES, InputWarning
+from sgccca.errors import NOTES, InputWarning, subject_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def plain_notes() -> Iterator[None]:
     logger, handler, said = logging.getLogger(NOTES), logging.StreamHandler(), set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        subject = record.msg.partition(". ")[0]  # later sentences hold estimates, which vary
+        subject = subject_of(record.msg)
         new = subject not in said
         said.add(subject)
         return new

@@ -1,8 +1,6 @@
 """What a run computes on: its device, its processes and its threads."""
 
 import os
-import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,66 +15,18 @@ from lightning.pytorch.plugins.environments import (
 )
 
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.methods import Method
+from sgccca.utils.devices import usable_device
 
 _PAIRS_PER_THREAD = 250_000  # with less to do in a step, threads mostly wait for each other
-_INSTALL = "pip install --force-reinstall torch==2.13.0 --index-url"
-_BUILDS = "https://download.pytorch.org/whl"
-# CUDA 13 needs this driver and this compute capability (a T4; the V100 has 7.0).
-_CUDA_13_DRIVER, _CUDA_13_CAPABILITY = 580, 7.5
-_CUDA_12_DRIVER, _BEYOND_CUDA_12 = 525, 10.0  # CUDA 12.6 is older than the Blackwell GPUs
-_UPDATE = f"install NVIDIA's driver {_CUDA_13_DRIVER} or later, and restart"
 
 
 def choose_accelerator(asked: str) -> str:
     """`auto` is a CUDA GPU that works, else the CPU: never MPS, which lacks float64."""
     if asked not in ("auto", "cuda", "gpu"):
         return asked
-    if (reason := _why_no_cuda()) is None:
-        return "cuda"
-    if trouble := _gpu_trouble(reason):
-        cause, fix = trouble
-        if asked != "auto":
-            raise InputError(cause, fix)
-        warn(f"{cause}, so this run uses the CPU; {fix}")
-    elif asked != "auto":
-        raise InputError(f"no CUDA GPU can be used ({reason})", "use trainer.accelerator=cpu")
-    return "cpu"
-
-
-def _why_no_cuda() -> str | None:
-    """torch also calls a GPU available that it has no kernels for, so this runs one."""
-    try:
-        torch.ones(1, device="cuda").add(1).item()
-    except (RuntimeError, AssertionError) as error:  # the kind depends on torch's build
-        return str(error).partition("\n")[0][:200]
-    return None
-
-
-def _gpu_trouble(reason: str) -> tuple[str, str] | None:
-    """The cause and the fix, if there is a GPU that the user has not hidden."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return None
-    query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=20)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    first = (listing.stdout or listing.stderr).partition("\n")[0]
-    if not (gpu := re.fullmatch(r"(.+), (\d+)([\d.]*), (\d+\.\d+)", first.strip())):
-        return f'torch finds no GPU ({reason}), and nvidia-smi says "{first}"', _UPDATE
-    driver, capability = int(gpu[2]), float(gpu[4])
-    cause = f"torch {torch.__version__} cannot use the {gpu[1]} with driver {gpu[2]}{gpu[3]}"
-    if "out of memory" in reason or "busy" in reason:
-        fix = "free it, or choose another with CUDA_VISIBLE_DEVICES"
-    elif driver >= _CUDA_13_DRIVER and capability >= _CUDA_13_CAPABILITY:
-        fix = f"install a build for it: {_INSTALL} {_BUILDS}/cu130"
-    elif driver >= _CUDA_12_DRIVER and capability < _BEYOND_CUDA_12:
-        fix = f"install a build for it: {_INSTALL} {_BUILDS}/cu126"
-    else:
-        fix = _UPDATE
-    return f"{cause} ({reason})", fix
+    return usable_device(None if asked == "auto" else "cuda", "trainer.accelerator=cpu").type
 
 
 def device_name(trainer: Trainer) -> str:
