@@ -10,6 +10,7 @@ from lightning.pytorch.loggers import WandbLogger
 from sgccca.core.batch import Association, Batch
 from sgccca.errors import InputError, require_between, require_choice, warn
 from sgccca.io.runs import write_stress_record
+from sgccca.metrics.bootstrap import NOT_TESTED
 from sgccca.metrics.evaluation import Evaluation
 from sgccca.metrics.names import FAMILY_OF, LABELS, PAPER_COLUMNS
 from sgccca.metrics.scores import PairScores
@@ -80,7 +81,7 @@ def _add_tracking(summary: dict[str, Any], trial: Trial, module: AssociationModu
     for key, raw in before.items():
         summary["raw"][key], summary["transformed"][key] = raw, (transformed := after[key])
         if raw is not None and transformed is not None:  # tracks cannot be resampled in blocks
-            change = {"difference": transformed - raw, "interval": None, "verdict": "unclear"}
+            change = {"difference": transformed - raw, "interval": None, "verdict": NOT_TESTED}
             summary["change"][key] = change
 
 

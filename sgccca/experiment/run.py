@@ -43,7 +43,7 @@ from sgccca.lightning_modules import (
     run_loggers,
 )
 from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint, zero_vanished_weights
-from sgccca.report.run_settings import settings_of
+from sgccca.study.settings import settings_of
 from sgccca.utils.files import write_text
 from sgccca.utils.signals import Stopped
 

@@ -66,6 +66,8 @@ class Run:
     @cached_property
     def fingerprint(self) -> str | None:
         """Of the test scenes and their labels."""
+        if "test_fingerprint" in self.metrics:
+            return str(self.metrics["test_fingerprint"])
         record = self._record("intervals", _BLOCKS_FILE)
         return str(record.get("data")) if record else None
 
@@ -77,13 +79,26 @@ class Run:
     def require_blocks(self) -> "Blocks":
         if self.blocks is None:
             fix = "evaluate the run again with callbacks.intervals on, as it is by default"
-            raise InputError(f"has no {_BLOCKS_FILE} to resample", fix, self.folder)
+            cause = f"has no intervals ({_BLOCKS_FILE}), so no difference can be tested"
+            raise InputError(cause, fix, self.folder)
         return self.blocks
 
     @property
     def files(self) -> list[Path]:
         names = (METRICS_FILE, CONFIG_FILE, _BLOCKS_FILE, _FIGURES_FILE, ANSWERS_FILE)
         return [self.folder / name for name in (*names, "best.ckpt", "last.ckpt")]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What qualifies its results. Releases before 0.3 stored none."""
+        return [str(text) for text in self.metrics.get("warnings") or []]
+
+    @property
+    def software(self) -> str | None:
+        """The version and the commits that made it. Releases before 0.3 stored none."""
+        parts = ("version", "commit", "method_commit")
+        stated = [f"{p.replace('_', ' ')} {self.metrics[p]}" for p in parts if self.metrics.get(p)]
+        return ", ".join(stated) or None
 
     @property
     def name(self) -> str:

@@ -19,6 +19,7 @@ CONFIDENCE = 0.95
 MOST_BLOCKS = 1000
 FEWEST_BLOCKS = 3  # for an interval
 ROUNDING = 1e-12  # a smaller difference counts as none
+NOT_TESTED = "not tested"  # the verdict on a difference that has no interval
 _RESAMPLES = 2000
 _DEFAULT_BLOCKS = 20
 _LEVELS = 400  # of the precision-recall curve, at equal steps of recall
@@ -66,9 +67,6 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.sums["acc"])
 
-    def pairs_with(self, other: Self) -> bool:
-        return self.data == other.data and len(self) == len(other)
-
     @cached_property
     def resampled(self) -> dict[str, Tensor]:
         """[R] each defined metric on the resamples, which are the same for any G blocks."""
@@ -93,20 +91,22 @@ def paired_difference(
 ) -> dict[str, dict[str, Any]]:
     """Second minus first, per metric, with an interval from the same resamples of both.
 
-    The `verdict` is "better" or "worse" if the interval leaves out 0, else "unclear".
+    The `verdict` is "better" or "worse" if the interval leaves out 0, else "unclear". Without an
+    interval it is "not tested".
     """
-    if not first.pairs_with(second):
-        raise InputError(
-            "the runs were not tested on the same scenes, labels and blocks",
-            "compare runs of one setup and protocol",
-        )
+    if first.data != second.data:
+        cause = "the runs were not tested on the same scenes and labels"
+        raise InputError(cause, "compare runs of one setup and protocol")
+    if len(first) != len(second):
+        cause = f"the runs cut their test frames into {len(first)} and {len(second)} blocks"
+        raise InputError(cause, "evaluate both with the same callbacks.intervals.blocks")
     differences = {}
     for key, draws in first.resampled.items():
         if key not in second.resampled or (keys is not None and key not in keys):
             continue
         before, after = first.values[key] or 0, second.values[key] or 0  # defined, if resampled
         interval = _interval(second.resampled[key] - draws, len(first))
-        verdict = "unclear"
+        verdict = "unclear" if interval else NOT_TESTED
         if interval and (interval[0] > ROUNDING or interval[1] < -ROUNDING):
             verdict = "better" if (interval[0] > 0) != (key in LOWER_IS_BETTER) else "worse"
         differences[key] = {"difference": after - before, "interval": interval, "verdict": verdict}

@@ -14,8 +14,9 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from sgccca.errors import InputError
 from sgccca.io.runs import Run, intact
-from sgccca.report.run_settings import seed_of
-from sgccca.report.study import (
+from sgccca.report.study_table import heading, is_rate, markdown_text
+from sgccca.report.text import PROTOCOL_NOTES
+from sgccca.study.groups import (
     Group,
     StressChanges,
     choose_metrics,
@@ -25,8 +26,7 @@ from sgccca.report.study import (
     labels_of,
     stress_changes,
 )
-from sgccca.report.study_table import heading, is_rate, markdown_text
-from sgccca.report.text import PROTOCOL_NOTES
+from sgccca.study.settings import seed_of
 from sgccca.utils.files import atomic, write_text
 
 _COLUMN, _PAGE = 3.3, 6.9  # inches: one and both columns of a two-column paper

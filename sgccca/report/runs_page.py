@@ -10,10 +10,10 @@ from markupsafe import Markup
 from sgccca.io.runs import find_runs, intact
 from sgccca.metrics import names
 from sgccca.report.charts import histogram_chart, sweep_chart
-from sgccca.report.comparison import TOO_FEW_SEEDS
-from sgccca.report.leaderboard import Leaderboard
 from sgccca.report.page import write_page
-from sgccca.report.study import gather, group_runs, labels_of, stress_changes
+from sgccca.study.groups import gather, group_runs, labels_of, qualifications, stress_changes
+from sgccca.study.leaderboard import Leaderboard
+from sgccca.study.significance import TOO_FEW_SEEDS
 
 
 def write_runs_report(
@@ -44,6 +44,7 @@ def write_runs_report(
             cases=cases,
             names=names,
             too_few_seeds=TOO_FEW_SEEDS,
+            qualifications=qualifications,
             stress_changes=stress_changes,
             histogram_chart=histogram_chart,
             sweep_chart=sweep_chart,
@@ -53,7 +54,7 @@ def write_runs_report(
             "setup": board.groups[0].setup,
             "leader": label[board.groups[0]],
             "metric": board.metric,
-            "beyond_chance": list(board.rivals()) == ["better"],
+            "beyond_chance": board.beyond_chance,
         }
         for board in boards
     ]

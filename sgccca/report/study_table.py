@@ -12,8 +12,8 @@ from typing import Any
 from sgccca.io.runs import Run
 from sgccca.metrics.names import FAMILY_OF, LABELS, LOWER_IS_BETTER
 from sgccca.metrics.paper_results import QUOTED_NOTE, quoted_clustering
-from sgccca.report.study import Group, Summary, choose_metrics, gather, group_runs, summarise
 from sgccca.report.text import markdown_table
+from sgccca.study.groups import Group, Summary, choose_metrics, gather, group_runs, summarise
 
 _DEFAULT = ("ap", "fpr95", "acc", "cluster_acc", "ari", "ami", "v_measure", "group_f1")
 _DEFAULT_TRACKING = ("idf1", "hota")

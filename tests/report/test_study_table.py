@@ -11,7 +11,7 @@ import pytest
 from sgccca.errors import InputWarning
 from sgccca.io.runs import find_runs
 from sgccca.report import figures
-from sgccca.report.study import group_runs
+from sgccca.study.groups import group_runs
 from tests.report.made import made_run
 from tests.runs import SMALL
 

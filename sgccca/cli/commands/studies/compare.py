@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sgccca.cli.output import Outcome
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError
 from sgccca.report.text import change_columns, metric_table
 
 
@@ -47,25 +47,33 @@ def _compare_runs(arguments: Namespace) -> Outcome:
         change = paired_difference(first, second)
     except InputError as error:
         raise error.at(arguments.second) from None
-    if runs["first"].metrics.get("pair_protocol") != runs["second"].metrics.get("pair_protocol"):
-        warn("the runs chose their thresholds in different ways; see pair_protocol in metrics.json")
+    notes = ["This covers the choice of frames. To cover seeds too, compare folders of runs."]
+    protocols = {
+        "protocol": {one.metrics["run"].get("protocol") for one in runs.values()},
+        "pair_protocol": {one.metrics.get("pair_protocol") for one in runs.values()},
+    }
+    for key in (key for key, values in protocols.items() if len(values) > 1):
+        notes.append(f"The runs differ in {key}, so one has seen more of the test labels.")
+    notes += [f"Warning for {role}: {text}" for role, one in runs.items() for text in one.warnings]
 
     values = {"first": first.values, "second": second.values}
     lines = [f"{role}: {one.name} ({one.folder})" for role, one in runs.items()]
-    lines += ["", metric_table(values | change_columns(change)), ""]
-    lines.append("This covers the choice of frames. To cover seeds too, compare folders of runs.")
-    return Outcome(values | {"change": change, "blocks": len(first)}, "\n".join(lines))
+    lines += ["", metric_table(values | change_columns(change)), "", *notes]
+    result = values | {"change": change, "blocks": len(first), "notes": notes}
+    return Outcome(result, "\n".join(lines))
 
 
 def _compare_studies(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import find_runs
-    from sgccca.report.comparison import StudyComparison, describe, select
-    from sgccca.report.study import group_runs
+    from sgccca.report.comparison import comparison_text
+    from sgccca.study.comparison import StudyComparison, select
+    from sgccca.study.groups import group_runs
 
     studies, lines = [], []
     for role in ("first", "second"):
         path, wanted = getattr(arguments, role), getattr(arguments, f"{role}_with")
         studies.append(select(group_runs(find_runs([path])), wanted, role))
-        lines.append(f"{role}: {'; '.join(dict.fromkeys(map(describe, studies[-1])))} ({path})")
+        names = dict.fromkeys(group.description for group in studies[-1])
+        lines.append(f"{role}: {'; '.join(names)} ({path})")
     comparison = StudyComparison.of(studies[0], studies[1], arguments.metric)
-    return Outcome(comparison.to_json(), "\n".join([*lines, "", comparison.text()]))
+    return Outcome(comparison.to_json(), "\n".join([*lines, "", comparison_text(comparison)]))

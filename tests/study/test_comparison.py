@@ -8,11 +8,11 @@ import pytest
 import torch
 from scipy import stats
 
-from sgccca.errors import InputWarning
 from sgccca.io.runs import Run
 from sgccca.metrics.bootstrap import Blocks
-from sgccca.report import study
-from sgccca.report.comparison import difference
+from sgccca.study.groups import Group
+from sgccca.study.groups import TestSet as _TestSet
+from sgccca.study.significance import difference
 from tests.report.made import made_run
 
 
@@ -24,7 +24,7 @@ def group_of(per_block, labels="a"):
         test = {"ari": values.mean().item()}
         run = runs[str(seed)] = Run(Path(), {"run": {}, "test": test})
         vars(run)["blocks"] = Blocks(labels, test, sums, None)
-    group = study.Group({}, study.TestSet("", None, labels), runs)
+    group = Group({}, _TestSet("", None, labels), runs)
     group.depends_on_seed = len(runs) > 1
     return group
 
@@ -89,6 +89,7 @@ def test_one_verdict_and_one_for_each_setup(sgccca, studies):
     assert [setup["verdict"] for setup in found["setups"]] == ["better", "worse"]
     assert found["change"]["ari"]["difference"] == pytest.approx(0.1)
     assert found["change"]["idf1"]["interval"] is None
+    assert found["change"]["idf1"]["verdict"] == "not tested"
     choice = ["--first-with", "method=new", "--second-with", "method=old", "--metric", "ari"]
     text = sgccca("compare", studies, studies, *choice)[1]
     assert "Verdict on ARI -0.1000: the second is worse" in text
@@ -98,8 +99,8 @@ def test_one_verdict_and_one_for_each_setup(sgccca, studies):
 @pytest.mark.parametrize(("trained", "verdict"), [(True, "too few seeds"), (False, "worse")])
 def test_one_seed_is_enough_only_without_training(sgccca, studies, trained, verdict):
     lone = made_run(studies / "lone", 0.2, setup="S1", trained=trained)
-    with pytest.warns(InputWarning, match="setup S2 is left out"):
-        found = json.loads(sgccca("compare", studies / "old", lone, "--json")[1])
+    found = json.loads(sgccca("compare", studies / "old", lone, "--json")[1])
+    assert any("S2 is left out" in note for note in found["notes"])
     assert found["verdict"] == verdict
     assert any("one seed" in note for note in found["notes"]) == trained
 
@@ -115,3 +116,30 @@ def test_studies_that_cannot_be_compared(sgccca, studies):
     assert "is unknown" in refusal(studies / "old", studies / "new", "--metric", "x")
     other = made_run(studies / "other", 0.5, setup="S1", labels="corrected")
     assert "not tested on the same scenes" in refusal(studies / "old", other)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "reason"),
+    [(None, "weak has no intervals"), (5, "callbacks.intervals.blocks")],
+)
+def test_a_lead_that_cannot_be_tested_gets_the_true_reason(sgccca, tmp_path, blocks, reason):
+    strong = made_run(tmp_path / "strong", 0.918, method="strong", trained=False)
+    weak = made_run(tmp_path / "weak", [0.456] * (blocks or 8), method="weak", trained=False)
+    if blocks is None:
+        (weak / "blocks.json").unlink()
+    output = sgccca("report", tmp_path, "-o", tmp_path / "r.html", "--json")[1]
+    assert json.loads(output)["leads"][0]["beyond_chance"] is None
+    verdict = (tmp_path / "r.html").read_text().split('class="verdict"')[1].split("</p>")[0]
+    assert ("was not tested" in verdict, reason in verdict) == (True, True)
+    assert "chance" not in verdict
+    for as_studies in ([], ["--metric", "ari"]):
+        said = "".join(sgccca("compare", weak, strong, *as_studies)[1:])
+        assert reason.removeprefix("weak ") in said
+        assert ("same scenes" in said, "unclear" in said) == (False, False)
+
+
+def test_too_few_frames_are_no_verdict_of_luck(sgccca, tmp_path):
+    runs = [made_run(tmp_path / str(v), [v] * 2, trained=False) for v in (0.4, 0.9)]
+    for as_studies in ([], ["--metric", "ari"]):
+        change = json.loads(sgccca("compare", *runs, *as_studies, "--json")[1])["change"]
+        assert change["ari"]["verdict"] == "not tested"

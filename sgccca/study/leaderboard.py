@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
+from sgccca.metrics.bootstrap import NOT_TESTED
 from sgccca.metrics.names import HEADLINES, LOWER_IS_BETTER
-from sgccca.report.comparison import deciding_metric, difference
-from sgccca.report.study import Group, gather
+from sgccca.study.groups import Group, gather
+from sgccca.study.significance import deciding_metric, difference
 
 _COLUMNS = {
     "answer": ("cluster_acc", "ari", "v_measure", "group_f1", "scene_accuracy"),
     "pair scores": ("acc", "ipaa100", "ap", "fpr95"),
-    "tracks": ("idf1", "hota"),
+    "tracks": ("idf1", "hota", "deta", "assa"),
 }
 
 
@@ -24,7 +25,7 @@ class Disagreement:
     second: Group
     first_metric: str
     second_metric: str
-    beyond_chance: bool  # both differences are
+    beyond_chance: bool | None  # whether both differences are; None if one was not tested
 
 
 class Leaderboard:
@@ -44,7 +45,7 @@ class Leaderboard:
             for key in self.columns
             if (summary := group.summary(key))
         }
-        self.verdict = cache(self._verdict)
+        self._lead = cache(self._test_lead)
         order = [self.metric, *self.columns]
         self.groups = sorted(groups, key=lambda g: [-self._merit.get((g, k), -1) for k in order])
         found = [one for pair in combinations(self.groups, 2) if (one := self._disagreement(*pair))]
@@ -67,15 +68,30 @@ class Leaderboard:
     def rivals(self) -> dict[str, list[Group]]:
         """The other rows, by the verdict on the leader against each."""
         leader, *others = self.groups
-        return gather(others, lambda other: self.verdict(leader, other, self.metric))
+        return gather(others, lambda other: self._lead(leader, other, self.metric)[0])
 
-    def _verdict(self, ahead: Group, behind: Group, key: str) -> str:
-        if not self._beats(ahead, behind, key):
-            return "unclear"
-        return difference([(behind, ahead)], key)["verdict"]
+    def untested(self) -> dict[str, list[Group]]:
+        """The rows against which the lead was not tested, by the reason."""
+        others = self.rivals().get(NOT_TESTED, [])
+        return gather(others, lambda other: self._lead(self.groups[0], other, self.metric)[1])
+
+    @property
+    def beyond_chance(self) -> bool | None:
+        """Whether the lead over every other row is. None if that turns on a test not made."""
+        verdicts = set(self.rivals())
+        if verdicts - {"better", NOT_TESTED}:
+            return False
+        return True if verdicts == {"better"} else None
+
+    def _test_lead(self, ahead: Group, behind: Group, key: str) -> tuple[str, str]:
+        """The verdict, and the reason if it is "not tested"."""
+        if not (ahead.values(key) and behind.values(key)):
+            return NOT_TESTED, "a row has no value of it"
+        found = difference([(behind, ahead)], key)
+        return found["verdict"], found.get("reason", "")
 
     def _clear(self, ahead: Group, behind: Group, key: str) -> bool:
-        return self.verdict(ahead, behind, key) == "better"
+        return self._lead(ahead, behind, key)[0] == "better"
 
     def _beats(self, first: Group, second: Group, key: str) -> bool:
         ahead, behind = self._merit.get((first, key)), self._merit.get((second, key))
@@ -92,5 +108,6 @@ class Leaderboard:
 
         if not (lost := best(second, first)) or not (won := best(first, second)):
             return None
-        clear = self._clear(first, second, won) and self._clear(second, first, lost)
+        verdicts = {self._lead(first, second, won)[0], self._lead(second, first, lost)[0]}
+        clear = None if NOT_TESTED in verdicts else verdicts == {"better"}
         return Disagreement(first, second, won, lost, clear)

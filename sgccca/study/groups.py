@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from sgccca.errors import InputError, require_choice, warn
 from sgccca.io.runs import CONFIG_FILE, METRICS_FILE, Run, intact
 from sgccca.metrics.names import FAMILIES, LABELS, PAPER_COLUMNS
-from sgccca.report.run_settings import (
+from sgccca.study.settings import (
     DATA,
     MEASUREMENTS,
     TRAINING,
@@ -54,6 +54,11 @@ class Group:
     @property
     def name(self) -> str:
         return with_settings(self.settings["method"], self.variant)
+
+    @property
+    def description(self) -> str:
+        stated = [key for key in ("features", "protocol") if key in self.settings]
+        return with_settings(self.name, {key: self.settings[key] for key in stated})
 
     @property
     def first(self) -> Run:
@@ -136,6 +141,20 @@ def labels_of(groups: Sequence[Group], without: str = "") -> dict[Group, str]:
             shown = group.variant | {key: group.settings.get(key, "?") for key in differ}
             labels[group] = with_settings(method, {k: v for k, v in shown.items() if k != without})
     return labels
+
+
+def qualifications(groups: Sequence[Group]) -> Iterator[str]:
+    """What a reader of these groups' figures must be told: each warning once, and mixed code."""
+
+    def named(some: Iterable[Group]) -> str:
+        return ", ".join(dict.fromkeys(f"{group.name} on {group.setup}" for group in some))
+
+    said = [(g, text) for g in groups for run in g.runs.values() for text in run.warnings]
+    for text, found in gather(said, lambda item: item[1]).items():
+        yield f"Warning for {named(group for group, _ in found)}: {text}"
+    mixed = [g for g in groups if len({run.software for run in g.runs.values()} - {None}) > 1]
+    if mixed:
+        yield f"The seeds of {named(mixed)} were run with different versions or commits."
 
 
 def stress_changes(groups: Sequence[Group]) -> Iterator[StressChanges]:

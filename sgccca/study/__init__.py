@@ -1,0 +1,1 @@
+"""What many runs say together: their groups of seeds, selection, and significance."""
