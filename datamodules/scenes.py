@@ -30,6 +30,7 @@ class SceneDataModule(LightningDataModule):
     def __init__(self, splits: Splits, method: Method, batch_size: int = 1, seed: int = 0) -> None:
         super().__init__()
         self.splits, self.method, self.batch_size, self.seed = splits, method, batch_size, seed
+        self._validation = _labelled_frames(splits.val)  # the test keeps all, for the tracker
         self._examples: Examples | None = None
         self._val: _Graphs | None = None
         self._test: _Graphs | None = None
@@ -39,22 +40,23 @@ class SceneDataModule(LightningDataModule):
         if stage == "fit" and self._examples is None:
             self._examples = self._build_examples(device)
         if stage in ("fit", "validate") and self._val is None:
-            self._val = _Graphs(self.splits.val, self.method, device)
+            self._val = _Graphs(self._validation, self.method, device)
         if stage == "test" and self._test is None:
-            same = self._val if self.splits.validates_on_test else None
+            same = self._val if self._validation == self.splits.test else None
             self._test = same or _Graphs(self.splits.test, self.method, device)
 
     def _build_examples(self, device: torch.device) -> Examples:
-        training = self.splits.train
-        if "identity" not in self.method.needs:
-            training = [_without_labels(recording) for recording in training]
+        if "identity" in self.method.needs:
+            training = _labelled_frames(self.splits.train)
+        else:
+            training = [_without_labels(recording) for recording in self.splits.train]
         with torch.no_grad():
-            examples = self.method.examples(training)
-        if len(examples) == 0:
+            examples = self.method.examples(training) if training else None
+        if examples is None or len(examples) == 0:
             raise InputError(
                 f"the training frames give method {self.method.name} nothing to learn from",
                 "give frames in which two cameras see people at once",
-                training[0].name,
+                self.splits.train[0].name,
             )
         return examples.to(device) if isinstance(examples, Packed) else examples
 
@@ -80,7 +82,7 @@ class SceneDataModule(LightningDataModule):
 
     def validation_on_cpu(self) -> Iterator[tuple[Graph, Tensor]]:
         """For `Method.tune`, which runs outside the trainer. Nothing is built unless it is read."""
-        yield from _Graphs(self.splits.val, self.method, torch.device("cpu"))
+        yield from _Graphs(self._validation, self.method, torch.device("cpu"))
 
     def val_dataloader(self) -> "_Graphs | None":
         return self._val
@@ -89,10 +91,17 @@ class SceneDataModule(LightningDataModule):
         return self._test
 
 
+def _labelled_frames(recordings: Sequence[Recording]) -> list[Recording]:
+    kept = ((recording, recording.labelled_frames) for recording in recordings)
+    return [r if len(f) == len(r.frames) else r.at_frames(f) for r, f in kept if len(f)]
+
+
 def _without_labels(recording: Recording) -> Recording:
-    """A loss without identities cannot pass over the unlabelled boxes, so they go as well."""
-    if recording.identity is not None and not (known := is_labelled(recording.identity)).all():
-        recording = recording.take(known)
+    """Unlabelled boxes in a labelled frame stand outside the labelled area, and go as well."""
+    if recording.identity is not None:
+        beside_labels = recording.table["frame"].isin(recording.labelled_frames).to_numpy()
+        if (outside := beside_labels & ~is_labelled(recording.identity).numpy()).any():
+            recording = recording.take(~outside)
     return replace(recording, identity=None)
 
 

@@ -102,7 +102,8 @@ def in_time_order(
 
 
 def _cut(recording: Recording, shares: list[float]) -> list[Recording]:
-    frames = recording.frames
+    """Stretches with their shares of the labelled frames, or of all if there are no labels."""
+    frames = recording.frames if recording.identity is None else recording.labelled_frames
     ends = np.round(np.cumsum(shares) / sum(shares) * len(frames)).astype(int)
     parts = np.split(frames, ends[:-1])
     if not all(map(len, parts)):
@@ -111,7 +112,8 @@ def _cut(recording: Recording, shares: list[float]) -> list[Recording]:
             "give more labelled frames",
             recording.name,
         )
-    return [recording.at_frames(part) for part in parts]
+    stretch = np.searchsorted(frames[ends[:-1]], recording.table["frame"], side="right")
+    return [recording.take(stretch == index) for index in range(len(shares))]
 
 
 def with_recovered_rigs(splits: Splits, seed: int) -> Splits:

@@ -34,14 +34,15 @@ class Evaluated(NamedTuple):
     identity: Tensor  # [N]
 
     def labelled(self) -> "Evaluated":
-        """Without the boxes that stand where nobody was labelled, and without their pairs."""
+        """Without the unlabelled boxes, their pairs, and the scenes that have no other box."""
         if (known := is_labelled(self.identity)).all():
             return self
         pairs, affinity = self.association.pairs, self.association.affinity
         listed, place = known[pairs].all(0), known.cumsum(0) - 1
         cluster = self.association.cluster[known].unique(return_inverse=True)[1]
         association = Association(place[pairs[:, listed]], affinity[listed], cluster)
-        return Evaluated(self.batch.take_boxes(known), association, self.identity[known])
+        batch = self.batch.take_boxes(known)
+        return Evaluated(batch.take_scenes(batch.scene.unique()), association, self.identity[known])
 
 
 class AssociationModule(LightningModule):

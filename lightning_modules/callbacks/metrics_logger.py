@@ -58,7 +58,7 @@ class MetricsLogger(Callback):
         self._begin(module, threshold)
 
     def on_validation_batch_end(self, trainer: Trainer, module: Any, step: Any, *_: Any) -> None:
-        for metric in self.families.values():
+        for metric in self.families.values() if len(step.batch) else ():
             metric.update(*step)
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:

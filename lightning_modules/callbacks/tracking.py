@@ -59,12 +59,12 @@ class TrackingMetrics:
         assert recording.identity is not None
         self._require_sequence(recording)
         track, seconds = track_recording(recording, answers)
-        rows = np.isfinite(seconds) & is_labelled(recording.identity).numpy()
-        identity = recording.identity.numpy()[rows]
-        if self.new_after is not None and recording.embedding is None:
-            identity = split_after_absence(identity, seconds[rows], self.new_after)
+        rows = np.isfinite(seconds)
         frame, camera = recording.table[["frame", "camera"]].to_numpy(np.int64)[rows].T
-        return count_labelled_boxes(frame, camera, identity, track[rows])
+        identity, known = recording.identity[rows].numpy(), is_labelled(recording.identity[rows])
+        if self.new_after is not None and recording.embedding is None:
+            identity = split_after_absence(identity, seconds[rows], self.new_after, frame)
+        return count_labelled_boxes(frame, camera, identity, np.where(known, track[rows], -1))
 
     def _require_sequence(self, recording: Recording) -> None:
         if "time" not in recording.fields():

@@ -31,6 +31,11 @@ OPTIONAL_FIELDS: dict[str, type] = {
 }
 
 
+def only_labelled(identity: Tensor, labelled: Tensor) -> Tensor:
+    """[N] the identities, with a number of its own below -1 for each box that is not `labelled`."""
+    return identity.where(labelled, FALSE_DETECTION - (~labelled).cumsum(0))
+
+
 @dataclass(frozen=True)
 class Footage:
     """Where one camera's pictures are. The recording's frame n is picture `first + rate × n`."""
@@ -100,6 +105,14 @@ class Recording:
     def frames(self) -> np.ndarray:
         """The frames that have a box, in time order."""
         return np.unique(self.table["frame"].to_numpy(np.int64))
+
+    @property
+    def labelled_frames(self) -> np.ndarray:
+        """The frames that have a labelled box, in time order."""
+        if self.identity is None:
+            return np.empty(0, np.int64)
+        labelled = (self.identity >= FALSE_DETECTION).numpy()
+        return np.unique(self.table["frame"].to_numpy(np.int64)[labelled])
 
     def fields(self) -> dict[str, np.ndarray]:
         """[rows] each known field of the detections. A column that holds no numbers is left out."""

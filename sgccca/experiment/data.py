@@ -56,6 +56,9 @@ def _split(setting: DictConfig, recordings: dict[str, Recording]) -> Splits:
         raise InputError(f"setup.split cannot be applied ({error})", fix) from error
     if not isinstance(splits, Splits):
         raise InputError(f"setup.split gives a {type(splits).__name__}", fix)
+    for name in ("val", "test"):
+        if not any(len(recording.labelled_frames) for recording in getattr(splits, name)):
+            raise InputError(f"the {name} split has no labelled frame", "change setup.split")
     if not any(len(recording.with_shared_people()) for recording in splits.val):
         warn(
             "no validation frame shows one person in two cameras, so the choice of the epoch and "

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording
+from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Footage, Recording, only_labelled
 from sgccca.errors import InputError
 from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Camera, Rig
@@ -74,8 +74,7 @@ def wildtrack_detections(root: Path, clip: bool = False, ignore_outside: bool = 
         ground = rig.to_ground(foot_points(found.box), found.camera) + rig.origin[0]
         offset = ground - torch.tensor(_GRID_CORNER)
         inside = ((offset >= 0) & (offset <= torch.tensor(_GRID_SIZE))).all(1)
-        unlabelled = (identity == FALSE_DETECTION) & ~inside
-        identity -= unlabelled * unlabelled.cumsum(0)
+        identity = only_labelled(identity, (identity != FALSE_DETECTION) | inside)
     return replace(found, identity=identity)
 
 

@@ -52,9 +52,8 @@ def candidate_limits(values: Tensor, first: float, last: float, count: int) -> T
 
 def summed_ari(batch: Batch, cluster: Tensor, identity: Tensor) -> float:
     known = is_labelled(identity)
-    scores = clustering_scores(
-        batch.scene[known], identity[known], cluster[known], batch.num_scenes
-    )
+    scenes, scene = batch.scene[known].unique(return_inverse=True)
+    scores = clustering_scores(scene, identity[known], cluster[known], len(scenes))
     return float(scores[:, CLUSTERING_KEYS.index("ari")].sum())
 
 

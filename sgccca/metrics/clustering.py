@@ -19,7 +19,7 @@ CLUSTERING_KEYS = ("ari", "ami", "homogeneity", "completeness", "v_measure")
 
 
 class ClusteringMetrics(Metric):
-    """The unweighted mean of `clustering_scores` over the scenes with a box; NaN before any."""
+    """The unweighted mean of `clustering_scores` over the scenes; NaN before any."""
 
     full_state_update = False
     higher_is_better = True
@@ -33,9 +33,8 @@ class ClusteringMetrics(Metric):
 
     def update(self, batch: Batch, association: Association, identity: Tensor) -> None:
         scores = clustering_scores(batch.scene, identity, association.cluster, batch.num_scenes)
-        occupied = batch.scene_sizes > 0  # an empty scene would count as perfect
-        self.total += (scores * occupied[:, None]).sum(0)
-        self.scenes += occupied.sum()
+        self.total += scores.sum(0)
+        self.scenes += batch.num_scenes
 
     def compute(self) -> dict[str, Tensor]:
         return dict(zip(CLUSTERING_KEYS, self.total / self.scenes, strict=True))

@@ -152,9 +152,15 @@ def count_points(
 
 
 def split_after_absence(
-    identity: np.ndarray, time: np.ndarray, absence: float = LONGEST_ABSENCE
+    identity: np.ndarray,
+    time: np.ndarray,
+    absence: float = LONGEST_ABSENCE,
+    frame: np.ndarray | None = None,
 ) -> np.ndarray:
     """[N] identities in which someone is new after over `absence` seconds away from all cameras.
+
+    With the boxes' `frame`, nobody is away between two neighbouring labelled frames if the frames
+    between them are not labelled, that is, have only identities below -1.
 
     >>> split_after_absence(np.array([7, 7, -1, 7]), np.array([0.0, 2.0, 3.0, 4.5]))
     array([ 0,  0, -1,  1])
@@ -163,6 +169,12 @@ def split_after_absence(
     order = np.lexsort([time, identity])
     order = order[identity[order] >= 0]
     returned = np.diff(time[order]) > absence + 1e-6  # frame / fps is rounded
+    if frame is not None:
+        every, labelled = (
+            np.diff(np.unique(frames).searchsorted(frame[order]))
+            for frames in (frame, frame[identity >= -1])
+        )
+        returned &= (labelled > 1) | (every == 1)
     visit = np.full(len(identity), -1)
     visit[order] = np.append(0, (returned | (np.diff(identity[order]) != 0)).cumsum())[: len(order)]
     return visit

@@ -48,11 +48,6 @@ class Truth:
         return int((self.true_matrices.height * self.true_matrices.width).sum())
 
     @cached_property
-    def occupied(self) -> Tensor:
-        """[B] false for a scene that has no box left, since none of its boxes was labelled."""
-        return torch.bincount(self.scene, minlength=self.num_scenes) > 0
-
-    @cached_property
     def view(self) -> Tensor:
         return run_index(self.scene, self.camera)
 
@@ -136,8 +131,8 @@ class Truth:
         return torch.bincount(key)[key] > 1
 
     def scene_mean(self, values: Tensor) -> Tensor:
-        """[B, 2] the ratio that pools to the mean of `values` [B] over the `occupied` scenes."""
-        return torch.stack([values * self.occupied, self.occupied], 1).double()
+        """[B, 2] the ratio that pools to the mean of `values` [B]."""
+        return torch.stack([values, torch.ones_like(values)], 1).double()
 
     def ratio(self, scene: Tensor, numerator: Tensor, denominator: Tensor) -> Tensor:
         """[B, 2] the sums, per scene, of counts that each belong to one `scene`."""

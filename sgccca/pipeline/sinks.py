@@ -14,6 +14,7 @@ from sgccca.core.batch import Association, Batch
 from sgccca.core.scenes import to_batch
 from sgccca.errors import warn
 from sgccca.io.own_rig.boxes import number_identities, read_identities
+from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.scores.writer import WritePairs
 from sgccca.io.tables import Table
 from sgccca.io.tables.table import column_key
@@ -69,7 +70,7 @@ class PairFile:
     """The pair scores that `score` and `stress` read, with ids where the input has them."""
 
     def __init__(self, write: WritePairs, source: TableSource) -> None:
-        self._write, self._identity = write, None
+        self._write, self._identity, self._stated = write, None, None
         config, heads = source.detections.config, source.detections.heads
         if not config.local_ids and any("id" in head for head in heads):
             numbers: dict[str, int] = {}
@@ -82,12 +83,22 @@ class PairFile:
             if any(numbers):
                 identities = number_identities(np.array(list(numbers), dtype=object))
                 self._identity = torch.from_numpy(identities[np.concatenate(chunks)])
+        if self._identity is not None and any(LABELLED in head for head in heads):
+            self._stated = np.concatenate([*map(stated_labels, source.detections.tables())])
         none = torch.arange(0)  # the header is written even if no pair follows
-        write(to_batch(source.sample.take(none)), Association(none.view(2, 0), none, none))
+        self._put(to_batch(source.sample.take(none)), Association(none.view(2, 0), none, none))
 
     def __call__(self, batch: Batch, association: Association) -> None:
-        whole = Association(*_whole_matrices(batch, association), association.cluster)
-        self._write(batch, whole, None if self._identity is None else self._identity[batch.row])
+        self._put(batch, Association(*_whole_matrices(batch, association), association.cluster))
+
+    def _put(self, batch: Batch, association: Association) -> None:
+        identity = labelled = None
+        if self._identity is not None:
+            identity = self._identity[batch.row]
+            if self._stated is not None:
+                known = batch.scene.numpy(), identity.numpy() >= 0, self._stated[batch.row.numpy()]
+                labelled = torch.from_numpy(labelled_rows(*known))
+        self._write(batch, association, identity, labelled)
 
 
 def _whole_matrices(batch: Batch, association: Association) -> tuple[Tensor, Tensor]:

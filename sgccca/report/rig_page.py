@@ -11,6 +11,7 @@ from sgccca.errors import InputError
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config
 from sgccca.io.own_rig.boxes import read_identities
+from sgccca.ops.graphs import is_labelled
 from sgccca.pipeline.runner import Runner
 from sgccca.report.page import write_page
 from sgccca.report.viewer.answers import with_answers
@@ -60,11 +61,12 @@ def write_rig_report(
 
 
 def _with_labels(recording: Recording, config: RigConfig) -> Recording:
-    """Identities are numbered when a rig is read; the page shows them as they were written."""
+    """Identities are numbered when a rig is read; the page shows them as written, or None."""
     if recording.identity is None:
         return recording
     tables = Detections(config).tables()
     label = np.concatenate([read_identities(table)[is_person(table)] for table in tables])
+    label = np.where(is_labelled(recording.identity), label, None)  # type: ignore[call-overload]
     return replace(recording, table=recording.table.assign(label=label))
 
 

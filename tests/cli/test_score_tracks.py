@@ -117,7 +117,7 @@ def test_what_would_mislead_on_the_ground_gets_a_warning(result):
     with pytest.warns(match="1 of its 2 points are empty"):
         assert tracking(result(TRACKS + "0,2,,\n", truth=TRUTH)) == PERFECT
     with pytest.warns(match="undefined: there is no true identity"):
-        assert result(boxes().assign(id=None))["idf1"] is None
+        assert result(boxes().assign(id=None, labelled=1))["idf1"] is None
     with pytest.warns(match="--gate is for --truth"):
         result(boxes(), "--gate", 2)
     assert result("frame,track,ground_x,ground_y\n", truth=TRUTH)["idf1"] == 0

@@ -64,7 +64,8 @@ def by_cluster(
 ) -> bool:
     """As `by_position`, from a method's groups. All are [N] integers; a negative id is none."""
     boxes = pd.DataFrame({"frame": frame, "camera": camera, "id": identity, "cluster": cluster})
-    boxes = boxes[_sampled(frame) & (identity >= 0)].reset_index(drop=True)
+    boxes = boxes[identity >= 0]
+    boxes = boxes[_sampled(boxes["frame"].to_numpy())].reset_index(drop=True)
     alone_in_view = ~boxes.duplicated(["frame", "camera", "cluster"], keep=False)
     members = boxes.loc[alone_in_view, ["frame", "cluster"]].reset_index()
     pairs = members.merge(members, on=["frame", "cluster"])
@@ -106,6 +107,7 @@ def _tracks_disagree(boxes: pd.DataFrame, a: np.ndarray, b: np.ndarray) -> bool:
 
 def _on_the_ground(recording: Recording) -> tuple[pd.DataFrame, np.ndarray]:
     """A sample of the boxes that have an id: their frame, camera and id, and [N, 2] metres."""
+    recording = recording.at_frames(recording.labelled_frames)
     sample = upright(recording.take(_sampled(recording.table["frame"].to_numpy())))
     assert sample.identity is not None
     ground = sample.rig.to_ground(foot_points(sample.box), sample.camera).numpy()

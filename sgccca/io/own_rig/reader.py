@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sgccca.core.recording import REQUIRED_FIELDS, Footage, Recording
+from sgccca.core.recording import REQUIRED_FIELDS, Footage, Recording, only_labelled
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Rig
@@ -17,6 +17,7 @@ from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_c
 from sgccca.io.own_rig.config import RigConfig, read_rig_config
 from sgccca.io.own_rig.detections import Detections
 from sgccca.io.own_rig.embeddings import read_embeddings
+from sgccca.io.own_rig.labels import labelled_rows, stated_labels
 from sgccca.io.tables import Table
 
 _SAMPLE_BOXES = 20_000
@@ -146,7 +147,9 @@ def _identities(
         warn(str(chunk.error(row, cause, "the ids are ignored")))
         return None
     if (identity >= 0).any():
-        return torch.from_numpy(identity)
+        stated = np.concatenate([stated_labels(chunk) for chunk in chunks])
+        known = labelled_rows(table["frame"].to_numpy(), identity >= 0, stated)
+        return only_labelled(torch.from_numpy(identity), torch.from_numpy(known))
     if labelled:
         raise InputError(
             "has no identities to train or test on",

@@ -16,6 +16,7 @@ from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
+from sgccca.io.own_rig.labels import label_columns
 from sgccca.io.own_rig.outlines import outline_entry
 from sgccca.io.tables import write_table
 from sgccca.utils.files import atomic, protect_inputs, reading, write_text
@@ -82,7 +83,7 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     local_ids = "id" in rows and recording.identity is None
     rows["camera"] = np.array(rig.names, dtype=object)[rows["camera"]]
     if recording.identity is not None:
-        rows["id"] = recording.identity.numpy()
+        rows = rows.assign(**label_columns(rows["frame"].to_numpy(), recording.identity.numpy()))
     write_table(table, rows)
     metric = rig.reframed(centre=-rig.origin[0])
     cameras = tuple(_camera(metric, index, calibrated) for index in range(len(rig)))

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from sgccca.core.recording import BOX_COLUMNS
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError, note, warn
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import identities
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
 from sgccca.io.own_rig.config import MOST_CAMERAS
+from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.tables import Table, read_table
 from sgccca.metrics.truth import Truth
 
@@ -30,19 +31,23 @@ class LabelledBoxes:
     frame: np.ndarray
     camera: np.ndarray  # names
     identity: np.ndarray  # names; empty for a false detection
+    labelled: np.ndarray  # false for a box that counts in no score
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        optional = ["frame", "instant", "time", "cluster", "track", *BOX_COLUMNS]
+        optional = ["frame", "instant", "time", "cluster", "track", LABELLED, *BOX_COLUMNS]
         table = read_table(path, ["camera", "id"], optional)
         require_rows(table)
-        return cls(table, frames_in(table), camera_names(table, "camera"), read_identities(table))
+        frame, identity = frames_in(table), read_identities(table)
+        labelled = labelled_rows(frame, identity != "", stated_labels(table))
+        require_labels(table, labelled)
+        return cls(table, frame, camera_names(table, "camera"), identity, labelled)
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def take(self, rows: np.ndarray) -> Self:
-        columns = self.frame[rows], self.camera[rows], self.identity[rows]
+        columns = self.frame[rows], self.camera[rows], self.identity[rows], self.labelled[rows]
         return type(self)(self.table.take(rows), *columns)
 
     def people(self) -> Self:
@@ -86,9 +91,10 @@ class LabelledBoxes:
         return truth, torch.from_numpy(order.argsort())
 
     def clusters(self) -> tuple[Truth, Tensor]:
-        """The boxes with their `cluster`, or else `track`. One that is empty or -1 is alone."""
-        truth, index = self.truth(sorted(set(self.camera)))
-        return truth, torch.tensor(self._groups())[index.argsort()]
+        """The labelled boxes with their `cluster`, or else `track`. Empty or -1 means alone."""
+        known = self if self.labelled.all() else self.take(self.labelled)
+        truth, index = known.truth(sorted(set(self.camera)))
+        return truth, torch.tensor(known._groups())[index.argsort()]
 
     def require_shared_ids(self) -> None:
         """Stop if the ids are each camera's own numbers, against which right groups score as wrong.
@@ -135,6 +141,15 @@ def normalised_name(camera: str) -> str:
     """What is left of a name without case, punctuation at its ends, and padding zeros."""
     name = unicodedata.normalize("NFKC", camera).casefold()
     return re.sub(r"^\W*0*(?=.)|\W+$", "", name)
+
+
+def require_labels(table: Table, labelled: np.ndarray) -> None:
+    """Stop if no row is labelled, and say how many are not."""
+    if not labelled.any():
+        fix = "fill in the ids; sgccca label copies them from true boxes"
+        raise InputError("gives no identities to score against", fix, table.path)
+    if left := int((~labelled).sum()):
+        note(f"{table.path}: {left:,} of {len(table):,} rows are not labelled, and are not scored")
 
 
 def require_rows(table: Table) -> None:

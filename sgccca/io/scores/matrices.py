@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sgccca.errors import InputError, warn
+from sgccca.io.own_rig.labels import LABELLED
 from sgccca.io.scores.pairs import from_complete_matrices
 from sgccca.io.tables import Table
 from sgccca.metrics.scores import PairScores
@@ -57,6 +58,7 @@ def pair_scores(
         "camera_b": camera_b,
         "id_a": _text(np.concatenate(rows)).take(row.numpy()),
         "id_b": _text(np.concatenate(columns)).take(column.numpy()),
+        LABELLED: np.ones(len(matrix), np.int8),  # also a matrix of false detections alone
         "row_a": layout.row.numpy(),
         "row_b": layout.column.numpy(),
         "score": np.concatenate([entries.ravel() for entries in values]),

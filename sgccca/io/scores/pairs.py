@@ -15,11 +15,13 @@ from torch import Tensor
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import identities
+from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.scores.boxes import (
     LabelledBoxes,
     camera_names,
     identities_in,
     normalised_name,
+    require_labels,
     require_rows,
 )
 from sgccca.io.tables import Table, read_chunks, read_table
@@ -89,10 +91,13 @@ def _read_with_shared_boxes(
 
 
 def _among(ends: "_Endpoints", boxes: LabelledBoxes, wanted: np.ndarray) -> PairScores:
-    """The scores among the `wanted` boxes, less those that are no person and have no score."""
+    """The scores among the labelled `wanted` boxes, less any that is no person and has no score."""
     box, kept = _look_up(ends, boxes), wanted & is_person(boxes.table)
     kept[box] = True
-    return _from_listed_boxes(ends, boxes.take(kept), kept.cumsum()[box] - 1)
+    kept &= boxes.labelled
+    scored = kept[box].reshape(2, -1).all(0)
+    place = kept.cumsum()[box[np.tile(scored, 2)]] - 1
+    return _from_listed_boxes(ends.take(scored), boxes.take(kept), place)
 
 
 def warn_if_ids_are_not_shared(scores: PairScores) -> None:
@@ -113,6 +118,10 @@ def from_complete_matrices(table: Table, whole_scenes: bool = True) -> PairScore
     if ends.row is not None and (ends.identity == "").all():
         fix = "fill in id_a and id_b, or add --detections with a table that has an id column"
         raise InputError("gives no identities to score against", fix, table.path)
+    has_id = (ends.identity != "").reshape(2, -1).any(0)
+    labelled = labelled_rows(ends.frame[: len(table)], has_id, stated_labels(table))
+    require_labels(table, labelled)
+    ends = ends.take(labelled)
     scores = _from_own_boxes(ends)
     missing = int((_entries_per_matrix(scores) == 0).sum())
     if missing and whole_scenes:
@@ -151,6 +160,13 @@ class _Endpoints:
             identity = np.concatenate([identities_in(table, f"id_{side}") for side in "ab"])
         row = np.concatenate([table.integers(name) for name in _ROWS]) if has_rows else None
         return cls(table, np.tile(table.integers("frame"), 2), camera, list(cameras), identity, row)
+
+    def take(self, pairs: np.ndarray) -> Self:
+        """The pairs in the mask [E]."""
+        both = np.tile(pairs, 2)
+        row = None if self.row is None else self.row[both]
+        columns = self.frame[both], self.camera[both], self.cameras, self.identity[both], row
+        return type(self)(self.table.take(pairs), *columns)
 
     def error(self, end: np.integer | int, cause: str, fix: str) -> InputError:
         return self.table.error(int(end) % len(self.table), cause, fix)
@@ -249,7 +265,9 @@ def _from_own_boxes(ends: _Endpoints) -> PairScores:
         raise ends.error(end, cause, "give each box one id, and each box of a view its own row")
     names = np.array(ends.cameras, dtype=object)[ends.camera[first]]
     rows = ends.table.take(first % len(ends.table))
-    boxes = LabelledBoxes(rows, ends.frame[first], names, ends.identity[first])
+    boxes = LabelledBoxes(
+        rows, ends.frame[first], names, ends.identity[first], np.ones(len(first), bool)
+    )
     truth, index = boxes.truth(
         ends.ordered_cameras(), [] if ends.row is None else [ends.row[first]]
     )
@@ -277,7 +295,9 @@ def _require_complete(ends: _Endpoints, scores: PairScores) -> None:
 
 
 def _read_pair_table(path: Path) -> Table:
-    return read_table(path, ["frame", "camera_a", "camera_b", "score"], PAIR_COLUMNS + _ROWS)
+    return read_table(
+        path, ["frame", "camera_a", "camera_b", "score"], [*PAIR_COLUMNS, *_ROWS, LABELLED]
+    )
 
 
 def _group_numbers(*columns: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class Absence:
         else:
             fix = "add a column time, in seconds, or give --fps"
             raise InputError("has no times, which --new-after needs", fix, tables[0].path)
-        return split_after_absence(identity, time, self.seconds)
+        return split_after_absence(identity, time, self.seconds, frame)
 
 
 def count_tracked_boxes(boxes: LabelledBoxes, absence: Absence | None) -> TrackingCounts | None:
@@ -70,11 +70,12 @@ def count_tracked_boxes(boxes: LabelledBoxes, absence: Absence | None) -> Tracki
             raise error
         warn(f"{error}. The tracks are not scored")
         return None
-    identity = number_identities(boxes.identity)
+    identity = np.where(boxes.labelled, number_identities(boxes.identity), -2)
     if absence:
         identity = absence.split(identity, boxes.frame, table)
     camera = pd.factorize(boxes.camera, sort=True)[0]
-    return count_labelled_boxes(boxes.frame, camera, identity, number_identities(names))
+    track = np.where(boxes.labelled, number_identities(names), -1)
+    return count_labelled_boxes(boxes.frame, camera, identity, track)
 
 
 def count_trajectories(

@@ -401,7 +401,8 @@ function paintDetail() {
   const key = pointed ?? pinned, person = scene.people.get(key), words = [];
   if (key === null || (!person && pinned === null)) {
     words.push(...explainErrors(scene.boxes));
-    const right = data.summary.worst_frames ? "This frame agrees with the labels. " : "";
+    const labelled = scene.boxes.some(({ label }) => label !== null);
+    const right = !data.summary.worst_frames ? "" : labelled ? "This frame agrees with the labels. " : "This frame is not labelled. ";
     if (!words.length) words.push(element("span", "muted", `${right}Click a person, or type their number, to follow them.`));
   } else if (!person) {
     const { first, last } = data.people[pinned];
@@ -493,7 +494,7 @@ function openRecording(index) {
     : "Each frame is matched by itself. A number passes to the cluster that continues it in the next frame; sgccca track gives identities that last.";
   part("doubt").textContent = `Doubtful: the confidence that this group is exactly right is below ${percent(data.doubtful)}. `
     + `The rival is the other person with the best pair score${data.second_opinion ? " by RayLink" : ""}, or else the nearest.`;
-  const verdict = wrong ? `Errors in ${number(wrong)} of ${count(matched, "frame")}; worst:` : "No frame has an error.";
+  const verdict = wrong ? `Errors in ${number(wrong)} of ${count(data.summary.frames_labelled, "labelled frame")}; worst:` : "No labelled frame has an error.";
   listFrames(part("worst"), verdict, worst, (entry) => `×${entry.wrong_boxes}`);
   part("worst").hidden = !worst;
   listFrames(part("least"), "Least confident:", data.summary.least_confident, (entry) => percent(entry.confidence));

@@ -8,13 +8,15 @@ KINDS = ["", "joined", "split", "false", "missed", "switch"]
 
 
 def find_errors(table: pd.DataFrame) -> np.ndarray:
-    """[rows] an index into `KINDS`, which is 0 for a box that is right.
+    """[rows] an index into `KINDS`, which is 0 for a box that is right or has no `label`.
 
     In each frame, groups and labels are paired one to one, those that share most boxes first.
     A box outside these pairs is `joined` to someone else's group, or `split` into a group that is
     nobody's. A `false` box shares a group or has a track, and a `missed` one was left out. At a
     `switch`, a label is paired with another track than the last time.
     """
+    errors, labelled = np.zeros(len(table), int), table["label"].notna().to_numpy()
+    table = table[labelled]
     label = np.where(table["label"] == "", -1, pd.factorize(table["label"], sort=True)[0])
     rows = table[["frame", "group"]].assign(label=label)
     kept, real, tracked = rows["group"].to_numpy() >= 0, label >= 0, "track" in table
@@ -32,7 +34,8 @@ def find_errors(table: pd.DataFrame) -> np.ndarray:
         ~kept & real,
         tracked & among(switches),
     ]
-    return np.select(faults, range(1, len(KINDS)))
+    errors[labelled] = np.select(faults, range(1, len(KINDS)))
+    return errors
 
 
 def _pair(rows: pd.DataFrame) -> pd.DataFrame:

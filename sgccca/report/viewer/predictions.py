@@ -13,6 +13,7 @@ from sgccca.geometry.projective import foot_points
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import RigConfig
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, in_pixels, read_boxes
+from sgccca.io.own_rig.labels import labelled_rows, stated_labels
 from sgccca.io.scores.boxes import identities_in
 from sgccca.io.tables import Table, read_table
 from sgccca.report.viewer.answers import GROUND_COLUMNS
@@ -75,25 +76,26 @@ def _shared_over_cameras(saved: Table, table: pd.DataFrame, track: np.ndarray) -
 
 
 def _labels(saved: Table, table: pd.DataFrame, rig_table: pd.DataFrame) -> np.ndarray | None:
-    """The table's own `id`, or else the labels of the same boxes in the rig."""
+    """The table's own `id`, or else those of the same boxes in the rig. None is not labelled."""
     if "id" in saved:
         label = identities_in(saved, "id")
         named = table[["frame", "camera"]].assign(label=label)[label != ""]
         if len(named) and not named.duplicated().any():
-            return label
+            known = labelled_rows(table["frame"].to_numpy(), label != "", stated_labels(saved))
+            return np.where(known, label, None)  # type: ignore[call-overload]
     if "label" not in rig_table:
         return None
     keys = ["frame", "camera", *BOX_COLUMNS]
     own, known = (rows[keys].astype(float).round(1) for rows in (table, rig_table))
     known = known.assign(label=rig_table["label"]).drop_duplicates(keys, keep=False)
-    found = own.merge(known, "left", keys)["label"]
-    if unknown := found.isna().sum():
+    found = own.merge(known, "left", keys, indicator=True)
+    if unknown := (found["_merge"] != "both").sum():
         warn(
             f"{saved.path}: {unknown:,} boxes cannot be found among the rig's labelled ones, so "
             "the page shows no errors; give the table a column id"
         )
         return None
-    return found.to_numpy(object)
+    return found["label"].to_numpy(object)
 
 
 def _confidence(saved: Table) -> np.ndarray:

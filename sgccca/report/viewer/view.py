@@ -88,6 +88,7 @@ def view(recording: Recording, share: float, all_frames: np.ndarray) -> dict[str
         "least_confident": _listing(least.round(4), frames, "confidence"),
     }
     if "label" in table:
+        summary["frames_labelled"] = table.loc[table["label"].notna(), "frame"].nunique()
         summary["frames_with_errors"] = int((errors > 0).sum())
         summary["worst_frames"] = _listing(worst.astype(int), frames, "wrong_boxes")
     rig, present = recording.rig, shown.table[shown.table["group"] >= 0]
