@@ -1,8 +1,9 @@
-"""Encoders by name: `onnx:FILE`, `resnet50_fc256:FILE` and `hf:MODEL`."""
+"""Encoders by name: `colour`, `onnx:FILE`, `resnet50_fc256:FILE` and `hf:MODEL`."""
 
 from collections.abc import Sequence
 
 from sgccca.errors import InputError, require_choice
+from sgccca.reid.colour import colour_encoder
 from sgccca.reid.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
 from sgccca.reid.hub import load_hub_model
 from sgccca.reid.onnx_model import load_onnx
@@ -22,15 +23,19 @@ def load_encoder(
     """The encoder that `spec` names, in evaluation mode, with every weight loaded.
 
     Args:
-        spec: `onnx:FILE`, `resnet50_fc256:FILE` or `hf:MODEL`.
+        spec: `colour`, `onnx:FILE`, `resnet50_fc256:FILE` or `hf:MODEL`.
         size: A height and a width, in place of the model's own.
         normalisation: "imagenet", "0-1" or "0-255", in place of the model's own.
     """
+    if spec in ("colour", "color"):
+        if size is not None or normalisation is not None:
+            raise InputError("the encoder colour has its own size and range", "leave them out")
+        return colour_encoder().eval()
     kind, _, source = spec.partition(":")
     if not source:
         raise InputError(
             f'encoder "{spec}" is not KIND:SOURCE',
-            "write onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
+            "write colour, onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
         )
     require_choice("encoder kind", kind, _LOADERS)
     if normalisation is not None:

@@ -10,6 +10,7 @@ from sgccca.geometry.rig import Camera, Rig
 from sgccca.simulate.conditions import Conditions
 
 _SIZES = np.array([(360, 288), (640, 480), (1280, 720), (1920, 1080)])
+_BEHIND = 0.5  # metres from the edge of the area to a camera on its wall
 _LEAST_ROLLED_PITCH = 0.12  # radians; a rig takes its lower edge's middle to show the ground
 
 
@@ -37,6 +38,11 @@ def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
     turn = (rng.permutation(count) + rng.uniform(-0.35, 0.35, count)) / count
     bearing = 2 * np.pi * (conditions.arc * turn + rng.random())
     distance = radius * conditions.setback * rng.uniform(0.8, 1.2, count)
+    if conditions.corners:
+        target = 0.3 * (target - (2 * lattice - 1) * (half - radius))
+        east, north = (_along_walls(count) * (conditions.half_sides + _BEHIND) - target).T
+        bearing, distance = np.arctan2(north, east), np.hypot(east, north)
+        radius = half
     height = (conditions.camera_height * np.exp(rng.uniform(-0.25, 0.25, count))).clip(1.4)
     odd = rng.spawn(1)[0]  # so that these cameras leave the others as they are
     overhead, rolled = (
@@ -65,6 +71,13 @@ def place_cameras(rng: Generator, conditions: Conditions) -> Cameras:
     intrinsics[:, :2, 2] = size * rng.normal(0.5, 0.4 * error, (count, 2))
     barrel = error * rng.random(count)
     return Cameras(size, intrinsics, rotation, centre, target, barrel, radius, overhead, turned)
+
+
+def _along_walls(count: int) -> np.ndarray:
+    """[count, 2] on the square from -1 to 1: opposite corners first, then along two sides."""
+    side = np.arange(max(count - 4, 0))
+    along = np.column_stack([2 * (side + 1) / (len(side) + 1) - 1, (-1.0) ** side])
+    return np.vstack([[[-1, -1], [1, 1], [-1, 1], [1, -1]], along])[:count]
 
 
 def true_rig(cameras: Cameras) -> Rig:

@@ -13,11 +13,14 @@ _BORDERS = ("cut", "loose", "whole")
 _SHARES = (
     *("together", "stooping", "missed", "false", "occlusion", "hidden_feet", "appearance"),
     *("returning", "lasting", "correlation", "doubled", "parts", "merged"),
-    *("overhead", "rolled", "cropped", "score_floor"),
+    *("overhead", "rolled", "cropped", "score_floor", "standing", "running"),
 )
-_POSITIVE = ("area", "fps", "stay", "camera_height", "reach", "setback", "zoom", "stretch")
+_POSITIVE = (
+    *("area", "fps", "stay", "camera_height", "reach", "setback", "zoom", "stretch"),
+    "elongation",
+)
 _LEAST, _MOST = 1e-9, 10**9  # beyond these, the geometry overflows
-_ROOM_PER_PERSON = 6.0  # square metres
+_ROOM_PER_PERSON, _STEERING_ROOM = 6.0, 1.5  # square metres
 
 
 @dataclass(frozen=True)
@@ -72,15 +75,34 @@ class Conditions:
     rolled: float = 0.0  # share of cameras, rounded up, that are turned about their optical axis
     roll: float = 90.0  # degrees by which they are turned, to either side
 
+    steering: bool = False  # whether people head for goals, avoid each other, and use a door
+    standing: float = 0.0  # with steering, the chance that someone stands still on reaching a goal
+    running: float = 0.0  # and the chance that they run to the next one
+    elongation: float = 1.0  # the area's length over its width, for steering and corners
+    corners: bool = False  # whether the cameras hang in the area's corners, then along its sides
+    silhouettes: bool = False  # whether all nearer bodies hide a person, and not one nearer box
+    score_fall: float = 0.0  # further logits that a score loses when its person is wholly hidden
+    score_spread: float = 0.0  # how far the cameras' scales of scores differ, in logits
+    colours: bool = False  # whether boxes have the features of the encoder `colour`
+    cast: float = 0.06  # standard deviation of the log of each camera's gain on each colour
+    teams: int = 0  # that wear one kit each; with 0, everyone has clothes of their own
+
+    @property
+    def half_sides(self) -> np.ndarray:
+        """[2] metres: with steering, people stay within this of the origin."""
+        return np.sqrt(self.area * self.elongation ** np.array([1.0, -1.0])) / 2
+
     def __post_init__(self) -> None:
         require_choice("border", self.border, _BORDERS)
         require_between("roll", self.roll, 0.0, 90.0)
+        if self.colours and self.appearance is not None:
+            raise InputError("colours and appearance are both features", "give colours=False")
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is bool and value not in (True, False):
                 raise InputError(f"{field.name} is {value!r}", "give true or false")
             if field.type is int:
-                require_between(field.name, value, 1, _MOST)
+                require_between(field.name, value, int(field.name != "teams"), _MOST)
             elif field.type is float or (field.name == "appearance" and value is not None):
                 least = _LEAST if field.name in _POSITIVE else 0.0
                 most = 1.0 if field.name in _SHARES else _MOST
@@ -98,18 +120,67 @@ _DETECTOR = Conditions(
     merged=0.05,
     clutter=0.5,
 )
+# About the misses, edges and scores of a Faster R-CNN in the CMC room.
+_ROOM = Conditions(
+    people=12,
+    area=28.0,
+    elongation=1.75,
+    fps=4.0,
+    stay=90.0,
+    returning=0.7,
+    steering=True,
+    standing=0.12,
+    corners=True,
+    camera_height=2.3,
+    zoom=0.56,
+    projection=True,
+    noise=0.025,
+    missed=0.02,
+    lasting=0.6,
+    correlation=0.7,
+    silhouettes=True,
+    occlusion=0.55,
+    cropped=0.6,
+    merged=0.08,
+    fragments=0.06,
+    clutter=0.2,
+    best_box=True,
+    scores=True,
+    score_gain=0.8,
+    score_fall=3.5,
+    score_noise=0.8,
+    score_spread=0.6,
+    colours=True,
+)
+_SPORT = replace(
+    _ROOM,
+    people=10,
+    area=420.0,
+    elongation=28 / 15,
+    fps=20.0,
+    stay=600.0,
+    together=0.6,
+    standing=0.05,
+    running=0.6,
+    camera_height=5.0,
+    zoom=0.65,
+    correlation=0.9,
+    teams=2,
+)
+_FIXED = {"mild": Conditions(), "detector": _DETECTOR, "room": _ROOM, "sport": _SPORT}
+PRESETS = (*_FIXED, "broad", "varied")
 
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
     """A preset's conditions with the overrides. A crowd gets room unless `area` is given too."""
-    require_choice("preset", preset, ("mild", "broad", "detector", "varied"))
+    require_choice("preset", preset, PRESETS)
     for name in overrides:
         require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
-    fixed = {"mild": Conditions(), "detector": _DETECTOR}
-    drawn = fixed.get(preset) or {"broad": _broad, "varied": _varied}[preset](rng)
+    drawn = _FIXED.get(preset) or {"broad": _broad, "varied": _varied}[preset](rng)
     chosen = replace(drawn, **overrides)
     if "people" in overrides and "area" not in overrides:
-        return replace(chosen, area=max(chosen.area, _ROOM_PER_PERSON * chosen.people))
+        each = _STEERING_ROOM if chosen.steering else _ROOM_PER_PERSON
+        return replace(chosen, area=max(chosen.area, each * chosen.people))
     return chosen
 
 

@@ -17,9 +17,11 @@ from sgccca.simulate.mistakes import (
     cropped,
     fragments,
     rescored,
+    truncated,
     with_mistakes,
 )
 from sgccca.simulate.perturb import TrackNoise
+from sgccca.simulate.silhouettes import Bodies, visibility
 from sgccca.simulate.walking import People
 from sgccca.utils.segments import ranges
 
@@ -29,8 +31,8 @@ _RANGE = 2.5  # covered radii from a camera's target, beyond which walls and tre
 
 def detect(
     rng: Generator, people: People, cameras: Cameras, index: int, conditions: Conditions
-) -> Boxes:
-    """The boxes of camera `index`."""
+) -> tuple[Boxes, Bodies]:
+    """The boxes of camera `index`, and the people who are really before it."""
     size = cameras.size[index]
     limits = np.tile(size, 2)
     near = np.linalg.norm(people.position - cameras.target[index], axis=1)
@@ -62,6 +64,12 @@ def detect(
     covered, front = np.zeros(len(box)), np.arange(len(box))
     if conditions.occlusion or mistakes or conditions.cropped or conditions.fragments:
         covered, front = _occlusion(noise.frame, box, np.where(real, depth, np.inf))
+    by_depth = np.flatnonzero(real)[np.lexsort([depth[real], noise.frame[real]])]
+    bodies = Bodies(noise.frame[by_depth], noise.track[by_depth], box[by_depth])
+    shrinking = np.zeros_like(box)
+    if conditions.silhouettes:
+        covered[by_depth], shown = visibility(bodies)
+        shrinking[by_depth] = shown - bodies.box
     lost = np.maximum(conditions.missed, conditions.occlusion * ((covered - 0.45) / 0.4).clip(0, 1))
     exact = box.clip(0, limits)
     box = _jittered(
@@ -74,7 +82,9 @@ def detect(
     def own_stream() -> TrackNoise:
         return replace(noise, rng=rng.spawn(1)[0])
 
-    if conditions.cropped:
+    if conditions.silhouettes:
+        every = truncated(whole, shrinking, own_stream(), conditions.cropped)
+    elif conditions.cropped:
         every = cropped(whole, covered, front, own_stream(), conditions.cropped)
     boxes = every.take(found)
     if mistakes:
@@ -92,7 +102,7 @@ def detect(
     boxes = boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
     if conditions.best_box:
         boxes = best_boxes(boxes, whole._replace(box=exact).take(real), limits)
-    return rescored(rng, boxes, conditions)
+    return rescored(rng, boxes, conditions), bodies
 
 
 def draw_features(

@@ -61,6 +61,7 @@ def with_mistakes(
     real, rows = boxes.person >= 0, np.arange(len(found))
     size = np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
     moments = np.where(real[:, None], _CLEAR + (_COVERED - _CLEAR) * covered[:, None] ** 2, _FALSE)
+    moments[:, 0] -= conditions.score_fall * covered * real
     boxes = boxes._replace(score=_scores(noise, *moments.T))
     false = boxes._replace(person=np.full_like(rows, FALSE_DETECTION))
 
@@ -108,6 +109,14 @@ def cropped(
     return boxes._replace(box=boxes.box + np.column_stack(change) * chosen[:, None])
 
 
+def truncated(boxes: Boxes, shrinking: np.ndarray, noise: TrackNoise, chance: float) -> Boxes:
+    """Boxes that end about where a nearer person begins: edges move by `shrinking` [rows, 4]."""
+    share = (noise.uniform() < chance) * (0.5 + noise.uniform()).clip(max=1)
+    box = boxes.box + share[:, None] * shrinking * [0.6, 0.3, 0.6, 1]  # a head is seldom lost
+    box[:, 2:] = np.maximum(box[:, 2:], box[:, :2] + 0.15 * (boxes.box[:, 2:] - boxes.box[:, :2]))
+    return boxes._replace(box=box)
+
+
 def fragments(boxes: Boxes, hidden: np.ndarray, noise: TrackNoise, rate: float) -> Boxes:
     """False boxes around any piece of someone, mostly of those with a large `hidden` share."""
     real, size = boxes.person >= 0, np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
@@ -148,11 +157,13 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
 def rescored(rng: Generator, boxes: Boxes, conditions: Conditions) -> Boxes:
     """The scores on another detector's scale."""
     gain, std, floor = conditions.score_gain, conditions.score_noise, conditions.score_floor
-    if not conditions.scores or (gain, std, floor) == (1, 0, _LEAST_SCORE):
+    spread = conditions.score_spread
+    if not conditions.scores or (gain, std, floor, spread) == (1, 0, _LEAST_SCORE, 0):
         return boxes
     own = rng.spawn(1)[0]
     logits = logit(((boxes.score - _LEAST_SCORE) / (1 - _LEAST_SCORE)).clip(1e-9, 1 - 1e-9))
     error = std * (own.normal(size=len(logits)) + 0.5 * own.normal())
+    gain, error = gain * np.exp(spread / 3 * own.normal()), error + spread * own.normal()
     return boxes._replace(score=floor + (1 - floor) * expit(gain * logits + error))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from sgccca.core.recording import FALSE_DETECTION, Recording
@@ -15,7 +16,9 @@ from sgccca.simulate.cameras import calibrated_rig, place_cameras, true_rig
 from sgccca.simulate.conditions import Conditions, draw_conditions
 from sgccca.simulate.detector import detect, draw_features
 from sgccca.simulate.mistakes import Boxes
-from sgccca.simulate.walking import walk
+from sgccca.simulate.perturb import TrackNoise
+from sgccca.simulate.silhouettes import Bodies, colour_features, draw_clothes
+from sgccca.simulate.walking import People, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Simulation:
     conditions: Conditions
     rig: Rig  # the true cameras, with projections
     position: Tensor  # [rows, 2] metres, where each box's person stands; NaN for a false box
+    paths: pd.DataFrame  # frame, id, ground_x, ground_y of everyone present, seen or not
 
 
 def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: Any) -> Recording:
@@ -36,7 +40,8 @@ def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: An
         frames: How many to make.
         preset: "mild" is the defaults of `Conditions`; "broad" draws them anew for each seed;
             "detector" is "mild" with a real detector's scores and mistakes; "varied" is "broad"
-            with many kinds of detector, and with overhead and rolled cameras.
+            with many kinds of detector, and with overhead and rolled cameras; "room" is a small
+            crowded one, and "sport" has two teams who run, both with the features of `colour`.
         overrides: Any fields of `Conditions`.
 
     >>> simulate(0, frames=10, cameras=3).rig.names
@@ -59,8 +64,8 @@ def simulate_with_truth(
     cameras = place_cameras(placing, conditions)
     views = [detect(detecting, people, cameras, c, conditions) for c in range(conditions.cameras)]
 
-    camera = np.repeat(np.arange(len(views)), [len(view.frame) for view in views])
-    boxes = Boxes.concatenate(views)
+    camera = np.repeat(np.arange(len(views)), [len(boxes.frame) for boxes, _ in views])
+    boxes = Boxes.concatenate(boxes for boxes, _ in views)
     order = np.lexsort([boxes.box[:, 0], camera, boxes.frame])  # rows say nothing about identities
     (frame, person, look, box, score), camera = boxes.take(order), camera[order]
     identity = np.where(person < 0, FALSE_DETECTION, people.identity[person])
@@ -70,6 +75,8 @@ def simulate_with_truth(
     if (quality := conditions.appearance) is not None:
         features = draw_features(describing, look, camera, quality, conditions.feature_length)
         embedding = torch.from_numpy(features)
+    if conditions.colours:
+        embedding = torch.from_numpy(_colours(describing, views, people, conditions)[order])
     x, y, right, bottom = box.T
     table = {"frame": frame, "camera": camera, "x": x, "y": y, "w": right - x, "h": bottom - y}
     recording = Recording(
@@ -81,4 +88,18 @@ def simulate_with_truth(
         encoder="simulated",
         fps=conditions.fps,
     )
-    return Simulation(recording, conditions, true_rig(cameras), torch.from_numpy(position))
+    paths = pd.DataFrame({"frame": people.frame, "id": people.identity})
+    paths["ground_x"], paths["ground_y"] = people.position.T
+    return Simulation(recording, conditions, true_rig(cameras), torch.from_numpy(position), paths)
+
+
+def _colours(
+    rng: Generator, views: list[tuple[Boxes, Bodies]], people: People, conditions: Conditions
+) -> np.ndarray:
+    """The features of all cameras' boxes, one camera after another."""
+    clothes = draw_clothes(rng, people.identity.max(initial=0) + 1, conditions.teams)
+    features = []
+    for boxes, bodies in views:
+        noise = TrackNoise(rng, boxes.frame, boxes.look, conditions.lasting, conditions.correlation)
+        features.append(colour_features(noise, boxes, bodies, clothes, conditions.cast))
+    return np.concatenate(features)

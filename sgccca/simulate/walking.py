@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from sgccca.simulate.conditions import Conditions
+from sgccca.simulate.steering import steer
 
 _PRESENT = 0.85  # share of the time for which a walker is in the scene
 _LEAST_DISTANCE = 0.5  # metres
@@ -26,28 +27,40 @@ class People:
 
 
 def walk(rng: Generator, conditions: Conditions, frames: int) -> People:
-    walkers = max(round(conditions.people / _PRESENT), 1)
-    time = np.arange(frames)[:, None] / conditions.fps
+    if conditions.steering:
+        frame, identity, position = steer(rng.spawn(1)[0], conditions, frames)
+        height, lean = _postures(rng, conditions, identity.max(initial=0) + 1)
+        half_width = rng.uniform(0.22, 0.28, len(height))
+    else:
+        walkers = max(round(conditions.people / _PRESENT), 1)
+        time = np.arange(frames)[:, None] / conditions.fps
+        frame, walker, identity, count = _visits(rng, conditions, time, walkers)
+        height, lean = _postures(rng, conditions, count)
+        position = _keep_apart(_paths(rng, conditions, time, walkers)[frame, walker], frame)
+        half_width = rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38)
+    return People(frame, identity, position, height[identity], half_width[identity], lean[identity])
+
+
+def _postures(rng: Generator, conditions: Conditions, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's height and lean."""
+    stature = rng.normal(1.71, 0.09, count).clip(1.4, 2.05)
+    stature *= np.where(rng.random(count) < 0.02, rng.uniform(0.65, 0.9, count), 1)  # children
+    stoop = (rng.random(count) < conditions.stooping) * rng.random(count)
+    lean = rng.normal(size=(count, 2)) * (0.03 + 0.2 * stoop[:, None])
+    return stature * (1 - 0.3 * stoop), lean
+
+
+def _visits(
+    rng: Generator, conditions: Conditions, time: np.ndarray, walkers: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """The frame, walker and identity of everyone present, and the number of visits."""
     cycle = conditions.stay / _PRESENT * rng.uniform(0.6, 1.4, walkers)
     visit, progress = np.divmod(time / cycle + rng.random(walkers), 1)
     frame, walker = np.nonzero(progress < _PRESENT)
     visits, identity = np.unique(visit[frame, walker] * walkers + walker, return_inverse=True)
     if conditions.returning:
         identity = _first_visits(rng.spawn(1)[0], visits % walkers, conditions.returning)[identity]
-
-    count = len(visits)
-    stature = rng.normal(1.71, 0.09, count).clip(1.4, 2.05)
-    stature *= np.where(rng.random(count) < 0.02, rng.uniform(0.65, 0.9, count), 1)  # children
-    stoop = (rng.random(count) < conditions.stooping) * rng.random(count)
-    lean = rng.normal(size=(count, 2)) * (0.03 + 0.2 * stoop[:, None])
-    return People(
-        frame,
-        identity,
-        _keep_apart(_paths(rng, conditions, time, walkers)[frame, walker], frame),
-        height=(stature * (1 - 0.3 * stoop))[identity],
-        half_width=(rng.uniform(0.85, 1.15, count) * rng.uniform(0.22, 0.38))[identity],
-        lean=lean[identity],
-    )
+    return frame, walker, identity, len(visits)
 
 
 def _first_visits(rng: Generator, walker: np.ndarray, returning: float) -> np.ndarray:

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--encoder",
         required=True,
         metavar="SPEC",
-        help="onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
+        help="colour, onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
     )
     add("-o", "--output", required=True, type=Path, metavar="OUT.npy", help="the file to write")
     add("--size", nargs=2, type=int, metavar=("H", "W"), help="of a crop; by default the model's")
