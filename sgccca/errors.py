@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -57,9 +58,9 @@ _listening: list[Remarks] = []
 
 
 @contextmanager
-def collected_remarks() -> Iterator[Remarks]:
+def collected_remarks(earlier: Remarks | None = None) -> Iterator[Remarks]:
     """Collect the block's remarks, from any thread, whether or not Python's filters show them."""
-    _listening.append(remarks := Remarks())
+    _listening.append(remarks := deepcopy(earlier) or Remarks())
     try:
         yield remarks
     finally:

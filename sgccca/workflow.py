@@ -7,11 +7,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from sgccca.calibrate.rig_file import calibrate_rig_file
+from sgccca.calibrate.rig_file import calibrated
 from sgccca.check import check_rig
 from sgccca.detect.job import TABLE, DetectOptions, detect_rig, warn_of_cameras
 from sgccca.detect.sources import named_rig, open_sources
-from sgccca.errors import InputError, require_between, warn
+from sgccca.errors import (
+    InputError,
+    Remarks,
+    collected_remarks,
+    note,
+    require_between,
+    subject_of,
+    warn,
+)
+from sgccca.geometry.rig import Camera
 from sgccca.io.box_files import yolo
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
@@ -20,12 +29,15 @@ from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob, read_rig_to_embed
 from sgccca.report.rig_page import write_rig_report
-from sgccca.utils.files import read_bytes, write_bytes
-from sgccca.utils.journal import Journal, step_key
+from sgccca.report.text import unit_note
+from sgccca.utils.files import locked
+from sgccca.utils.journal import ABSENT, Journal, step_key
 
 Result = dict[str, Any]
 
 _FEATURES = "features.npy"
+_RIG_STEPS = ("detect", "embed", "calibrate", "check")  # recorded in the rig, and moved with it
+_RECOVERED = "a calibration that sgccca run recovered"
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,9 @@ class StepError(InputError):
 class Workflow:
     """One output folder. A step is done again only if its settings or its input files changed.
 
+    A rig whose calibration was recovered is never worked on again with other footage. The new rig
+    is drafted in `rig.new/`, and takes its place once it has passed the check.
+
     Args:
         sources: As for `open_sources`.
         folder: Gets `rig/`, the tables and the page.
@@ -55,7 +70,8 @@ class Workflow:
         on_step: Called with each step's name and result, as soon as there is one.
 
     Attributes:
-        steps: The results so far, by step. Each has `reused`.
+        steps: The results so far, by step. Each has `reused`, `warnings` and `notes`.
+        remarks: Those of the whole run, with the stored ones of the steps that were reused.
     """
 
     def __init__(
@@ -69,22 +85,35 @@ class Workflow:
         self._sources, self._options, self._on_step = sources, options, on_step
         self._journal, self.rig, self.page = Journal(folder), folder / "rig", folder / "report.html"
         self._tables = [folder / f"{name}.csv" for name in ("tracks", "trajectories", "people")]
-        self._rig_journal, self._rig_file = Journal(self.rig), self.rig / RIG_FILE
+        self._rig = self._final_rig = Journal(self.rig)  # the one in work, and the one to keep
         self._runner = Runner(options.method, options.checkpoint, "cpu")
-        self._encoder = load_encoder(options.encoder) if options.encoder else None
+        with collected_remarks() as self.remarks:
+            self._encoder = load_encoder(options.encoder) if options.encoder else None
         self.outputs = Outputs(*self._tables)
         self.steps: dict[str, Result] = {}
 
     def run(self) -> None:
         """Raises `StepError` at the first step that fails. Those before it stay done."""
-        try:
-            self._run()
-        except InputError:
-            if "detect" in self.steps and "track" not in self.steps and self._tables[0].exists():
-                warn(f"{self._tables[0]} and the files beside it are those of an earlier run")
-            raise
+        folder = self._journal.folder
+        with locked(folder), locked(self.rig), collected_remarks(self.remarks) as self.remarks:
+            try:
+                self._run()
+            except InputError:
+                tracks = self.outputs.tracks
+                if "detect" in self.steps and "track" not in self.steps and tracks.exists():
+                    warn(f"{tracks} and the files beside it are those of an earlier run")
+                raise
+
+    @property
+    def _rig_file(self) -> Path:
+        return self._rig.folder / RIG_FILE
+
+    @property
+    def _table(self) -> Path:
+        return self._rig.folder / TABLE
 
     def _run(self) -> None:
+        self._migrate()
         rig = named_rig(self._sources)
         if rig and (self._options.keep_boxes or not (rig.videos or rig.images)):
             origin, own_features = self._copy(rig), rig.embeddings
@@ -95,8 +124,27 @@ class Workflow:
         self._embed(own_features)
         self._calibrate(origin)
         self._check()
+        self._keep_rig()
         self._track()
         self._report()
+
+    def _migrate(self) -> None:
+        """Version 0.2 recorded all steps in the output folder, without remarks or an owner.
+
+        They are done again, unless that would lose the user's edits of the rig.
+        """
+        old, rig = self._journal, self._rig
+        if not old.key_of("detect"):
+            return
+        if old.key_of("calibrate"):
+            rig.set_owner(self._rig_file, _RECOVERED)
+        if not (rig.is_replaceable(self._rig_file) and rig.is_replaceable(self._table)):
+            rig.remember("table", rig.written(self._table))
+        for step in ("embed", "calibrate", "detect"):
+            if (key := old.key_of(step)) and (result := old.recall(step, key)):
+                rig.remember(step, key, result | asdict(Remarks()))
+        for step in ("track", "report", "detect"):
+            old.remember(step, None)
 
     def _detect(self) -> str:
         options = self._options.detect
@@ -117,8 +165,8 @@ class Workflow:
         # These three say only how the work is done, so changing them repeats nothing.
         settings = replace(options, batch_size=1, device=None, cache=True)
         key = self._origin((settings, footage), files, sources.inputs)
-        outputs = [self._rig_file, self.rig / TABLE]
-        found = self._step("detect", key, outputs, lambda: detect_rig(sources, self.rig, options))
+        outputs, folder = [self._rig_file, self._table], self._rig.folder
+        found = self._step("detect", key, outputs, lambda: detect_rig(sources, folder, options))
         warn_of_cameras(found, options.min_score)
         if not found["boxes"]:
             raise StepError("nobody was found in any camera", "see the warnings above")
@@ -129,7 +177,8 @@ class Workflow:
         """An edited frame_offset can move a camera's boxes between those of the others."""
         every = self._options.detect.every
         before = {camera.name: camera.frame_offset for camera in detected.cameras}
-        moved = [c.frame_offset - before.get(c.name, 0) for c in read_rig_config(self.rig).cameras]
+        now = read_rig_config(self._rig_file).cameras
+        moved = [camera.frame_offset - before.get(camera.name, 0) for camera in now]
         if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
             raise StepError(
                 f"with --every {every}, these frame offsets leave cameras no frame in common",
@@ -139,14 +188,13 @@ class Workflow:
 
     def _copy(self, rig: RigConfig) -> str:
         def copy() -> Result:
-            fps = self._options.detect.fps
-            outputs = [self._rig_file, self.rig / TABLE]
-            if rig.embeddings and not (self.rig / _FEATURES).exists():
-                outputs.append(self.rig / _FEATURES)  # a copy, which an encoder may replace
-            self._rig_journal.protect(outputs, rig.inputs)
-            with self._rig_journal.writing(outputs):
-                outputs[1].unlink(missing_ok=True)  # the copy of an earlier run
-                write_rig_config(replace(rig, fps=fps, camera_fps={}) if fps else rig, self.rig)
+            fps, outputs = self._options.detect.fps, [self._rig_file, self._table]
+            with self._rig.writing(outputs):
+                self._table.unlink(missing_ok=True)  # the copy of an earlier run
+                before = self._rig.files()
+                config = replace(rig, fps=fps, camera_fps={}) if fps else rig
+                write_rig_config(config, self._rig.folder)
+                self._rig.adopt(set(self._rig.files()).difference(before))
             return {"boxes_from": str(rig.file)}
 
         rig.require_boxes()
@@ -156,71 +204,90 @@ class Workflow:
         return key
 
     def _origin(self, settings: object, files: list[Path], inputs: list[Path]) -> str:
-        """The first step's key. Later steps change the rig in place, so it covers theirs too."""
+        """The first step's key. Later steps change the rig in place, so it covers theirs too.
+
+        If the rig has another origin, this chooses where to make the new one.
+        """
         key = step_key((settings, self.rig.resolve(), self._options.max_offset), files)
-        if self._journal.recall("detect", key) is None:
-            self._journal.protect([*self._tables, self.page], inputs)
+        if self._has_boxes_of(key):
+            return key
+        self._journal.protect([*self._tables, self.page], inputs)
+        if self._rig.owner_of(self._rig_file) == _RECOVERED:
+            self._rig.protect([self._rig_file, self._table], inputs, _RECOVERED)
+            self._rig = Journal(self.rig.with_suffix(".new"))
+            if self._has_boxes_of(key):
+                return key
+            self._rig.set_owner(self._rig_file, None)  # what a draft recovered has failed
+        self._rig.protect([self._rig_file, self._table], inputs)
+        self._rig.remember("detect", None)
         return key
+
+    def _has_boxes_of(self, origin: str) -> bool:
+        """The user may edit the table, but another command may not have replaced it."""
+        rig, table = self._rig, self._table
+        is_there = self._rig_file.exists() and (table.exists() or rig.written(table) == ABSENT)
+        is_same = rig.key_of("table") == rig.written(table)
+        return rig.key_of("detect") == origin and is_there and is_same
 
     def _embed(self, own_features: Path | None) -> None:
         """Without an encoder, the rig gets back the features that its source had, if any."""
-        config, features, encoder = read_rig_config(self.rig), self.rig / _FEATURES, self._encoder
+        rig, encoder = self._rig, self._encoder
+        config, features = read_rig_config(self._rig_file), rig.folder / _FEATURES
 
         def embed() -> Result:
             assert encoder
-            recording, options = read_rig_to_embed(self.rig, "", features), self._options.detect
+            recording, options = read_rig_to_embed(rig.folder, "", features), self._options.detect
             job = FeatureJob(recording, encoder, device=options.device, cache=options.cache)
-            self._rig_journal.protect([features], [])
-            with self._rig_journal.writing([features]):
+            with rig.writing([features]):
                 job.write(features)
             return {"encoder": encoder.name, "boxes": len(recording)}
 
         if encoder:
             boxes = [file for file in (config.table, *config.box_files.values()) if file]
-            settings = encoder.digest(), self._journal.key_of("detect")
+            settings = encoder.digest(), rig.key_of("detect")
             key = step_key(settings, [*boxes, *config.videos.values()])
             self._step("embed", key, [features], embed)
-        elif not self._journal.key_of("embed"):
+        elif not rig.key_of("embed"):
             return  # any features are the user's own
         if (config.embeddings == features) != bool(encoder):
-            with self._rig_journal.writing([self._rig_file]):
-                named = features if encoder else own_features
-                write_rig_config(replace(config, file=Path("rig"), embeddings=named), self.rig)
+            self._rewrite(replace(config, embeddings=features if encoder else own_features))
 
     def _calibrate(self, origin: str) -> None:
         def calibrate() -> Result:
-            before = self.rig / ".uncalibrated.yaml"  # no output may replace its input
-            write_bytes(before, read_bytes(self._rig_file))
-            try:
-                with self._rig_journal.writing([self._rig_file]):
-                    options = {"max_offset": self._options.max_offset, "progress": True}
-                    result = calibrate_rig_file(before, self.rig, None, False, False, **options)
-            finally:
-                before.unlink()
+            new, result = calibrated(config, max_offset=self._options.max_offset, progress=True)
+            if not all(map(_is_uncalibrated, new.cameras)):
+                self._rig.set_owner(self._rig_file, _RECOVERED)
+                self._rewrite(new)
             if "error" in result:
-                cause = result["error"].removesuffix("\nNothing was written.")
                 raise StepError(
-                    f"{cause}\nThe boxes are kept in {self.rig}",
+                    f"{result['error']}\nThe boxes are kept in {self._rig.folder}",
                     "leave that camera out, or add its calibration to rig.yaml there and repeat "
                     "this command. With four known points on the ground, see: sgccca calibrate -h",
                 )
-            return result
+            return result | {"output": str(self.rig / RIG_FILE)}
 
-        if _lacks_calibration(read_rig_config(self.rig)):
-            self._journal.remember("calibrate", None)
-        elif self._journal.recall("calibrate", origin) is None:
+        if _lacks_calibration(config := read_rig_config(self._rig_file)):
+            self._rig.remember("calibrate", None)
+        elif self._rig.recall("calibrate", origin) is None:
             return
-        self._step("calibrate", origin, [], calibrate)
+        found = self._step("calibrate", origin, [], calibrate)
+        if all(camera["status"] == "recovered" for camera in found["cameras"].values()):
+            note("the recovered cameras take people to be 1.7 m tall; all lengths rest on that")
+
+    def _rewrite(self, config: RigConfig) -> None:
+        with self._rig.writing([self._rig_file]):
+            # Without its own file, since no output may replace its input.
+            write_rig_config(replace(config, file=Path("rig")), self._rig.folder)
 
     def _check(self) -> None:
         def run_check() -> Result:
-            findings = check_rig(self.rig)
+            findings = check_rig(self._rig_file)
             return findings.to_json() | {
                 "fault_lines": list(map(str, findings.problems)),
                 "advice_lines": list(map(str, findings.advice)),
             }
 
-        config = read_rig_config(self.rig)
+        config = read_rig_config(self._rig_file)
         found = self._step("check", self._rig_key(config), [], run_check)
         faults = found["fault_lines"]
         for line in found["advice_lines"] + (faults if self._options.ignore_faults else []):
@@ -231,6 +298,15 @@ class Workflow:
                 f"correct {shlex.quote(str(self._rig_file))} and repeat this command, or add "
                 "--ignore-faults",
             )
+        for name, camera in found["cameras"].items():
+            if not (camera["confirmed"] or faults):
+                note(f'the check could not confirm camera "{name}" from what the others see')
+
+    def _keep_rig(self) -> None:
+        if self._rig is not self._final_rig:
+            self._final_rig.take_over(self._rig, RIG_FILE, _RECOVERED)
+            self._rig = self._final_rig
+            self.steps["detect"]["output"] = str(self.rig)
 
     def _track(self) -> None:
         def track() -> Result:
@@ -240,33 +316,59 @@ class Workflow:
 
         config = read_rig_config(self.rig)
         key = self._rig_key(config, self._options.method, self._runner.inputs)
-        self._step("track", key, self._tables, track)
+        unit = self._step("track", key, self._tables, track)["units_per_metre"]
+        if unit and not config.units_per_metre:
+            note(unit_note(unit))
 
     def _report(self) -> None:
         def report() -> Result:
-            self._journal.protect([self.page], [])
             with self._journal.writing([self.page]):
-                return write_rig_report(self.rig, self.outputs.tracks, self.page)
+                return write_rig_report(self.rig, tracks, self.page, earlier=self.remarks)
 
-        key = self._rig_key(read_rig_config(self.rig), None, [self.outputs.tracks])
+        config, tracks = read_rig_config(self.rig), self.outputs.tracks
+        said = sorted(self.remarks.warnings), sorted(map(subject_of, self.remarks.notes))
+        key = self._rig_key(config, said, [tracks])
         self._step("report", key, [self.page], report)
 
     def _rig_key(self, rig: RigConfig, settings: object = None, files: Sequence[Path] = ()) -> str:
-        upstream = version("sgccca"), self._journal.key_of("detect")
+        upstream = version("sgccca"), self._rig.key_of("detect")
         return step_key((settings, upstream), [*_files_without_footage(rig), *files])
 
     def _step(self, name: str, key: str, outputs: list[Path], work: Callable[[], Result]) -> Result:
-        result = self._journal.recall(name, key) if all(map(Path.exists, outputs)) else None
-        if not (reused := result is not None):
-            result = work()
-            self._journal.remember(name, key, result)
+        """Do the work, unless it was done with this key and its outputs are as it left them."""
+        journal = self._rig if name in _RIG_STEPS else self._journal
+        editable = name == "detect"
+        intact = all(f.exists() and (editable or journal.is_replaceable(f)) for f in outputs)
+        result = journal.recall(name, key) if intact else None
+        if reused := result is not None:
+            self._repeat(result["warnings"], result["notes"])
+        else:
+            journal.protect(outputs)
+            journal.remember(name, "unfinished")  # a kill must not leave new files the old key
+            with collected_remarks() as remarks:
+                result = work()
+            result |= asdict(remarks)
+            if editable:
+                journal.remember("table", journal.written(self._table))
+            journal.remember(name, key, result)
         self.steps[name] = {"reused": reused, **result}
         self._on_step(name, self.steps[name])
         return result
 
+    def _repeat(self, warnings: list[str], notes: list[str]) -> None:
+        for message in warnings:
+            if message not in self.remarks.warnings:
+                warn(message)
+        for message in notes:
+            note(message)
+
+
+def _is_uncalibrated(camera: Camera) -> bool:
+    return camera.homography is None and camera.projection is None
+
 
 def _lacks_calibration(rig: RigConfig) -> bool:
-    return any(camera.homography is None and camera.projection is None for camera in rig.cameras)
+    return any(map(_is_uncalibrated, rig.cameras))
 
 
 def _files_without_footage(rig: RigConfig) -> list[Path]:

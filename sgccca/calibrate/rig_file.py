@@ -12,7 +12,8 @@ from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
-from sgccca.utils.files import protect_inputs, reading
+from sgccca.utils.files import locked, reading
+from sgccca.utils.journal import Journal
 
 
 def calibrate_rig_file(
@@ -20,22 +21,53 @@ def calibrate_rig_file(
 ) -> dict[str, Any]:
     """Write the new rig into `folder`, and return what `--json` prints (docs/calibrate.md).
 
+    A rig that is there is replaced only if it is an unedited calibration of the same `rig`, and
+    no camera has failed now. The other arguments are those of `calibrated`.
+    """
+    config, target = read_rig_config(rig), folder / RIG_FILE
+    inputs = [*config.inputs, *filter(None, [points])]
+    owner = f"the calibration of {config.file.resolve()}"
+    with reading(folder):
+        journal = Journal(folder)
+
+    def protect() -> None:
+        journal.protect([target], inputs, owner)
+        if target.exists() and not journal.owner_of(target):
+            fix = "choose a new folder, or delete this file"
+            raise InputError("belongs to another rig, and would be overwritten", fix, target)
+
+    protect()  # before the long work starts
+    new, result = calibrated(config, points, afresh, refine, **options)
+    if "error" in result and (target.exists() or not any(_calibrated(new))):
+        result["error"] += "\nNothing was written."
+        return result
+    with locked(folder):
+        protect()
+        with journal.writing([target]):
+            journal.set_owner(target, owner)
+            return result | {"output": str(write_rig_config(new, folder))}
+
+
+def calibrated(
+    config: RigConfig,
+    points: Path | None = None,
+    afresh: bool = False,
+    refine: bool = False,
+    **options: Any,
+) -> tuple[RigConfig, dict[str, Any]]:
+    """The rig with the cameras that could be recovered, and the result to print.
+
     `afresh` discards the given calibration, `points` is a table for `fit_points`, and the rest is
     for `calibrate`. A camera that fails raises nothing: the result then has an `error`.
     """
-    config = read_rig_config(rig)
-    with reading(folder):  # a wrong output is refused before the long work starts
-        if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml"):
-            raise InputError("is not a folder", f"name a folder to put {RIG_FILE} in", folder)
-    protect_inputs(folder / RIG_FILE, [*config.inputs, *filter(None, [points])])
     if afresh:
         bare = tuple(Camera(c.name, c.size, frame_offset=c.frame_offset) for c in config.cameras)
-        config = replace(config, cameras=bare, units_per_metre=None)
+        config = replace(config, cameras=bare, metric=False)
 
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     if points:
         cameras, result["points"] = fit_points(config.cameras, points)
-        config = _with_cameras(config, cameras, None)
+        config = replace(config, cameras=cameras)  # a stated unit is now theirs
     if config.area and config.area.camera is None and not any(_calibrated(config)):
         warn(
             f"{config.file}: its area is left out, because the recovered cameras have a ground "
@@ -51,7 +83,9 @@ def calibrate_rig_file(
         if config.metric and any(_calibrated(config)):  # which the new rig would no longer know
             config = replace(config, units_per_metre=float(recording.rig.units_per_metre[0]))
         found = replace(found, cameras=_as_written(config, found, recording.rig))
-        config = _with_cameras(config, found.cameras, 1.0)
+        # With no calibration to give a ground frame, the cameras are recovered in metres.
+        unit = config.units_per_metre if any(_calibrated(config)) else 1.0
+        config = replace(config, cameras=found.cameras, units_per_metre=unit)
         result |= _summary(found)
         failed = [f'"{verdict.name}"' for verdict in found.verdicts if verdict.status == "failed"]
         if not failed:
@@ -61,13 +95,10 @@ def calibrate_rig_file(
         fix = "add --refine to improve it, or --afresh to recover the cameras without it"
         raise InputError("has a calibration for every camera already", fix, config.file)
 
-    if any(_calibrated(config)):
-        result["output"] = str(write_rig_config(config, folder))
     if failed:
         lines = [f"could not calibrate camera {', '.join(failed)}:", *result["problems"]]
-        ending = "" if result["output"] else "\nNothing was written."
-        result["error"] = "\n  ".join(lines) + ending
-    return result
+        result["error"] = "\n  ".join(lines)
+    return config, result
 
 
 def _as_written(config: RigConfig, found: Calibration, rig: Rig) -> tuple[Camera, ...]:
@@ -88,12 +119,6 @@ def _as_written(config: RigConfig, found: Calibration, rig: Rig) -> tuple[Camera
 
 def _calibrated(config: RigConfig) -> list[bool]:
     return [c.homography is not None or c.projection is not None for c in config.cameras]
-
-
-def _with_cameras(config: RigConfig, cameras: tuple[Camera, ...], unit: float | None) -> RigConfig:
-    """A unit that was stated for no calibration gives way to the new cameras' `unit`."""
-    unit = config.units_per_metre if any(_calibrated(config)) else unit
-    return replace(config, cameras=cameras, units_per_metre=unit)
 
 
 def _summary(calibration: Calibration) -> dict[str, Any]:

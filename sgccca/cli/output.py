@@ -35,13 +35,6 @@ def count_people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 
-def unit_note(units_per_metre: float) -> str:
-    return (
-        f"From the people's heights, a metre is {units_per_metre:.4g} ground units; "
-        "if you know better, set units_per_metre in rig.yaml."
-    )
-
-
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Print warnings about the user's input without the line of code that raised them."""

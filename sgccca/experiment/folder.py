@@ -2,19 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from sgccca.errors import InputError, warn
+from sgccca.utils import files
 
 if TYPE_CHECKING:  # it imports torch, which --help does not need
     from sgccca.methods.checkpoint import Header
-
-_LOCK_FILE = "run.lock"
 
 
 def is_first_process() -> bool:
@@ -25,20 +21,8 @@ def is_first_process() -> bool:
     return next(ranks, "0") == "0"
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system holds the lock for the process, so a killed run leaves its folder free."""
-    lock = FileLock(folder / _LOCK_FILE)
-    if is_first_process():
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            fix = "wait for it to end, or choose another output_dir"
-            raise InputError("is in use by another run", fix, folder) from None
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(folder: Path) -> AbstractContextManager[None]:
+    return files.locked(folder, "output_dir") if is_first_process() else nullcontext()
 
 
 def resume_point(folder: Path, header: "Header", train: bool) -> Path | None:

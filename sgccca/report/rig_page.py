@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError
+from sgccca.errors import InputError, Remarks, collected_remarks
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config
 from sgccca.io.own_rig.boxes import read_identities
@@ -29,19 +29,38 @@ def write_rig_report(
     method: str | None = None,
     checkpoint: Path | None = None,
     stretch: Stretch | None = None,
+    earlier: Remarks | None = None,
 ) -> dict[str, Any]:
-    """Show the `saved` predictions, or else those of the method. Returns what was shown."""
+    """Show the `saved` predictions, or else those of the method. Returns what was shown.
+
+    The page lists its own warnings and notes, after the `earlier` ones that came with `saved`.
+    """
     if saved and (method or checkpoint):
         raise InputError("holds predictions already", "leave it out to run a method", saved)
-    config = read_rig_config(rig)
-    config.require_boxes()
-    inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
-    protect_inputs(output, inputs)
+    with collected_remarks(earlier) as remarks:
+        config = read_rig_config(rig)
+        config.require_boxes()
+        inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
+        protect_inputs(output, inputs)
+        shown, source = _view(config, saved, method, checkpoint, stretch)
+    context = {"title": config.name, "source": source, "views": [shown], "remarks": remarks}
+    write_page(output, "rig.html", inputs, **context)
+    return {"output": str(output)} | shown["summary"]
+
+
+def _view(
+    config: RigConfig,
+    saved: Path | None,
+    method: str | None,
+    checkpoint: Path | None,
+    stretch: Stretch | None,
+) -> tuple[dict[str, Any], str]:
+    """What the viewer shows, and in words where its answers come from."""
     recording = _with_labels(read_rig(config, embeddings=not saved), config)
     if saved:
         recording = with_predictions(recording, config, saved)
     if not len(recording):
-        raise InputError("has no boxes to show", "add the detections", saved or rig)
+        raise InputError("has no boxes to show", "add the detections", saved or config.file)
     if stretch:
         require_room([recording], stretch)
     whole, recording = recording, cut(recording, stretch)
@@ -55,9 +74,7 @@ def write_rig_report(
         sample = recording if stretch else _sample(recording)
         recording = with_answers(sample, runner.stream(runner.batches(sample)))
         source = f"matched by {runner.method.name}"
-    shown = view(recording, 1 if stretch else 1 / page_load(recording), frames)
-    write_page(output, "rig.html", inputs, title=config.name, source=source, views=[shown])
-    return {"output": str(output)} | shown["summary"]
+    return view(recording, 1 if stretch else 1 / page_load(recording), frames), source
 
 
 def _with_labels(recording: Recording, config: RigConfig) -> Recording:

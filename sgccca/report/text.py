@@ -71,3 +71,10 @@ def _cell(value: Any) -> str:
     if isinstance(value, list):
         return " to ".join(map(_cell, value))
     return f"{value:.4f}" if isinstance(value, float) else str(value)
+
+
+def unit_note(units_per_metre: float) -> str:
+    return (
+        f"From the people's heights, a metre is {units_per_metre:.4g} ground units; "
+        "if you know better, set units_per_metre in rig.yaml."
+    )

@@ -12,10 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from sgccca.errors import InputError
 
+_LOCK_FILE = ".sgccca.lock"
 _OPEN_FILES = Path("/proc/self/fd")
 _IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -91,6 +93,30 @@ def writing(path: Path) -> Iterator[None]:
             "choose a file in a writable folder with free space",
             path,
         ) from error
+
+
+@contextmanager
+def locked(folder: Path, option: str = "output folder") -> Iterator[None]:
+    """Keep other processes and threads from writing into `folder`, which `option` chooses.
+
+    The system holds the lock, so a killed run leaves its folder free. Blocks may be nested.
+    """
+    with writing(folder):
+        is_new, file = not folder.exists(), folder.resolve() / _LOCK_FILE
+        lock = FileLock(file, is_singleton=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            fix = f"wait for it to end, or choose another {option}"
+            raise InputError("is in use by another run", fix, folder) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if is_new and [*file.parent.iterdir()] == [file]:  # nothing was written
+                file.unlink()
+                file.parent.rmdir()
+        lock.release()
 
 
 def flush_to_disk(file: BinaryIO) -> None:

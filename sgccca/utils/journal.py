@@ -2,53 +2,103 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sgccca.errors import InputError
-from sgccca.utils.files import file_digest, protect_inputs, write_json
+from sgccca.utils.files import file_digest, locked, protect_inputs, write_json, writing
 
+ABSENT = "absent"  # in place of a digest
 _FILE = ".sgccca.json"
 _FORMAT = 1
 
 
 class Journal:
-    """A record that is lost, damaged or of another format counts as empty."""
+    """A record that is lost, damaged or of another format counts as empty.
+
+    A file is replaced only if it is as sgccca left it. One that is costly to make again also has an
+    owner: words for what it holds, such as "the calibration of /rigs/hall". Only the same work may
+    replace that.
+    """
 
     def __init__(self, folder: Path) -> None:
         if folder.is_file() or folder.suffix.lower() in (".yaml", ".yml", ".csv"):
             raise InputError("is not a folder", "name a folder to write into", folder)
-        self._file = folder / _FILE
+        self.folder, self._file = folder, folder / _FILE
 
-    def protect(self, outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-        """Refuse to replace an input, or a file that holds the user's own work."""
-        digests = self._read("files")
+    def protect(
+        self, outputs: Sequence[Path], inputs: Sequence[Path] = (), owner: str | None = None
+    ) -> None:
+        """Refuse to replace an input, the user's own work, or a file of another owner."""
         for output in outputs:
             protect_inputs(output, inputs)
-            if not _is_replaceable(output, digests):
-                raise InputError(
-                    "has been edited, and would be overwritten"
-                    if output.name in digests
-                    else "exists already, and would be overwritten",
-                    "choose a new folder, or delete this file",
-                    output,
-                )
+            if not self.is_replaceable(output):
+                cause = "has been edited" if self.written(output) else "exists already"
+            elif self.owner_of(output) not in (None, owner):
+                cause = f"holds {self.owner_of(output)}"
+            else:
+                continue
+            fix = "choose a new folder, or delete this file"
+            raise InputError(f"{cause}, and would be overwritten", fix, output)
 
     @contextmanager
     def writing(self, outputs: Sequence[Path]) -> Iterator[None]:
-        """Note that the block writes these files, so that `protect` lets them be replaced.
+        """Lock the folder, and note that the block writes these files, so they may be replaced.
 
         A file that holds the user's edits stays protected, as the block may carry them over.
         """
-        known = self._read("files")
-        ours = [file for file in outputs if _is_replaceable(file, known)]
-        self._update("files", {file.name: None for file in ours})  # in case of a kill
-        try:
-            yield
-        finally:
-            self._update("files", {file.name: _digest(file) for file in ours})
+        with locked(self.folder):
+            ours = list(filter(self.is_replaceable, outputs))
+            self._update("owners", {file.name: None for file in outputs if not file.exists()})
+            self._update("files", {file.name: None for file in ours})  # in case of a kill
+            try:
+                yield
+            finally:
+                self.adopt(ours)
+
+    def adopt(self, files: Iterable[Path]) -> None:
+        """Note that sgccca has written these files."""
+        self._update("files", {file.name: _digest(file) for file in files})
+
+    def written(self, file: Path) -> str | None:
+        """The file's digest when sgccca last wrote it."""
+        return self._read("files").get(file.name)
+
+    def is_replaceable(self, file: Path) -> bool:
+        """Whether it is absent or as sgccca left it. A digest of None marks a write cut short."""
+        return not file.exists() or self._read("files").get(file.name, "") in (None, _digest(file))
+
+    def owner_of(self, file: Path) -> str | None:
+        return self._read("owners").get(file.name) if file.exists() else None
+
+    def set_owner(self, file: Path, owner: str | None) -> None:
+        self._update("owners", {file.name: owner})
+
+    def files(self) -> list[Path]:
+        """What the folder holds, without hidden files such as this record."""
+        return sorted(self.folder.glob("[!.]*"))
+
+    def take_over(self, draft: "Journal", last: str, owner: str) -> None:
+        """Move the draft's files and record here, in place of all that sgccca wrote here before.
+
+        The file named `last` has the `owner`, and stays until all others have arrived.
+        """
+        names = sorted((file.name for file in draft.files()), key=lambda name: name == last)
+        targets = [self.folder / name for name in names]
+        self.protect(targets, owner=owner)
+        with writing(self.folder):
+            with self.writing(targets):
+                self._update("steps", dict.fromkeys(self._read("steps")))
+                for name in names:
+                    (draft.folder / name).replace(self.folder / name)
+            for file in self.files():
+                if file not in targets and self.written(file) and self.is_replaceable(file):
+                    file.unlink()
+            draft._file.replace(self._file)
+            shutil.rmtree(draft.folder)
 
     def recall(self, step: str, key: str) -> Any:
         """The step's result if it was last done with this key, else None."""
@@ -69,7 +119,7 @@ class Journal:
         return {}
 
     def _update(self, part: str, entries: dict[str, Any]) -> None:
-        content = {name: self._read(name) for name in ("files", "steps")}
+        content = {name: self._read(name) for name in ("files", "owners", "steps")}
         write_json(self._file, {"format": _FORMAT, **content, part: content[part] | entries})
 
 
@@ -78,10 +128,5 @@ def step_key(settings: object, files: Iterable[Path]) -> str:
     return hashlib.sha256(repr([settings, *map(_digest, files)]).encode()).hexdigest()
 
 
-def _is_replaceable(file: Path, digests: dict[str, Any]) -> bool:
-    """Whether it is absent or as sgccca left it. A digest of None marks an interrupted write."""
-    return not file.exists() or digests.get(file.name, "") in (None, _digest(file))
-
-
 def _digest(file: Path) -> str:
-    return file_digest(file).hex() if file.is_file() else "absent"
+    return file_digest(file).hex() if file.is_file() else ABSENT

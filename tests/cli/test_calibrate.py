@@ -86,6 +86,20 @@ def test_points_for_one_camera_anchor_the_others(sgccca, recording, tmp_path):
     assert np.nanmedian(np.linalg.norm(rig.to_ground(feet, camera).numpy() - true, axis=1)) < 20
 
 
+@pytest.mark.parametrize("afresh", [False, True])
+def test_a_stated_unit_is_that_of_the_points(sgccca, recording, tmp_path, afresh):
+    write_rig(recording, tmp_path / "rig", calibrated=afresh)
+    config = replace(read_rig_config(tmp_path / "rig"), units_per_metre=100)
+    write_rig_config(config, tmp_path / "stated")
+    feet, camera = foot_points(recording.box)[::40], recording.camera[::40]
+    true = 100 * recording.rig.to_ground(feet, camera)
+    points = pd.DataFrame(np.hstack([feet, true]), columns=list("uvxy"))
+    points.assign(camera=[f"c{k}" for k in camera]).to_csv(tmp_path / "p.csv", index=False)
+    words = tmp_path / "stated", "-o", tmp_path / "new", "--points", tmp_path / "p.csv"
+    assert sgccca("calibrate", *words, *["--afresh"] * afresh)[0] == 0
+    assert read_rig_config(tmp_path / "new").units_per_metre == 100
+
+
 def test_a_failed_camera_is_written_without_a_calibration(sgccca, recording, tmp_path):
     write_rig(recording.take(recording.table["camera"] < 2), tmp_path / "rig", calibrated=False)
     status, _, errors = sgccca("calibrate", tmp_path / "rig", "-o", tmp_path / "new")
@@ -129,3 +143,17 @@ def test_bad_usage_leaves_the_rig_alone(sgccca, recording, tmp_path, monkeypatch
     status, _, errors = sgccca("calibrate", "rig", *words)
     assert (status, errors[:6]) == (2, "error:")
     assert {path: path.read_bytes() for path in (tmp_path / "rig").iterdir()} == before
+
+
+def test_another_rig_is_never_replaced(sgccca, recording, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("hall", "office"):
+        write_rig(recording, tmp_path / name, calibrated=False)
+    assert sgccca("calibrate", "office", "-o", "done")[0] == 0
+    before = {path: path.read_bytes() for path in tmp_path.glob("*/rig.yaml")}
+    assert "exists already" in sgccca("calibrate", "hall", "-o", "office")[2]
+    assert "holds the calibration of" in sgccca("calibrate", "hall", "-o", "done")[2]
+    boxes = pd.read_csv("office/detections.csv")
+    boxes[boxes["camera"] != "c2"].to_csv("office/detections.csv", index=False)
+    assert "Nothing was written" in sgccca("calibrate", "office", "-o", "done")[2]
+    assert {path: path.read_bytes() for path in tmp_path.glob("*/rig.yaml")} == before

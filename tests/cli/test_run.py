@@ -1,4 +1,7 @@
+import html
 import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,8 +9,11 @@ import pytest
 import yaml
 
 from benchmarks.footage import write_video
-from sgccca.errors import InputWarning
+from sgccca import cli
+from sgccca.errors import InputError, InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.simulate import simulate
 from tests.detect.made import filmed
 from tests.reid.made import save_onnx
 from tests.video.made import numbered
@@ -119,3 +125,78 @@ def test_changed_yolo_labels_are_noticed_in_their_subfolder(sgccca, tmp_path):
     (tmp_path / "a" / "labels" / "2.txt").write_text("0 0.5 0.5 0.1 0.3\n")
     assert "track" in redone(sgccca, ".", "--ignore-faults")
     assert len(pd.read_csv("out/tracks.csv")) == 3
+
+
+def calibrated_pair(folder, monkeypatch):
+    filmed(folder, ["a.mp4", "b.mp4"], monkeypatch, frames=6)
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
+    (folder / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
+    return ".", "--ignore-faults"
+
+
+def test_a_table_that_another_command_replaced_is_not_reused(sgccca, tmp_path, monkeypatch):
+    words = calibrated_pair(tmp_path, monkeypatch)
+    redone(sgccca, *words)
+    right = (tmp_path / "out" / "tracks.csv").read_bytes()
+    assert sgccca("detect", ".", "-o", "out/rig", "--every", 3)[0] == 0
+    assert redone(sgccca, *words)[0] == "detect"
+    assert (tmp_path / "out" / "tracks.csv").read_bytes() == right
+
+    pd.read_csv("out/rig/detections.csv")[1:].to_csv("out/rig/detections.csv", index=False)
+    assert redone(sgccca, *words) == ["check", "track", "report"]
+    assert sgccca("associate", "out/rig", "-o", "out/tracks.csv")[0] == 0
+    with pytest.warns(InputWarning, match="those of an earlier run"):
+        assert "tracks.csv: has been edited" in sgccca("run", *words, "-o", "out")[2]
+
+
+def test_a_folder_takes_one_command_at_a_time(sgccca, tmp_path, monkeypatch):
+    words, refusals = calibrated_pair(tmp_path, monkeypatch), []
+
+    def intrude(step, result):
+        for command in (["run", ".", "-o", "out"], ["detect", ".", "-o", "out/rig"]):
+            with ThreadPoolExecutor(1) as pool, pytest.raises(InputError) as refusal:
+                pool.submit(cli._run, command).result()
+            refusals.append(refusal.value.cause)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sgccca.cli.commands.run._announce", intrude)
+        redone(sgccca, *words)
+    assert refusals == ["is in use by another run"] * 8
+    assert redone(sgccca, *words) == []
+
+
+def test_a_recovered_calibration_stays_until_there_is_another(sgccca, tmp_path):
+    whole, rig = simulate(3, 250, cameras=3), tmp_path / "out" / "rig" / "rig.yaml"
+    for name, frames in [("monday", range(200)), ("short", [0, 1]), ("friday", range(50, 250))]:
+        write_rig(whole.at_frames(list(frames)), tmp_path / name, calibrated=False)
+    assert "calibrate" in redone(sgccca, "monday")
+    before = {file: file.read_bytes() for file in rig.parent.iterdir()}
+    with pytest.warns(InputWarning, match="those of an earlier run"):
+        status, _, errors = sgccca("run", "short", "-o", "out")
+    assert (status, "kept in out/rig.new" in errors) == (2, True)
+    assert "holds a calibration" in sgccca("calibrate", "friday", "-o", "out/rig")[2]
+    assert {file: file.read_bytes() for file in rig.parent.iterdir()} == before
+    assert redone(sgccca, "monday") == []
+
+    assert redone(sgccca, "friday") == ["detect", "calibrate", "check", "track", "report"]
+    assert rig.read_bytes() != before[rig]
+    assert pd.read_csv("out/tracks.csv")["frame"].min() == 50
+    assert not (tmp_path / "out" / "rig.new").exists()
+    assert redone(sgccca, "friday") == []
+
+
+def test_warnings_are_stored_repeated_and_on_the_page(sgccca, tmp_path):
+    write_rig(replace(simulate(0, 40, cameras=2), fps=None), tmp_path / "square")
+    pd.read_csv("square/detections.csv").drop(columns="time", errors="ignore").to_csv(
+        "square/detections.csv", index=False
+    )
+    results = []
+    for _ in range(2):
+        with pytest.warns(InputWarning, match="fps"):
+            results.append(json.loads(sgccca("run", "square", "-o", "out", "--json")[1]))
+    first, again = results
+    assert all(step["reused"] for step in again["steps"].values())
+    assert again["warnings"] == first["warnings"] != []
+    page = html.unescape((tmp_path / "out" / "report.html").read_text())
+    assert all(warning in page for warning in again["warnings"])

@@ -115,7 +115,7 @@ def feature_job():
 
 
 def test_a_feature_cache():
-    shutil.copytree(STORED / "features", cache_folder() / "features")
+    shutil.copytree(STORED / "features", cache_folder() / "features", copy_function=shutil.copy)
     job = feature_job()
     ((_, features),) = job.parts()
     assert job.cached == 2

@@ -10,8 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sgccca.cli.options import add_method_arguments, frame_range
-from sgccca.cli.output import Outcome, unit_note
+from sgccca.cli.output import Outcome
 from sgccca.errors import warn
+from sgccca.report.text import unit_note
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -47,7 +47,8 @@ def run(arguments: Namespace) -> Outcome:
     except StepError as error:
         print(f"error: {error}", file=sys.stderr)
         status = 1 if "check" in flow.steps else 2
-        return Outcome(result | {"error": str(error)}, "Stopped before tracking.", status)
+        result |= asdict(flow.remarks) | {"error": str(error)}
+        return Outcome(result, "Stopped before tracking.", status)
 
     people, tables = flow.steps["track"]["people"], flow.outputs
     files = {name: path for name, path in asdict(tables).items() if path}
@@ -67,7 +68,7 @@ def run(arguments: Namespace) -> Outcome:
         f"For a video: {shlex.join(map(str, render))}",
     ]
     result |= {"people": people, "files": {name: str(path) for name, path in files.items()}}
-    return Outcome(result, "\n".join(lines))
+    return Outcome(result | asdict(flow.remarks), "\n".join(lines))
 
 
 def _announce(step: str, result: dict[str, Any]) -> None:
