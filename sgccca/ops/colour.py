@@ -6,8 +6,8 @@ from torch import Tensor
 STRIPES = 8
 _MARGIN = 0.2  # of a box's width on either side, which is mostly background
 _LIGHTNESSES = (10.0, 35.0, 60.0, 85.0)  # the middles of the bins of L
-_CHROMAS = (-20.0, 0.0, 20.0)  # and of a and b
-_MEDIAN_UNIT = (50.0, 25.0, 25.0)  # of L, a and b: about as much as a change of bin
+_CHROMAS = (-10.0, 0.0, 10.0)  # and of a and b; the median tells vivid colours apart
+_MEDIAN_UNIT = (75.0, 15.0, 15.0)  # of L, a and b: light changes L the most
 # From linear sRGB to CIE XYZ, each over that of the white point D65.
 _TO_XYZ = ((0.43395, 0.37622, 0.18983), (0.21267, 0.71516, 0.07217), (0.01776, 0.10948, 0.87276))
 
