@@ -52,8 +52,8 @@ def link_targets(identity: Tensor, pairs: Tensor) -> Tensor:
 
 def link_loss(logit: Tensor, target: Tensor) -> Tensor:
     """The mean binary cross-entropy of logits [..., E], over the `link_targets` that are known."""
-    known = target.isfinite().float()
-    weight = known / known.mean().clamp(min=1e-9)
+    known = target.nan_to_num(-1).ge_(0)
+    weight = known.div_(known.mean().clamp_(min=1e-9))
     return binary_cross_entropy_with_logits(logit, target.nan_to_num().expand_as(logit), weight)
 
 
@@ -105,18 +105,25 @@ def relative_feature_distances(batch: Batch, pairs: Tensor) -> Tensor:
     return relative_to_matrix(batch, pairs, feature_distances(batch, pairs))
 
 
-def nearest_in_each_camera(batch: Batch, pairs: Tensor, cost: Tensor) -> tuple[Tensor, Tensor]:
-    """Let every box pick its cheapest partner in each other camera, the first one on ties.
+def nearest_in_each_camera(
+    batch: Batch, pairs: Tensor, cost: Tensor, count: int = 1
+) -> tuple[Tensor, Tensor]:
+    """Let every box pick its `count` cheapest partners in each other camera, the first on ties.
 
-    Takes `cross_camera_pairs`. Returns edges [2, E] from pick to picker, sorted by picker, and
-    the pair [E] that each came from.
+    Takes cross-camera pairs [2, P]. Returns edges [2, E] from pick to picker, sorted by picker,
+    and which of the 2P directed pairs [E] each is: `pairs`, and then `pairs` reversed.
     """
     pick, picker = edges = torch.cat([pairs, pairs.flip(0)], 1)
-    slots = batch.num_slots
-    choice = gather(batch.slot, pick).add_(picker, alpha=slots)
-    best = segment_argmax(cost.neg().repeat(2), choice, len(batch) * slots)
-    best = best.masked_select(best >= 0)
-    return gather(edges, best), best % max(pairs.shape[1], 1)
+    choices = len(batch) * batch.num_slots
+    choice = gather(batch.slot, pick).add_(picker, alpha=batch.num_slots)
+    value = cost.neg().repeat(2)
+    best = [segment_argmax(value, choice, choices + 1)]
+    for _ in range(count - 1):
+        choice[best[-1][best[-1] >= 0]] = choices  # a spare choice takes those that were picked
+        best.append(segment_argmax(value, choice, choices + 1))
+    picked = torch.stack(best, 1)[:choices].flatten()
+    picked = picked.masked_select(picked >= 0)
+    return gather(edges, picked), picked
 
 
 def strongest_pairs(pairs: Tensor, value: Tensor, nodes: int) -> Tensor:

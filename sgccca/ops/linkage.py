@@ -16,13 +16,20 @@ from sgccca.utils.segments import gather, segment_sum
 
 
 def agglomerate(
-    batch: Batch, pairs: Tensor, gain: Tensor, *, average: bool, unlisted: float = 0.0
+    batch: Batch,
+    pairs: Tensor,
+    gain: Tensor,
+    *,
+    average: bool,
+    unlisted: float = 0.0,
+    cameras: Tensor | None = None,
 ) -> Tensor:
     """[N] clusters, merged while the mean (or summed) `gain` between two of them is positive.
 
     A pair that is not listed gains `unlisted`. Each round merges all clusters that are each
     other's best choice, so a batch needs a few rounds and not one per merge. For the mean this
-    gives exactly the clusters of merging one pair at a time.
+    gives exactly the clusters of merging one pair at a time. Where nodes are already clusters,
+    `cameras` gives their `camera_sets`.
     """
     nodes = len(batch)
     parent = torch.arange(nodes, device=pairs.device)
@@ -35,7 +42,8 @@ def agglomerate(
         first, second = gather(connected_components(attractive, nodes), pairs)
         open_pairs = (undecided[pairs[0]] & (first == second)).nonzero().squeeze(1)
         pairs, gain = gather(pairs, open_pairs), gather(gain, open_pairs)
-    size, cameras = torch.ones_like(parent), camera_sets(batch)
+    size = torch.ones_like(parent)
+    cameras = camera_sets(batch) if cameras is None else cameras.clone()
     surplus = gain - unlisted  # [E] summed over the listed pairs between two clusters
     while True:
         links = torch.mul(*gather(size, pairs))

@@ -15,14 +15,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function, uses: tuple[ModuleType, ...] = ()) -> Function:
-    """Compiled at its first call, and kept until its folder, or what it `uses`, changes."""
+def kernel(
+    function: Function, uses: tuple[ModuleType, ...] = (), any_order: bool = False
+) -> Function:
+    """Compiled at its first call, and kept until its folder, or what it `uses`, changes.
+
+    `any_order` lets it reorder sums, without which they cannot use vector instructions.
+    """
+    options = _OPTIONS | ({"fastmath": {"reassoc", "contract", "nsz"}} if any_order else {})
     # Numba notices a change in the function's own file only, and its helpers may be in others.
     function.__qualname__ += f"_{_version(Path(function.__code__.co_filename).parent, uses)}"
     try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return njit(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # there is no writable folder for the cache
-        return njit(nogil=True, **_OPTIONS)(function)
+        return njit(nogil=True, **options)(function)
 
 
 def helper(function: Function, body: Callable[..., Any] | None = None) -> Function:

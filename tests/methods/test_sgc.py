@@ -6,8 +6,8 @@ from torch.testing import assert_close
 
 from sgccca import InputError
 from sgccca.core.scenes import to_batch
-from sgccca.methods.sgc import SGC
-from sgccca.methods.sgc.hierarchy import GraphPool, ground_truth_levels
+from sgccca.methods.sgc import SGC, compiled
+from sgccca.methods.sgc.pool import GraphPool
 from tests.reference import sgc as reference
 from tests.scenes import double_batch, groups, random_recording, single_scenes
 
@@ -66,10 +66,9 @@ def test_clusters_equal_the_one_scene_version(settings, cameras):
 def test_pool_loss_and_gradients_equal_the_one_scene_version(settings):
     model, recording = build(1, **settings), random_recording(1, frames=6, people=8)
     batch = double_batch(recording)
-    halves = [model.connect(batch.take_scenes(part)) for part in torch.arange(6).chunk(2)]
+    halves = [batch.take_scenes(part) for part in torch.arange(6).chunk(2)]
     pool = GraphPool.of(
-        ground_truth_levels(half, recording.identity[half.nodes.row], model.levels, model.threshold)
-        for half in halves
+        model.ground_truth_levels(half, recording.identity[half.row]) for half in halves
     )
     plain = [
         graph
@@ -120,11 +119,34 @@ def test_position_embedding_approximates_a_gaussian_kernel_and_ignores_the_seed(
     assert (first @ first.T - kernel).abs().mean() < 0.06
 
 
-def test_dropout_zeroes_its_share_and_keeps_the_mean():
+@pytest.mark.parametrize(
+    "settings", [{}, {"embedding_size": None, "steps": 3, "width": 20}], ids=str
+)
+def test_the_compiled_loops_agree_with_torch(settings, monkeypatch):
+    """Torch's operations are in turn held against the one-scene version, in float64."""
+    recording, results = random_recording(2, frames=60, people=9), []
+    for loops in (True, False):
+        monkeypatch.setattr(compiled, "applies", lambda _, loops=loops: loops)
+        model = build(0, **settings).float()
+        for prelu in model.network.classifier[::2]:
+            torch.nn.init.uniform_(prelu.weight, -0.5, 0.5)
+        pool, graph = model.examples([recording]), model.connect(to_batch(recording))
+        loss = model.loss(pool.collate(range(len(pool))))["connectivity"]
+        results.append([graph.edges, loss, *gradients(model, loss), model(graph).affinity])
+    assert_close(*results, rtol=1e-4, atol=1e-6)
+
+
+def test_compiled_dropout_zeroes_its_share_keeps_the_mean_and_passes_gradients_where_it_kept():
     torch.manual_seed(0)
-    dropped = SGC(dropout=0.1).network.dropout(torch.ones(20_001, 7))
-    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
-    assert_close((dropped == 0).float().mean(0), torch.full([7], 0.1), rtol=0, atol=0.01)
+    rows, bias = torch.ones(20_001, 7, requires_grad=True), torch.zeros(7)
+    graph = None, torch.zeros(2, 0, dtype=torch.long), torch.zeros(0)
+    first, second = (
+        compiled.Convolution.apply(rows, *graph, 0.1, torch.eye(7, 14), bias) for _ in range(2)
+    )
+    assert first.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert_close((first == 0).float().mean(0), torch.full([7], 0.1), rtol=0, atol=0.01)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.002)
+    assert_close(torch.autograd.grad(first.sum(), rows)[0], first)
 
 
 def test_default_layers_have_the_published_shapes():

@@ -1,7 +1,6 @@
-"""The parts of SGC-CCA that have no weights: graphs, decoding, merging and the training set."""
+"""The parts of SGC-CCA that have no weights: graphs, decoding and merging."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sgccca.core.batch import Batch, Graph, Packed
+from sgccca.core.batch import Batch, Graph
+from sgccca.methods.sgc import compiled
 from sgccca.methods.sgc.network import AffinityGraphs
 from sgccca.ops import graphs
-from sgccca.utils.segments import gather, ranges, segment_argmax, segment_mean, segment_sum, starts
+from sgccca.ops.sparse import Incidence
+from sgccca.utils.segments import gather, segment_argmax, segment_mean, segment_sum
 
 
-def affinity_graph(nodes: Batch) -> Graph:
+def affinity_graph(nodes: Batch, neighbours: int = 1) -> Graph:
     """Eq. 2: each node gets an edge, with its cosine, from its nearest in every other camera.
 
     Nearest is by (1 − cosine) × ground distance. The paper's division by the scene's largest
@@ -23,11 +24,13 @@ def affinity_graph(nodes: Batch) -> Graph:
     """
     assert nodes.embedding is not None
     assert nodes.ground is not None
+    if neighbours == 1 and compiled.applies(nodes.embedding):
+        return Graph(nodes, *compiled.nearest(nodes))
     pairs = graphs.cross_camera_pairs(nodes, nodes.located)
     similarity = graphs.pair_products(nodes, nodes.embedding, pairs)
     cost = (1 - similarity) * graphs.pair_distances(nodes.ground, pairs)
-    edges, pair = graphs.nearest_in_each_camera(nodes, pairs, cost)
-    return Graph(nodes, edges, gather(similarity, pair))
+    edges, picked = graphs.nearest_in_each_camera(nodes, pairs, cost, neighbours)
+    return Graph(nodes, edges, gather(similarity.repeat(2), picked))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Level:
     mean: Tensor  # [N, D] unit mean feature
     cameras: Tensor  # [N, W] the cluster's camera set
     edges: Tensor  # [2, E] neighbour -> the node that chose it
-    similarity: Tensor  # [E]
+    edge_features: Tensor  # [E] the peaks' cosine; or [E, 1 + F], that and then any geometry
 
     @classmethod
     def first(cls, graph: Graph) -> Self:
@@ -50,127 +53,84 @@ class Level:
         cameras = graphs.camera_sets(nodes)
         return cls(nodes, box, nodes.embedding, cameras, graph.edges, graph.edge_features)
 
+    @property
+    def similarity(self) -> Tensor:
+        return self.edge_features if self.edge_features.dim() == 1 else self.edge_features[:, 0]
+
+    @property
+    def is_first(self) -> bool:
+        return self.mean is self.nodes.embedding
+
     def network_input(self) -> AffinityGraphs:
         assert self.nodes.embedding is not None
         assert self.nodes.ground is not None
         peak = self.nodes.embedding
-        features = peak if self.mean is peak else torch.cat([peak, self.mean], 1)
-        return AffinityGraphs([features], self.nodes.ground, self.edges, self.similarity)
+        offset = peak[:0] if self.is_first else self.mean - peak
+        ground = self.nodes.ground.nan_to_num()  # such a node has no edge, but spoils gradients
+        total = segment_sum(self.similarity, self.edges[1], len(ground))
+        weight = self.similarity / gather(total.where(total > 0, 1), self.edges[1])
+        geometry = torch.column_stack([self.edge_features])[:, 1:]
+        return AffinityGraphs(peak, offset, ground, self.edges, weight, geometry)
 
-    def decode(self, coefficient: Tensor, strength: Tensor, threshold: float) -> Tensor:
-        """[N] the node that each one joins; a peak joins itself (Eq. 5 to 8, or 11 to 13).
+    def density(self, probability: Tensor) -> Tensor:
+        """[N] Eq. 5 and 6, from the `probability` [E] that an edge's ends are one person."""
+        return segment_mean((2 * probability - 1) * self.similarity, self.edges[1], len(self.nodes))
 
-        `coefficient` [E] runs from -1 (two people) to 1 (one person). A node joins, of the denser
-        nodes that chose it, the one with the greatest `strength` [E], if that reaches `threshold`.
+    def decode(self, probability: Tensor, strength: Tensor, threshold: float) -> Tensor:
+        """[N] the node that each one joins; a peak joins itself (Eq. 7 and 8, or 12 and 13).
+
+        A node joins, of the denser nodes that chose it, the one with the greatest `strength` [E],
+        if that reaches `threshold`.
         """
-        source, target = self.edges
-        nodes = len(self.nodes)
-        density = segment_mean(coefficient * self.similarity, target, nodes)
+        (source, target), nodes = self.edges, len(self.nodes)
         # Equal densities are ordered by camera and box, so that a tie merges without a cycle.
-        lower, upper = gather(density, self.edges)
+        lower, upper = gather(self.density(probability), self.edges)
         uphill = (lower < upper) | ((lower == upper) & (source < target))
         allowed = (uphill & (strength >= threshold)).nonzero().squeeze(1)
         best = segment_argmax(gather(strength, allowed), gather(source, allowed), nodes)
-        chosen = allowed[best[best >= 0]]
-        itself = torch.arange(nodes, device=source.device)
-        return itself.index_put_((source[chosen],), target[chosen])
+        joined = torch.cat([gather(target, allowed), best.new_zeros(1)])[best]
+        return joined.where(best >= 0, torch.arange(nodes, device=source.device))
 
-    def merged(self, parent: Tensor) -> "Level":
-        """The next level (Eq. 9 and 10), of those scenes in which something joined."""
+    def merged(self, parent: Tensor, edges_among: Callable[[Batch], Graph]) -> "Level | None":
+        """The next level (Eq. 9 and 10), of the scenes that changed and still have an edge.
+
+        Features are long, so scenes are ruled out before theirs are touched.
+        """
+        assert self.nodes.embedding is not None
         assert self.nodes.ground is not None
-        scene = self.nodes.scene
-        is_peak = parent == torch.arange(len(parent), device=parent.device)
-        unfinished = torch.zeros_like(self.nodes.frame, dtype=torch.bool)
-        unfinished[scene[~is_peak]] = True
-        peaks = (is_peak & unfinished[scene]).nonzero().squeeze(1)
+        root, nodes = graphs.roots(parent), len(parent)
+        is_peak = root == torch.arange(nodes, device=root.device)
+        cameras = graphs.union(self.cameras, root, nodes)
+        ground = segment_mean(self.nodes.ground, root, nodes)
+        clusters = replace(self.nodes, ground=ground, embedding=None)
 
-        # The nodes of finished scenes fall into one spare group.
-        group = torch.full_like(parent, len(peaks))
-        group[peaks] = torch.arange(len(peaks), device=parent.device)
-        group, groups = group[graphs.roots(parent)], len(peaks) + 1
-        ground = segment_mean(self.nodes.ground, group, groups)[:-1]
-        mean = normalize(segment_mean(self.mean, group, groups)[:-1])
-        cameras = graphs.union(self.cameras, group, groups)[:-1]
+        def in_scenes_of(some: Tensor) -> Tensor:
+            """[N] the peaks of the scenes that hold any of `some` nodes."""
+            scene = self.nodes.scene
+            marked = torch.zeros_like(self.nodes.frame, dtype=torch.bool)
+            return is_peak & gather(marked.index_fill_(0, gather(scene, some), True), scene)
 
-        graph = affinity_graph(replace(self.nodes.take_boxes(peaks), ground=ground))
+        pairs = graphs.cross_camera_pairs(clusters, in_scenes_of((~is_peak).nonzero().squeeze(1)))
+        peaks = in_scenes_of(pairs[0][~graphs.overlap(cameras, pairs)]).nonzero().squeeze(1)
+        if len(peaks) == 0:
+            return None
+        graph = edges_among(replace(self.nodes, ground=ground).take_boxes(peaks))
         assert graph.edge_features is not None
-        kept = ~graphs.overlap(cameras, graph.edges)
-        edges, similarity = graph.edges[:, kept], graph.edge_features[kept]
-        return Level(graph.nodes, self.box[peaks], mean, cameras, edges, similarity)
+        edges = gather(peaks, graph.edges)
+        kept = (~graphs.overlap(cameras, edges)).nonzero().squeeze(1)
+        if len(kept) == 0:
+            return None
 
-
-def ground_truth_levels(
-    graph: Graph, identity: Tensor, levels: int, threshold: float
-) -> Iterator[tuple[Level, Tensor]]:
-    """Each level, with the `link_targets` [E] of its edges. A cluster has its peak's identity."""
-    level = Level.first(graph)
-    for depth in range(1, levels + 1):
-        truth = graphs.link_targets(identity[level.box], level.edges)
-        yield level, truth
-        if depth < levels:
-            coefficient = 2 * truth.nan_to_num() - 1
-            level = level.merged(level.decode(coefficient, level.similarity, threshold))
-
-
-@dataclass(frozen=True, eq=False)
-class GraphPool(Packed):
-    """The training set (section 2.4): G ground-truth graphs of all scenes and levels, packed."""
-
-    vectors: Tensor  # [V, D] every feature once, since a peak's is that of a first-level node
-    feature_rows: Tensor  # [N, 2] the rows of `vectors` that hold a node's peak and mean
-    ground: Tensor  # [N, 2]
-    edges: Tensor  # [E, 2] numbered within their graph
-    similarity: Tensor  # [E]
-    truth: Tensor  # [E] 1, 0 or NaN
-    extent: Tensor  # [G, 4] first node, nodes, first edge, edges
-    merged: Tensor  # [G] 1 if the graph is of a level above the first
-
-    @classmethod
-    def of(cls, hierarchies: Iterable[Iterable[tuple[Level, Tensor]]]) -> Self:
-        """From `ground_truth_levels` of each batch. Graphs without an edge are left out."""
-        parts = defaultdict(list)
-        vectors = 0
-        for hierarchy in hierarchies:
-            first_level = vectors
-            for level, truth in hierarchy:
-                nodes = level.nodes
-                assert nodes.ground is not None
-                edge_scene = nodes.scene[level.edges[1]]
-                own = vectors + torch.arange(len(nodes), device=truth.device)
-                vectors += len(nodes)
-                parts["vectors"].append(level.mean)
-                parts["feature_rows"].append(torch.stack([first_level + level.box, own], 1))
-                parts["ground"].append(nodes.ground)
-                parts["edges"].append((level.edges - starts(nodes.scene_sizes)[edge_scene]).T)
-                parts["similarity"].append(level.similarity)
-                parts["truth"].append(truth.to(level.similarity.dtype))
-                edges = segment_sum(torch.ones_like(edge_scene), edge_scene, nodes.num_scenes)
-                parts["counts"].append(torch.stack([nodes.scene_sizes, edges], 1))
-                parts["merged"].append(torch.full_like(edges, level.mean is not nodes.embedding))
-        joined = {name: torch.cat(tensors) for name, tensors in parts.items()}
-        counts, merged = joined.pop("counts"), joined.pop("merged")
-        extent = torch.stack([starts(counts), counts], 2).flatten(1)
-        return cls(**joined, extent=extent[counts[:, 1] > 0], merged=merged[counts[:, 1] > 0])
-
-    def __len__(self) -> int:
-        return len(self.extent)
-
-    def collate(self, indices: Sequence[int]) -> tuple[AffinityGraphs, Tensor]:
-        """First-level graphs come first, so that their features are gathered and used once."""
-        chosen = torch.tensor(indices, device=self.extent.device)
-        merged, order = gather(self.merged, chosen).sort(stable=True)
-        first_node, nodes, first_edge, edges = self.extent.index_select(0, gather(chosen, order)).T
-        _, node = ranges(first_node, nodes)
-        graph, edge = ranges(first_edge, edges)
-        rows = self.feature_rows.index_select(0, node)
-        boxes = len(node) - int((nodes * merged).sum())
-        peaks_and_means = self.vectors.index_select(0, rows[boxes:].flatten())
-        return AffinityGraphs(
-            features=[
-                self.vectors.index_select(0, rows[:boxes, 0]),
-                peaks_and_means.view(-1, 2 * self.vectors.shape[1]),
-            ],
-            ground=self.ground.index_select(0, node),
-            edges=self.edges.index_select(0, edge).T.contiguous() + gather(starts(nodes), graph),
-            similarity=gather(self.similarity, edge),
-        ), gather(self.truth, edge)
+        edges = gather(edges, kept)
+        goes_on = in_scenes_of(edges[0])
+        peaks, place = goes_on.nonzero().squeeze(1), goes_on.cumsum(0) - 1
+        members = gather(goes_on, root).nonzero().squeeze(1)
+        sums = Incidence.of(place[root[members]], len(peaks)).totals(self.mean, members)
+        return Level(
+            replace(self.nodes, ground=ground).take_boxes(peaks),
+            self.box[peaks],
+            normalize(sums),
+            cameras[peaks],
+            gather(place, edges),
+            graph.edge_features.index_select(0, kept),
+        )

@@ -1,6 +1,6 @@
 """SGC-CCA as a `Method`: cluster a scene's affinity graph, level by level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -10,9 +10,10 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
-from sgccca.methods.sgc.hierarchy import GraphPool, Level, affinity_graph, ground_truth_levels
+from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
-from sgccca.ops.graphs import link_loss, roots, undirected
+from sgccca.methods.sgc.pool import GraphPool
+from sgccca.ops.graphs import link_loss, link_targets, roots, undirected
 from sgccca.utils.segments import segment_max, segment_sum
 
 
@@ -80,28 +81,49 @@ class SGC(NodeFeatureMethod):
         )
 
     def connect(self, batch: Batch) -> Graph:
-        return affinity_graph(self.with_features(batch))
+        return self.edges_among(self.with_features(batch))
+
+    def edges_among(self, nodes: Batch) -> Graph:
+        """The graph of any level, with the `edge_features` that `Level` describes."""
+        return affinity_graph(nodes)
+
+    def join(self, level: Level, probability: Tensor, strength: Tensor) -> Tensor:
+        """[N] the node that each one joins, given what `Level.decode` takes."""
+        return level.decode(probability, strength, self.threshold)
 
     def forward(self, graph: Graph) -> Association:
         level = Level.first(graph)
         cluster = level.box.clone()
         for depth in range(1, self.levels + 1):
             probability = self.network(level.network_input()).to(level.similarity.dtype).sigmoid()
-            parent = level.decode(2 * probability - 1, probability, self.threshold)
+            parent = self.join(level, probability, probability)
             if depth == 1:
                 pairs, affinity = undirected(level.edges, probability, len(cluster))
             elif self.undo_overmerge:
                 parent = _without_overmerges(parent, level.nodes, graph.nodes)
             cluster[level.box] = level.box[parent]
-            if depth == self.levels or (level := level.merged(parent)).edges.numel() == 0:
+            if depth == self.levels or not (above := level.merged(parent, self.edges_among)):
                 break
+            level = above
         return Association(pairs, affinity, roots(cluster))
 
     def examples(self, training: Sequence[Recording]) -> GraphPool:
         return GraphPool.of(
-            ground_truth_levels(self.connect(batch), identity, self.levels, self.threshold)
+            self.ground_truth_levels(batch, identity)
             for batch, identity in labelled_batches(training)
         )
+
+    def ground_truth_levels(self, batch: Batch, identity: Tensor) -> Iterator[tuple[Level, Tensor]]:
+        """Each level, with its edges' `link_targets` [E]. A cluster has its peak's identity."""
+        level: Level | None = Level.first(self.connect(batch))
+        for depth in range(1, self.levels + 1):
+            if level is None:
+                return
+            truth = link_targets(identity[level.box], level.edges)
+            yield level, truth
+            if depth < self.levels:
+                parent = self.join(level, truth.nan_to_num(), level.similarity)  # Eq. 11 to 13
+                level = level.merged(parent, self.edges_among)
 
     def loss(self, examples: tuple[AffinityGraphs, Tensor]) -> dict[str, Tensor]:
         """Eq. 14: the mean over all edges of all the graphs."""

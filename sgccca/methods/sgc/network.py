@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, is_autocast_enabled, nn
+from torch.nn.functional import linear, pad
 
 from sgccca.errors import require_choice
-from sgccca.ops.message_passing import BACKENDS, LAYERS
+from sgccca.methods.sgc import compiled
+from sgccca.ops.message_passing import BACKENDS, LAYERS, Messages
 from sgccca.utils.precision import full_precision
-from sgccca.utils.segments import gather, segment_sum
 
 _END_WIDTH = 6
 _HIDDEN_WIDTH = 8
@@ -17,22 +18,12 @@ _HIDDEN_WIDTH = 8
 class AffinityGraphs(NamedTuple):
     """Any number of graphs, of any levels, as one."""
 
-    # Blocks of nodes: [n, 2D] peak and mean (Eq. 9); or [n, D] where the two are equal.
-    features: list[Tensor]
+    peak: Tensor  # [N, D]
+    offset: Tensor  # [n, D] mean less peak (Eq. 9) of the last n nodes; the others' is zero
     ground: Tensor  # [N, 2] metres
     edges: Tensor  # [2, E] neighbour -> the node that chose it
-    similarity: Tensor  # [E] cosine of the two peaks
-
-
-class _Dropout(nn.Dropout):
-    """Masks four units with each 64-bit draw. On a CPU, torch's own takes six times as long."""
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        if not self.training or not 0 < self.p < 1 or not hidden.is_cpu:
-            return super().forward(hidden)
-        draws = torch.empty(hidden.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        uniform = draws.view(torch.int16)[: hidden.numel()].view(hidden.shape).float()
-        return hidden * uniform.ge_((self.p - 0.5) * 2**16).div_(1 - self.p)
+    weight: Tensor  # [E] the two peaks' cosine, over the sum of the chooser's cosines
+    geometry: Tensor  # [E, F] what else is known of an edge; nothing in the paper
 
 
 class LinkNetwork(nn.Module):
@@ -51,10 +42,11 @@ class LinkNetwork(nn.Module):
         require_choice("method.layer", layer, LAYERS)
         require_choice("method.head", head, ("projected", "literal"))
         require_choice("method.backend", backend, BACKENDS)
-        self.inputs, self.messages = inputs, BACKENDS[backend]
+        self.messages = BACKENDS[backend]
+        self.is_default = steps > 0 and (layer, head, backend) == ("gcn", "projected", "torch")
         widths = [inputs] + [width] * steps
         self.layers = nn.ModuleList(LAYERS[layer](before, width) for before in widths[:-1])
-        self.dropout = _Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
         # The authors' code narrows each end before it appends the position; the paper does not.
         projected = head == "projected"
@@ -71,24 +63,37 @@ class LinkNetwork(nn.Module):
 
     def forward(self, graphs: AffinityGraphs) -> Tensor:
         """[E] the logit that an edge's ends are one person."""
-        source, target = graphs.edges
-        blocks, nodes = graphs.features, len(graphs.ground)
-        ground = graphs.ground.nan_to_num()  # such a node has no edge, but would spoil gradients
-        messages = self.messages(graphs.edges, nodes)
-        total = segment_sum(graphs.similarity, target, nodes)
-        weight = graphs.similarity / gather(total.where(total > 0, 1), target)
-        if not self.layers:
-            blocks = [torch.cat([b.repeat(1, self.inputs // b.shape[1]) for b in blocks])]
-        for layer in self.layers:
-            blocks = [self.dropout(layer(messages, blocks, weight).relu_())]
-
-        ends = torch.cat([self.source(blocks[0]), ground, self.target(blocks[0]), ground], 1)
-        activation, *mlp = self.classifier
+        if self.is_default and compiled.applies(graphs.peak) and not is_autocast_enabled("cpu"):
+            layers = self.source, self.target, self.classifier
+            weights = [weight for layer in layers for weight in layer.parameters()]
+            hidden = self._compiled_encoding(graphs)
+            return compiled.Classifier.apply(hidden, graphs.ground, graphs.edges, *weights)
+        messages = self.messages(graphs.edges, len(graphs.peak))
+        hidden = self._encoding(graphs, messages)
+        ends = [self.source(hidden), graphs.ground, self.target(hidden), graphs.ground]
+        before, first, activation, last = self.classifier
         with full_precision():  # it reads positions
-            # The first activation takes each value alone, so nodes can pass it in place of edges.
-            rows = torch.stack([2 * source, 2 * target + 1], 1).flatten()
-            hidden = activation(ends).view(2 * nodes, ends.shape[1] // 2).index_select(0, rows)
-            hidden = hidden.view(len(source), ends.shape[1])
-            for layer in mlp:
-                hidden = layer(hidden)
-        return hidden.squeeze(1)
+            # Up to its second activation the MLP is a sum over the two ends, which nodes can do.
+            parts = zip(
+                before(torch.cat(ends, 1)).chunk(2, 1), first.weight.chunk(2, 1), strict=True
+            )
+            inner = messages.end_sum(*(linear(*part) for part in parts)) + first.bias
+            return last(activation(inner)).squeeze(1)
+
+    def _encoding(self, graphs: AffinityGraphs, messages: Messages) -> Tensor:
+        hidden, offset = graphs.peak, graphs.offset
+        if not self.layers:
+            return torch.cat(
+                [hidden, hidden + pad(offset, (0, 0, len(hidden) - len(offset), 0))], 1
+            )
+        for step, layer in enumerate(self.layers):
+            summed = layer(messages, hidden, None if step else offset, graphs.weight)
+            hidden = self.dropout(summed.relu())
+        return hidden
+
+    def _compiled_encoding(self, graphs: AffinityGraphs) -> Tensor:
+        hidden, dropout = graphs.peak, float(self.dropout.p * self.training)
+        for step, layer in enumerate(self.layers):
+            given = None if step else graphs.offset, graphs.edges, graphs.weight, dropout
+            hidden = compiled.Convolution.apply(hidden, *given, *layer.parameters())
+        return hidden
