@@ -21,7 +21,7 @@ from sgccca.errors import (
     warn,
 )
 from sgccca.geometry.rig import Camera
-from sgccca.io.box_files import yolo
+from sgccca.io.box_files.label_folders import input_files
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
@@ -378,7 +378,7 @@ def _files_without_footage(rig: RigConfig) -> list[Path]:
     files: list[Path] = []
     for path in rig.inputs:
         if path in label_folders:
-            files += yolo.input_files(path)
+            files += input_files(path)
         elif path not in footage:
             files.append(path)
     return files

@@ -76,6 +76,10 @@ def cvat_video(boxes, others, _):
     return f'<?xml version="1.0" encoding="utf-8"?>\n<annotations>{tracks}</annotations>'
 
 
+def cornered(boxes):
+    return boxes.assign(w=boxes["x"] + boxes["w"], h=boxes["y"] + boxes["h"])
+
+
 def mot17(boxes, others, _):
     return mot(others, 0, 1, 0.5) + mot(boxes, 1, 1, 0.5) + mot(others, 1, 3, 1)
 
@@ -93,6 +97,13 @@ def mot17(boxes, others, _):
         (lambda b, o, _: mot(b, 1, 2, 1), True),
         (lambda b, o, _: mot(b, 1, 7, 3, 0), True),
         (lambda b, o, _: mot(b, 0.8, 0, -1) + mot(o, 0.9, 2, -1), True),
+        (lambda b, o, _: mot(b, 0.8, 1, 2) + mot(o, 0.9, 57, 0), True),
+        (lambda b, o, _: mot(b, 0.8, 1, -1) + mot(o, 0.9, 57, -1), True),
+        (lambda b, o, _: mot(b, 1, 0, 0.8) + mot(o, 1, 56, 0.9), True),
+        (lambda b, o, _: mot(b, 0.8, 0, 3, 4) + mot(o, 0.9, 2, 5, 6), True),
+        (lambda b, o, _: mot(b, 1, 1, 0, 0) + mot(o, 0, 0, 0, 0) + mot(o, 1, 4, 0, 1), True),
+        (lambda b, o, _: mot(cornered(b), 0.9), True),
+        (lambda b, o, _: json.dumps(coco(cornered(b))), False),
         (lambda b, o, _: vatic(b) + vatic(o, lost=1) + vatic(o, ' "Car"'), True),
         (lambda b, o, _: vatic(b, ""), True),
         (lambda b, o, _: json.dumps(coco(b, score=0.9) + coco(o, 3)), False),
@@ -134,6 +145,56 @@ def test_a_folder_of_yolo_labels(tmp_path, name, options, place):
         assert read_rig(tmp_path).table["score"].tolist() == pytest.approx([0.9] * len(BOXES))
 
 
+def labels(boxes, name, line, kind):
+    """A file for each frame, from 0. `line` has the box in pixels, and in capitals as fractions."""
+    files = {f"{name}/00_001_{frame:06d}.txt": "" for frame in range(12)}
+    for b in boxes.itertuples():
+        x, y, w, h = np.divide([b.x, b.y, b.w, b.h], SIZE * 2)
+        shares = {"C": f"{x + w / 2} {y + h / 2} {w} {h}", "XYXY": f"{x} {y} {x + w} {y + h}"}
+        pixels = f"{b.x} {b.y} {b.x + b.w} {b.y + b.h}"
+        text = line.format(kind=kind, id=b.id, xyxy=pixels, space=" 0.0" * 7, **shares)
+        files[f"{name}/00_001_{b.frame:06d}.txt"] += text + "\n"
+    return files
+
+
+@pytest.mark.parametrize(
+    ("line", "kinds"),
+    [
+        ("{kind} 0.00 0 -0.20 {xyxy}{space}", ("Pedestrian", "DontCare")),
+        ("{kind} 0.0 0 0.0 {xyxy}{space} 0.9", ("person", "traffic light")),
+        ("{kind} {id} 0.0 0 0.0 {xyxy}{space}", ("Person", "Car")),
+        ("{kind} {id} 0.0 0 0.0 {xyxy}{space} 0.9", ("person", "bag")),
+        ("{kind} {id} 0.0 0 0.0 {xyxy}{space} 0.9 1.0 31.5 80.2", ("person", "bag")),
+        ("{kind} {id} {C}", (0, 2)),
+        ("{kind} -1 {C}", (0, 2)),
+        ("{kind} 0.9 {C}", (0, 2)),
+        ("{kind} {XYXY} 0.9", (0, 2)),
+    ],
+)
+def test_other_layouts_of_a_folder_of_labels(tmp_path, line, kinds):
+    def files(boxes, others, name):
+        both = zip((clipped(boxes), clipped(others)), kinds, strict=True)
+        return joined(*(labels(own, name, line, kind) for own, kind in both))
+
+    def clipped(boxes):
+        return boxes.assign(y=boxes["y"].clip(0), h=boxes["h"] + boxes["y"].clip(None, 0)).query(
+            "h > 0"
+        )
+
+    assert_has_the_people(rig(tmp_path, files, "{}"), "{id}" in line, clipped(BOXES))
+    if "0.9" in line:
+        assert read_rig(tmp_path).table["score"].to_numpy() == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("rest", ["", " 0.9", " {id}"])
+def test_frames_that_were_appended_to_one_file_are_refused(tmp_path, rest):
+    def files(boxes, _, name):
+        return {f"{name}/image0.txt": "".join(yolo(boxes, "{}", rest=rest).values())}
+
+    with pytest.raises(InputError, match=r"several frames .* appended to one file"):
+        read_rig(rig(tmp_path, files, "{}"))
+
+
 def test_a_camera_that_sees_nobody_at_first_counts_like_the_others(tmp_path):
     late = BOXES[(BOXES["frame"] > 0) | (BOXES["camera"] != "cam2")]
     rig(tmp_path, lambda b, _, name: yolo(late[late["camera"] == name], name + "/{}.txt", 0), "{}")
@@ -158,8 +219,10 @@ def test_the_classes_can_be_chosen_and_are_written_with_the_rig(tmp_path):
     def files(boxes, _, name):
         return yolo(boxes, name + "/{}.txt", kind=4)
 
-    with pytest.warns(InputWarning, match=r"no box is a person: the classes 4 .* classes in rig"):
-        assert len(read_rig(rig(tmp_path / "old", files, "{}"))) == 0
+    with pytest.raises(InputError, match=r"classes 4, and nothing shows .* classes in rig"):
+        read_rig(rig(tmp_path / "old", files, "{}"))
+    with pytest.warns(InputWarning, match="no box is a person"):
+        assert len(read_rig(rig(tmp_path / "old", files, "{}", classes=[0]))) == 0
     config = read_rig_config(rig(tmp_path / "old", files, "{}", classes=[4, 5]))
     assert_has_the_people(write_rig_config(config, tmp_path / "new"))
 
@@ -174,20 +237,22 @@ def test_a_data_sets_names_say_which_classes_are_people(tmp_path):
     (rig(tmp_path, files, "{}") / "data.yaml").write_text("names: [ball, Human face, Girl]")
     assert_has_the_people(tmp_path)
     (tmp_path / "data.yaml").unlink()
-    with pytest.warns(InputWarning, match="most boxes are not of class 0"):
+    with pytest.raises(InputError, match="classes 0, 1, 2, and nothing shows"):
         read_rig(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (lambda b, o, _: mot(b, 0.9, 1, -1) + mot(o, 0.9, 3, -1), "every class is taken"),
+        (lambda b, o, _: mot(b, 0.9, 4, -1) + mot(o, 0.9, 3, -1), "classes 3, 4, and nothing"),
+        (lambda b, o, _: mot(o, 0.9, 57, 0), "classes 57, and nothing"),
+        (lambda b, o, _: mot(b.assign(h=9), 0.9, 0) + mot(b, 0.9, 1), "classes 0, 1, and nothing"),
         (lambda b, *_: "Bild,Nummer,a,b,c,d\n" + mot(b), "header .* is not understood"),
     ],
 )
-def test_a_doubtful_reading_of_text_is_said(tmp_path, files, message):
-    with pytest.warns(InputWarning, match=message):
-        assert len(read_rig(rig(tmp_path, files))) >= len(BOXES)
+def test_a_doubtful_reading_of_text_is_refused(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        read_rig(rig(tmp_path, files))
 
 
 def test_a_detectors_own_headings(tmp_path):
@@ -224,8 +289,11 @@ def test_a_tables_classes_count_if_it_is_clear_which_are_people(tmp_path):
     rows = pd.concat([BOXES.assign(cls=0, name="person"), OTHERS.assign(cls=2, name="car")])
     with pytest.warns(InputWarning, match="the classes car are not taken for people"):
         assert_has_the_people(table(tmp_path, rows), ids=True)
-    with pytest.warns(InputWarning, match=r"every class is taken for people \(0, 2\)"):
-        assert len(read_rig(table(tmp_path, rows.drop(columns="name")))) == len(rows)
+    for unknown in (rows.drop(columns="name"), OTHERS.assign(cls="car"), OTHERS.assign(cls=2)):
+        with pytest.raises(InputError, match="nothing shows which is people"):
+            read_rig(table(tmp_path, unknown))
+        assert len(read_rig(table(tmp_path, unknown, classes="all"))) == len(unknown)
+    assert_has_the_people(table(tmp_path, BOXES.assign(cls=0)))
     assert_has_the_people(table(tmp_path, rows, classes=0))
 
 

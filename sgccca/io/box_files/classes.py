@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from unicodedata import normalize
 
 import numpy as np
 
 from sgccca.errors import InputError, note, warn
-from sgccca.io.box_files.record import COUNTING_BOXES, Chunks, with_people
+from sgccca.io.box_files.record import COUNTING_BOXES, IS_PERSON, Chunks, is_person, with_people
 from sgccca.io.tables import Table
 
 _CLASS_COLUMNS = ("class", "class_name", "category", "class_id", "category_id", "cls")
@@ -20,21 +20,48 @@ _PERSON = (
 _NO_PERSON = (  # a part of one, or the opposite
     r"non?|not|face|head|hair|eye|ear|nose|mouth|beard|hand|arm|leg|foot|part|reflection|shadow"
 )
-_HOW = "to choose, list those that count as people under classes in rig.yaml"
+_ANYTHING = r"(object|item|target|default|unknown|foreground|fg|label|class)s?[\W_]*0?|0|1"
+_ALL = "all"  # under `classes`
+_UPRIGHT = 1.3  # the least usual height of a person's box, over its width
+_HOW = "list those that count as people under classes in rig.yaml, or write classes: all"
+
+
+def people_among(
+    labels: Collection[str], classes: Sequence[str] = (), usual: int | None = None
+) -> set[str] | None:
+    """The labels that stand for people, or None if nothing shows which do.
+
+    They are the `classes` given; else those that are named so; else the number that is `usual` in
+    the format; else a sole label that says nothing, such as 0 or "object".
+
+    >>> people_among(["0", "56"], usual=0), people_among(["0", "56"]), people_among(["car"])
+    ({'0'}, None, None)
+    """
+    wanted, plain = set(map(_plain, classes)), {label: _plain(label) for label in labels}
+    if _ALL in wanted or not labels:
+        return set(labels)
+    if _can_choose(classes, labels):
+        return {label for label in labels if plain[label] in wanted}
+    if named := set(filter(names_people, labels)):
+        return named
+    if usual is not None and all(map(str.isdigit, plain.values())):
+        return {label for label in labels if plain[label] == str(usual)} or None
+    return set(labels) if len(labels) == 1 and re.fullmatch(_ANYTHING, *plain.values()) else None
 
 
 def marking_people(
-    chunks: Chunks, classes: Sequence[str], usual: int | None = None, own_table: bool = False
+    chunks: Chunks,
+    classes: Sequence[str],
+    usual: int | None = None,
+    own_table: bool = False,
+    column: str | None = None,
 ) -> Chunks:
-    """The same rows, with `IS_PERSON` if some are of another class than people.
+    """The same rows, with `IS_PERSON` if some are of another class than `people_among` them.
 
-    People are of the `classes` given; else of those that are named so; else of the number `usual`.
-    Where nothing shows which they are, every row is a person, and a warning says so.
+    The class is in `column`, or under a usual heading. If it is unknown which class is people, that
+    is an error. The number `usual` is believed only where the boxes bear it out.
     """
     wanted = set(map(_plain, classes))
-
-    def counts(label: str) -> bool:
-        return _plain(label) in wanted if wanted else _names_people(label)
 
     def tells(label: str) -> bool:
         return label in wanted if wanted else bool(re.fullmatch(_PERSON, label))
@@ -42,31 +69,27 @@ def marking_people(
     head = next(iter(chunks()))
     columns = [name for name in _CLASS_COLUMNS if _labels(head, name) is not None]
     columns += [name for name in _VAGUE_COLUMNS if any(map(tells, _labels(head, name) or ()))]
-    seen: dict[str, Counter[str]] = {name: Counter() for name in columns}
-    for table in chunks() if columns else ():
-        for name in columns:
-            index, labels = table.labels(name)
-            seen[name].update({k: n for k, n in zip(labels, np.bincount(index), strict=True) if k})
-    if not (columns := [name for name in columns if seen[name]]):
+    seen = _count(chunks, [column] if column else columns)
+    if not seen:
         return chunks
-    column = next((name for name in columns if any(map(counts, seen[name]))), columns[0])
-    boxes, place = seen[column], str(head.path).removesuffix(COUNTING_BOXES)
-    people = set(filter(counts, boxes))
-    if assumed := not (people or wanted):
-        if usual is None or not all(_plain(label).isdigit() for label in boxes):
-            if len(boxes) > 1 or not own_table:
-                warn_of_all_classes(place, set(boxes))
-            return chunks
-        people = {label for label in boxes if _plain(label) == str(usual)}
-    if not (others := boxes.keys() - people):
+    found = {name: people_among(boxes, classes, usual) for name, boxes in seen.items()}
+    column = max(seen, key=lambda name: _certainty(found[name], classes))
+    boxes, people = seen[column], found[column]
+    place, certain = str(head.path).removesuffix(COUNTING_BOXES), _certainty(people, classes) > 1
+    if people is None and own_table and IS_PERSON in head:
         return chunks
-    outcome = f"the classes {_listed(others)} are not taken for people, and get no cluster; {_HOW}"
+    if people == boxes.keys():
+        return chunks
+    if people is None or (people and not certain and not _bear_out(people, boxes, head, column)):
+        cause = f"has boxes of the classes {_listed(set(boxes))}, and nothing shows which is people"
+        raise InputError(cause, _HOW, place)
+    others = boxes.keys() - people
+    outcome = f"the classes {_listed(others)} are not taken for people, and get no cluster"
     if not people:
-        warn(f"{place}: no box is a person: {outcome}")
-    elif assumed and 2 * sum(boxes[label] for label in others) > boxes.total():
-        warn(f"{place}: most boxes are not of class {usual}, the usual one of people: {outcome}")
-    elif not wanted:
-        (warn if own_table else note)(f"{place}: people are {_listed(people)}; {outcome}")
+        warn(f"{place}: no box is a person: {outcome}; {_HOW}")
+    elif not _can_choose(classes, boxes):
+        told = f"{place}: people are {_listed(people)}; {outcome}; to change that, {_HOW}"
+        (warn if own_table else note)(told)
 
     def marked(table: Table) -> Table:
         index, names = table.labels(column)
@@ -75,15 +98,48 @@ def marking_people(
     return lambda: map(marked, chunks())
 
 
-def warn_of_all_classes(place: object, labels: set[str]) -> None:
-    warn(f"{place}: every class is taken for people ({_listed(labels)}); {_HOW}")
-
-
-def _names_people(label: str) -> bool:
+def names_people(label: str) -> bool:
     """As "standing person" and "Player_2" do, and "human face" and "non-person" do not."""
     words = re.findall(r"[^\W\d_]+", _plain(label))
     named, denied = (any(re.fullmatch(p, word) for word in words) for p in (_PERSON, _NO_PERSON))
     return named and not denied
+
+
+def _can_choose(classes: Collection[str], labels: Collection[str]) -> bool:
+    """Names cannot choose among numbers, nor numbers among names."""
+    given, present = ({_plain(word).isdigit() for word in words} for words in (classes, labels))
+    return bool(given & present)
+
+
+def _certainty(people: set[str] | None, classes: Sequence[str]) -> int:
+    """3 if they were chosen, 2 if they are named, 1 if they are assumed, and 0 for none."""
+    if not people:
+        return 0
+    return 3 if _can_choose(classes, people) else 2 if any(map(names_people, people)) else 1
+
+
+def _count(chunks: Chunks, columns: list[str]) -> dict[str, Counter[str]]:
+    """The boxes of each label, without rows that are marked as no person, for columns with any."""
+    seen: dict[str, Counter[str]] = {name: Counter() for name in columns}
+    for table in chunks() if columns else ():
+        for name in columns:
+            index, labels = table.labels(name)
+            counts = np.bincount(index[is_person(table)], minlength=len(labels))
+            seen[name].update({k: n for k, n in zip(labels, counts, strict=True) if k and n})
+    return {name: boxes for name, boxes in seen.items() if boxes}
+
+
+def _bear_out(people: set[str], boxes: Counter[str], sample: Table, column: str) -> bool:
+    """Whether they are at least half of the boxes, and upright if any other class is."""
+    if 2 * sum(boxes[label] for label in people) < boxes.total():
+        return False
+    if "w" not in sample or "h" not in sample:
+        return True
+    index, labels = sample.labels(column)
+    is_tall = sample.numbers_or_nan("h") > _UPRIGHT * sample.numbers_or_nan("w")
+    shares = np.bincount(index, is_tall) / np.bincount(index).clip(min=1)
+    upright = {label for label, share in zip(labels, shares, strict=False) if share > 0.5}
+    return bool(people & upright or not upright or people.isdisjoint(labels))
 
 
 def _labels(table: Table, name: str) -> set[str] | None:

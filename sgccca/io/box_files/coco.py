@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from sgccca.errors import InputError
+from sgccca.errors import InputError, note
 from sgccca.io.box_files.classes import marking_people
 from sgccca.io.box_files.pictures import number_pictures
 from sgccca.io.box_files.record import (
     BoxFile,
     Request,
+    are_corners,
     as_table,
     not_read,
     read_document,
@@ -60,6 +61,9 @@ def _read(
     sizes = {key: (image.get("width"), image.get("height")) for key, image in images.items()}
     scales = {size: scale_to(request, size, path) for size in {sizes[k] for k in frames if images}}
     place = np.array([box["bbox"] for box in boxes], float).reshape(len(boxes), 4)
+    if are_corners(place):
+        note(f"{path}: its boxes are two corners, where COCO has a corner and a size")
+        place[:, 2:] -= place[:, :2]
     if images:
         place *= np.reshape([scales[sizes[box["image_id"]]] for box in boxes], place.shape)
     names = {kind["id"]: kind["name"] for kind in data_set.get("categories") or []}

@@ -1,7 +1,8 @@
 """Rows of text: MOTChallenge's, Vatic's, or any that have a header.
 
 MOT: frame from 1, id, x, y, w, h, score. In ground truth, 0 in the score's place means "ignore",
-and from MOT16 on the class follows. Vatic: id, two corners, frame from 0, lost, occluded,
+and from MOT16 on the class follows, as it does in trackers' output.
+Vatic: id, two corners, frame from 0, lost, occluded,
 generated, label.
 """
 
@@ -14,16 +15,27 @@ from pathlib import Path
 import numpy as np
 
 from sgccca.core.recording import BOX_COLUMNS
-from sgccca.errors import InputError, warn
-from sgccca.io.box_files.classes import marking_people, warn_of_all_classes
-from sgccca.io.box_files.record import BoxFile, Chunks, Request, as_table, not_read, with_people
+from sgccca.errors import InputError, note
+from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.record import (
+    BoxFile,
+    Chunks,
+    Request,
+    are_corners,
+    as_table,
+    not_read,
+    with_people,
+)
 from sgccca.io.tables import Table, read_chunks
 from sgccca.io.tables.table import column_key
 from sgccca.io.text import open_text
 
 _MOT = ["frame", "id", *BOX_COLUMNS, "score"]
+_WITH_CORNERS = ["frame", "id", "x1", "y1", "x2", "y2", "score"]
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated", "class"]
 _MOST_CLASSES = 2000
+_BOXMOT = 9  # columns
+_CLASS_CHANGES = 0.2  # the largest share of a track's steps at which a detector changes its mind
 _PEDESTRIAN, _LAST_CLASS = 1, 13  # of MOT16, MOT17 and MOT20
 _SAMPLE_ROWS, _FEW_ROWS = 1000, 20
 
@@ -36,31 +48,30 @@ def read(path: Path, request: Request, headings: list[str]) -> BoxFile:
     names = head.cells.column_names
     if names[: len(_MOT)] != _MOT[: len(names)] or not all(map(_is_unnamed, names[len(_MOT) :])):
         if len(names) > 8 and column_key(names[8]) == "visibility":  # ground truth, with a header
-            return BoxFile(_marking_ignored(chunks, head, request), 1)
+            return BoxFile(_marking_people(chunks, head, request), 1)
         return BoxFile(marking_people(chunks, request.classes, own_table=True), 1)
     cells = np.column_stack([head.numbers_or_nan(name) for name in names[:10]])
     if _is_vatic(cells):
         return BoxFile(marking_people(partial(_vatic, path), request.classes), 0)
     if len(head):
         _refuse_lookalikes(cells, path)
-        _warn_of_unknown_header(head, path)
-    return BoxFile(_marking_ignored(chunks, head, request), 1)
+        _refuse_unknown_header(head, path)
+    if are_corners(cells[:, 2:6]):
+        note(f"{path}: its boxes are two corners, where MOT has a corner and a size")
+        chunks = partial(read_chunks, path, [], headings, headless=_WITH_CORNERS)
+    return BoxFile(_marking_people(chunks, head, request), 1)
 
 
 def _is_unnamed(heading: str) -> bool:
     return heading.startswith("column_")
 
 
-def _marking_ignored(chunks: Chunks, head: Table, request: Request) -> Chunks:
+def _marking_people(chunks: Chunks, head: Table, request: Request) -> Chunks:
     """The seventh and eighth columns have several uses. The values that they hold show which."""
     flag, kind, ninth = [*head.cells.column_names[6:9], "", "", ""][:3]
     if not flag:
         return chunks
-    last = head.numbers_or_nan(ninth) if ninth else np.array([-1.0])
-    # In MOT15 the eighth to tenth are a position. Then the ninth is neither a share nor unused.
-    shares, unused = (abs(last - 0.5) <= 0.5).all(), (last == -1).all()
-    wanted = {float(name) for name in request.classes if name.isdecimal()}
-    classed = kind and (shares or unused or wanted) and _are_classes(_distinct(head, kind))
+    classed = bool(kind) and _holds_classes(head, kind, ninth, request)
     if not (classed or _distinct(head, flag) <= {0, 1}):
         return chunks
     flags: set[float] = set()
@@ -68,31 +79,42 @@ def _marking_ignored(chunks: Chunks, head: Table, request: Request) -> Chunks:
     for table in chunks():
         flags |= _distinct(table, flag)
         kinds |= _distinct(table, kind) if classed else set()
-    tracked = unused and 0 in kinds  # a tracker's output, whose scores may be rounded to 0 or 1
+    # A tracker's output, whose scores may be rounded to 0 or 1.
+    tracked = 0 in kinds and (not ninth or _distinct(head, ninth) == {-1})
     ignores = flags == {0, 1} and not tracked  # some files have 0 on every row, and mean nothing
-    people = kinds
-    if _are_classes(kinds):
-        people = wanted or ({0} if tracked else _people_among(kinds, flags, head))
-    if not ignores and kinds <= people:
-        return chunks
 
-    def marked(table: Table) -> Table:
-        kept = table.numbers_or_nan(flag) != 0 if ignores else np.ones(len(table), bool)
-        if not kinds <= people:
-            kept &= np.isin(table.numbers_or_nan(kind), list(people))
-        return with_people(table, kept)
+    def counted() -> Iterator[Table]:
+        for table in chunks():
+            yield with_people(table, table.numbers_or_nan(flag) != 0) if ignores else table
 
-    return lambda: map(marked, chunks())
+    if not _are_classes(kinds) or (flags, kinds) == ({0}, {0, 1}):  # EPFL's Basketball has flags
+        return counted
+    classes, is_truth = request.classes, flags <= {0, 1} and not tracked
+    if not any(name.isdecimal() or name == "all" for name in classes):
+        if len(kinds) == 1 and (1 in flags if is_truth else head.cells.num_columns != _BOXMOT):
+            return counted  # one class is what was labelled or sought, whatever its number
+        if is_truth and max(kinds) <= _LAST_CLASS and (ignores or 0 not in kinds):
+            classes = [str(_PEDESTRIAN)]
+    # Detectors count their classes from 0, and boxmot adds 1.
+    return marking_people(counted, classes, usual=int(0 not in kinds), column=kind)
 
 
-def _people_among(kinds: set[float], flags: set[float], head: Table) -> set[float]:
-    """The pedestrians of ground truth. In any other file it is unknown, and all classes count."""
-    if flags <= {0, 1} and min(kinds) >= _PEDESTRIAN and max(kinds) <= _LAST_CLASS:
-        # One class that is not ignored is what was labelled, whatever its number.
-        return kinds if len(kinds) == 1 and 1 in flags else {_PEDESTRIAN}
-    if len(kinds) > 1 and (flags, kinds) != ({0}, {0, 1}):  # EPFL's Basketball has flags there
-        warn_of_all_classes(head.path, {f"{kind:.0f}" for kind in kinds})
-    return kinds
+def _holds_classes(head: Table, kind: str, ninth: str, request: Request) -> bool:
+    """In MOT15 the eighth to tenth columns are a position, which changes along a track.
+
+    After a class comes nothing, -1, a share that is visible, or boxmot's number of the detection.
+    """
+    if not _are_classes(_distinct(head, kind)):
+        return False
+    last = head.numbers_or_nan(ninth) if ninth else np.array([-1.0])
+    if (abs(last - 0.5) <= 0.5).all() or (last == -1).all():
+        return True
+    ids, kinds = head.numbers_or_nan(head.cells.column_names[1]), head.numbers_or_nan(kind)
+    order = np.argsort(ids, kind="stable")
+    changes = np.diff(kinds[order])[np.diff(ids[order]) == 0] != 0
+    steady = changes.sum() <= _CLASS_CHANGES * len(changes)
+    numbers_detections = head.cells.num_columns == _BOXMOT and 0 in last and not (last % 1).any()
+    return steady or numbers_detections or any(map(str.isdecimal, request.classes))
 
 
 def _are_classes(values: set[float]) -> bool:
@@ -106,16 +128,14 @@ def _distinct(table: Table, name: str) -> set[float]:
     )
 
 
-def _warn_of_unknown_header(head: Table, path: Path) -> None:
+def _refuse_unknown_header(head: Table, path: Path) -> None:
     """A line of as many words as there are columns is no title, and its second should be the id."""
     with open_text(path) as file:
         above = "".join(list(islice(file, head.lines[0] - 1))[-1:]).strip()
     words = re.split(r"\s*[,;\t|]\s*" if re.search(r"[,;\t|]", above) else r"\s+", above)
     if len(words) == head.cells.num_columns > 5 and not re.search(r"(?i)id|track|obj", words[1]):
-        warn(
-            f'{path}: its header "{above[:80]}" is not understood, so its columns are taken for '
-            f"{','.join(_MOT)}; if they are not, head them so"
-        )
+        fix = f"head the columns as in {','.join(_MOT)}, in their own order"
+        raise InputError(f'its header "{above[:80]}" is not understood', fix, path)
 
 
 def _is_vatic(cells: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sgccca.errors import warn
-from sgccca.io.box_files import coco, cvat, mot, yolo
+from sgccca.io.box_files import coco, cvat, label_folders, mot
 from sgccca.io.box_files.record import BoxFile, Request
 from sgccca.utils.files import reading
 
@@ -12,7 +12,7 @@ from sgccca.utils.files import reading
 def open_boxes(path: Path, request: Request, headings: list[str]) -> BoxFile:
     """One camera's boxes. A text file is taken to have a header if it names some of `headings`."""
     if path.is_dir():
-        return yolo.read(path, request)
+        return label_folders.read(path, request)
     if syntax := syntax_of(path):
         return (cvat if syntax == "XML" else coco).read(path, request)
     if path.suffix.lower() in (".json", ".xml") and not path.stat().st_size:

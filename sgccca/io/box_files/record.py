@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,12 @@ from sgccca.io.text import read_limited_text
 IS_PERSON = "is_person"  # a column that is 0 for another class, and for a row marked to be ignored
 COUNTING_BOXES = " (boxes from 1)"  # after a path, where an error names a box and not a line
 _FORMATS = (
-    "MOT or Vatic text, a table with a header, a folder of YOLO labels, COCO JSON or CVAT XML"
+    "MOT or Vatic text, a table with a header, a folder of YOLO or KITTI labels, "
+    "COCO JSON or CVAT XML"
 )
 _LARGEST_DOCUMENT = 128 << 20  # bytes
 _SAME_SHAPE = 0.01  # relative difference of two aspect ratios that rounding explains
+_FEW_BOXES = 20
 _FARTHEST = 1e100  # pixels; such a box is refused later, but must not overflow before
 
 Chunks = Callable[[], Iterable[Table]]  # gives the same rows each time, in at least one chunk
@@ -47,6 +49,30 @@ class BoxFile:
     names_zero: bool = False  # whether one of those names has the number 0
 
 
+class Line(NamedTuple):
+    """One box in a folder of labels."""
+
+    file: Path
+    number: int  # from 1
+    text: str
+
+    @property
+    def words(self) -> list[str]:
+        return self.text.split()
+
+    def error(self, cause: str, fix: str) -> InputError:
+        return InputError(cause, fix, self.file, self.number)
+
+
+class Labels(NamedTuple):
+    """What such lines say, in their order."""
+
+    kind: list[str]
+    box: np.ndarray  # [lines, 4] x, y, w, h in pixels
+    score: np.ndarray  # [lines] NaN where there is none
+    track: list[str | None]
+
+
 def read_document(path: Path) -> str:
     return read_limited_text(path, _LARGEST_DOCUMENT, "split it, or write the boxes as a table")
 
@@ -64,6 +90,17 @@ def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -
         if (column := pa.array(cells, from_pandas=True)).null_count < len(column):
             columns[name] = column
     return Table(f"{path}{COUNTING_BOXES}", pa.table(columns), np.arange(len(box)) + 1)
+
+
+def are_corners(box: np.ndarray) -> bool:
+    """Whether boxes [rows, 4] that should be a place and a size are x1, y1, x2, y2.
+
+    As sizes, the last two would exceed the place in every row, and the width would follow x.
+    """
+    if box.shape[1] < 4 or len(box) < _FEW_BOXES or not (box[:, 2:] >= box[:, :2]).all():
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(box[:, 0], box[:, 2])[0, 1] > 0.8)
 
 
 def with_people(table: Table, person: np.ndarray) -> Table:
