@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from sgccca import InputError, cli
-from sgccca.experiment.hardware import choose_accelerator
+from sgccca.experiment.hardware import choose_device
 from sgccca.io.runs import Run
 
 _RUN = ("setup=S1", "trainer.max_epochs=5", "logger.mode=disabled", "callbacks.stress=null")
@@ -30,7 +30,7 @@ def trial(accelerator: str, words: Sequence[str]) -> tuple[str, float, float]:
 
 def main() -> int:
     try:
-        choose_accelerator("cuda")  # else the tests would skip, and seem to pass
+        choose_device("cuda")  # else the tests would skip, and seem to pass
     except InputError as error:
         print(f"error: CUDA cannot be checked: {error}", file=sys.stderr)
         return 2

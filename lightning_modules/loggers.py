@@ -47,7 +47,7 @@ def wandb_mode(asked: str) -> str:
         if wandb.login(prompt=False, verify=False):
             return "online"
     if asked == "online":
-        warn("W&B logs offline, because nobody is logged in; run wandb login")
+        warn("W&B logs offline, because nobody is logged in; run wandb login", lasting=False)
     return "offline"
 
 
@@ -57,7 +57,8 @@ def surviving_wandb(action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        warn(f"W&B failed to {action} ({error}); the run goes on, and its folder has the results")
+        comfort = "the run goes on, and its folder has the results"
+        warn(f"W&B failed to {action} ({error}); {comfort}", lasting=False)
 
 
 @rank_zero_only

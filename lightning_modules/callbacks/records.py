@@ -1,7 +1,7 @@
 """What a run stores beside its metrics, for comparisons and for later scoring."""
 
 from sgccca.errors import require_between
-from sgccca.io.runs import write_blocks
+from sgccca.io.runs import drafts, write_blocks
 from sgccca.io.scores.writer import save_split
 from sgccca.metrics.bootstrap import CONFIDENCE, MOST_BLOCKS, Blocks
 from sgccca.metrics.evaluation import evaluate
@@ -30,7 +30,7 @@ class Intervals(Reporter):
             warn_if_distances(test)
         evaluation = evaluate(test, module.report["test"].get("threshold"))
         blocks = Blocks.of(evaluation, self.blocks)
-        write_blocks(module.folder, blocks)
+        write_blocks(drafts(module.folder), blocks)
         module.report["counts"] = evaluation.counts
         module.report["bootstrap"] = {"confidence": CONFIDENCE, "blocks": len(blocks)}
         module.report["intervals"] = blocks.intervals()
@@ -40,7 +40,7 @@ class SaveAnswers(Reporter):
     """Writes `test_answers.parquet`, from which `sgccca report` shows the run's failure cases."""
 
     def report(self, module: AssociationModule, test: PairScores) -> None:
-        write_answers(module.folder, module.splits.test, module.answers)
+        write_answers(drafts(module.folder), module.splits.test, module.answers)
 
 
 class SaveScores(Reporter):
@@ -52,5 +52,6 @@ class SaveScores(Reporter):
     def report(self, module: AssociationModule, test: PairScores) -> None:
         for split, steps in module.final.items():
             if self.enabled and steps:
-                pairs, boxes = (module.folder / f"{split}_{k}.csv" for k in ("pairs", "detections"))
+                folder = drafts(module.folder)
+                pairs, boxes = (folder / f"{split}_{kind}.csv" for kind in ("pairs", "detections"))
                 save_split(pairs, boxes, steps)

@@ -9,7 +9,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from sgccca.core.batch import Association, Batch
 from sgccca.errors import InputError, require_between, require_choice, warn
-from sgccca.io.runs import write_stress_record
+from sgccca.io.runs import drafts, write_stress_record
 from sgccca.metrics.bootstrap import NOT_TESTED
 from sgccca.metrics.evaluation import Evaluation
 from sgccca.metrics.names import FAMILY_OF, LABELS, PAPER_COLUMNS
@@ -59,7 +59,7 @@ class StressTest(Reporter):
             summary["ablations"] = trial.ablations(self.settings)
         module.report["stress"] = summary
         figures = {"histograms": trial.histograms(), "sweep": trial.sweep(self.sweep_pairs)}
-        write_stress_record(module.folder, figures)
+        write_stress_record(drafts(module.folder), figures)
 
         for logger in module.loggers:
             logger.log_metrics(_scalars(summary), module.global_step)

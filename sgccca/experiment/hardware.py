@@ -1,6 +1,7 @@
 """What a run computes on: its device, its processes and its threads."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -22,11 +23,29 @@ from sgccca.utils.devices import usable_device
 _PAIRS_PER_THREAD = 250_000  # with less to do in a step, threads mostly wait for each other
 
 
-def choose_accelerator(asked: str) -> str:
-    """`auto` is a CUDA GPU that works, else the CPU: never MPS, which lacks float64."""
+def choose_device(asked: str, devices: Any = 1) -> tuple[str, str]:
+    """The trainer's accelerator, and this process's own device, for the work before training.
+
+    `auto` is a CUDA GPU that works, else the CPU: never MPS, which lacks float64. Only the first
+    GPU alone may give way to the CPU, since every process must come to the same choice.
+    """
     if asked not in ("auto", "cuda", "gpu"):
-        return asked
-    return usable_device(None if asked == "auto" else "cuda", "trainer.accelerator=cpu").type
+        return asked, "cpu"
+    gpus = _gpu_numbers(devices)
+    local_rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+    may_give_way = asked == "auto" and (gpus == [0] or not torch.cuda.is_available())
+    own = None if may_give_way else f"cuda:{gpus[local_rank % len(gpus)]}"
+    device = usable_device(own, "trainer.accelerator=cpu")
+    return device.type, str(device)
+
+
+def _gpu_numbers(devices: Any) -> list[int]:
+    """As Lightning reads `trainer.devices`. It says itself what is wrong with other values."""
+    words = re.findall(r"-?\d+", str(devices))
+    if words and re.search(r"[\[,]", str(devices)):
+        return [abs(int(word)) for word in words]
+    count = int(words[0]) if words and words[0] != "-1" else torch.cuda.device_count()
+    return list(range(max(count, 1)))
 
 
 def device_name(trainer: Trainer) -> str:

@@ -32,7 +32,7 @@ def launch(command: str, words: Sequence[str]) -> None:
     refusals: list[InputError] = []
 
     @hydra.main(config_path="pkg://sgccca.conf", config_name="config", version_base="1.3")
-    def job(config: DictConfig) -> None:
+    def job(config: DictConfig) -> float | None:
         from sgccca.experiment.run import run_experiment  # slow, and not needed for --help
         from sgccca.methods.building import allow_imports_from_here
 
@@ -43,11 +43,12 @@ def launch(command: str, words: Sequence[str]) -> None:
             sys.argv.append(f"hydra.sweep.dir={folder.with_quotes()}")
         try:
             with _plain_errors():
-                run_experiment(config, train=command == "train")
+                return run_experiment(config, train=command == "train")
         except InputError as error:
             if swept:
                 raise  # Hydra then says which job failed
             refusals.append(error)  # raised below, where Hydra adds no text of its own
+            return None
 
     # Hydra reads nothing but sys.argv, and wants no flag between two overrides.
     sys.argv = [as_typed[0], *sorted(words, key=lambda word: not _is_override(word))]

@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 from sgccca.core.recording import Recording
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
+from sgccca.experiment.provenance import about_weights, history
 from sgccca.experiment.recipe import STARTING_WEIGHTS, recipe
 from sgccca.experiment.settings import as_dict
 from sgccca.lightning_modules import AssociationModule
@@ -43,10 +44,11 @@ def build_module(
         "frames": splits.frame_counts(),
     }
     if stored is not None:
-        run |= _provenance(stored, run, config.checkpoint)
+        run |= about_weights(stored, run, given)
+    past = history(method, given, config.data.rig, stored)
     module = AssociationModule(
         method.train(),
-        Header(method.name, settings, run, recipe(config, method, given)),
+        Header(method.name, settings, run, recipe(config, method, given), past),
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
@@ -113,22 +115,8 @@ def _stored_method(config: DictConfig, sample: Recording) -> tuple[Method, Heade
     method = load_method(path, method=named, **changes)
     trained_on, given = header.run.get("features"), method.features(sample)
     if trained_on != given:
-        warn(f"{path} was trained on {trained_on} features, and now gets {given} features")
+        warn(f"the checkpoint was trained on {trained_on} features, and now gets {given} features")
     return method, header, header.settings | changes
-
-
-def _provenance(stored: Header, run: dict[str, Any], checkpoint: str) -> dict[str, Any]:
-    """What a run must say of the weights that it was given."""
-    trained_on = {key: stored.run.get(key) for key in ("setup", "protocol", "seed")}
-    if trained_on["setup"] != run["setup"]:
-        warn(
-            f"{checkpoint} was trained on setup {trained_on['setup']}; make sure that it has not "
-            f"seen the test data of {run['setup']}"
-        )
-    elif trained_on["protocol"] == "paper" and run["protocol"] != "paper":
-        warn(f"{checkpoint} was selected on these test data, so the results say protocol paper")
-        return {"trained_on": trained_on, "protocol": "paper"}
-    return {"trained_on": trained_on}
 
 
 def _made_with(stored: Header, own: Header) -> dict[str, Any]:

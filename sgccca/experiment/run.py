@@ -1,16 +1,20 @@
 """One run of `train` or `evaluate`: fit, select, test and report."""
 
 import logging
+import math
 import signal
 import sys
+import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import torch
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from hydra.utils import instantiate
 from lightning import Callback, Trainer, seed_everything
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
@@ -18,12 +22,12 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig, OmegaConf
 
 from sgccca.datamodules import SceneDataModule, with_recovered_rigs
-from sgccca.errors import InputError
+from sgccca.errors import InputError, collected_remarks, warn
 from sgccca.experiment.data import load_splits
 from sgccca.experiment.folder import is_first_process, locked, resume_point
 from sgccca.experiment.hardware import (
     at_most_threads,
-    choose_accelerator,
+    choose_device,
     device_name,
     flushed_denormals,
     process_options,
@@ -33,7 +37,7 @@ from sgccca.experiment.module import build_module
 from sgccca.experiment.recipe import checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
-from sgccca.io.runs import ANSWERS_FILE, METRICS_FILE, Run, write_metrics
+from sgccca.io.runs import CONFIG_FILE, Run, drafts, is_run, replacing_results, write_metrics
 from sgccca.lightning_modules import (
     AssociationModule,
     AtomicCheckpointIO,
@@ -47,19 +51,32 @@ from sgccca.study.settings import settings_of
 from sgccca.utils.files import write_text
 from sgccca.utils.signals import Stopped
 
+_DEFAULT_OBJECTIVE = "clustering/val_v_measure"  # for a run that monitors nothing
 
-def run_experiment(config: DictConfig, train: bool) -> None:
-    folder = Path(HydraConfig.get().runtime.output_dir)
+
+def run_experiment(config: DictConfig, train: bool) -> float | None:
+    """Returns the objective for Hydra's sweepers: `training.monitor` on validation."""
+    hydra, started = HydraConfig.get(), time.monotonic()
+    folder = Path(hydra.runtime.output_dir)
     check_and_resolve(config)
-    with locked(folder), _plain_lightning():
-        _run(config, folder, train)
+    publishing = replacing_results(folder) if is_first_process() else nullcontext()
+    with locked(folder), publishing, _plain_lightning(), collected_remarks() as remarks:
+        report = _run(config, folder, train)
+        report["seconds"]["total"] = round(time.monotonic() - started, 2)
+        report["finished"] = datetime.now(UTC).isoformat()
+        report |= {"warnings": remarks.warnings, "notes": remarks.notes}
+        if is_first_process():
+            write_metrics(drafts(folder), report)
+    if is_first_process():
+        print_run(report, folder, with_test=hydra.mode != RunMode.MULTIRUN)
+    return report["objective"]["value"]
 
 
-def _run(config: DictConfig, folder: Path, train: bool) -> None:
-    accelerator = choose_accelerator(config.trainer.accelerator)
+def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:
+    accelerator, device = choose_device(config.trainer.accelerator, config.trainer.devices)
     with at_most_threads(1 if config.encoder is None else None):
         seed_everything(config.seed, verbose=False)  # a user's encoder may draw its weights
-        splits = given = load_splits(config, "cuda" if accelerator == "cuda" else "cpu")
+        splits = given = load_splits(config, device)
         if config.data.calibration == "self":
             splits = with_recovered_rigs(given, config.seed)
         seed_everything(config.seed, verbose=False)  # so that loading changes no weight
@@ -72,12 +89,14 @@ def _run(config: DictConfig, folder: Path, train: bool) -> None:
     trainer = _build_trainer(config, folder, accelerator, fit)
     # The checkpoints' header has no device, so that a run may resume on another.
     run = header.run | {"device": device_name(trainer)}
-    module.report |= {"run": run, "command": command, "inputs": inputs}
+    module.report |= {"run": run, "command": command, "inputs": inputs, "seconds": {}}
+    module.report |= header.history["software"]
 
-    if is_first_process():  # an earlier run's results would pass for those of the new settings
-        for name in (METRICS_FILE, ANSWERS_FILE):
-            (folder / name).unlink(missing_ok=True)
-    write_text(folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
+    if is_first_process():  # earlier results keep their own settings until these replace them
+        text = OmegaConf.to_yaml(config, resolve=True)
+        write_text(drafts(folder) / CONFIG_FILE, text)
+        if not is_run(folder):
+            write_text(folder / CONFIG_FILE, text)
     name = f"{run['method']}-{run['setup']}-seed{run['seed']}"
     options = {"name": name, "job_type": command, **as_dict(config.logger)}
     variant = checksum_of(sorted(settings_of(Run(folder, module.report)).items()))  # as in tables
@@ -89,21 +108,37 @@ def _run(config: DictConfig, folder: Path, train: bool) -> None:
         if is_first_process():
             print(f"Device: {run['device']}; CPU threads: {torch.get_num_threads()}", flush=True)
         if fit:
+            started = time.monotonic()
             _fit(trainer, module, data, resume_from)
-            # If no epoch was validated there is no best, and the last weights stay.
-            if config.training.monitor and (folder / "best.ckpt").exists():
-                module.load_state_dict(read_checkpoint(folder / "best.ckpt")[1]["state_dict"])
-            zero_vanished_weights(module.method)
+            module.report["seconds"]["training"] = round(time.monotonic() - started, 2)
+            _select_weights(module, config.training.monitor)
         if train or not config.checkpoint:
             module.method.eval().tune(data.validation_on_cpu())
         if train and trainer.is_global_zero:
             _save_best(module, folder)
-        trainer.validate(module, data, verbose=False)
+        validated = trainer.validate(module, data, verbose=False)
+        module.report["objective"] = _objective(config, validated[0] if validated else {})
         trainer.test(module, data, verbose=False)
-        if trainer.is_global_zero:
-            write_metrics(folder, module.report)
-    if trainer.is_global_zero:
-        print_run(module.report, folder)
+        _describe_test(module)
+    return module.report
+
+
+def _objective(config: DictConfig, validated: Mapping[str, float]) -> dict[str, Any]:
+    """Its value is None if it is undefined, or no validation metric."""
+    metric = config.training.monitor or _DEFAULT_OBJECTIVE
+    value = validated.get(metric, math.nan)
+    mode = config.training.mode
+    return {"metric": metric, "mode": mode, "value": value if math.isfinite(value) else None}
+
+
+def _describe_test(module: AssociationModule) -> None:
+    if (scores := module.scores("test")) is None:  # as in all processes but the first
+        return
+    module.report["test_fingerprint"] = scores.truth.fingerprint
+    for split, steps in module.final.items():
+        scored, frames = sum(s.batch.num_scenes for s in steps), module.report["run"]["frames"]
+        if scored < frames[split]:
+            warn(f"trainer.* limits the {split} split to {scored:,} of {frames[split]:,} frames")
 
 
 def _fit(
@@ -120,8 +155,18 @@ def _fit(
         trainer.fit(module, data, ckpt_path=resume_from)
     if trainer.global_step == done and trainer.is_global_zero:
         print("That run had finished, so nothing is left to train.", file=sys.stderr)
+    if trainer.should_stop and trainer.current_epoch < trainer.max_epochs:
+        warn(f"the training was stopped in epoch {trainer.current_epoch} of {trainer.max_epochs}")
     trainer.callbacks += reporters
     trainer.strategy.barrier()
+
+
+def _select_weights(module: AssociationModule, monitor: str | None) -> None:
+    if monitor and (best := module.folder / "best.ckpt").exists():
+        module.load_state_dict(read_checkpoint(best)[1]["state_dict"])
+    elif monitor:
+        warn(f"no epoch was selected by {monitor}, so the results are those of the last weights")
+    zero_vanished_weights(module.method)
 
 
 def _save_best(module: AssociationModule, folder: Path) -> None:

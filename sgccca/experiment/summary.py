@@ -15,26 +15,33 @@ from sgccca.report.text import (
 )
 
 
-def print_run(report: Mapping[str, Any], folder: Path) -> None:
+def print_run(report: Mapping[str, Any], folder: Path, with_test: bool) -> None:
+    """A job of a sweep keeps its test figures to itself, so that nobody tunes on them."""
+    run = report["run"]
+    heading = (
+        f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
+        f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
+        f"{run['frames']['test']:,} test frames, on {run['device']}\n"
+    )
+    tables = _with_test(report) if with_test else [metric_table({"validation": report["val"]}), ""]
+    warnings = [f"Warning: {text}" for text in report["warnings"]]
+    print("\n".join([heading, *tables, *warnings, f"Results are in {folder}"]))
+
+
+def _with_test(report: Mapping[str, Any]) -> list[str]:
     run = report["run"]
     quoted = quoted_clustering(run["method"], run["setup"])
     intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
     validation = dict.fromkeys(report["test"], "") | report["val"]  # it has no tracking
     columns = {"validation": validation, "test": report["test"], "95% interval": intervals}
-    lines = [
-        f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
-        f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
-        f"{run['frames']['test']:,} test frames, on {run['device']}\n",
-        metric_table(columns | {"paper (quoted)": quoted}),
-        "",
-    ]
+    lines = [metric_table(columns | {"paper (quoted)": quoted}), ""]
     if quoted:
         lines.append(QUOTED_NOTE)
     if "threshold" in report["test"]:
         lines.append(f"The threshold was {PROTOCOL_NOTES[report['pair_protocol']]}.")
     if stress := report.get("stress"):
         lines += ["", _stress_table(stress)]
-    print("\n".join([*lines, f"Results are in {folder}"]))
+    return lines
 
 
 def _stress_table(stress: Mapping[str, Any]) -> str:

@@ -1,9 +1,11 @@
 """A run's folder: its metrics and settings, and the records that comparisons draw on."""
 
 import json
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +14,7 @@ import yaml
 
 from sgccca.errors import InputError, warn
 from sgccca.io.text import blaming, read_json, read_text
-from sgccca.utils.files import write_json, write_text
+from sgccca.utils.files import read_bytes, write_json, write_text, writing
 
 if TYPE_CHECKING:
     from sgccca.metrics.bootstrap import Blocks
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 METRICS_FILE, CONFIG_FILE, ANSWERS_FILE = "metrics.json", "config.yaml", "test_answers.parquet"
 _FORMAT = 1
 _BLOCKS_FILE, _FIGURES_FILE = "blocks.json", "stress.json"
+_SCORE_FILES = [f"{s}_{kind}.csv" for s in ("val", "test") for kind in ("pairs", "detections")]
+_RESULTS = (METRICS_FILE, _BLOCKS_FILE, _FIGURES_FILE, ANSWERS_FILE, *_SCORE_FILES)
+_DRAFTS = ".results.part"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,8 @@ class Run:
         with intact(folder / METRICS_FILE):
             _ = metrics["run"]["method"], metrics["run"]["setup"]
             # Adding 0 fails for anything but a number.
-            _require_numbers([value + 0 for value in metrics["test"].values() if value is not None])
+            values = [*metrics["test"].values(), *metrics.get("val", {}).values()]
+            _require_numbers([value + 0 for value in values if value is not None])
         return cls(folder, metrics)
 
     @cached_property
@@ -85,8 +91,15 @@ class Run:
 
     @property
     def files(self) -> list[Path]:
-        names = (METRICS_FILE, CONFIG_FILE, _BLOCKS_FILE, _FIGURES_FILE, ANSWERS_FILE)
-        return [self.folder / name for name in (*names, "best.ckpt", "last.ckpt")]
+        return [self.folder / name for name in (*_RESULTS, CONFIG_FILE, "best.ckpt", "last.ckpt")]
+
+    @property
+    def finished(self) -> float:
+        """In seconds of the epoch. Before 0.3, only the file's date tells, which a copy changes."""
+        with intact(self.folder / METRICS_FILE):
+            if "finished" in self.metrics:
+                return datetime.fromisoformat(self.metrics["finished"]).timestamp()
+        return (self.folder / METRICS_FILE).stat().st_mtime
 
     @property
     def warnings(self) -> list[str]:
@@ -119,13 +132,54 @@ def find_runs(paths: Iterable[Path]) -> list[Run]:
     """Each path's run, then all the runs below it. None twice."""
     found: dict[Path, Run] = {}
     for path in paths:
-        below = sorted(path.rglob(METRICS_FILE), key=lambda file: (file.parent != path, file))
+        below = sorted(_below(path, METRICS_FILE), key=lambda file: (file.parent != path, file))
         for run in map(Run.read, below or [path]):
             found.setdefault(run.folder.resolve(), run)
-        for config in sorted(path.rglob(CONFIG_FILE)) if below else []:
+        for config in sorted(_below(path, CONFIG_FILE)) if below else []:
             if not is_run(config.parent) and "wandb" not in config.relative_to(path).parts:
                 warn(f"{config.parent}: has not finished, and is left out")
     return list(found.values())
+
+
+def _below(folder: Path, name: str) -> Iterator[Path]:
+    return (file for file in folder.rglob(name) if file.parent.name != _DRAFTS)
+
+
+def drafts(folder: Path) -> Path:
+    """Where a run writes its results, until `replacing_results` moves them into its folder."""
+    return folder / _DRAFTS
+
+
+@contextmanager
+def replacing_results(folder: Path) -> Iterator[None]:
+    """If the block succeeds, its `drafts` take the place of all earlier results in the folder.
+
+    metrics.json goes first and comes last, so it never stands beside another run's files.
+    """
+    _require_no_foreign_files(folder)
+    shutil.rmtree(drafts(folder), ignore_errors=True)  # a killed run's
+    try:
+        yield
+        with writing(folder):
+            for name in _RESULTS:
+                (folder / name).unlink(missing_ok=True)
+            for file in sorted(drafts(folder).iterdir(), key=lambda f: f.name == METRICS_FILE):
+                file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(drafts(folder), ignore_errors=True)
+
+
+def _require_no_foreign_files(folder: Path) -> None:
+    """Files that have the names of a run's, where no run has been, are the user's own."""
+    config, metrics = folder / CONFIG_FILE, folder / METRICS_FILE
+    if config.exists():
+        is_ours = b"_target_: sgccca." in read_bytes(config)
+    else:
+        is_ours = metrics.exists() and b'"setup":' in read_bytes(metrics)
+    for file in (folder / name for name in (CONFIG_FILE, *_RESULTS)):
+        if file.exists() and not is_ours:
+            cause = "was not written by a run, and would be overwritten"
+            raise InputError(cause, "choose another output_dir", file)
 
 
 def write_metrics(folder: Path, metrics: dict[str, Any]) -> None:

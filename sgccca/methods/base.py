@@ -77,7 +77,9 @@ class Method(nn.Module):
 
     def features(self, recording: Recording) -> str:
         """What the method sees of this recording, as its results name it."""
-        return recording.encoder if self.needs & {"embedding", "crops"} else "boxes"
+        if "embedding" in self.needs:
+            return recording.encoder + " + pictures" * ("crops" in self.needs)
+        return "pictures" if "crops" in self.needs else "boxes"
 
     def connect(self, batch: Batch) -> Graph:
         """The work that needs no weights, done once per run. By default, list every pair."""

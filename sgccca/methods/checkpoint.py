@@ -6,7 +6,7 @@ They hold tensors and plain values only, and are read without unpickling anythin
 import io
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ class Header:
     settings: dict[str, Any]  # the constructor's arguments
     run: dict[str, Any]  # what it was trained on, as in metrics.json
     recipe: dict[str, Any]  # the configuration that a resumed run must share
+    # Which code made the weights, and from which scenes. Releases before 0.3 stored none.
+    history: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def stamp(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[_HEADER_KEY] = {"format": FORMAT, **asdict(self)}
@@ -59,6 +61,7 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
         cause = f"has format {stored.get('format')}, and this release reads format {FORMAT}"
         raise InputError(cause, "upgrade sgccca", path)
     parts = [stored.get(name) for name in ("settings", "run", "recipe")]
+    parts.append(stored.get("history", {}))
     if not all(isinstance(part, dict) for part in [*parts, checkpoint.get("state_dict")]):
         raise InputError("lacks a part of its header, or its weights", _USE_OURS, path)
     return Header(str(stored.get("method")), *map(dict, parts)), checkpoint  # type: ignore[arg-type]

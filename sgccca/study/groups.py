@@ -228,7 +228,7 @@ def _test_sets(runs: Sequence[Run]) -> dict[Run, TestSet]:
 def _by_seed(runs: Sequence[Run]) -> dict[str, Run]:
     kept = {}
     for seed, repeats in sorted(gather(runs, seed_of).items(), key=lambda item: in_order(item[0])):
-        newest = kept[seed] = max(repeats, key=lambda r: (r.folder / METRICS_FILE).stat().st_mtime)
+        newest = kept[seed] = max(repeats, key=lambda run: run.finished)
         for run in (run for run in repeats if run is not newest):
             same = run.metrics["test"] == newest.metrics["test"]
             warn(

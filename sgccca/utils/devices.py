@@ -35,7 +35,7 @@ def usable_device(device: torch.device | str | None, instead: str = "cpu") -> to
     except (RuntimeError, AssertionError, ImportError) as error:  # it depends on torch's build
         reason = str(error).partition("\n")[0][:200]
     is_absent = wanted.type != "cuda" or 0 < torch.cuda.device_count() <= (wanted.index or 0)
-    trouble = None if is_absent else _gpu_trouble(reason)
+    trouble = None if is_absent else _gpu_trouble(reason, wanted.index or 0)
     if device is None:
         if trouble:
             warn(f"{trouble[0]}, so this run uses the CPU; {trouble[1]}", lasting=False)
@@ -46,11 +46,13 @@ def usable_device(device: torch.device | str | None, instead: str = "cpu") -> to
     raise InputError(*trouble or (cause, f"use {instead}"))
 
 
-def _gpu_trouble(reason: str) -> tuple[str, str] | None:
+def _gpu_trouble(reason: str, number: int) -> tuple[str, str] | None:
     """The cause and the fix, if there is a GPU that the user has not hidden."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")  # which nvidia-smi ignores
+    query.append(f"--id={''.join(visible[number : number + 1]).strip() or number}")
     try:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):

@@ -42,9 +42,9 @@ def test_a_gpu_that_torch_cannot_use_gets_the_install_command(install_gpu, listi
     install_gpu(listing)
     message = f"cannot use the {listing.split(',')[0]} .*pip install .*/whl/{build}$"
     with pytest.warns(UserWarning, match=message):
-        assert hardware.choose_accelerator("auto") == "cpu"
+        assert hardware.choose_device("auto") == ("cpu", "cpu")
     with pytest.raises(InputError, match=message):
-        hardware.choose_accelerator("cuda")
+        hardware.choose_device("cuda")
 
 
 @without_cuda
@@ -57,14 +57,14 @@ def test_a_gpu_that_torch_cannot_use_gets_the_install_command(install_gpu, listi
 def test_a_driver_that_no_build_suits_is_named(install_gpu, listing):
     install_gpu(listing)
     with pytest.warns(UserWarning, match=f"{listing[:4]}.*install NVIDIA's driver 580"):
-        assert hardware.choose_accelerator("auto") == "cpu"
+        assert hardware.choose_device("auto") == ("cpu", "cpu")
 
 
 def test_a_gpu_that_the_user_has_hidden_or_declined_is_no_fault(install_gpu, monkeypatch):
     install_gpu("NVIDIA A100, 535.104.05, 8.0")
-    assert hardware.choose_accelerator("cpu") == "cpu"
+    assert hardware.choose_device("cpu") == ("cpu", "cpu")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert hardware.choose_accelerator("auto") == "cpu"
+    assert hardware.choose_device("auto") == ("cpu", "cpu")
 
 
 @without_cuda
@@ -140,3 +140,24 @@ def test_denormal_numbers_are_kept_out_of_training_and_inference():
     model.network.source.bias.data[:2] = torch.tensor([1e-30, 1e-10])
     zero_vanished_weights(model)
     assert (model.network.source.bias[:2] != 0).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("devices", "rank", "own"),
+    [([2], "0", "cuda:2"), ([1, 3], "1", "cuda:3"), ("2,", "0", "cuda:2"), (-1, "3", "cuda:3")],
+)
+def test_each_process_uses_its_own_gpu_and_no_other(monkeypatch, devices, rank, own):
+    probed = []
+    monkeypatch.setattr(hardware, "usable_device", lambda d, _: probed.append(d) or torch.device(d))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", rank)
+    assert (hardware.choose_device("auto", devices), probed) == (("cuda", own), [own])
+
+
+@without_cuda
+def test_the_advice_is_about_the_gpu_that_was_asked_for(install_gpu, monkeypatch):
+    install_gpu("card '$3', 535.104.05, 8.0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
+    with pytest.raises(InputError, match="cannot use the card --id=6 "):
+        hardware.choose_device("cuda", [1])

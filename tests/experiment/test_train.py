@@ -195,12 +195,6 @@ def test_a_folder_with_another_run_is_never_overwritten(train, sgccca):
     assert "best.ckpt: belongs to" in sgccca("train", *SMALL, "seed=1", f"output_dir={folder}")[2]
 
 
-def test_a_run_that_stops_leaves_no_earlier_results_under_its_settings(train, sgccca):
-    folder, _ = train("method=distance", command="evaluate")
-    assert sgccca("train", *SMALL, "training.monitor=none", f"output_dir={folder}")[0] == 2
-    assert "has no metrics.json" in sgccca("table", folder)[2]
-
-
 def test_an_output_folder_that_cannot_be_made(sgccca, tmp_path):
     (tmp_path / "file").touch()
     status, _, err = sgccca("train", *SMALL, f"output_dir={tmp_path / 'file'}")

@@ -31,7 +31,8 @@ def weights(folder, name):
 
 
 def assert_same_run(first, second):
-    assert metrics_of(first) == metrics_of(second)
+    times = dict.fromkeys(["seconds", "finished"])
+    assert metrics_of(first) | times == metrics_of(second) | times
     for name in ("best.ckpt", "last.ckpt"):
         torch.testing.assert_close(weights(first, name), weights(second, name), rtol=0, atol=0)
 

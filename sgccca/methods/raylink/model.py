@@ -128,7 +128,7 @@ class RayLink(Method):
 
     def features(self, recording: Recording) -> str:
         """The boxes, and the recording's encoder if its features are fused in."""
-        fused = self.appearance and recording.embedding is not None
+        fused = self.appearance and self.trust > 0 and recording.embedding is not None
         return f"boxes + {recording.encoder}" if fused else "boxes"
 
     @full_precision()
