@@ -7,6 +7,7 @@ defaults:
   - metrics: default
   - callbacks: default
   - method: sgc
+  - optional sweeper: ${hydra/sweeper}
   - override hydra/job_logging: none
 
 seed: 0
@@ -27,7 +28,7 @@ training:
   batch_size: 1
   optimizer: null
   scheduler: null
-  monitor: clustering/val_v_measure # selects best.ckpt; null keeps the last epoch
+  monitor: clustering/val_v_measure # selects best.ckpt and is a sweep's objective; null keeps the last epoch
   mode: max
 
 hydra:

@@ -14,6 +14,7 @@ from benchmarks.reproduce.worker import perform
 from sgccca.io.runs import METRICS_FILE, Run, is_run
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.report.figures import write_figures
+from sgccca.study.groups import group_runs
 from sgccca.utils.files import write_bytes, write_text
 
 
@@ -52,7 +53,7 @@ def main() -> int:
 
 def _draw_steps(study: list[Run], picture: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        write_figures(study, Path(folder), CLUSTERING_KEYS)
+        write_figures(group_runs(study), Path(folder), CLUSTERING_KEYS)
         write_bytes(picture, Path(folder, "sweep-method.steps.png").read_bytes())
 
 

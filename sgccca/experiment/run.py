@@ -22,7 +22,7 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig, OmegaConf
 
 from sgccca.datamodules import SceneDataModule, with_recovered_rigs
-from sgccca.errors import InputError, collected_remarks, warn
+from sgccca.errors import InputError, collected_remarks, note, warn
 from sgccca.experiment.data import load_splits
 from sgccca.experiment.folder import is_first_process, locked, resume_point
 from sgccca.experiment.hardware import (
@@ -156,7 +156,8 @@ def _fit(
     if trainer.global_step == done and trainer.is_global_zero:
         print("That run had finished, so nothing is left to train.", file=sys.stderr)
     if trainer.should_stop and trainer.current_epoch < trainer.max_epochs:
-        warn(f"the training was stopped in epoch {trainer.current_epoch} of {trainer.max_epochs}")
+        say = note if trainer.early_stopping_callback else warn  # the other cause is max_time
+        say(f"the training was stopped in epoch {trainer.current_epoch} of {trainer.max_epochs}")
     trainer.callbacks += reporters
     trainer.strategy.barrier()
 

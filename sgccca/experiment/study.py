@@ -1,7 +1,8 @@
-"""Ends a multirun with the table of its jobs."""
+"""Ends a multirun with the tables of its jobs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,16 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from sgccca.errors import InputError
 from sgccca.experiment.folder import is_first_process
+from sgccca.io.runs import METRICS_FILE, Run
 from sgccca.utils.files import write_text
 
 _unfinished: list[DictConfig] = []  # the sweep that this process has begun
 
 
 class StudySummary(Callback):
-    """Prints the table of a sweep's jobs, and saves it in their folder as `summary.md`."""
+    """Prints the tables of a sweep's jobs, and saves them in their folder as `summary.md`."""
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         _unfinished.append(config)
@@ -38,10 +41,6 @@ def summary_even_if_cut_short() -> Iterator[None]:
 def _summarise(config: DictConfig, preface: str = "") -> None:
     if not is_first_process():  # each process of DDP goes through the sweep
         return
-    # These import torch, which --help does not need.
-    from sgccca.io.runs import METRICS_FILE, Run
-    from sgccca.report.study_table import study_table
-
     folder = Path(config.hydra.sweep.dir)
     overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
     swept = [o.key_or_group for o in overrides if o.is_sweep_override()]
@@ -50,9 +49,28 @@ def _summarise(config: DictConfig, preface: str = "") -> None:
     found = sorted(folder.glob(f"*/{METRICS_FILE}"), key=_job_order)
     results = [path for path in found if path.stat().st_mtime >= since]
     if results:
-        table = study_table([Run.read(path) for path in results], swept)
+        table = _tables(results, swept)
         write_text(folder / "summary.md", preface + table)
         print(f"\n{preface}{table}\nSaved as {folder / 'summary.md'}")
+
+
+def _tables(results: list[Path], swept: list[str]) -> str:
+    """Validation for every variant, and the test only for those that validation chooses."""
+    from sgccca.report.study_table import as_markdown  # slow, and not needed for --help
+    from sgccca.study.groups import group_runs
+    from sgccca.study.selection import OBJECTIVE, best_on_validation
+    from sgccca.study.table import StudyTable
+
+    groups = group_runs([Run.read(path) for path in results])
+    for group in groups:  # a swept key is shown even if one value alone has finished
+        for key in (key for key in swept if "." in key and key not in group.swept):
+            group.variant |= {key: group.settings[key]} if key in group.settings else {}
+    try:
+        validation = as_markdown(StudyTable([replace(group, part="val") for group in groups]))
+        test = as_markdown(StudyTable(best_on_validation(groups, OBJECTIVE)))
+    except InputError as error:
+        return f"Validation cannot choose, since {error.cause}; sgccca table shows the test.\n"
+    return f"## Validation\n\n{validation}\n## Test, of what validation chose\n\n{test}"
 
 
 def _job_order(result: Path) -> tuple[int, str]:

@@ -43,11 +43,12 @@ class Run:
             raise InputError(cause, "give a finished run's output_dir", path)
         metrics = _read(folder / METRICS_FILE)
         with intact(folder / METRICS_FILE):
-            _ = metrics["run"]["method"], metrics["run"]["setup"]
+            _ = metrics["run"]["method"], metrics["run"]["setup"], metrics["test"]
+            run, parts = cls(folder, metrics), ("val", "test", "raw", "transformed")
+            values = [value for part in parts for value in run.values(part).values()]
             # Adding 0 fails for anything but a number.
-            values = [*metrics["test"].values(), *metrics.get("val", {}).values()]
             _require_numbers([value + 0 for value in values if value is not None])
-        return cls(folder, metrics)
+        return run
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -81,6 +82,11 @@ class Run:
     def figures(self) -> dict[str, Any] | None:
         """The stress test's histograms and temperature sweep, if there was one."""
         return self._record("stress", _FIGURES_FILE)
+
+    def values(self, part: str) -> dict[str, float | None]:
+        """The metrics of "val" or "test", or the stress test's "raw" or "transformed" ones."""
+        holder = self.metrics if part in ("val", "test") else self.metrics.get("stress") or {}
+        return holder.get(part, {})
 
     def require_blocks(self) -> "Blocks":
         if self.blocks is None:

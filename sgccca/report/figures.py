@@ -21,9 +21,9 @@ from sgccca.study.groups import (
     StressChanges,
     choose_metrics,
     gather,
-    group_runs,
     in_order,
     labels_of,
+    qualifications,
     stress_changes,
 )
 from sgccca.study.settings import seed_of
@@ -65,11 +65,10 @@ class _Drawn(NamedTuple):
     figure: Figure
 
 
-def write_figures(runs: Sequence[Run], folder: Path, metrics: Sequence[str]) -> dict[str, str]:
+def write_figures(groups: Sequence[Group], folder: Path, metrics: Sequence[str]) -> dict[str, str]:
     """Write NAME.pdf and NAME.png for each figure, and captions.md. Returns captions by NAME."""
     if folder.exists() and not folder.is_dir():
         raise InputError("is no folder", "name a folder to write the figures to", folder)
-    groups = group_runs(runs)
     keys = choose_metrics(groups, metrics, _DEFAULT + _OTHER_FAMILIES)
     captions: dict[str, str] = {}
     with style.context(["default", _STYLE]):
@@ -93,6 +92,8 @@ def _figures(groups: Sequence[Group], keys: Sequence[str]) -> Iterator[_Drawn]:
         for key in dict.fromkeys(key for group in groups for key in group.swept):
             if series := _series(groups, key):
                 yield _sweep(key, series, keys)
+    if groups[0].part == "val":  # the stress test is made on the test split
+        return
     with intact("one of the runs"):
         yield from map(_changes, stress_changes(groups))
     for group, label in labels_of(groups).items():
@@ -103,12 +104,15 @@ def _figures(groups: Sequence[Group], keys: Sequence[str]) -> Iterator[_Drawn]:
 
 def _made_from(groups: Sequence[Group]) -> str:
     facts = {
-        "Test split of": [group.setup for group in groups],
+        f"{'Validation' if groups[0].part == 'val' else 'Test'} split of": [
+            group.setup for group in groups
+        ],
         "protocol": [group.settings.get("protocol", "?") for group in groups],
         "features": [group.settings.get("features", "?") for group in groups],
         "seeds": sorted({seed for group in groups for seed in group.runs}, key=in_order),
     }
-    return "; ".join(f"{name} {', '.join(dict.fromkeys(v))}" for name, v in facts.items()) + "."
+    stated = "; ".join(f"{name} {', '.join(dict.fromkeys(v))}" for name, v in facts.items())
+    return " ".join([f"{stated}.", *qualifications(groups)])
 
 
 def _methods(groups: Sequence[Group], keys: Sequence[str]) -> _Drawn:

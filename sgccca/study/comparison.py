@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from sgccca.errors import InputError, require_choice
 from sgccca.metrics.names import LABELS
-from sgccca.study.groups import Group, gather, qualifications
-from sgccca.study.significance import Pair, deciding_metric, difference
+from sgccca.study.groups import Group, deciding_metric, gather, qualifications
+from sgccca.study.selection import best_on_validation
+from sgccca.study.significance import Pair, difference
 
 SIDES = ("first", "second")
 _ENOUGH_SEEDS = 3
@@ -78,19 +79,23 @@ class StudyComparison:
         yield from qualifications([group for pair in self.pairs for group in pair])
 
 
-def select(groups: Sequence[Group], wanted: Sequence[str], role: str) -> list[Group]:
-    """The groups that have all the `wanted` KEY=VALUE settings. They must be of one variant."""
+def one_variant(
+    groups: Sequence[Group], wanted: Sequence[str], role: str, select: str | None
+) -> list[Group]:
+    """The groups that have all the `wanted` KEY=VALUE settings, and are best by `select`."""
     for word in wanted:
         key, _, value = word.partition("=")
         found = sorted({group.settings.get(key, "null") for group in groups})
         if not (groups := [g for g in groups if _equal(g.settings.get(key, "null"), value)]):
             fix = f"give KEY=VALUE; its runs have {key}={', '.join(found)}"
             raise InputError(f"no run of the {role} study has {word}", fix)
+    groups = best_on_validation(groups, select) if select else groups
     variants = gather(groups, lambda group: (group.name, group.settings.get("protocol")))
     if len(variants) > 1 or len({group.test_set for group in groups}) < len(groups):
         names = dict.fromkeys(group.description for group in groups)
         cause = f"the {role} study holds {len(names)} variants ({'; '.join(names)})"
-        raise InputError(cause, f"choose one with --{role}-with KEY=VALUE, as in method=sgc")
+        fix = f"choose one with --{role}-with KEY=VALUE, as in method=sgc, or with --select ari"
+        raise InputError(cause, fix)
     return list(groups)
 
 

@@ -24,8 +24,17 @@ from sgccca.study.settings import (
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
+_ANSWER_METRICS = ("cluster_acc", "ari", "acc", "ap", "hota")  # the first that all have decides
 _COLUMNS = ("method", "setup", "features", "protocol")  # shown by themselves, and not as key=value
 _USUAL = {"data.calibration": "given", "pair_protocol": "val_to_test"}  # any other is always shown
+# These hold checksums, which a name shows as numbers from 1.
+_CHECKSUMS = {
+    "inputs": "data",
+    "checkpoint.data": "training data",
+    "checkpoint.starting_weights": "starting weights",
+    "method.shipped_checksum": "shipped weights",
+}
+_IN_WORDS = {"checkpoint.setup": "trained on", **_CHECKSUMS}
 
 
 class TestSet(NamedTuple):
@@ -40,6 +49,12 @@ class Summary(NamedTuple):
     seeds: int
 
 
+class Choice(NamedTuple):
+    settings: dict[str, str]
+    metric: str | None  # a variant without rivals needs none
+    among: int
+
+
 @dataclass(eq=False)
 class Group:
     """The runs of one method with one set of settings on one test set: one run for each seed."""
@@ -50,6 +65,8 @@ class Group:
     setup: str = ""  # its name, with whatever tells its test set from others of that name
     swept: dict[str, str | None] = field(default_factory=dict)  # what differs from like groups
     variant: dict[str, str] = field(default_factory=dict)  # what its name shows of that
+    choice: Choice | None = None  # if validation selected it
+    part: str = "test"  # whose metrics it gives: test, val, or the stress test's raw or transformed
 
     @property
     def name(self) -> str:
@@ -57,8 +74,9 @@ class Group:
 
     @property
     def description(self) -> str:
+        chosen = self.choice.settings if self.choice else {}
         stated = [key for key in ("features", "protocol") if key in self.settings]
-        return with_settings(self.name, {key: self.settings[key] for key in stated})
+        return with_settings(self.name, chosen | {key: self.settings[key] for key in stated})
 
     @property
     def first(self) -> Run:
@@ -69,8 +87,8 @@ class Group:
         return depends_on_seed(self.first)
 
     def values(self, key: str) -> dict[str, float]:
-        """A test metric by seed, where it is defined."""
-        found = {seed: run.metrics["test"].get(key) for seed, run in self.runs.items()}
+        """A metric by seed, where it is defined."""
+        found = {seed: run.values(self.part).get(key) for seed, run in self.runs.items()}
         return {seed: value for seed, value in found.items() if value is not None}
 
     def summary(self, key: str) -> Summary | None:
@@ -91,7 +109,7 @@ def summarise(values: Iterable[float]) -> Summary | None:
     return Summary(statistics.fmean(values), deviation, len(values))
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
+def group_runs(runs: Sequence[Run], part: str = "test") -> list[Group]:
     """In order of setup, method and swept value. A repeated seed counts once, with a warning."""
     settings = {run: settings_of(run) for run in runs}
     test_sets = _test_sets(runs)
@@ -106,7 +124,9 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
             for run in alike if len(items) == 1 else []:
                 settings[run][key] = items[0][1]
     parts = gather(runs, lambda run: (test_sets[run], frozenset(settings[run].items())))
-    groups = [Group(settings[p[0]], test_sets[p[0]], _by_seed(p)) for p in parts.values()]
+    groups = [
+        Group(settings[p[0]], test_sets[p[0]], _by_seed(p), part=part) for p in parts.values()
+    ]
     _name(groups)
     return sorted(groups, key=lambda g: [in_order(g.setup), *map(in_order, g.name.split(" "))])
 
@@ -115,7 +135,9 @@ def choose_metrics(
     groups: Sequence[Group], words: Sequence[str], default: Sequence[str]
 ) -> list[str]:
     """The metrics that `words` name: keys, families or "all". Those that no run has are dropped."""
-    stored = (key for group in groups for run in group.runs.values() for key in run.metrics["test"])
+    stored = (
+        key for group in groups for run in group.runs.values() for key in run.values(group.part)
+    )
     known = dict.fromkeys([*LABELS, *stored])
     sets: dict[str, Iterable[str]] = {"all": known, **FAMILIES}
     chosen: list[str] = []
@@ -129,6 +151,12 @@ def choose_metrics(
         if found := [key for key in candidates if any(group.values(key) for group in groups)]:
             return list(dict.fromkeys(found))
     return []
+
+
+def deciding_metric(groups: Sequence[Group]) -> str:
+    """Methods are judged by their answers, which are their clusters; trackers by their tracks."""
+    shared = (key for key in _ANSWER_METRICS if all(group.values(key) for group in groups))
+    return next(shared, _ANSWER_METRICS[0])
 
 
 def labels_of(groups: Sequence[Group], without: str = "") -> dict[Group, str]:
@@ -193,7 +221,13 @@ def gather(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, l
 
 
 def with_settings(name: str, settings: dict[str, str]) -> str:
-    return " ".join([name, *(f"{key}={value}" for key, value in settings.items())])
+    """
+    >>> with_settings("sgc", {"checkpoint.setup": "S1", "method.levels": "1"})
+    'sgc method.levels=1 (trained on S1)'
+    """
+    typed = [f"{key}={value}" for key, value in settings.items() if key not in _IN_WORDS]
+    said = [f"{words} {settings[key]}" for key, words in _IN_WORDS.items() if key in settings]
+    return " ".join([name, *typed, *[f"({', '.join(said)})"] * bool(said)])
 
 
 def in_order(text: str) -> list[tuple[str, float]]:
@@ -254,7 +288,9 @@ def _name(groups: Sequence[Group]) -> None:
                 if key in _USUAL:
                     shown = value != _USUAL[key]
                 elif key == "weights":  # the method's plainest weights need no remark
-                    shown = varies and value != ("built-in" if "built-in" in values else "trained")
+                    plainest = "built-in" if "built-in" in values else "trained"
+                    implied = "loaded" if "checkpoint.setup" in group.settings else plainest
+                    shown = varies and value not in (plainest, implied)
                 else:
                     shown = varies or key == "checkpoint.setup"
                 if shown and value is not None:
@@ -265,6 +301,11 @@ def _name(groups: Sequence[Group]) -> None:
     for twins in (twins for twins in shown_as.values() if len(twins) > 1):
         for group in twins:
             group.variant["inputs"] = group.swept["inputs"] = group.settings.get("inputs", "?")
+    for key in _CHECKSUMS:
+        numbers: dict[str, str] = {}
+        for group in (group for group in groups if key in group.variant):
+            number = numbers.setdefault(group.variant[key], str(len(numbers) + 1))
+            group.variant[key] = group.swept[key] = number
 
 
 def _peers(groups: Sequence[Group], key: str) -> Iterable[list[Group]]:
@@ -272,10 +313,12 @@ def _peers(groups: Sequence[Group], key: str) -> Iterable[list[Group]]:
     shared: tuple[str, ...] = ()
     if under(key, *DATA):
         shared = ("setup",)
-    elif under(key, "encoder"):
+    elif under(key, "encoder", "tracker_encoder"):
         shared = ("method", "features")
     elif under(key, "method", "weights"):
         shared = ("method",)
+    elif under(key, "checkpoint.data", "checkpoint.split"):  # stored where the run's own differ
+        shared = ("method", "weights", "checkpoint", "checkpoint.setup", "setup")
     elif key.startswith("checkpoint.") and key != "checkpoint.setup":
         shared = ("method", "weights", "checkpoint", "checkpoint.setup")
     elif under(key, "checkpoint", *TRAINING) and key != "trainer.precision":

@@ -7,8 +7,8 @@ from itertools import combinations
 
 from sgccca.metrics.bootstrap import NOT_TESTED
 from sgccca.metrics.names import HEADLINES, LOWER_IS_BETTER
-from sgccca.study.groups import Group, gather
-from sgccca.study.significance import deciding_metric, difference
+from sgccca.study.groups import Group, deciding_metric, gather
+from sgccca.study.significance import difference
 
 _COLUMNS = {
     "answer": ("cluster_acc", "ari", "v_measure", "group_f1", "scene_accuracy"),

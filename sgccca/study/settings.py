@@ -25,15 +25,18 @@ _IGNORED = (
     "trainer.profiler",
     "trainer.strategy",
     "callbacks.answers",
+    "callbacks.curves",
     "callbacks.intervals",
     "callbacks.metrics",
     "callbacks.scores",
     "callbacks.stress.ablations",
     "callbacks.stress.protocol",
     "callbacks.stress.sweep_pairs",
+    "callbacks.wandb",
 )
 MEASUREMENTS = ("metrics", "callbacks.stress")  # each may be switched off
 _PEAK_RATE = "checkpoint.training.scheduler.max_lr"  # it repeats the rate
+_WITHOUT_ENCODER = ("boxes", "position", "epipolar", "pictures")
 DATA = ("setup", "data.rig")
 TRAINING = ("training", "trainer")
 
@@ -52,12 +55,17 @@ def settings_of(run: Run) -> dict[str, str]:
         settings = _own_settings(run)
         trained_on = run.metrics["run"].get("trained_on") or {}
         if "checkpoint" in run.metrics:
-            settings |= _flatten(run.metrics["checkpoint"], "checkpoint.")
+            made_with = dict(run.metrics["checkpoint"])
+            checksums = {k: made_with.pop(k) for k in sorted(made_with) if k.startswith("checksum")}
+            made_with["starting_weights"] = checksums.pop("checksum of starting weights", None)
+            made_with["data"] = "-".join(map(str, checksums.values())) or None
+            settings |= _flatten(made_with, "checkpoint.")
             if settings.get(_PEAK_RATE) == settings.get("checkpoint.training.optimizer.lr"):
                 settings.pop(_PEAK_RATE, None)
             settings["checkpoint"] = Path(settings.get("checkpoint", "")).name
-        if trained_on.get("setup", settings["setup"]) != settings["setup"]:
-            settings["checkpoint.setup"] = str(trained_on["setup"])
+        other_rig = "rig" in trained_on and "checkpoint.data" in settings
+        if other_rig or trained_on.get("setup", settings["setup"]) != settings["setup"]:
+            settings["checkpoint.setup"] = str(trained_on.get("rig", trained_on["setup"]))
         return settings
 
 
@@ -93,6 +101,8 @@ def _own_settings(run: Run) -> dict[str, str]:
         )
         if repeats or (under(key, *TRAINING) and not fitted and key != "trainer.precision"):
             del settings[key]
+    if about.get("features") in _WITHOUT_ENCODER:  # then only the tracker has read the features
+        settings = {f"tracker_{k}" if under(k, "encoder") else k: v for k, v in settings.items()}
     from_checkpoint = "trained_on" in about
     kinds = ("trained", "fine-tuned") if fitted else ("built-in", "loaded")
     stated = {key: about.get(key) for key in ("method", "setup", "protocol", "features")} | {

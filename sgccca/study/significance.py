@@ -18,7 +18,6 @@ from sgccca.metrics.names import LOWER_IS_BETTER
 from sgccca.study.groups import Group, gather
 
 TOO_FEW_SEEDS = "too few seeds"
-_ANSWER_METRICS = ("cluster_acc", "ari", "acc", "ap", "hota")  # the first that all have decides
 
 Pair = tuple[Group, Group]
 _Term = tuple[float, int]  # a variance, and its degrees of freedom
@@ -26,12 +25,6 @@ _Term = tuple[float, int]  # a variance, and its degrees of freedom
 
 class _Untestable(Exception):
     """Says why the frames' variance is unknown."""
-
-
-def deciding_metric(groups: Sequence[Group]) -> str:
-    """Methods are judged by their answers, which are their clusters; trackers by their tracks."""
-    shared = (key for key in _ANSWER_METRICS if all(group.values(key) for group in groups))
-    return next(shared, _ANSWER_METRICS[0])
 
 
 def difference(pairs: Sequence[Pair], key: str) -> dict[str, Any]:

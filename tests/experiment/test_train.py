@@ -90,14 +90,38 @@ def test_a_model_trained_on_dgl_runs_without_it(train):
     assert metrics_of(again)["test"] == pytest.approx(metrics_of(trained)["test"], abs=1e-4)
 
 
-def test_a_sweep_ends_with_one_table(train):
-    folder, out = train("-m", "seed=0,1", "method.levels=1,3", "trainer.max_epochs=1")
-    aris = (
-        pd.Series([metrics_of(job)["test"]["ari"] for job in sorted(folder.glob("[13]-*"))]) * 100
-    )
-    (row,) = (line for line in out.splitlines() if "sgc method.levels=3" in line)
-    assert f"{aris.mean():.1f} ± {aris.std():.1f}" in row
-    assert row in (folder / "summary.md").read_text()
+def test_a_sweep_shows_validation_and_the_test_of_its_choice_alone(train):
+    folder, out = train("-m", "seed=0,1", "method.threshold=0.2,0.99", "trainer.max_epochs=1")
+    jobs = [metrics_of(job) for job in sorted(folder.glob("[0-3]-*"))]
+    loser, winner = sorted([jobs[::2], jobs[1::2]], key=lambda two: mean(two, "val", "v_measure"))
+    validation, test = (folder / "summary.md").read_text().split("## Test")
+    assert validation in out
+    for variant in (loser, winner):
+        assert f"{100 * mean(variant, 'val', 'ari'):.1f} ± " in validation
+    assert f"{100 * mean(winner, 'test', 'ari'):.1f} ± " in test
+    assert test.count("method.threshold=") == 1
+    assert not any(f"{job['test']['ap']:.4f}" in out for job in jobs)
+
+
+def mean(jobs, split, key):
+    return sum(job[split][key] for job in jobs) / len(jobs)
+
+
+@pytest.mark.parametrize(
+    ("words", "best"),
+    [([], max), (["training.monitor=ranking/val_fpr95", "training.mode=min"], min)],
+)
+@pytest.mark.filterwarnings("ignore")  # Optuna's, of its own deprecations
+def test_optuna_optimises_validation_in_the_monitors_direction(train, words, best):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=0"]
+    rate = "training.optimizer.lr=tag(log,interval(0.0001,0.1))"
+    folder, out = train("-m", *search, rate, "trainer.max_epochs=1", *words)
+    key = "fpr95" if words else "v_measure"
+    values = [metrics_of(job)["val"][key] for job in folder.glob("[0-9]-*")]
+    found = OmegaConf.load(folder / "optimization_results.yaml")
+    assert (len(set(values)), found.best_value) == (3, pytest.approx(best(values)))
+    assert f"lr={found.best_params['training.optimizer.lr']} " in out.split("## Test")[1]
 
 
 def test_a_users_own_labelled_rig(sgccca, tmp_path):
@@ -227,7 +251,7 @@ def test_a_sweeps_table_has_its_own_finished_jobs_and_no_others(train, sgccca):
     summary = (folder / "summary.md").read_text()
     assert summary.startswith("Not every job finished")
     rows = [line.split("|") for line in summary.splitlines() if line.startswith("| sim")]
-    assert [row[2].strip() for row in rows] == ["distance"]
+    assert [row[2].strip() for row in rows] == ["distance"] * 2  # validation, then test
 
 
 def test_runs_with_other_shipped_weights_are_not_averaged(sgccca, tmp_path, monkeypatch):
@@ -235,4 +259,4 @@ def test_runs_with_other_shipped_weights_are_not_averaged(sgccca, tmp_path, monk
     for seed, weights in enumerate([raylink.WEIGHTS, older]):
         monkeypatch.setattr(raylink, "WEIGHTS", weights)
         sgccca("evaluate", *SMALL, "method=raylink", f"output_dir={tmp_path / str(seed)}")
-    assert sgccca("table", tmp_path)[1].count("raylink method.shipped_checksum=") == 2
+    assert sgccca("table", tmp_path)[1].count("raylink (shipped weights ") == 2

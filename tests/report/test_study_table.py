@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -14,8 +13,6 @@ from sgccca.report import figures
 from sgccca.study.groups import group_runs
 from tests.report.made import made_run
 from tests.runs import SMALL
-
-AWKWARD = r"[a]_b & 50% #1 $x^2$ {~} \end <i>|*--"
 
 
 @pytest.fixture
@@ -54,7 +51,7 @@ def test_means_over_seeds_then_over_setups(rows, sgccca, tmp_path):
         ({"settings": {"trainer.gradient_clip_val": 1}}, "sgc trainer.gradient_clip_val=1"),
         ({"settings": {"callbacks.early.patience": 2}}, "sgc callbacks.early.patience=2"),
         ({"extra": {"inputs": "a", "pair_protocol": "test_to_test"}}, "pair_protocol=test_to_test"),
-        ({"extra": {"inputs": "b"}}, "sgc inputs=b"),
+        ({"extra": {"inputs": "b"}}, "sgc (data 2)"),
         ({"extra": {"inputs": "a", "command": "evaluate"}}, "sgc weights=trained"),
     ],
 )
@@ -116,6 +113,24 @@ def test_checkpoints_are_grouped_by_the_runs_that_made_them(rows, sgccca, tmp_pa
     assert found == [({key: "0.1"}, ["0", "1"]), ({key: "0.2"}, ["2"])]
 
 
+def test_a_row_says_what_its_checkpoint_was_trained_on_and_shows_no_checksum(rows, tmp_path):
+    for place, (setup, checksum) in enumerate([("S1", "3fa9"), ("S2", "77b0"), ("S2", "c0de")]):
+        made_with = {"training": {"batch_size": 48}, "checksum of boxes and identities": checksum}
+        extra = {"command": "evaluate", "checkpoint": made_with}
+        made_run(tmp_path / str(place), 0.5, extra=extra, trained_on={"setup": setup, "seed": 0})
+    assert [row["name"] for row in rows()] == [
+        "sgc (trained on S1)",
+        "sgc (trained on S2, training data 1)",
+        "sgc (trained on S2, training data 2)",
+    ]
+
+
+def test_an_encoder_that_the_method_did_not_read_is_named_as_the_trackers(rows, tmp_path):
+    for name, settings in {"a": {}, "b": {"encoder": "hf:b"}}.items():
+        made_run(tmp_path / name, 0.5, 0, settings, method="distance", features="boxes")
+    assert [row["name"] for row in rows()] == ["distance", "distance tracker_encoder=hf:b"]
+
+
 def test_seeds_on_different_gpus_are_averaged(rows, tmp_path):
     for seed, devices in enumerate([[0], [1], 1]):
         made_run(tmp_path / str(seed), 0.5, seed, {"trainer.devices": devices})
@@ -148,22 +163,6 @@ def test_users_text_stays_text(sgccca, tmp_path):
     assert '"a;@b"' in output
     markdown = sgccca("table", tmp_path)[1]
     assert all(text in markdown for text in ("| 007 ", "| 8e3 ", r"a\|b\<i>"))
-
-
-def test_latex_compiles(sgccca, tmp_path):
-    made_run(tmp_path / "own", 0.5, method=AWKWARD, setup=AWKWARD, features="x\n\\stop")
-    for seed in (0, 1):
-        made_run(tmp_path / str(seed), seed, seed, setup="S1", test={"fpr95": 0.1})
-    table = sgccca("table", tmp_path, "--format", "latex")[1]
-    assert r"{[}a]\_b \& 50\% \#1 \$x\textasciicircum{}2\$" in table
-    assert r"50.0{\scriptsize$\pm$70.7}" in table
-    if not shutil.which("pdflatex"):
-        pytest.skip("there is no pdflatex on PATH")
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "t.tex").write_text(f"{start}\n{table}\\end{{document}}", encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize(

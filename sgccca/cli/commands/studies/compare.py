@@ -8,6 +8,7 @@ verdict over all their setups as well as one for each.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from sgccca.cli.commands.studies.table import SELECT_HELP
 from sgccca.cli.output import Outcome
 from sgccca.errors import InputError
 from sgccca.report.text import change_columns, metric_table
@@ -25,13 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="KEY=VALUE",
             help=f"take only those runs of {role.upper()}, as in method=sgc; may be repeated",
         )
+    add("--select", metavar="KEY", help=SELECT_HELP)
     add("--metric", help="the metric of the verdict on studies; default cluster_acc")
 
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import is_run
 
-    as_studies = arguments.first_with or arguments.second_with or arguments.metric
+    as_studies = (
+        arguments.first_with or arguments.second_with or arguments.metric or arguments.select
+    )
     if is_run(arguments.first) and is_run(arguments.second) and not as_studies:
         return _compare_runs(arguments)
     return _compare_studies(arguments)
@@ -66,13 +70,13 @@ def _compare_runs(arguments: Namespace) -> Outcome:
 def _compare_studies(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import find_runs
     from sgccca.report.comparison import comparison_text
-    from sgccca.study.comparison import StudyComparison, select
+    from sgccca.study.comparison import StudyComparison, one_variant
     from sgccca.study.groups import group_runs
 
     studies, lines = [], []
     for role in ("first", "second"):
         path, wanted = getattr(arguments, role), getattr(arguments, f"{role}_with")
-        studies.append(select(group_runs(find_runs([path])), wanted, role))
+        studies.append(one_variant(group_runs(find_runs([path])), wanted, role, arguments.select))
         names = dict.fromkeys(group.description for group in studies[-1])
         lines.append(f"{role}: {'; '.join(names)} ({path})")
     comparison = StudyComparison.of(studies[0], studies[1], arguments.metric)

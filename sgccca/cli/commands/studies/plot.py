@@ -21,13 +21,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="KEY",
         help="for sweeps and methods: metrics such as ari, families such as clustering, or all",
     )
+    add("--split", choices=("test", "val"), default="test", help="whose figures; default test")
 
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import find_runs
     from sgccca.report.figures import write_figures
+    from sgccca.study.groups import group_runs
 
-    captions = write_figures(find_runs(arguments.runs), arguments.output, arguments.metrics)
+    groups = group_runs(find_runs(arguments.runs), arguments.split)
+    captions = write_figures(groups, arguments.output, arguments.metrics)
     heading = f"Wrote these as PDF and PNG to {arguments.output}, with captions.md:"
     result = {"output": str(arguments.output), "figures": captions}
     return Outcome(result, "\n  ".join([heading, *captions]))
