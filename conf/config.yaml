@@ -7,7 +7,6 @@ defaults:
   - metrics: default
   - callbacks: default
   - method: sgc
-  - optional sweeper: ${hydra/sweeper}
   - override hydra/job_logging: none
 
 seed: 0

@@ -1,6 +1,6 @@
 """Lightning adapter for data: splits, and the loaders of one method's graphs."""
 
-from .scenes import SceneDataModule
+from .scenes import SceneDataModule, examples_of
 from .splits import (
     Splits,
     by_name,
@@ -14,6 +14,7 @@ __all__ = [
     "SceneDataModule",
     "Splits",
     "by_name",
+    "examples_of",
     "in_time_order",
     "leave_one_out",
     "simulated_rigs",

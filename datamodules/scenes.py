@@ -38,27 +38,18 @@ class SceneDataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
         if stage == "fit" and self._examples is None:
-            self._examples = self._build_examples(device)
+            self._examples = examples_of(self.splits.train, self.method, device)
+            if self._examples is None:
+                raise InputError(
+                    f"the training frames give method {self.method.name} nothing to learn from",
+                    "give frames in which two cameras see people at once",
+                    self.splits.train[0].name,
+                )
         if stage in ("fit", "validate") and self._val is None:
             self._val = _Graphs(self._validation, self.method, device)
         if stage == "test" and self._test is None:
             same = self._val if self._validation == self.splits.test else None
             self._test = same or _Graphs(self.splits.test, self.method, device)
-
-    def _build_examples(self, device: torch.device) -> Examples:
-        if "identity" in self.method.needs:
-            training = _labelled_frames(self.splits.train)
-        else:
-            training = [_without_labels(recording) for recording in self.splits.train]
-        with torch.no_grad():
-            examples = self.method.examples(training) if training else None
-        if examples is None or len(examples) == 0:
-            raise InputError(
-                f"the training frames give method {self.method.name} nothing to learn from",
-                "give frames in which two cameras see people at once",
-                self.splits.train[0].name,
-            )
-        return examples.to(device) if isinstance(examples, Packed) else examples
 
     def train_dataloader(self) -> DataLoader:
         assert self._examples is not None
@@ -89,6 +80,20 @@ class SceneDataModule(LightningDataModule):
 
     def test_dataloader(self) -> "_Graphs | None":
         return self._test
+
+
+def examples_of(
+    recordings: Sequence[Recording], method: Method, device: torch.device
+) -> Examples | None:
+    """What the method's loss is computed on; None if the recordings give it nothing."""
+    if "identity" in method.needs:
+        usable = _labelled_frames(recordings)
+    else:
+        usable = [_without_labels(recording) for recording in recordings]
+    with torch.no_grad():
+        if not usable or not len(examples := method.examples(usable)):
+            return None
+    return examples.to(device) if isinstance(examples, Packed) else examples
 
 
 def _labelled_frames(recordings: Sequence[Recording]) -> list[Recording]:

@@ -97,13 +97,13 @@ class AssociationModule(LightningModule):
         entropy = [self.seed, self.current_epoch, self.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
-    def training_step(self, examples: Any, index: int) -> Tensor:
+    def training_step(self, examples: Any, index: int) -> dict[str, Tensor]:
         terms = self.method.loss(examples)
         if not isinstance(terms, Mapping):
             cause = f"{type(self.method).__name__}.loss gives a {type(terms).__name__}"
             raise InputError(cause, 'return a dictionary, such as {"pairs": loss}')
         self._losses.append({name: term.detach() for name, term in terms.items()})
-        return torch.stack(list(terms.values())).sum()
+        return self._losses[-1] | {"loss": torch.stack(list(terms.values())).sum()}
 
     def on_train_epoch_end(self) -> None:
         # Once an epoch: logging every step would cost a small model a tenth of its time.

@@ -33,6 +33,7 @@ def repository():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SGCCCA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "cache"))  # where it stages tables
 
 
 @pytest.fixture

@@ -32,3 +32,13 @@ answers: # for the failure cases of sgccca report
 scores:
   _target_: sgccca.lightning_modules.callbacks.SaveScores
   enabled: ${save_scores}
+
+curves: # docs/dashboards.md explains these two
+  _target_: sgccca.lightning_modules.callbacks.TrainingCurves
+  points: 500 # steps of a run whose losses are logged
+  validation_batches: 4 # for the validation loss
+
+wandb:
+  _target_: sgccca.lightning_modules.callbacks.WandbRecords
+  checkpoint: true # best.ckpt as an artifact
+  worst_scenes: 20

@@ -135,10 +135,9 @@ def _describe_test(module: AssociationModule) -> None:
     if (scores := module.scores("test")) is None:  # as in all processes but the first
         return
     module.report["test_fingerprint"] = scores.truth.fingerprint
-    for split, steps in module.final.items():
-        scored, frames = sum(s.batch.num_scenes for s in steps), module.report["run"]["frames"]
-        if scored < frames[split]:
-            warn(f"trainer.* limits the {split} split to {scored:,} of {frames[split]:,} frames")
+    scored = sum(batch.num_scenes for batch, _ in module.answers)
+    if scored < (frames := module.report["run"]["frames"]["test"]):
+        warn(f"trainer.* limits the test split to {scored:,} of {frames:,} frames")
 
 
 def _fit(

@@ -21,6 +21,7 @@ _SWITCHES = (
     "callbacks.stress.dustbin",
     "callbacks.stress.grid",
     "callbacks.stress.ablations",
+    "callbacks.wandb.checkpoint",
     "setup.recordings.wildtrack_detections.clip",
     "setup.recordings.wildtrack_detections.ignore_outside",
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, read_write
 
 from sgccca.errors import InputError
 from sgccca.experiment.folder import is_first_process
@@ -23,9 +23,20 @@ class StudySummary(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         _unfinished.append(config)
+        _follow_the_monitor(config)
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         _summarise(_unfinished.pop())
+
+
+def _follow_the_monitor(config: DictConfig) -> None:
+    """Optuna's sweeper would by itself minimise the objective, and so find the worst settings."""
+    typed = any(
+        word.startswith("hydra.sweeper.direction=") for word in config.hydra.overrides.hydra
+    )
+    if "direction" in config.hydra.sweeper and not typed:
+        with read_write(sweeper := config.hydra.sweeper):
+            sweeper.direction = "minimize" if config.training.mode == "min" else "maximize"
 
 
 @contextmanager

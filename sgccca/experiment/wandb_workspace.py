@@ -9,6 +9,11 @@ from sgccca.metrics.names import FAMILIES, FAMILY_OF, HEADLINES, LABELS, PAPER_C
 
 _LINES = "wandb/lineseries/v0", {name: name for name in ("step", "lineKey", "lineVal")}
 _BARS = "wandb/bar/v0", {name: name for name in ("label", "value")}
+_CURVES = {
+    "Loss": ("step/loss", "val/loss"),
+    "Learning rate": ("step/lr",),
+    "Throughput": ("speed/examples_per_second",),
+}
 # `variant` is a checksum of the data and of all settings. Release 0.1 did not log it.
 _GROUPS = (
     *(f"run.{key}" for key in ("setup", "method", "protocol", "features", "calibration")),
@@ -41,6 +46,11 @@ def workspace(entity: str, project: str, name: str) -> workspaces.Workspace:
             panels.WeavePanelSummaryTable(table_name="stress/table"),
         ],
         **{family.title(): [_bars(key) for key in keys] for family, keys in FAMILIES.items()},
+        "Training": [
+            panels.LinePlot(title=title, x="trainer/global_step", y=list(names))
+            for title, names in _CURVES.items()
+        ],
+        "The worst test scenes": [panels.WeavePanelSummaryTable(table_name="worst_scenes")],
         "Validation during training": [
             panels.LinePlot(title=LABELS[key], x="epoch", y=[_logged(key, "val")])
             for key in headlines

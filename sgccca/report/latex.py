@@ -89,7 +89,7 @@ class LatexTable:
         yield _line([*[""] * side, *(rf"\multicolumn{{{span}}}{{c}}{{{t}}}" for t in titles)])
         starts = range(side + 1, side + 1 + span * len(setups), span)
         yield " ".join(rf"\cmidrule(lr){{{start}-{start + span - 1}}}" for start in starts)
-        labels = [_escaped(heading(key)) for key in keys] * len(setups)
+        labels = [_stacked(_escaped(heading(key))) for key in keys] * len(setups)
         yield _line(["Method", *map(str.capitalize, self.about), *labels])
         for block in self.blocks:
             yield r"\midrule"
@@ -161,6 +161,14 @@ def _first(line: _Line) -> Row:
 
 def _chunks(items: list[str], most: int) -> list[list[str]]:
     return [items[start : start + most] for start in range(0, len(items), most)]
+
+
+def _stacked(label: str) -> str:
+    """A heading that is wider than its figures takes two lines."""
+    first, _, rest = label.partition(" of " if " of " in label else " ")
+    if len(label) < 14 or rest.startswith("$"):
+        return label
+    return rf"\shortstack{{{first}\\{label[len(first) + 1 :]}}}"
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ def test_a_later_run_replaces_all_results_or_none(sgccca, tmp_path, monkeypatch)
     assert contents(tmp_path) == first
 
     sgccca("evaluate", *words, "method=iterated_hungarian", "callbacks.intervals=null")
-    left = {name: content for name, content in contents(tmp_path).items() if name != "run.lock"}
+    left = {name: content for name, content in contents(tmp_path).items() if "lock" not in name}
     assert sorted(left) == ["config.yaml", "metrics.json", "test_answers.parquet"]
     assert b"IteratedHungarian" in left["config.yaml"]
 

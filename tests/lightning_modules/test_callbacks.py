@@ -4,7 +4,10 @@ import json
 import struct
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+import torch
+from sklearn.metrics import adjusted_rand_score
 from wandb.proto.wandb_internal_pb2 import Record
 
 from sgccca.cli import main
@@ -12,6 +15,7 @@ from sgccca.datamodules import leave_one_out
 from sgccca.lightning_modules import AssociationModule
 from sgccca.metrics.names import FAMILIES, FAMILY_OF, PAPER_COLUMNS
 from sgccca.simulate import simulate
+from tests import runs
 
 SMALL = [
     "method=distance",
@@ -36,9 +40,14 @@ def run(tmp_path_factory):
 
 
 def offline_history(folder):
+    items = (item for record in offline_records(folder) for item in record.history.item)
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def offline_records(folder):
     """Everything logged, from the run's file: LevelDB log records in blocks of 32 KiB."""
     content = next(folder.glob("wandb/offline-run-*/*.wandb")).read_bytes()
-    place, record, logged = 7, b"", {}
+    place, record = 7, b""
     while place + 7 <= len(content):
         if 0 < (left := -place % 32768) < 7:
             place += left
@@ -46,10 +55,8 @@ def offline_history(folder):
         _, size, kind = struct.unpack_from("<IHB", content, place)
         record, place = record + content[place + 7 : place + 7 + size], place + 7 + size
         if kind in (1, 4):  # a whole record, or its last part
-            for item in Record.FromString(record).history.item:
-                logged[item.key or ".".join(item.nested_key)] = json.loads(item.value_json)
+            yield Record.FromString(record)
             record = b""
-    return logged
 
 
 def test_every_family_is_reported_with_the_validation_threshold(run):
@@ -97,6 +104,57 @@ def test_the_offline_wandb_run_holds_the_metrics_and_the_figures(run):
     assert len(rows("sweep_table")) == 15 * len(PAPER_COLUMNS)
     for stage in ("raw", "transformed"):
         assert sum(row[2] for row in rows(f"scores_{stage}_table")) == pytest.approx(2)
+
+
+def test_wandb_lists_the_worst_scenes_by_their_numbers_alone(run):
+    folder = run[0]
+    path = offline_history(folder)["worst_scenes.path"]
+    table = json.loads(next(folder.glob(f"wandb/offline-run-*/files/{path}")).read_text())
+    worst = pd.DataFrame(table["data"], columns=table["columns"])
+    scenes = pd.read_parquet(folder / "test_answers.parquet").groupby(["recording", "frame"])
+    expected = []
+    for (_, frame), boxes in scenes:
+        people = boxes["id"].where(boxes["id"] >= 0, -1 - boxes.index)  # a false box stands alone
+        expected.append(
+            (round(adjusted_rand_score(people, boxes["cluster"]), 5), frame, len(boxes))
+        )
+    found = zip(worst["ari"].round(5), worst["frame"], worst["boxes"], strict=True)
+    assert (sorted(found), worst["ari"].is_monotonic_increasing) == (sorted(expected), True)
+
+
+def test_a_training_logs_its_curves_and_checkpoint_and_is_not_changed_by_that(sgccca, tmp_path):
+    words = ["train", *runs.SMALL, "training.batch_size=20"]
+    sgccca(*words, "logger.mode=offline", f"output_dir={tmp_path / 'with'}")
+    sgccca(*words, "callbacks.curves=null", f"output_dir={tmp_path / 'without'}")
+    assert (
+        runs.metrics_of(tmp_path / "with")["test"] == runs.metrics_of(tmp_path / "without")["test"]
+    )
+    names = {"step/loss", "step/connectivity", "step/lr", "val/loss", "speed/examples_per_second"}
+    assert names <= offline_history(tmp_path / "with").keys()
+    artifacts = [
+        r.artifact for r in offline_records(tmp_path / "with") if r.artifact.type == "model"
+    ]
+    assert [entry.path for one in artifacts for entry in one.manifest.contents] == ["best.ckpt"]
+
+    log = pd.read_csv(tmp_path / "with/logs/version_0/metrics.csv")
+    steps = log.dropna(subset="step/loss")
+    assert steps["step"].tolist() == list(range(len(steps)))
+    by_epoch = steps["step/connectivity"].to_numpy().reshape(3, -1).mean(1)
+    assert by_epoch == pytest.approx(log["train/connectivity"].dropna().to_numpy(), rel=1e-5)
+    optimizer = torch.optim.Adam([torch.zeros(1)])
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.07, len(steps))
+    for rate in steps["step/lr"]:
+        assert rate == pytest.approx(schedule.get_last_lr()[0], rel=1e-5)
+        optimizer.step()
+        schedule.step()
+
+
+def test_the_validation_loss_can_select_the_epoch(sgccca, tmp_path):
+    words = ["training.monitor=val/loss", "training.mode=min", f"output_dir={tmp_path}"]
+    assert sgccca("train", *runs.SMALL, *words)[0] == 0
+    losses = pd.read_csv(tmp_path / "logs/version_0/metrics.csv")["val/loss"].dropna()[:3]
+    assert losses.nunique() == 3
+    assert runs.metrics_of(tmp_path)["objective"]["value"] == pytest.approx(losses.min())
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")

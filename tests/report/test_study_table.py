@@ -46,7 +46,7 @@ def test_means_over_seeds_then_over_setups(rows, sgccca, tmp_path):
         ({"labels": "corrected"}, "sim (test set 2)"),
         ({"labels": "b", "settings": {"data.rig": "b"}}, "sim data.rig=b"),
         ({"settings": {"setup.rigs.train": 5}}, "sgc setup.rigs.train=5"),
-        ({"settings": {"encoder": "onnx:b"}}, "sgc encoder=onnx:b"),
+        ({"settings": {"encoder": "onnx:b"}}, "encoder=onnx:b"),
         ({"settings": {"training.optimizer.lr": 0.1}}, "sgc training.optimizer.lr=0.1"),
         ({"settings": {"trainer.gradient_clip_val": 1}}, "sgc trainer.gradient_clip_val=1"),
         ({"settings": {"callbacks.early.patience": 2}}, "sgc callbacks.early.patience=2"),

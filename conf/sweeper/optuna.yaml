@@ -1,3 +1,0 @@
-# @package hydra.sweeper
-# Read with hydra/sweeper=optuna, which by itself would minimise the objective.
-direction: ${training.mode}imize
