@@ -245,7 +245,7 @@ class Workflow:
         if encoder:
             boxes = [file for file in (config.table, *config.box_files.values()) if file]
             settings = encoder.digest(), rig.key_of("detect")
-            key = step_key(settings, [*boxes, *config.videos.values()])
+            key = step_key(settings, [*boxes, *filter(Path.is_file, config.footage_files)])
             self._step("embed", key, [features], embed)
         elif not rig.key_of("embed"):
             return  # any features are the user's own
@@ -373,7 +373,7 @@ def _lacks_calibration(rig: RigConfig) -> bool:
 
 def _files_without_footage(rig: RigConfig) -> list[Path]:
     """A folder of YOLO labels stands for the files that are read from it."""
-    footage = {*rig.videos.values(), *rig.images.values()}
+    footage = set(rig.footage_files)
     label_folders = set(filter(Path.is_dir, rig.box_files.values()))
     files: list[Path] = []
     for path in rig.inputs:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgccca.core.batch import Association, Batch
+from sgccca.core.pace import rate_of_motion, warn_of_estimated_rate
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between, warn
@@ -19,7 +20,6 @@ from sgccca.metrics.tracking import (
 from sgccca.ops.graphs import is_labelled
 from sgccca.report.run_answers import by_recording
 from sgccca.tracking.people import track_recording
-from sgccca.tracking.timeline import rate_of_motion, warn_of_estimated_rate
 
 _GIVE_RATE = "give the recording's fps"
 

@@ -76,8 +76,12 @@ def calibrated(
         config = replace(config, area=None)
     failed = []
     if refine or not all(_calibrated(config)):
-        if Detections(config).clock:  # a rig matched by a column of times holds no frame offsets
+        clock = Detections(config).clock
+        if not clock.counts_frames:  # such a rig holds no frame offsets
             options["max_offset"] = 0
+        if clock.config.starts or clock.config.camera_fps:  # the offsets are counted from these
+            timing = {k: getattr(clock.config, k) for k in ("fps", "camera_fps", "starts")}
+            config = replace(config, **timing)
         recording = read_rig(config, embeddings=False)
         found = calibrate(recording, refine=refine, **options)
         if config.metric and any(_calibrated(config)):  # which the new rig would no longer know

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype
 from torch import Tensor
 
+from sgccca.core.clock import picture_numbers
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
 
@@ -31,6 +32,10 @@ OPTIONAL_FIELDS: dict[str, type] = {
 }
 
 
+# A video, a folder of images, a recorder's consecutive videos, or each picture's file.
+Source = Path | str | tuple[Path, ...] | Mapping[int, Path]
+
+
 def only_labelled(identity: Tensor, labelled: Tensor) -> Tensor:
     """[N] the identities, with a number of its own below -1 for each box that is not `labelled`."""
     return identity.where(labelled, FALSE_DETECTION - (~labelled).cumsum(0))
@@ -40,13 +45,15 @@ def only_labelled(identity: Tensor, labelled: Tensor) -> Tensor:
 class Footage:
     """Where one camera's pictures are. The recording's frame n is picture `first + rate × n`."""
 
-    source: Path | str | Mapping[int, Path]  # a video or a folder of images; or each picture's file
+    source: Source
     first: int = 0
     rate: float = 1.0  # below 1 for a camera that is slower than the rig
+    # [2, K] rising frames and their pictures, where time stamps and no steady rate relate the two
+    known: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def numbers(self, frames: ArrayLike) -> np.ndarray:
         """The picture that is nearest in time to each frame."""
-        return self.first + np.rint(np.asarray(frames) * self.rate).astype(np.int64)
+        return picture_numbers(frames, self.first, self.rate, self.known)
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,8 @@ def detect_rig(
             for camera, numbers in wanted.items():
                 for boxes in job.parts(camera, numbers, counts[camera.name], progress):
                     rows = _rows(boxes, camera, options.min_score)
+                    if sources.timed:
+                        rows["time"] = sources.own_seconds(camera, rows["frame"])
                     counts[camera.name].boxes += len(rows["frame"])
                     write(rows)
         write_rig_config(replace(sources.config, table=table), folder)

@@ -1,44 +1,53 @@
 """From what the user names, one rig or some videos, to cameras whose pictures can be read."""
 
+import math
 import mimetypes
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from sgccca.core.clock import Clock
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig, read_rig_config
 from sgccca.io.own_rig.config import MOST_CAMERAS, is_rig
-from sgccca.utils.files import image_files
-from sgccca.video.decoder import STEADY_COPY, DamagedPictureError, VideoReader, frame_rate
+from sgccca.io.own_rig.footage import even_frames, rates, read_stamps
+from sgccca.io.settings import Videos
+from sgccca.utils.files import files_of, image_files, video_files
+from sgccca.video.decoder import DamagedPictureError, VideoReader
 from sgccca.video.pictures import open_pictures
-
-_VIDEO_NAME = re.compile(
-    r"\.(3gp|asf|avi|dav|flv|h?26[45]|hevc|m2?ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mxf|ogv|ts|webm|wmv)",
-    re.IGNORECASE,
-)
+from sgccca.video.series import SeriesReader, by_camera, camera_folder, series_name
 
 
 class CameraSource:
-    """One camera's video or folder of frames. Every error names the camera."""
+    """One camera's videos or folder of frames. Every error names the camera.
 
-    def __init__(self, name: str, path: Path) -> None:
-        self.name, self.path, self.fps = name, path, frame_rate(path)
+    Attributes:
+        path: Its folder, or its first file.
+    """
+
+    def __init__(self, name: str, source: Videos) -> None:
+        self.name, self.path = name, files_of(source)[0]
         with self._named():
-            self._reader = open_pictures(path)
-            self.length = len(self._reader)
+            self._reader = reader = open_pictures(source)
+            self.length = len(reader)
             if not self.length:
-                raise InputError("holds no pictures", "name a video or a folder of frames", path)
-            with closing(self._reader):
-                self.size = self._reader.read(0).size
-        if isinstance(self._reader, VideoReader):
-            self._warn_of_flaws(self._reader)
+                fix = "name a video or a folder of frames"
+                raise InputError("holds no pictures", fix, self.path)
+            with closing(reader):
+                self.size = reader.read(0).size
+        for video in reader.parts if isinstance(reader, SeriesReader) else [reader]:
+            if isinstance(video, VideoReader) and video.lost_seconds:
+                warn(
+                    f'{video.path}: camera "{name}": the file is truncated, and lacks its last '
+                    f"{video.lost_seconds:.1f} s. Its first {len(video):,} pictures are used; copy "
+                    "it again if you have the rest"
+                )
 
     def read(self, number: int) -> Image.Image | None:
         """None if the picture is damaged."""
@@ -64,20 +73,6 @@ class CameraSource:
     def close(self) -> None:
         self._reader.close()
 
-    def _warn_of_flaws(self, video: VideoReader) -> None:
-        who = f'{self.path}: camera "{self.name}"'
-        if video.lost_seconds:
-            warn(
-                f"{who}: the file is truncated, and lacks its last {video.lost_seconds:.1f} s. "
-                f"Its first {self.length:,} pictures are used; copy it again if you have the rest"
-            )
-        if drift := video.drift:
-            warn(
-                f"{who}: pictures are lost, or the rate changes: near {drift.at:.1f} s they are "
-                f"{drift.seconds:.2f} s off a steady rate. Pictures are matched by number, so "
-                f"this camera will be out of step; {STEADY_COPY}"
-            )
-
     @contextmanager
     def _named(self) -> Iterator[None]:
         try:
@@ -87,25 +82,70 @@ class CameraSource:
             raise InputError(cause, error.fix, error.file) from error
 
 
-@dataclass(frozen=True, eq=False)
 class Sources:
-    config: RigConfig  # with each camera's size and rate, and without boxes
-    cameras: tuple[CameraSource, ...]
-    inputs: list[Path]  # which no output may replace
+    """The cameras' pictures on one clock.
+
+    Attributes:
+        config: With each camera's size, rate and start, and without boxes.
+        inputs: Which no output may replace.
+        timed: Whether the boxes need a column `time`, because their numbers do not tell it.
+    """
+
+    def __init__(
+        self, config: RigConfig, cameras: Sequence[CameraSource], inputs: list[Path]
+    ) -> None:
+        self.cameras, self.inputs, self._stamps = tuple(cameras), inputs, read_stamps(config)
+        self.config = config = self._stamps.config
+        series = any(isinstance(videos, tuple) for videos in config.videos.values())
+        self.timed = bool(config.fps) and (series or not self._stamps.even)
+        every = [np.arange(camera.length) for camera in cameras]
+        self._numbers = [n[~s.repeats(n)] for n, s in zip(every, self._stamps.cameras, strict=True)]
+        self._times = [self._stamps.seconds(*own) for own in enumerate(self._numbers)]
+        if self._stamps.even and not self.timed:
+            self._frames = [even_frames(config, *own) for own in enumerate(self._numbers)]
+            return
+        clock = Clock(self._times, rate=config.fps or 1.0)
+        self._frames = clock.frames
+        if self.timed:  # which makes the boxes' own times give the same instants
+            tolerance = math.ceil(max(clock.tolerance, clock.widest) * 1e4 - 0.01) / 1e4
+            self.config = replace(config, time_tolerance=tolerance)
 
     def numbers(self, camera: CameraSource, every: int) -> np.ndarray:
-        """The camera's pictures that belong to every n-th frame of the rig."""
-        if not len(numbers := np.flatnonzero(self.frames(camera) % every == 0)):
+        """The camera's pictures that belong to every n-th frame of the rig.
+
+        Where that frame was lost, the next one that the most cameras have stands in for it.
+        """
+        index = self.cameras.index(camera)
+        frames, views = np.unique(np.concatenate(self._frames), return_counts=True)
+        if self._stamps.even:
+            chosen = frames[frames % every == 0]
+        else:
+            frames = frames[np.lexsort([frames, -views, frames // every])]
+            chosen = frames[np.unique(frames // every, return_index=True)[1]]
+        if not len(numbers := self._numbers[index][np.isin(self._frames[index], chosen)]):
             cause = f'--every {every} leaves none of the pictures of camera "{camera.name}"'
             raise InputError(cause, "give a smaller number", camera.path)
         return numbers
 
-    def frames(self, camera: CameraSource) -> np.ndarray:
-        """[pictures] each one's frame on the rig's clock."""
-        offset = self.config.cameras[self.cameras.index(camera)].frame_offset
-        fps = self.config.fps or 1.0
-        frames_per_picture = fps / self.config.camera_fps.get(camera.name, fps)
-        return np.rint((np.arange(camera.length) - offset) * frames_per_picture).astype(np.int64)
+    def own_seconds(self, camera: CameraSource, numbers: np.ndarray) -> np.ndarray:
+        """Since the camera's first picture."""
+        return self._stamps.own_seconds(self.cameras.index(camera), numbers).round(6)
+
+    def warn_of_unequal_lengths(self) -> None:
+        """Only of cameras that are taken to start together."""
+        if self.config.starts and not self._stamps.even:
+            return
+        times = dict(zip(self.cameras, self._times, strict=True))
+        last = max(times, key=lambda camera: times[camera][-1])
+        for (camera, own), rate in zip(times.items(), rates(self.config), strict=True):
+            early = times[last][-1] - own[-1]
+            if min(early, np.ptp(times[last]) - np.ptp(own)) * rate > 1.01:
+                gap = f"{early:.1f} s" if self.config.fps else f"{early:,.0f} frames"
+                warn(
+                    f'{camera.path}: camera "{camera.name}" ends {gap} before "{last.name}" '
+                    f"({camera.length:,} pictures against {last.length:,}). That does no harm if "
+                    "they start in step; if not, they need a frame_offset, which calibrate seeks"
+                )
 
 
 def named_rig(paths: Sequence[Path]) -> RigConfig | None:
@@ -129,25 +169,25 @@ def open_sources(paths: Sequence[Path], fps: float | None = None) -> Sources:
             rig, table=None, box_files={}, embeddings=None, time_tolerance=None, local_ids=False
         )
     else:
-        footage = _by_name([file for path in paths for file in _cameras_in(path)])
-        cameras, inputs = [CameraSource(*named) for named in footage.items()], [*footage.values()]
+        footage = _by_name(_grouped([source for path in paths for source in _cameras_in(path)]))
+        cameras = [CameraSource(*named) for named in footage.items()]
+        images = {
+            n: path for n, path in footage.items() if isinstance(path, Path) and path.is_dir()
+        }
         config = RigConfig(
             Path("videos"),
             tuple(Camera(camera.name, camera.size) for camera in cameras),
-            videos={name: path for name, path in footage.items() if not path.is_dir()},
-            images={name: path for name, path in footage.items() if path.is_dir()},
+            videos={name: source for name, source in footage.items() if name not in images},
+            images=images,
         )
-    if fps:
-        config = replace(config, fps=fps, camera_fps={})
-    elif not config.fps:
-        config = _with_rates(config, cameras)
-    sources = Sources(config, tuple(cameras), inputs)
-    _warn_of_unequal_lengths(sources)
+        inputs = config.footage_files
+    sources = Sources(replace(config, fps=fps, camera_fps={}) if fps else config, cameras, inputs)
+    sources.warn_of_unequal_lengths()
     return sources
 
 
 def _cameras_of_rig(rig: RigConfig) -> list[CameraSource]:
-    footage, cameras = {**rig.images, **rig.videos}, []
+    footage, cameras = rig.footage, []
     for stated in rig.cameras:
         if stated.name not in footage:
             fix = "give it a video or images, or remove it"
@@ -164,10 +204,17 @@ def _cameras_of_rig(rig: RigConfig) -> list[CameraSource]:
 
 
 def _cameras_in(path: Path) -> list[Path]:
-    """The path itself; or what it holds, if that is videos or folders of frames."""
+    """The path itself; or what it holds, if that is videos or folders of frames or of videos."""
     files, stills = sorted(path.glob("[!.]*")), image_files(path)
-    if not (videos := [file for file in files if _VIDEO_NAME.fullmatch(file.suffix)]):
-        return [path] if stills else [file for file in files if image_files(file)] or [path]
+    if not (videos := video_files(path)):
+        if stills:
+            return [path]
+        inner = (
+            [f] if image_files(f) and not video_files(f) else video_files(f, "**/*")
+            for f in files
+            if not is_rig(f)
+        )
+        return [source for sources in inner for source in sources] or [path]
     if len(stills) > len(videos):  # more than a thumbnail for each
         cause = f"holds both {len(stills):,} pictures and videos, such as {videos[0].name}"
         raise InputError(cause, "name the videos themselves, or keep the frames apart", path)
@@ -178,50 +225,36 @@ def _cameras_in(path: Path) -> list[Path]:
     return videos
 
 
-def _by_name(paths: list[Path]) -> dict[str, Path]:
-    """Cameras are named by their stems; or by their folders, as for a/video.mp4 b/video.mp4."""
-    for index, path in enumerate(paths):
+def _grouped(paths: list[Path]) -> list[Videos]:
+    """A recorder's consecutive files become one source, in the place of the first."""
+    given = set()
+    for path in paths:
         if not path.is_dir() and (mimetypes.guess_type(path.name)[0] or "").startswith("image/"):
             raise InputError("is a single picture", "name the folder of a camera's frames", path)
-        if path.resolve() in map(Path.resolve, paths[:index]):
+        if path.resolve() in given:
             raise InputError("is given twice", "give each camera once", path)
-        if index == MOST_CAMERAS:
-            raise InputError(f"there are over {MOST_CAMERAS} cameras", "give fewer", path)
-    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (a link keeps its name)
+        given.add(path.resolve())
+    groups = by_camera(path for path in paths if path.is_file())
+    group_of = {file: group if len(group) > 1 else file for group in groups for file in group}
+    sources = list(dict.fromkeys(group_of.get(path, path) for path in paths))
+    if len(sources) > MOST_CAMERAS:
+        cause = f"there are over {MOST_CAMERAS} cameras"
+        raise InputError(cause, "give fewer", files_of(sources[MOST_CAMERAS])[0])
+    return sources
+
+
+def _by_name(sources: list[Videos]) -> dict[str, Videos]:
+    """Cameras are named by their stems; or by their folders, as for a/video.mp4 b/video.mp4."""
+    # A link keeps its name.
+    whole = [Path(os.path.abspath(files_of(source)[0])) for source in sources]  # noqa: PTH100
     stems = [path.name if path.is_dir() else path.stem for path in whole]
-    for names in (stems, [path.parent.name for path in whole]):
+    folders = [camera_folder(path).name for path in whole]
+    choices = [stems, folders]
+    if any(isinstance(source, tuple) for source in sources):
+        shared = [series_name(path) or name for path, name in zip(whole, folders, strict=True)]
+        choices = [shared, folders, stems]
+    for names in choices:
         if len(set(names)) == len(names):
-            return dict(zip(names, paths, strict=True))
+            return dict(zip(names, sources, strict=True))
     twice = next(stem for stem in stems if stems.count(stem) > 1)
     raise InputError(f'two cameras would be named "{twice}"', "rename one of their files")
-
-
-def _with_rates(config: RigConfig, cameras: list[CameraSource]) -> RigConfig:
-    """A rate that drifts less than half a frame from the fastest, in all, counts as that."""
-    fps = max((camera.fps for camera in cameras if camera.fps), default=None)
-    slower = {
-        c.name: c.fps for c in cameras if fps and c.fps and c.length * (fps / c.fps - 1) > 0.5
-    }
-    if slower and (lacking := [camera for camera in cameras if not camera.fps]):
-        raise InputError(
-            f'camera "{lacking[0].name}" has no frame rate, and the others\' rates differ',
-            "write a rig.yaml that gives each camera its fps",
-            lacking[0].path,
-        )
-    return replace(config, fps=fps, camera_fps=slower)
-
-
-def _warn_of_unequal_lengths(sources: Sources) -> None:
-    fps, rates = sources.config.fps, sources.config.camera_fps
-    ends = {camera: int(sources.frames(camera)[-1]) for camera in sources.cameras}
-    last = max(ends, key=ends.__getitem__)
-    for camera, end in ends.items():
-        interval = fps / rates[camera.name] if fps and camera.name in rates else 1
-        shorter = np.ptp(sources.frames(last)) - np.ptp(sources.frames(camera))
-        if min(early := ends[last] - end, shorter) > interval:
-            gap = f"{early / fps:.1f} s" if fps else f"{early:,} frames"
-            warn(
-                f'{camera.path}: camera "{camera.name}" ends {gap} before "{last.name}" '
-                f"({camera.length:,} pictures against {last.length:,}). That does no harm if they "
-                "start in step; if not, they need a frame_offset, which calibrate looks for"
-            )

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -17,6 +18,7 @@ from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, ValidationEr
 
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.text import read_limited_text
+from sgccca.utils.files import video_files
 
 _LARGEST_FILE = 1 << 20  # bytes, with aliases written out
 _DEEPEST = 30
@@ -131,6 +133,36 @@ class Setting:
         text = re.sub(r"^~(?=/)", lambda _: str(Path.home()), text.replace("\\", "/"))
         return self.file.parent / text
 
+    def videos(self) -> Path | tuple[Path, ...]:
+        """One file; or several, from a list, a pattern or a folder."""
+        files: list[Path] = []
+        for item in self.items():
+            path = item.path()
+            if path.is_dir():  # without videos in it, it is one of images
+                files += video_files(path, "**/*") or [path]
+            elif path.exists() or not re.search(r"[*?]|\[.*\]", item.text()):
+                files.append(path)
+            else:
+                own = path.is_relative_to(self.file.parent) and not item.text().startswith("/")
+                root = self.file.parent if own else Path(path.anchor)
+                pattern = re.sub(
+                    r"\*\*+(?!/)|(?<=[^/])\*\*+", "*", path.relative_to(root).as_posix()
+                )
+                if not (found := video_files(root, pattern)):
+                    raise item.error(f'"{item.text()[:80]}" matches no video', "check the pattern")
+                files += found
+        if not files:
+            raise self.error("is an empty list", "name a file, a pattern or a folder")
+        distinct = tuple(dict.fromkeys(files))
+        return distinct if len(distinct) > 1 else distinct[0]
+
+    def moment(self) -> datetime:
+        try:
+            return datetime.fromisoformat(self.text())
+        except ValueError:
+            fix = "give a date and time, as in 2026-06-01T10:00:00+02:00"
+            raise self.error(f"is {self.text()[:40]}", fix) from None
+
     def number(self) -> float:
         text = self.text()
         try:
@@ -174,6 +206,14 @@ class Setting:
 # The types of a model's fields.
 Unparsed = InstanceOf[Setting] | None
 File = Annotated[Path | None, BeforeValidator(Setting.path)]
+Videos = Path | tuple[Path, ...]  # one, or a recorder's consecutive files
+VideoFiles = Annotated[Videos | None, BeforeValidator(Setting.videos)]
+Moment = Annotated[datetime | None, BeforeValidator(Setting.moment)]
+Seconds = Annotated[
+    float | None,
+    Field(ge=-1e10, le=1e10, description="give a number of seconds"),
+    BeforeValidator(Setting.number),
+]
 Name = Annotated[str | None, BeforeValidator(Setting.text)]
 Integer = Annotated[
     int,

@@ -38,8 +38,7 @@ def write_mot(paths: Sequence[Path], source: TableSource, track: np.ndarray) -> 
             rows = rows[rows["id"] > 0].sort_values(["frame", "id"])
             for file, (index, camera) in zip(files, enumerate(config.cameras), strict=True):
                 own = rows[rows["camera"] == index]
-                rate = config.camera_fps.get(camera.name, config.fps or 1) / (config.fps or 1)
-                picture = camera.frame_offset + np.rint(own["frame"] * rate).astype(np.int64)
+                picture = config.footage_of(camera).numbers(own["frame"])
                 score = own["score"].fillna(1) if "score" in own else np.ones(len(own))
                 box = own[BOX_COLUMNS].to_numpy().round(3).T
                 columns = [picture + 1, own["id"], *box, score, *np.full((3, len(own)), -1)]

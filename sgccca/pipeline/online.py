@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from sgccca.core.pace import rate_of_motion
 from sgccca.core.recording import REQUIRED_FIELDS
 from sgccca.core.scenes import pack, to_batch
+from sgccca.core.timeline import Timeline
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig, to_recording
@@ -15,7 +17,6 @@ from sgccca.pipeline.answers import tracked_answers
 from sgccca.pipeline.runner import Runner
 from sgccca.tracking.follower import Follower
 from sgccca.tracking.identities import Identities
-from sgccca.tracking.timeline import Timeline, rate_of_motion
 
 OPENING = 1, 2, 4, 8, 32, 256  # instants with boxes, after each of which the estimates are renewed
 RATE_CHECKS = OPENING[-2:]
@@ -32,7 +33,7 @@ class OnlineTracking:
 
     def __init__(self, config: RigConfig, runner: Runner, rate: float | None) -> None:
         self._config, self._runner, self._rate = config, runner, rate
-        self.timeline = Timeline(rate, config.file if config.file.suffix else None)
+        self.timeline = Timeline(rate, config.file if config.file.suffix else None, online=True)
         self.rig = Rig.from_cameras(config.cameras, config.units_per_metre or 1.0)
         self.moving_rate: float | None = None  # what the motion suggests
         self._follower, self._identities = Follower(online=True), Identities()
@@ -59,6 +60,8 @@ class OnlineTracking:
         batch = pack(self.rig, fields, embedding, self._runner.method.reads_ground)
         ((_, boxes),) = self._follower.push(batch, self._runner.infer_instant(batch), time)
         found = tracked_answers(batch, boxes, self._identities(batch, boxes))
+        if self.timeline.in_doubt:  # after a pause, these would be other people
+            found["track"] = -1
         boxes["position"] += self.rig.origin.numpy()[0]
         return found, boxes
 

@@ -41,7 +41,7 @@ class Summary:
     @classmethod
     def of(cls, source: TableSource) -> Self:
         """Before any box is counted."""
-        rig, clock = source.sample.rig, source.detections.clock
+        rig, clock = source.sample.rig, source.detections.clock.matched
         unit = float(rig.units_per_metre[0]) if rig.has_homography.any() and len(source) else None
         return cls(units_per_metre=unit, time_tolerance=clock.tolerance if clock else None)
 

@@ -19,9 +19,10 @@ import pandas as pd
 from scipy.special import expit
 
 from sgccca.core.batch import Batch
+from sgccca.core.pace import rate_of_motion, warn_if_contradicted, warn_of_estimated_rate
 from sgccca.core.scenes import split_batch, to_batch
-from sgccca.errors import warn
-from sgccca.io.own_rig import Detections, RigConfig
+from sgccca.core.timeline import USUAL_RATE, Timeline
+from sgccca.io.own_rig import Detections
 from sgccca.io.tables import table_writer
 from sgccca.pipeline import driver
 from sgccca.pipeline.answers import tracked_answers
@@ -35,13 +36,6 @@ from sgccca.tracking import trajectories
 from sgccca.tracking.follower import Follower
 from sgccca.tracking.people import People
 from sgccca.tracking.records import joined
-from sgccca.tracking.timeline import (
-    USUAL_RATE,
-    Timeline,
-    rate_of_motion,
-    warn_if_contradicted,
-    warn_of_estimated_rate,
-)
 from sgccca.utils.progress import progress_bar
 
 _WINDOWS_FOR_MOTION = 5
@@ -88,6 +82,8 @@ def track_files(
     box_files = mot_paths(outputs.mot, config, inputs) if outputs.mot else []
     driver.require_distinct([*tables, *box_files])
     runner.require_calibration(config)
+    if outputs.people:
+        detections.clock.require_seconds()
     with ExitStack() as stack:
         writers = [stack.enter_context(table_writer(p, inputs)) if p else None for p in tables]
         write_rows, write_paths, write_people = writers
@@ -99,11 +95,13 @@ def track_files(
         driver.write_chunks(chunks, OutputRows(detections.heads, tracks=True), write_rows)
         paths = tracking.paths()
         if write_people:
-            write_people(tracking.people(paths))
+            write_people(
+                detections.clock.stamped(tracking.people(paths), "first_time", "last_time")
+            )
         if write_paths:
             order = paths["frame"].to_numpy().argsort(kind="stable")
             for rows in np.array_split(order, len(order) // _ROWS_AT_A_TIME + 1):
-                write_paths(paths.take(rows))
+                write_paths(detections.clock.stamped(paths.take(rows), "time"))
         for writer in filter(None, writers):
             writer.finish()
         if box_files:
@@ -125,7 +123,7 @@ class TableTracking:
         """The user's rows with their answers, which wait in `scratch` meanwhile."""
         source, summary = self._source, self.summary
         self._runner.check_source(source, tracked=True)
-        self._stored, rate = Spill(scratch, "row"), self._stated_rate()
+        self._stored, rate = Spill(scratch, "row"), source.detections.config.fps
         with progress_bar("tracking", "frame", len(source.frames)) as progress:
             for batch, found, boxes in (self._online if self._is_online else self._offline)(rate):
                 self._stored.append(found)
@@ -143,7 +141,7 @@ class TableTracking:
         summary.people = int((self._existence > 0).sum())
         if self._rig.has_homography.any() and summary.boxes:
             summary.units_per_metre = float(self._rig.units_per_metre[0])
-        self._report_rate(rate)
+        self._report_rate()
         return driver.answered(source, self._stored, person=self._person)
 
     def by_row(self) -> np.ndarray:
@@ -177,7 +175,7 @@ class TableTracking:
         return label if self._person_of_piece is None else self._person_of_piece[label]
 
     def _offline(self, rate: float | None) -> Iterator[Step]:
-        source, timed = self._source, "time" in self._source.detections.fields
+        source, timed = self._source, self._source.detections.clock.source
         config = source.detections.config
         rate = rate or (None if timed else self._moving_rate)
         self._timeline, self._rig = Timeline(rate, config.table or config.file), source.sample.rig
@@ -210,46 +208,20 @@ class TableTracking:
         self._existence = np.pad(self._existence, (0, arrivals))
         np.maximum.at(self._existence, person[person > 0], existence[person > 0])
 
-    def _stated_rate(self) -> float | None:
-        detections = self._source.detections
-        if detections.config.fps and not detections.clock:
-            self.summary.fps_from = "the stated fps"
-            return detections.config.fps
-        if "time" in detections.fields:
-            self.summary.fps_from = "the time column"
-            return None
-        rate = video_rate(detections.config)
-        self.summary.fps_from = "the videos" if rate else "the motion"
-        return rate
-
     @cached_property
     def _moving_rate(self) -> float | None:
         windows = filter(len, islice(self._source.windows(), _WINDOWS_FOR_MOTION))
         return next(filter(None, (rate_of_motion(to_batch(window)) for window in windows)), None)
 
-    def _report_rate(self, stated: float | None) -> None:
-        summary = self.summary
-        summary.fps = stated or self._timeline.stamped_rate or self._timeline.rate
-        if summary.fps_from == "the motion":
+    def _report_rate(self) -> None:
+        summary, clock = self.summary, self._source.detections.clock
+        summary.fps_from = clock.source or "the motion"
+        stamped = None if clock.counts_frames and clock.config.fps else self._timeline.stamped_rate
+        summary.fps = stamped or self._timeline.rate
+        if not clock.source:
             if summary.frames > 1:
                 warn_of_estimated_rate(summary.fps, "give fps in rig.yaml")
             if summary.fps is None:
                 summary.fps, summary.fps_from = USUAL_RATE, "a guess"
         elif summary.fps:
             warn_if_contradicted(summary.fps, self._moving_rate, summary.fps_from)
-
-
-def video_rate(config: RigConfig) -> float | None:
-    """Frames a second of the rig's videos, if it has any that can be read."""
-    if not config.videos:
-        return None
-    from sgccca.video import frame_rate  # the video decoder is slow to import
-
-    rates = {name: rate for name, video in config.videos.items() if (rate := frame_rate(video))}
-    if rates and max(rates.values()) > 1.01 * min(rates.values()):
-        listing = ", ".join(f"{name} {rate:.4g}" for name, rate in rates.items())
-        warn(
-            f"the videos' rates differ ({listing}), but frames of equal number are taken as one "
-            "instant; to match them by time, give each camera its fps in rig.yaml"
-        )
-    return float(np.median(list(rates.values()))) if rates else None

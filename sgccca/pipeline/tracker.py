@@ -11,9 +11,11 @@ import pandas as pd
 import torch
 
 from sgccca.check import LiveCheck
+from sgccca.core.pace import warn_if_contradicted, warn_of_estimated_rate
 from sgccca.errors import InputError, require_between, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig
+from sgccca.io.own_rig.footage import read_stamps
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, with_columns
 from sgccca.pipeline.associator import Matches, by_camera, rig_config
@@ -21,8 +23,7 @@ from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import table_source
-from sgccca.pipeline.track_driver import TableTracking, video_rate
-from sgccca.tracking.timeline import warn_if_contradicted, warn_of_estimated_rate
+from sgccca.pipeline.track_driver import TableTracking
 
 _RATES = 1e-3, 1e4  # frames a second
 
@@ -69,7 +70,7 @@ class Tracker:
         self._cameras = tuple(camera.name for camera in self._config.cameras)
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
-        self._rate = self._config.fps or video_rate(self._config)
+        self._rate = self._config.fps or read_stamps(self._config).config.fps
         self.reset()
 
     def reset(self) -> None:

@@ -60,11 +60,10 @@ def read_rig_to_embed(rig: Path, spec: str, output: Path) -> Recording:
     if any("time" in head and "frame" not in head for head in Detections(config).heads):
         raise InputError(
             "its boxes have a time but no frame, so their pictures cannot be found",
-            "add a column frame with each box's picture number, and set time_tolerance to keep "
-            "matching by time",
+            "add a column frame with each box's picture number",
             config.file,
         )
-    return read_rig(replace(config, time_tolerance=None), everything=True)
+    return read_rig(config, everything=True)
 
 
 class FeatureJob:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sgccca.core.batch import Association, Batch
-from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
+from sgccca.core.recording import BOX_COLUMNS, Footage, Recording, Source
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.runs import ANSWERS_FILE, intact
@@ -93,9 +93,11 @@ def by_recording(
 
 
 def _describe(recording: Recording) -> dict[str, Any]:
-    def place(footage: Footage) -> str | dict[int, str]:
+    def place(footage: Footage) -> str | list[str] | dict[int, str]:
         if isinstance(source := footage.source, Path | str):
             return str(Path(source).resolve())
+        if isinstance(source, tuple):
+            return [str(file.absolute()) for file in source]
         numbers = footage.numbers(recording.frames).tolist()
         return {number: str(source[number].resolve()) for number in numbers if number in source}
 
@@ -106,11 +108,18 @@ def _describe(recording: Recording) -> dict[str, Any]:
         "cameras": rig.names,
         **{key: getattr(rig, key).tolist() for key in ("size", *_CALIBRATION)},
         "footage": {name: [place(f), f.first, f.rate] for name, f in recording.footage.items()},
+        "pictures": {
+            name: [recording.frames.tolist(), footage.numbers(recording.frames).tolist()]
+            for name, footage in recording.footage.items()
+            if footage.known is not None
+        },
     }
 
 
 def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
-    def source(place: str | dict[str, str]) -> Path | dict[int, Path]:
+    def source(place: str | list[str] | dict[str, str]) -> Source:
+        if isinstance(place, list):
+            return tuple(map(Path, place))
         return Path(place) if isinstance(place, str) else {int(n): Path(place[n]) for n in place}
 
     named = zip(about["cameras"], about["size"], strict=True)
@@ -119,8 +128,9 @@ def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
         key: getattr(rig, key).new_tensor(about[key]).view_as(getattr(rig, key))
         for key in _CALIBRATION
     }
+    known = {name: np.array(both, np.int64) for name, both in about.get("pictures", {}).items()}
     footage = {
-        name: Footage(source(place), int(first), float(rate))
+        name: Footage(source(place), int(first), float(rate), known.get(name))
         for name, (place, first, rate) in about["footage"].items()
     }
     name, fps = str(about["name"]), about["fps"] and float(about["fps"])

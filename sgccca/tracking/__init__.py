@@ -6,5 +6,5 @@
 4. `people` and `relinking` offline, `identities` online: pieces become people.
 
 `follower` runs the first three over a stream of batches, and they write into the `BOX` records of
-`records`. `timeline` gives the seconds, and `trajectories` the paths.
+`records`. `trajectories` gives the paths.
 """

@@ -9,13 +9,14 @@ from scipy.special import expit
 from torch.nn.functional import normalize
 
 from sgccca.core.batch import Association, Batch
+from sgccca.core.pace import rate_of_motion
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
+from sgccca.core.timeline import Timeline
 from sgccca.tracking.appearance import Centring, unit
 from sgccca.tracking.follower import Follower
 from sgccca.tracking.records import NONE, Settings
 from sgccca.tracking.relinking import PIECE, extents, relink, spans, summing
-from sgccca.tracking.timeline import Timeline, rate_of_motion
 
 
 class People:

@@ -20,6 +20,10 @@ from sgccca.errors import InputError
 _LOCK_FILE = ".sgccca.lock"
 _OPEN_FILES = Path("/proc/self/fd")
 _IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_VIDEO_SUFFIX = re.compile(
+    r"\.(3gp|asf|avi|dav|flv|h?26[45]|hevc|m2?ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mxf|ogv|ts|webm|wmv)",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
@@ -46,6 +50,17 @@ def file_digest(path: Path) -> bytes:
 def image_files(folder: Path) -> list[Path]:
     """The folder's images, without hidden files such as macOS's `._0001.jpg`."""
     return [file for file in folder.glob("[!.]*") if file.suffix.lower() in _IMAGE_SUFFIXES]
+
+
+def video_files(folder: Path, pattern: str = "*") -> list[Path]:
+    """The videos that match, in natural order, without hidden files."""
+    found = (file for file in folder.glob(pattern) if not file.name.startswith("."))
+    videos = (file for file in found if _VIDEO_SUFFIX.fullmatch(file.suffix) and file.is_file())
+    return sorted(videos, key=lambda file: _natural_order(str(file)))
+
+
+def files_of(source: Path | tuple[Path, ...]) -> tuple[Path, ...]:
+    return source if isinstance(source, tuple) else (source,)
 
 
 def frame_files(folder: Path) -> list[Path]:

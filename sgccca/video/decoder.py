@@ -1,13 +1,14 @@
-"""The n-th picture of a video, exactly, in any order."""
+"""The n-th picture of a video, exactly, in any order, and when each was taken."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from itertools import chain, dropwhile
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import av
 import numpy as np
@@ -15,6 +16,7 @@ from av.container import InputContainer
 from av.video.frame import PictureType
 from PIL import Image
 
+from sgccca.core.clock import Stamps
 from sgccca.errors import InputError
 from sgccca.utils.files import file_digest
 
@@ -24,8 +26,6 @@ _SEEKABLE = {"mp4", "matroska"}
 _HELD_BACK = 2  # pictures that a decoder gives out of turn where a file breaks off
 _MOST_REORDERED = 16  # pictures that are stored after a key frame, and shown before it
 _ROUNDING = 3  # pictures by which a whole file's header may overstate its length
-_JITTER_PICTURES, _JITTER_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
-STEADY_COPY = "write a copy that fills the gaps with: ffmpeg -i VIDEO -fps_mode cfr NEW.mp4"
 _RECODE = "check that it plays, or convert it with: ffmpeg -i VIDEO -fps_mode passthrough NEW.mp4"
 
 
@@ -33,27 +33,11 @@ class DamagedPictureError(InputError):
     """One picture cannot be read, though others may be."""
 
 
-class Drift(NamedTuple):
-    """How far a video's timestamps depart from a constant frame rate."""
-
-    seconds: float  # the largest departure
-    at: float  # seconds from the start to that picture
-
-
-def frame_rate(source: object) -> float | None:
-    """Pictures a second, from the header of a `Footage.source`; None if it is no readable video."""
-    if isinstance(source, Path | str) and Path(source).is_file():
-        with suppress(av.FFmpegError, InputError), _open(Path(source)) as container:
-            return float(container.streams.video[0].average_rate or 0) or None
-    return None
-
-
 class VideoReader:
     """Pictures are numbered from 0 in the order in which they are shown.
 
     Attributes:
         lost_seconds: Above 0 if the file breaks off before the end that its header states.
-        drift: Set if the pictures are too uneven in time for a number to say when one was.
     """
 
     def __init__(self, path: Path) -> None:
@@ -61,13 +45,16 @@ class VideoReader:
         status = path.stat()
         self._index = _index(path.resolve(), status.st_size, status.st_mtime_ns)
         self._keys, self.lost_seconds = self._index.keys, self._index.lost_seconds
-        self.drift = self._index.drift
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._next = 0
 
     def __len__(self) -> int:
         return self._index.length
+
+    def stamps(self, stated: float | None = None) -> Stamps:
+        """The pictures' own, under a rate that the user states. They start at its creation."""
+        return self._index.stamps.at_rate(stated)
 
     def require(self, numbers: np.ndarray) -> None:
         if numbers.max() >= len(self):
@@ -81,12 +68,11 @@ class VideoReader:
             for found, frame in self._frames:
                 self._next = found + 1
                 if found == number:
-                    picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                    return picture.rotate(frame.rotation, expand=True)  # as a player shows it
+                    return _as_shown(frame)
                 if found > number:
                     break
         if number < len(self):
-            raise DamagedPictureError(f"picture {number:,} is damaged", STEADY_COPY, self.path)
+            raise DamagedPictureError(f"picture {number:,} is damaged", _RECODE, self.path)
         raise self._too_short(len(self), number)
 
     def file_of(self, number: int) -> Path:
@@ -139,6 +125,17 @@ class VideoReader:
         )
 
 
+def _as_shown(frame: av.VideoFrame) -> Image.Image:
+    """Turned and mirrored by the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
+    picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return picture
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if a * d < b * c:  # the angle is that of the x axis alone, so the mirror has to flip y
+        picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+    return picture.rotate(frame.rotation, expand=True)
+
+
 def _decoded(packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame | None]:
     """None in place of a damaged packet's picture. Decoding goes on after it, as in a player."""
     for packet in packets:
@@ -154,7 +151,7 @@ class _Index:
     times: np.ndarray | None  # [length] rising timestamps, if they can be trusted
     keys: np.ndarray  # the pictures at which decoding can start
     lost_seconds: float  # what the header promises beyond the file's end
-    drift: Drift | None
+    stamps: Stamps
 
 
 @lru_cache(maxsize=256)
@@ -171,35 +168,72 @@ def _index(path: Path, size: int, modified: int) -> _Index:
             marks = ((p.pts, p.dts, p.duration, p.is_keyframe, p.is_corrupt) for p in shown)
             times, decoded, duration, is_key, is_cut = np.fromiter(marks, (float, 5)).T
             lost = _lost_seconds(container, np.fmax(times, decoded) + np.nan_to_num(duration))
-            tick = float(container.streams.video[0].time_base or 0)
+            seconds, rate = _seconds(container, times, decoded)
+            created = _creation_time(container)
             held = _HELD_BACK * container.streams.video[0].codec_context.has_b_frames
     # A recording that was cut mid-stream begins with packets that give no picture.
     begun = np.ones(len(times), bool) if first.pts is None else ~(times < first.pts)
     whole = len(times) - int(is_cut[-1])
     if not seekable or np.isnan(times).any() or len(np.unique(times)) < len(times):
         # Later packets with early times only show that a clock was reset.
-        length = whole - int((~begun[: is_key.argmax() + _MOST_REORDERED]).sum())
-        length = max(length - held, 1) if lost or is_cut[-1] else length
-        return _Index(length, None, np.zeros(1, int), lost, _drift(decoded * tick))
-    rising = np.sort(times[begun])
-    length = len(rising)
-    if lost or is_cut[-1]:  # pictures are stored out of order, so the last ones have gaps
-        length = int((rising <= np.fmax.reduce(decoded[:whole], initial=rising[0])).sum())
-    keys = np.union1d(0, rising.searchsorted(times[is_key > 0]))
-    return _Index(length, rising, keys, lost, _drift(rising[:length] * tick))
+        unshown = int((~begun[: is_key.argmax() + _MOST_REORDERED]).sum())
+        length = max(whole - unshown - held, 1) if lost or is_cut[-1] else whole - unshown
+        rising, keys = None, np.zeros(1, int)
+    else:
+        rising = np.sort(times[begun])
+        unshown, length = len(times) - len(rising), len(rising)
+        if lost or is_cut[-1]:  # pictures are stored out of order, so the last ones have gaps
+            length = int((rising <= np.fmax.reduce(decoded[:whole], initial=rising[0])).sum())
+        keys = np.union1d(0, rising.searchsorted(times[is_key > 0]))
+    stamps = Stamps(rate) if seconds is None else Stamps.of(seconds[unshown:][:length], rate)
+    return _Index(length, rising, keys, lost, replace(stamps, start=created, length=length))
 
 
-def _drift(seconds: np.ndarray) -> Drift | None:
-    """From each picture's time, which is NaN if unknown."""
-    number = np.flatnonzero(np.isfinite(seconds))
-    if len(number) < 3:
-        return None
-    seconds, number = seconds[number] - seconds[number[0]], number - number[0]
-    interval = seconds[-1] / number[-1]
-    departure = abs(seconds - interval * number)
-    if departure.max() <= max(_JITTER_PICTURES * interval, _JITTER_SECONDS):
-        return None
-    return Drift(float(departure.max()), float(seconds[departure.argmax()]))
+def _seconds(
+    container: InputContainer, shown: np.ndarray, decoded: np.ndarray
+) -> tuple[np.ndarray | None, float | None]:
+    """The pictures' rising times, from the packets' two stamps [packets], and the stated rate.
+
+    A bare stream has no stamps, and a rate only if its own headers state one. FFmpeg makes up both.
+    """
+    stream = container.streams.video[0]
+    bare = container.format.flags & av.format.Flags.no_timestamps.value
+    if bare or "_pipe" in container.format.name:
+        return None, float(stream.codec_context.framerate or 0) or None
+    rate = float(stream.guessed_rate or stream.average_rate or 0) or None
+    by_decoding = container.format.name == "avi" or np.isnan(shown).any()
+    times = (decoded if by_decoding else shown) * float(stream.time_base or 0)
+    if np.isfinite(times).sum() < 2:
+        return None, rate
+    times = _filled(times)
+    usual = float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 0.0
+    # Where streams were joined, the stamps begin anew.
+    parts, end = np.split(times, np.flatnonzero(np.diff(decoded) < 0) + 1), times.min() - usual
+    for part in parts:
+        part.sort()
+        part += end + usual - part[0]
+        end = part[-1]
+    if by_decoding and (delay := min(stream.codec_context.reorder_depth, len(times) - 1)):
+        times = np.append(times[delay:], end + usual * np.arange(1, delay + 1))
+    times[np.diff(times, prepend=-np.inf) <= 0] = np.nan  # a coarse clock gives some twice
+    return (_filled(times) if usual else None), rate
+
+
+def _filled(times: np.ndarray) -> np.ndarray:
+    """With each NaN replaced as if the pictures around it were evenly spaced."""
+    number, known = np.arange(len(times)), np.flatnonzero(np.isfinite(times))
+    interval = np.ptp(times[known]) / max(np.ptp(known), 1)
+    beyond = number - number.clip(known[0], known[-1])
+    return np.interp(number, known, times[known]) + beyond * interval
+
+
+def _creation_time(container: InputContainer) -> datetime | None:
+    """In UTC. A device without a clock writes 1904 or 1970."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(container.metadata.get("creation_time", ""))
+        if moment.year > 1980:
+            return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return None
 
 
 def _lost_seconds(container: InputContainer, ends: np.ndarray) -> float:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from sgccca.errors import InputError, warn
+from sgccca.core.clock import Stamps
+from sgccca.core.moments import moment_in, unix_time
+from sgccca.errors import InputError
 from sgccca.utils.files import file_digest, frame_files
 from sgccca.video.decoder import DamagedPictureError
 
@@ -24,6 +27,11 @@ class ImageReader:
 
     def __len__(self) -> int:
         return len(self._files)
+
+    def stamps(self, stated: float | None = None) -> Stamps:
+        """From the names: their times, or else the gaps that lost files leave in their numbers."""
+        names = [file.stem for file in self._files.values()]
+        return _by_times(names) or Stamps(stated, _by_numbers(names), length=len(names))
 
     def require(self, numbers: np.ndarray) -> None:
         for number in np.unique(numbers)[::-1].tolist():
@@ -63,21 +71,28 @@ class ImageReader:
 @lru_cache(maxsize=256)
 def _number_files(folder: Path, modified: int) -> dict[int, Path]:
     """The last argument notices a changed folder."""
-    files = frame_files(folder)
-    _warn_of_gaps(files)
-    return dict(enumerate(files))
+    return dict(enumerate(frame_files(folder)))
 
 
-def _warn_of_gaps(files: list[Path]) -> None:
-    """One lost or doubled file in an evenly numbered run would shift all later frames."""
-    numbers = [re.findall(r"\d+", file.stem) for file in files]
-    if len(files) < 4 or not all(numbers):
-        return
-    steps = np.diff([float(found[-1]) for found in numbers])
-    odd = np.flatnonzero(steps != np.median(steps))
-    if 0 < len(odd) <= len(steps) / 4:
-        before, after = files[odd[0]], files[odd[0] + 1]
-        warn(
-            f"{before.parent}: the numbering jumps from {before.name} to {after.name}; frame n is "
-            "the folder's n-th image, so a lost or extra file shifts all later frames"
-        )
+def _by_times(names: list[str]) -> Stamps | None:
+    """None if pictures share a time, as those do that are named after one video."""
+    if len(names) < 2 or not moment_in(names[0]):
+        return None
+    moments = list(filter(None, map(moment_in, names)))
+    seconds = np.array([unix_time(moment) for moment in moments])
+    if len(moments) < len(names) or (np.diff(seconds) <= 0).any():
+        return None
+    return replace(Stamps.of(seconds), start=moments[0])
+
+
+def _by_numbers(names: list[str]) -> np.ndarray | None:
+    """[pictures] their places in an evenly numbered run, if files are missing from it."""
+    parts = [re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", name) for name in names]
+    found = list(filter(None, parts))
+    if len(found) < max(len(names), 4) or len({(part[1], part[3]) for part in found}) > 1:
+        return None
+    numbers = np.array([int(part[2]) for part in found])
+    if (steps := np.diff(numbers)).min() <= 0 or (steps % steps.min()).any():
+        return None
+    lossy = 0 < np.mean(steps != steps.min()) <= 0.5
+    return (numbers - numbers[0]) / steps.min() if lossy else None

@@ -1,16 +1,17 @@
 """One camera's pictures by the recording's frame numbers, checked against the rig."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from sgccca.core.recording import Recording
+from sgccca.core.recording import Recording, Source
 from sgccca.errors import InputError, require_choice, warn
 from sgccca.video.decoder import DamagedPictureError, VideoReader
 from sgccca.video.images import ImageReader
+from sgccca.video.series import SeriesReader
 
 
 def read_pictures(
@@ -49,7 +50,7 @@ def pictures_to_show(
             with closing(CameraPictures(recording, camera, frames[:0])) as pictures:
                 shown, picture = -1, None
                 for frame, number in zip(frames, footage.numbers(frames).tolist(), strict=True):
-                    if number > shown:  # else a slower camera keeps its picture
+                    if number != shown and number >= 0:  # else a slower camera keeps its picture
                         shown, picture = number, None
                         if boxed[done]:
                             pictures.require(frame)
@@ -116,8 +117,12 @@ class CameraPictures:
         return self._source.digest(self._numbers(frames)) + repr(self._size).encode()
 
 
-def open_pictures(source: Path | str | Mapping[int, Path]) -> VideoReader | ImageReader:
+def open_pictures(source: Source) -> VideoReader | SeriesReader | ImageReader:
     """The reader for a `Footage.source`."""
+    if isinstance(source, tuple):
+        if missing := [file for file in source if not file.is_file()]:
+            raise InputError("there is no such video", "check the path", missing[0])
+        return SeriesReader(source)
     source = Path(source) if isinstance(source, str) else source
     if not isinstance(source, Path) or source.is_dir():
         return ImageReader(source)

@@ -7,9 +7,9 @@ import torch
 import yaml
 from scipy.spatial.transform import Rotation
 
+from sgccca.core.clock import Clock
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
-from sgccca.io.own_rig.clock import Clock
 
 K = np.array([[500.0, 0, 320], [0, 500, 240], [0, 0, 1]])
 RVEC, TVEC = np.array([1.9, 0.2, -0.1]), np.array([0.3, 1.5, 6.0])

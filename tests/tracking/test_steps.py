@@ -4,6 +4,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from sgccca import InputError, InputWarning, to_batch
+from sgccca.core.pace import rate_of_motion
+from sgccca.core.timeline import Timeline
 from sgccca.ops.compiled_assignment import assign, margin
 from sgccca.ops.graphs import cross_camera_pairs
 from sgccca.ops.linkage import agglomerate
@@ -11,7 +13,6 @@ from sgccca.simulate import simulate
 from sgccca.tracking import evidence, motion
 from sgccca.tracking.records import BOX, Settings, leaders
 from sgccca.tracking.scores import ScoreModel
-from sgccca.tracking.timeline import Timeline, rate_of_motion
 
 
 def best_total(gain):

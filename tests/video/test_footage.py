@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from benchmarks.footage import write_video
-from sgccca.errors import InputError, InputWarning
-from sgccca.video import frame_rate, read_pictures
+from sgccca.errors import InputError
+from sgccca.video import read_pictures
 from tests.video.made import (
     SIZE,
     number_in,
@@ -121,12 +121,6 @@ def test_a_folder_is_read_in_natural_order_without_its_other_files(tmp_path):
         numbers(recording_of(folder), [12])
 
 
-def test_a_lost_image_is_pointed_out(tmp_path):
-    folder = save_images(tmp_path / "a", [f"{5 * n:04}.png" for n in range(12) if n != 3])
-    with pytest.warns(InputWarning, match=r"jumps from 0010\.png to 0020\.png"):
-        numbers(recording_of(folder), [0])
-
-
 @pytest.mark.parametrize("mode", ["L", "P", "RGBA", "I;16"])
 def test_any_kind_of_image_becomes_rgb(tmp_path, mode):
     grey = np.full(SIZE[::-1], 100, np.uint8)
@@ -162,11 +156,3 @@ def test_a_video_that_breaks_off_is_too_short(tmp_path, suffix):
     assert numbers(recording_of(video), [10]) == [10]
     with pytest.raises(InputError, match="but picture 199"):
         numbers(recording_of(video), [199])
-
-
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
-def test_only_a_video_has_a_frame_rate(tmp_path, suffix):
-    assert frame_rate(numbered_video(tmp_path / f"v.{suffix}", 5)) == 25
-    (tmp_path / f"broken.{suffix}").write_text("no video")
-    others = [tmp_path, {0: tmp_path}, tmp_path / f"broken.{suffix}", tmp_path / "absent.mp4"]
-    assert [frame_rate(source) for source in others] == [None] * 4

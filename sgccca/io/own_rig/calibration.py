@@ -13,9 +13,20 @@ from sgccca.io.arrays import open_array
 from sgccca.io.calibrations import Calibration, CalibrationFiles
 from sgccca.io.calibrations.fields import checked, picture_size
 from sgccca.io.calibrations.lens_models import names_fisheye
-from sgccca.io.settings import File, Integer, Name, Rate, Setting, Unparsed, read_small_text
+from sgccca.io.settings import (
+    File,
+    Integer,
+    Moment,
+    Name,
+    Rate,
+    Seconds,
+    Setting,
+    Unparsed,
+    VideoFiles,
+    read_small_text,
+)
 from sgccca.io.text import is_binary, listed_numbers
-from sgccca.utils.files import image_files
+from sgccca.utils.files import files_of, image_files
 
 # The quantity that each key of a matrix gives.
 _QUANTITIES = {
@@ -43,7 +54,9 @@ class CameraSettings(BaseModel):
     frame_offset: Integer = 0
     fps: Rate = None
     detections: Unparsed = None
-    video: File = None
+    start: Moment = None
+    time_offset: Seconds = None
+    video: VideoFiles = None
     images: File = None
     calibration: Unparsed = None
     calibration_name: Name = None
@@ -81,7 +94,7 @@ def read_camera(
     if settings.size:
         size = picture_size(settings.size)
     elif footage := settings.video or settings.images:
-        size = _picture_size(entry, footage)
+        size = _picture_size(entry, files_of(footage)[0])
     elif sizes:
         size = sizes[0]
     else:

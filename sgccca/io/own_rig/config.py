@@ -3,19 +3,31 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field
 
+from sgccca.core.recording import Footage
 from sgccca.errors import InputError, warn
 from sgccca.geometry.outline import Outline
 from sgccca.geometry.rig import Camera
 from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.own_rig.calibration import CameraSettings, read_camera
 from sgccca.io.own_rig.outlines import read_area
-from sgccca.io.settings import File, Integer, Positive, Rate, Setting, Unparsed, read_settings
-from sgccca.utils.files import reading
+from sgccca.io.settings import (
+    File,
+    Integer,
+    Positive,
+    Rate,
+    Setting,
+    Unparsed,
+    Videos,
+    read_settings,
+)
+from sgccca.utils.files import files_of, reading
 
 FORMAT = 1
 MOST_CAMERAS = 256
@@ -25,8 +37,6 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
 # Keys that the first version only warned of, so that stored rigs may use them for anything.
 _LATER_KEYS = (
-    "fps",
-    "ids",
     "classes",
     "area",
     "metric",
@@ -68,7 +78,7 @@ class RigConfig:
     cameras: tuple[Camera, ...]
     table: Path | None = None  # the boxes of the cameras that have no file of their own
     box_files: Mapping[str, Path] = field(default_factory=dict)  # boxes in any format, by camera
-    videos: Mapping[str, Path] = field(default_factory=dict)
+    videos: Mapping[str, Videos] = field(default_factory=dict)
     images: Mapping[str, Path] = field(default_factory=dict)
     embeddings: Path | None = None
     units_per_metre: float | None = None
@@ -81,6 +91,27 @@ class RigConfig:
     classes: tuple[str, ...] = ()  # that count as people; by default the usual ones
     metric: bool = False  # whether the calibration's tool measures in m, cm or mm
     area: Outline | None = None  # only people in it are counted
+    starts: Mapping[str, datetime] = field(default_factory=dict)  # of each camera's first picture
+    time_offsets: Mapping[str, float] = field(default_factory=dict)  # seconds that a clock is ahead
+    pictures: Mapping[str, np.ndarray] = field(default_factory=dict)  # each one's `Footage.known`
+
+    @property
+    def footage(self) -> dict[str, Videos]:
+        """Each camera's videos, or else its folder of images."""
+        return {**self.images, **self.videos}
+
+    @property
+    def footage_files(self) -> list[Path]:
+        """Every video, and every folder of images."""
+        return [*(f for own in self.videos.values() for f in files_of(own)), *self.images.values()]
+
+    def footage_of(self, camera: Camera) -> Footage:
+        """Which of its pictures each of the rig's frames shows. Without any, it has no source."""
+        name = camera.name
+        rate = self.camera_fps[name] / self.fps if self.fps and name in self.camera_fps else 1.0
+        return Footage(
+            self.footage.get(name, {}), camera.frame_offset, rate, self.pictures.get(name)
+        )
 
     @property
     def has_boxes(self) -> bool:
@@ -104,7 +135,7 @@ class RigConfig:
     def inputs(self) -> list[Path]:
         """Every file and folder that belongs to the rig, and that no output may replace."""
         single = [path for path in (self.file, self.table, self.embeddings) if path]
-        by_camera = [*self.box_files.values(), *self.videos.values(), *self.images.values()]
+        by_camera = [*self.box_files.values(), *self.footage_files]
         return [*single, *by_camera, *self.other_files]
 
 
@@ -162,6 +193,8 @@ def read_rig_config(path: Path | str) -> RigConfig:
         other_files=(*others, *sorted(files.paths)),
         fps=fps,
         camera_fps={name: rate for name, rate in rates.items() if rate != fps},
+        starts={name: camera.start for name, camera in cameras.items() if camera.start},
+        time_offsets={n: c.time_offset for n, c in cameras.items() if c.time_offset is not None},
         local_ids=rig.ids == "per_camera",
         shared_ids=rig.ids == "shared",
         classes=rig.classes,

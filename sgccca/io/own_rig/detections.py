@@ -1,6 +1,6 @@
 """A rig's boxes, a chunk at a time, from one table or from each camera's own file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -21,30 +21,15 @@ from sgccca.io.box_files import (
 )
 from sgccca.io.box_files.record import Chunks
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, in_pixels, read_boxes, read_local_ids
-from sgccca.io.own_rig.clock import (
-    Clock,
-    per_second,
-    read_seconds,
-    seconds_or_nan,
-    warn_if_frames_drift,
-)
+from sgccca.io.own_rig.clock import BY_COLUMN, RigClock
 from sgccca.io.own_rig.config import RigConfig
 from sgccca.io.tables import Table, read_chunks
+from sgccca.utils.files import files_of
 from sgccca.utils.workers import ahead
 
 _HEADINGS = ["frame", "time", "id", "score", *BOX_HEADINGS]
 _SAMPLE_ROWS = 1000  # of each source; they show whether an optional column holds numbers
 _LARGEST_SCORE = 1e38  # stays finite in float32
-
-
-def _scores_or_nan(table: Table) -> np.ndarray:
-    return table.numbers_or_nan(_heading(table, "score")).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-
-
-_OPTIONAL_READERS: dict[str, Callable[[Table], np.ndarray]] = {
-    "time": seconds_or_nan,
-    "score": _scores_or_nan,
-}
 
 
 @dataclass(frozen=True)
@@ -61,7 +46,6 @@ class Detections:
         """`table`, if given, stands in for all of the rig's files of detections."""
         self._config = config
         self._names = CameraNames([camera.name for camera in config.cameras])
-        self._offsets = np.array([camera.frame_offset for camera in config.cameras])
         self._unreadable: set[str] = set()  # the columns that have been warned of
         self._sizes = np.array([camera.size for camera in config.cameras], float)
         self._given = table
@@ -76,24 +60,23 @@ class Detections:
     def parsed(self) -> Iterator[tuple[Table, pd.DataFrame]]:
         """The same chunks, each with its `fields` as numbers.
 
-        `frame` is on the rig's clock. A row that is no person has a `score` of minus infinity.
+        `frame` is on the rig's clock. A row that is no person has a `score` of minus infinity, as
+        has one whose moment an earlier file has shown.
         """
         for source in self._sources:
             for number, table in enumerate(ahead(source.chunks())):
                 camera = self._names.indices(table)
-                found = {"camera": camera, **self._frames(table, camera, source.first)}
-                if number == 0 and "time" in table and not (self.by_time or self._offsets.any()):
-                    warn_if_frames_drift(table, found["frame"], camera)
+                found = {"camera": camera, **self.clock.place(table, camera, source.first)}
                 if number == 0 and source.first:
                     self._warn_of_frame_zero(table, camera)
                 box = in_pixels(read_boxes(table), camera, self._sizes)
                 found |= zip(BOX_COLUMNS, box.T, strict=True)
-                found |= {
-                    name: self._optional(table, name) for name in _OPTIONAL_READERS.keys() - found
-                }
+                found["score"] = self._scores(table)
+                if "time" in table and self.clock.source == BY_COLUMN:
+                    self._warn_if_unread(table, "time", found["time"])
                 if source.own:  # MOT's mark of an unknown confidence
                     found["score"][found["score"] == -1] = np.nan
-                found["score"][~is_person(table)] = -np.inf
+                found["score"][~is_person(table) | found["repeated"]] = -np.inf
                 if self._config.local_ids:
                     found["local_id"] = read_local_ids(table)
                 yield table, pd.DataFrame({k: found[k].astype(t) for k, t in self.fields.items()})
@@ -102,25 +85,22 @@ class Detections:
     @cached_property
     def fields(self) -> dict[str, type]:
         """The columns of every parsed chunk, with their types: those that the rig has."""
-
-        def readable(table: Table, name: str) -> bool:
-            return not np.isnan(self._optional(table, name)).all()
-
         scored = [sample for sample in self._samples if _heading(sample, "score") in sample]
+        read = (not np.isnan(self._scores(sample)).all() for sample in scored)
         has = {
-            "time": self.clock
-            or self._config.fps
-            or any(readable(s, "time") for s in self._samples),
-            "score": any(readable(s, "score") or "score" not in self._unreadable for s in scored)
-            or any(IS_PERSON in head for head in self.heads),
+            "time": self.clock.source,
+            "score": any(read)
+            or (scored and "score" not in self._unreadable)
+            or any(IS_PERSON in head for head in self.heads)
+            or self.clock.repeats,
             "local_id": self._config.local_ids and any("id" in head for head in self.heads),
         }
         return REQUIRED_FIELDS | {name: kind for name, kind in OPTIONAL_FIELDS.items() if has[name]}
 
-    @cached_property
+    @property
     def config(self) -> RigConfig:
-        """The rig, without its pictures if frames are matched by time and so do not number them."""
-        return replace(self._config, videos={}, images={}) if self.clock else self._config
+        """The rig with the rates that hold, and without its pictures if no frame numbers them."""
+        return self.clock.config
 
     @cached_property
     def heads(self) -> list[Table]:
@@ -129,36 +109,24 @@ class Detections:
 
     @property
     def by_time(self) -> bool:
-        """Whether pictures are matched by a `time` column or by stated rates, not by number."""
-        return bool(self.clock or self._config.camera_fps)
+        """Whether an instant is something else than a frame of every camera."""
+        return bool(not self.clock.counts_frames or self.config.camera_fps)
 
     @property
     def renumbers(self) -> bool:
         """Whether a row's instant may differ from its `frame` cell."""
-        return self.by_time or bool(self._offsets.any()) or any(s.own for s in self._sources)
+        offsets = any(camera.frame_offset for camera in self._config.cameras)
+        own = any(source.own for source in self._sources)
+        return bool(self.clock.matched) or self.by_time or offsets or own
 
     @cached_property
-    def clock(self) -> Clock | None:
-        """Set if instants come from `time`: for want of `frame`, or if a tolerance is given."""
-        tolerance = self._config.time_tolerance
-        if not tolerance and all("frame" in head or "time" not in head for head in self.heads):
-            return None
-        if self._offsets.any():
-            raise InputError(
-                "has a frame_offset, but the boxes are matched by time",
-                "remove it, and correct that camera's times instead",
-                self._config.file,
-            )
-        unit = max((per_second(s) for s in self._samples if _counts_time(s)), default=1.0)
-        if tolerance and tolerance >= 1 and unit > 1:  # older rigs had to give it in that unit
-            tolerance /= unit
-            warn(f"{self._config.file}: time_tolerance is read as {tolerance:g} s; write that")
-        times = [[np.empty(0)] for _ in self._offsets]
-        for table in self.tables():
-            camera, seconds = self._names.indices(table), read_seconds(table)
-            for index in np.unique(camera):
-                times[index].append(np.unique(seconds[camera == index]))
-        return Clock([np.unique(np.concatenate(own)) for own in times], tolerance)
+    def clock(self) -> RigClock:
+        def rows() -> Iterator[tuple[Table, np.ndarray, int]]:
+            for source in self._sources:
+                for table in source.chunks():
+                    yield table, self._names.indices(table), source.first
+
+        return RigClock(self._config, self._samples, rows)
 
     @cached_property
     def _sources(self) -> list[_Source]:
@@ -186,41 +154,39 @@ class Detections:
         chunks = (next(iter(source.chunks())) for source in self._sources)
         return [chunk.take(np.arange(len(chunk))[:_SAMPLE_ROWS]) for chunk in chunks]
 
-    def _frames(self, table: Table, camera: np.ndarray, first: int) -> dict[str, np.ndarray]:
-        """Each row's `frame`, and its `time` if the matching or a stated rate gives one."""
-        if self.clock:
-            time = read_seconds(table)
-            return {"frame": self.clock.instants(time, camera), "time": time}
-        config, picture = self._config, table.integers("frame") - first - self._offsets[camera]
-        if not config.fps:
-            return {"frame": picture}
-        rates = np.array([config.camera_fps.get(c.name, config.fps) for c in config.cameras])
-        frame = np.rint(picture * (config.fps / rates)[camera])  # the fastest camera's nearest
-        return {"frame": frame.astype(np.int64), "time": picture / rates[camera]}
-
     def _warn_of_frame_zero(self, table: Table, camera: np.ndarray) -> None:
         """Counting from 0 does no harm if all cameras do so, and no picture is looked up."""
         config = self._config
         matters = config.videos or config.images or not all(s.first for s in self._sources)
-        if matters and not self.clock and 0 in table.integers("frame"):
+        if matters and "time" not in table and 0 in table.integers("frame"):
             warn(
                 f"{table.path}: has a frame 0, but such a file counts from 1; if this one counts "
                 f'from 0, give camera "{config.cameras[camera[0]].name}" frame_offset: -1'
             )
 
-    def _optional(self, table: Table, name: str) -> np.ndarray:
-        """[rows] a column that association can do without; NaN where it gives no number."""
-        values = np.full(len(table), np.nan)
+    def _scores(self, table: Table) -> np.ndarray:
+        """[rows]; NaN where the table gives no number."""
+        if (heading := _heading(table, "score")) not in table:
+            return np.full(len(table), np.nan)
         try:
-            heading = _heading(table, name)
-            if heading in table and np.isnan(values := _OPTIONAL_READERS[name](table)).any():
-                faulty = np.isnan(values) & ~table.blank(heading)
-                table.refuse(faulty, f"{heading} cannot be read", "such cells count as unknown")
+            scores = table.numbers_or_nan(heading).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
         except InputError as error:
-            if name not in self._unreadable:
-                self._unreadable.add(name)
-                warn(str(error))
-        return values
+            self._warn_once("score", error)
+            return np.full(len(table), np.nan)
+        self._warn_if_unread(table, "score", scores)
+        return scores
+
+    def _warn_if_unread(self, table: Table, name: str, values: np.ndarray) -> None:
+        """Of a column that association can do without."""
+        heading = _heading(table, name)
+        if np.isnan(values).any() and (faulty := np.isnan(values) & ~table.blank(heading)).any():
+            cause, fix = f"{heading} cannot be read", "such cells count as unknown"
+            self._warn_once(name, table.error(int(faulty.argmax()), cause, fix))
+
+    def _warn_once(self, name: str, error: InputError) -> None:
+        if name not in self._unreadable:
+            self._unreadable.add(name)
+            warn(str(error))
 
     def _read_table(self) -> Iterator[Table]:
         assert self._config.table is not None
@@ -239,7 +205,8 @@ class Detections:
         config, path = self._config, self._config.box_files[name]
         size = next(camera.size for camera in config.cameras if camera.name == name)
         shared = list(config.box_files.values()).count(path) > 1
-        footage = config.videos.get(name), config.images.get(name)
+        video = config.videos.get(name)
+        footage = video and files_of(video)[0], config.images.get(name)
         return open_boxes(path, Request(name, size, config.classes, *footage, shared), _HEADINGS)
 
 
@@ -255,8 +222,3 @@ def _heading(table: Table, field: str) -> str:
     """Detectors also call the score a confidence. Beside `cluster`, that is the group's."""
     others = ("conf", "confidence") if field == "score" and "cluster" not in table else ()
     return next((heading for heading in (field, *others) if heading in table), field)
-
-
-def _counts_time(table: Table) -> bool:
-    """Whether there is a column `time` of numbers."""
-    return "time" in table and not np.isnan(table.numbers_or_nan("time")).all()

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sgccca.core.recording import REQUIRED_FIELDS, Footage, Recording, only_labelled
+from sgccca.core.recording import REQUIRED_FIELDS, Recording, only_labelled
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Rig
@@ -75,18 +75,13 @@ def read_rig(
 
 def to_recording(config: RigConfig, table: pd.DataFrame, rig: Rig | None = None) -> Recording:
     """Parsed boxes under the described cameras. Without `rig`, they fix its unit and origin."""
-    sources = {**config.images, **config.videos}
-    rates = {name: fps / config.fps for name, fps in config.camera_fps.items() if config.fps}
+    sources = config.footage
     recording = Recording(
         Rig.from_cameras(config.cameras) if rig is None else rig,
         table,
         name=config.name,
         encoder=config.embeddings.stem if config.embeddings else "appearance",
-        footage={
-            name: Footage(sources[name], camera.frame_offset, rates.get(name, 1.0))
-            for camera in config.cameras
-            if (name := camera.name) in sources
-        },
+        footage={c.name: config.footage_of(c) for c in config.cameras if c.name in sources},
         fps=config.fps,
     )
     if rig is not None:

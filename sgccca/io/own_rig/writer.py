@@ -49,6 +49,10 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     }
     for name, fps in config.camera_fps.items():
         cameras[name]["fps"] = float(fps)
+    for name, start in config.starts.items():
+        cameras[name]["start"] = start.isoformat()
+    for name, seconds in config.time_offsets.items():
+        cameras[name]["time_offset"] = float(seconds)
     content = {
         "format": FORMAT,
         "cameras": cameras,
@@ -78,7 +82,7 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     if fps and np.allclose(rows["time"], rows["frame"] / fps, rtol=0):
         del rows["time"]
     else:
-        fps = None  # a stated rate would win over the times
+        fps = None  # the times say it
     rows = rows.round(dict.fromkeys(BOX_COLUMNS, 2)).rename(columns={"local_id": "id"})
     local_ids = "id" in rows and recording.identity is None
     rows["camera"] = np.array(rig.names, dtype=object)[rows["camera"]]
@@ -120,9 +124,12 @@ def _camera_entry(camera: Camera) -> dict[str, Any]:
     return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
 
 
-def _reach(path: Path, folder: Path) -> str:
+def _reach(path: Path | tuple[Path, ...], folder: Path) -> Any:
     """The way from `folder` to `path`: relative where the two are near enough to move together."""
-    path, folder = path.resolve(), folder.resolve()
+    if isinstance(path, tuple):
+        return [_reach(file, folder) for file in path]
+    # A link keeps its name, which may tell when the video starts.
+    path, folder = path.parent.resolve() / path.name, folder.resolve()
     if path.is_relative_to(folder.parent.parent) and len(folder.parts) > 3:
         return Path(os.path.relpath(path, folder)).as_posix()
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

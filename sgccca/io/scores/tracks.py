@@ -10,7 +10,7 @@ from scipy.interpolate import make_interp_spline
 from sgccca.errors import InputError, require_between, warn
 from sgccca.io.box_files import is_person
 from sgccca.io.own_rig.boxes import number_identities
-from sgccca.io.own_rig.clock import read_seconds
+from sgccca.io.own_rig.times import read_seconds
 from sgccca.io.scores.boxes import LabelledBoxes, frames_in, identities_in, require_rows
 from sgccca.io.tables import Table, read_table
 from sgccca.metrics.tracking import (

@@ -3,7 +3,7 @@
 import math
 import shutil
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from itertools import chain
@@ -14,7 +14,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from sgccca.core.recording import Recording
+from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError, require_between, warn
 from sgccca.io.own_rig import read_rig, read_rig_config
 from sgccca.report.render.panels import BACKGROUND, BOX, CameraPanel, MapPanel, Size, Style, label
@@ -26,7 +26,6 @@ from sgccca.report.viewer.view import Stretch, cut
 from sgccca.utils.files import atomic, protect_inputs
 from sgccca.utils.progress import progress_bar
 from sgccca.utils.workers import ahead
-from sgccca.video import frame_rate
 from sgccca.video.pictures import pictures_to_show
 
 # The page's colours, as viewer.js lists them.
@@ -77,7 +76,7 @@ def write_movie(
         fix = f"the boxes lie in frames {whole.frames[0]}:{whole.frames[-1] + 1}"
         raise InputError("there are no boxes in the frames asked for", fix, tracks)
 
-    fps = _rate(stated, config.videos.values())
+    fps = _rate(stated)
     slower = {name: rate / fps for name, rate in config.camera_fps.items()}
     movie = _Movie(recording, fps, slower, width, speed)
     if encode is _write_gif and len(movie.frames) * math.prod(movie.size) > _GIF_PIXELS:
@@ -138,10 +137,11 @@ class _Movie:
     def _views(self, camera: int) -> Generator[Image.Image, None, None]:
         """A slower camera keeps its picture and its boxes until it has new ones."""
         boxes, share = self._boxes[camera], self._shares[camera]
-        own, wanted = np.rint(boxes["frame"] * share), np.rint(self.frames * share)
+        footage = self._recording.footage.get(self._recording.rig.names[camera])
+        own, wanted = map((footage or Footage({}, 0, share)).numbers, (boxes["frame"], self.frames))
         bounds = zip(own.searchsorted(wanted), own.searchsorted(wanted, "right"), strict=True)
-        with closing(pictures_to_show(self._recording, camera, self.frames)) as footage:
-            for picture, (start, end) in zip(footage, bounds, strict=True):
+        with closing(pictures_to_show(self._recording, camera, self.frames)) as pictures:
+            for picture, (start, end) in zip(pictures, bounds, strict=True):
                 yield self._cameras[camera].draw(picture, boxes[start:end], self.styles)
 
     def _compose(self, frame: int, panels: list[Image.Image]) -> Image.Image:
@@ -157,15 +157,15 @@ class _Movie:
         return canvas
 
 
-def _rate(recording: Recording, videos: Iterable[Path]) -> float:
-    """Frames a second: as stated, else from the boxes' times, else from the videos."""
+def _rate(recording: Recording) -> float:
+    """Frames a second: the rig's, else from the boxes' times."""
     fields = recording.fields()
     if not recording.fps and (timed := np.isfinite(fields.get("time", []))).any():
         frames, seconds = (np.ptp(fields[name][timed]) for name in ("frame", "time"))
         if frames and seconds:
             return float(frames / seconds)
-    if fps := recording.fps or next(filter(None, map(frame_rate, videos)), None):
-        return fps
+    if recording.fps:
+        return recording.fps
     warn(f"the rig has no fps, so the video shows {_UNKNOWN_RATE:g} frames a second")
     return _UNKNOWN_RATE
 

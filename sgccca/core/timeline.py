@@ -1,5 +1,9 @@
-"""Seconds for each instant: from time stamps, from a rate, or from how people move."""
+"""What a tracker needs of the clock: each instant's seconds, and which pictures were examined.
 
+Neither looks ahead, so both serve a live system as they serve a recording.
+"""
+
+from collections import deque
 from pathlib import Path
 from statistics import median
 
@@ -7,20 +11,14 @@ import numpy as np
 
 from sgccca.core.batch import Batch
 from sgccca.errors import InputError, warn
-from sgccca.geometry.person import PERSON_HEIGHT
-from sgccca.metrics.tracking import LONGEST_ABSENCE
-from sgccca.tracking import links
-from sgccca.tracking.records import BOX, NONE, ROUNDING, Settings
-from sgccca.utils.arrays import thinned
 
 USUAL_RATE = 10.0  # frames a second, while nothing says otherwise
-_SHORTEST_STEP = 0.0005  # seconds between instants
+_SHORTEST_STEP, _LONGEST_STEP = 0.0005, 2.0  # seconds between instants that can be tracked
+_ROUNDING = 1e-4  # seconds
 _LEAST_STEPS, _TICKS = 5, 255  # to judge the steps by, and the rate
-_WALKING = 0.7  # m/s across the line of sight, which a quarter of those who move exceed
-_STRIDE = 0.5  # box heights of movement, which jitter cannot explain
-_LONGEST_WAIT = 250  # pictures for a stride
-_FOLLOWED, _LEAST_STRIDES = 5_000, 20  # boxes
-_PLAUSIBLE = 1 / 5, 4.0  # the stated rate over that of the motion
+_LEAP = 10.0  # seconds beyond what the frames explain, after which one stamp is not believed
+_SILENCE = 2.0  # seconds without a box, after which a camera may have stopped
+_RHYTHM = 8  # of a camera's last gaps between pictures with boxes, the least is its stride
 
 
 class Timeline:
@@ -29,11 +27,18 @@ class Timeline:
     Args:
         rate: Frames a second, for instants without a time of their own. It may be changed.
         source: What messages name.
+        online: Whether to survive a wrong stamp. One that leaps ahead counts as the next frame,
+            and is `in_doubt` until the one after it shows whether there was a pause. One that
+            falls back is refused; if the next goes on from it, the clock was set back.
     """
 
-    def __init__(self, rate: float | None = None, source: Path | str | None = None) -> None:
-        self.rate, self._source = rate, source
+    def __init__(
+        self, rate: float | None = None, source: Path | str | None = None, online: bool = False
+    ) -> None:
+        self.rate, self._source, self._online = rate, source, online
         self.origin = 0.0  # the time of the first instant
+        self.in_doubt = False  # whether the last instant's time is
+        self._stray: float | None = None  # the last stamp, if it was not believed
         self._last: tuple[int, float] | None = None  # frame and seconds
         self._stamp: tuple[int, float] | None = None  # frame and time of the clock's last tick
         self._clocks: dict[int, tuple[int, float]] = {}  # the same for each camera
@@ -72,13 +77,14 @@ class Timeline:
             return None
         return InputError(
             f"instants lie about {self._unusable_step:.2g} s apart, and tracking needs "
-            f"{_SHORTEST_STEP} to {LONGEST_ABSENCE:g} s",
+            f"{_SHORTEST_STEP} to {_LONGEST_STEP:g} s",
             "check that times are in seconds, that fps is right, and that few frames are left out",
             self._source,
         )
 
     def _next(self, frame: int, stamps: dict[int, float]) -> float:
-        stamp = self._tick(frame, stamps) if stamps else None
+        self.in_doubt = self._online and bool(stamps) and self._leaps(frame, stamps)
+        stamp = self._tick(frame, stamps) if stamps and not self.in_doubt else None
         if self._last is None:
             self.origin = frame / self._counting_rate if stamp is None else stamp
             self._last = frame, 0.0
@@ -92,10 +98,31 @@ class Timeline:
         if stamp is not None and first_tick:  # it comes after instants without a time
             self.origin = stamp - before - step
         self._steps += 1
-        if not _SHORTEST_STEP <= step <= LONGEST_ABSENCE + ROUNDING:
+        if not _SHORTEST_STEP <= step <= _LONGEST_STEP + _ROUNDING:
             self._unusable, self._unusable_step = self._unusable + 1, step
-        self._last = frame, before + max(step, 2 * ROUNDING)
+        self._last = frame, before + max(step, 2 * _ROUNDING)
         return round(self._last[1], 6)
+
+    def _leaps(self, frame: int, stamps: dict[int, float]) -> bool:
+        """Whether it lies far ahead, unconfirmed. Two stamps in a row move the clock either way."""
+        stray, self._stray = self._stray, None
+        if self._stamp is None or self._last is None:
+            return False
+        counted = (frame - self._stamp[0]) / self._counting_rate
+        stamp = min(stamps.values())
+        ahead = stamp - self._stamp[1]
+        rises = all(own >= self._clocks.get(camera, (0, own))[1] for camera, own in stamps.items())
+        if rises and -_LONGEST_STEP <= ahead <= 2 * counted + _LEAP:
+            return False
+        if stray is None or stamp <= stray or (ahead < 0) != (stray < self._stamp[1]):
+            self._stray = stamp
+            return ahead > 0
+        if ahead < 0:
+            warn(f"the clock was set back by {counted - ahead:.6g} s; tracking goes on from there")
+            step = max(counted, min(stamp - stray, _LONGEST_STEP / 2))
+            self.origin, self._stamp = stamp - self._last[1] - step, (self._stamp[0], stamp - step)
+            self._clocks.clear()
+        return False
 
     @property
     def _counting_rate(self) -> float:
@@ -107,7 +134,7 @@ class Timeline:
         stamp = least + sum(own - least for own in stamps.values()) / len(stamps)
         for camera, own in stamps.items():
             self._require_forward(self._clocks.get(camera), frame, own, 0.0)
-        self._require_forward(self._stamp, frame, stamp, LONGEST_ABSENCE)
+        self._require_forward(self._stamp, frame, stamp, _LONGEST_STEP)
         self._clocks |= {camera: (frame, own) for camera, own in stamps.items()}
         if self._stamp is not None:
             if stamp == self._stamp[1] and not self._warned:
@@ -130,68 +157,43 @@ class Timeline:
             raise InputError(
                 f"time runs backwards, from {earlier[1]:.15g} s at frame {earlier[0]} to "
                 f"{stamp:.15g} s at frame {frame}",
-                "look for a clock that was set back or passed midnight, or for two recordings "
-                "that were joined; correct the times, or give fps, which then replaces them",
+                "look for a clock that was set back, or for two recordings "
+                "that were joined; correct the times, or remove them and give fps",
                 self._source,
             )
 
 
-def rate_of_motion(batch: Batch) -> float | None:
-    """Frames a second, if people walk at the usual pace; None if hardly anybody moves.
+class Examined:
+    """Which cameras' pictures went through the detector, as far as the boxes so far show.
 
-    Each box is followed in its camera until it has moved by half its height.
+    A table has no row for an empty picture, and none for one that was skipped or never taken. So a
+    camera without a box counts as examined only where its rhythm makes a picture due, and only for
+    two seconds after its last box: it may have stopped.
+
+    Args:
+        cameras: Their number.
     """
-    boxes, scene = np.zeros(len(batch), BOX), batch.scene.numpy()
-    frames = batch.frame.numpy()
-    if len(frames) < 2:
-        return None
-    boxes["frame"], boxes["camera"] = frames[scene], batch.camera.numpy()
-    boxes["corners"], boxes["local_id"] = batch.box.numpy(), NONE
-    step = np.median(np.diff(frames))
-    for pictures_a_second in (2.0, 8.0):  # links adapt to the true rate only within limits
-        boxes["time"] = (frames - frames[0])[scene] / step / pictures_a_second
-        boxes["next"] = boxes["previous"] = boxes["velocity"] = 0
-        links.link(boxes, 0, links.new_cameras(len(batch.rig)), Settings())
-        if (speed := _speed(boxes)) is None:
-            return None
-        if (rate := _WALKING / speed) / step < 2 * pictures_a_second:
-            break
-    return float(rate)
 
+    def __init__(self, cameras: int) -> None:
+        self._frame, self._time = np.zeros(cameras, np.int64), np.full(cameras, -np.inf)
+        self._gaps = [deque[int](maxlen=_RHYTHM) for _ in range(cameras)]
 
-def _speed(boxes: np.ndarray) -> float | None:
-    """Metres a frame."""
-    left, top, right, bottom = boxes["corners"].T.astype(float)
-    middle, height, frame, ahead = (left + right) / 2, bottom - top, boxes["frame"], boxes["next"]
-    start = now = thinned(np.flatnonzero(height > 0), _FOLLOWED)
-    least = max(_LEAST_STRIDES, 0.1 * len(start))
-    speeds = [np.empty(0)]
-    for _ in range(_LONGEST_WAIT):
-        goes_on = ahead[now] > 0
-        start, now = start[goes_on], (now + ahead[now])[goes_on]
-        moved = 2 * abs(middle[now] - middle[start]) / (height[now] + height[start])
-        far = moved > _STRIDE
-        speeds.append((PERSON_HEIGHT * moved / (frame[now] - frame[start]))[far])
-        start, now = start[~far], now[~far]
-        if not len(now):
-            break
-    speed = np.concatenate(speeds)
-    return float(np.quantile(speed, 0.75)) if len(speed) >= least else None
-
-
-def warn_if_contradicted(stated: float, moving: float | None, said_by: str) -> None:
-    """Compare the rate that `said_by` gives with that of the motion."""
-    if moving is not None and not _PLAUSIBLE[0] < stated / moving < _PLAUSIBLE[1]:
-        warn(
-            f"the rate is {stated:.3g} frames a second by {said_by}, but how fast people move "
-            f"suggests about {moving:.3g}; correct the rate, and check that times are in seconds "
-            "and that the frames are one sequence"
-        )
-
-
-def warn_of_estimated_rate(moving: float | None, fix: str) -> None:
-    how = f"{moving:.2g} frames a second are estimated from how people move" if moving else ""
-    how = how or f"people move too little to estimate one, so {USUAL_RATE:g} a second are assumed"
-    warn(
-        f"no frame rate is given, and {how}; times may be off by a factor of two or more, so {fix}"
-    )
+    def of(self, batch: Batch, seconds: np.ndarray) -> np.ndarray:
+        """[B, cameras] for the next batch, whose instants are at `seconds` [B]."""
+        frames = batch.frame.numpy()
+        boxed = np.zeros((len(frames), len(self._gaps)), bool)
+        boxed[batch.scene.numpy(), batch.camera.numpy()] = True
+        examined = boxed.copy()
+        for camera, gaps in enumerate(self._gaps):
+            last, heard = int(self._frame[camera]), float(self._time[camera])
+            instants = zip(
+                frames.tolist(), seconds.tolist(), boxed[:, camera].tolist(), strict=True
+            )
+            for scene, (frame, time, has_box) in enumerate(instants):
+                if has_box:
+                    gaps.extend([frame - last] if heard > -np.inf else [])
+                    last, heard = frame, time
+                elif gaps and time - heard <= _SILENCE:
+                    examined[scene, camera] = (frame - last) % max(min(gaps), 1) == 0
+            self._frame[camera], self._time[camera] = last, heard
+        return examined
