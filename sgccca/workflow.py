@@ -23,6 +23,7 @@ from sgccca.errors import (
 from sgccca.geometry.rig import Camera
 from sgccca.io.box_files.label_folders import input_files
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
+from sgccca.io.own_rig.clock import refuse_without_rate
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.track_driver import Outputs, track_files
@@ -152,11 +153,14 @@ class Workflow:
         if len(sources.cameras) == 1 and _lacks_calibration(sources.config):
             fix = "give two or more videos, or a rig with this camera's calibration"
             raise InputError("one camera alone cannot be calibrated from its people", fix)
+        if not sources.config.fps:
+            refuse_without_rate(sources.config)
         footage = [
             (
                 camera.name,
                 camera.path.resolve(),
                 camera.digest(sources.numbers(camera, options.every)),
+                *sources.timing(camera),
             )
             for camera in sources.cameras
         ]

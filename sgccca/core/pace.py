@@ -10,8 +10,8 @@ from sgccca.utils.arrays import thinned
 
 _WALKING = 0.7  # m/s across the line of sight, which a quarter of those who move exceed
 _STRIDE = 0.5  # box heights of movement, which jitter cannot explain
-_FARTHEST_STEP = 1.2  # box heights from one picture to the next
-_CLEAR = 2.0  # times as far as the nearest box, which the second nearest has to be
+_FARTHEST_STEP = 3.0  # box heights to the next picture, with vertical ones counted four times
+_LONGEST_GAP = 4  # pictures to a box's successor, if the detector has missed it in between
 _LONGEST_WAIT = 250  # pictures for a stride
 _MOST_BOXES, _FOLLOWED, _LEAST_STRIDES = 50_000, 5_000, 20  # boxes
 _PLAUSIBLE = 1 / 5, 4.0  # the stated rate over that of the motion
@@ -44,18 +44,22 @@ def rate_of_motion(batch: Batch) -> float | None:
 
 
 def _successors(box: np.ndarray, frame: np.ndarray, camera: np.ndarray) -> np.ndarray:
-    """[N] the box of the camera's next picture that clearly shows the same person, or -1."""
-    views, picture = np.unique(np.stack([camera, frame]), axis=1, return_inverse=True)
-    height = box[:, 3] - box[:, 1]
-    apart = 10 * (np.ptp(box) + 1)  # keeps each search within one picture
-    place = [(box[:, 0] + box[:, 2]) / 2, box[:, 1], box[:, 3], 2 * height]
-    points, step = np.column_stack([*place, picture * apart]), np.array([0, 0, 0, 0, apart])
-    tree = KDTree(points)
-    distance, ahead = tree.query(points + step, 2)
-    ahead, behind = ahead[:, 0], tree.query(points - step)[1]
-    near = distance[:, 0] < np.minimum(_FARTHEST_STEP * height, distance[:, 1] / _CLEAR)
-    mutual = (behind[ahead] == np.arange(len(box))) & (views[0, picture[ahead]] == camera)
-    return np.where(near & mutual, ahead, -1)
+    """[N] each box's mutual nearest in one of its camera's next pictures, or -1."""
+    picture = np.unique(np.stack([camera, frame]), axis=1, return_inverse=True)[1]
+    place = np.column_stack([(box[:, 0] + box[:, 2]) / 2, 4 * box[:, 1], 4 * box[:, 3]])
+    apart = 3 * (np.ptp(place) + 1)  # keeps each search within one picture
+    points = np.column_stack([place, picture * apart])
+    successor, reach = np.full(len(box), -1), _FARTHEST_STEP * (box[:, 3] - box[:, 1])
+    for gap in range(1, _LONGEST_GAP + 1):
+        ends, starts = np.flatnonzero(successor < 0), np.setdiff1d(np.arange(len(box)), successor)
+        later = np.array([0, 0, 0, gap * apart])
+        distance, nearest = KDTree(points[starts]).query(points[ends] + later)
+        ahead = starts[nearest]
+        mutual = ends[KDTree(points[ends]).query(points[ahead] - later)[1]] == ends
+        linked = mutual & (distance < reach[ends]) & (picture[ahead] == picture[ends] + gap)
+        linked &= camera[ahead] == camera[ends]
+        successor[ends[linked]] = ahead[linked]
+    return successor
 
 
 def warn_if_contradicted(stated: float, moving: float | None, said_by: str) -> None:

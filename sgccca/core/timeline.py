@@ -1,9 +1,10 @@
 """What a tracker needs of the clock: each instant's seconds, and which pictures were examined.
 
-Neither looks ahead, so both serve a live system as they serve a recording.
+Neither needs to look ahead, so both serve a live system as they serve a recording.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -172,9 +173,12 @@ class Examined:
 
     Args:
         cameras: Their number.
+        known: Each one's `Footage.known`, which shows the gaps between its pictures. It rests on
+            the whole recording, so it is not for online tracking.
     """
 
-    def __init__(self, cameras: int) -> None:
+    def __init__(self, cameras: int, known: Sequence[np.ndarray | None] = ()) -> None:
+        self._known = known
         self._frame, self._time = np.zeros(cameras, np.int64), np.full(cameras, -np.inf)
         self._gaps = [deque[int](maxlen=_RHYTHM) for _ in range(cameras)]
 
@@ -196,4 +200,9 @@ class Examined:
                 elif gaps and time - heard <= _SILENCE:
                     examined[scene, camera] = (frame - last) % max(min(gaps), 1) == 0
             self._frame[camera], self._time[camera] = last, heard
+        for camera, known in enumerate(self._known):
+            if known is not None and known.size:
+                after = known[0].searchsorted(frames)
+                room = np.diff(known[1], prepend=-1, append=known[1, -1] + 2)[after] > 1
+                examined[:, camera] &= boxed[:, camera] | room
         return examined

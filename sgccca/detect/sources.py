@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,12 @@ class Sources:
     def own_seconds(self, camera: CameraSource, numbers: np.ndarray) -> np.ndarray:
         """Since the camera's first picture."""
         return self._stamps.own_seconds(self.cameras.index(camera), numbers).round(6)
+
+    def timing(self, camera: CameraSource) -> list[object]:
+        """What its pictures' times owe to the names of its files, which no digest covers."""
+        start = self.config.starts.get(camera.name)
+        times = self._times[self.cameras.index(camera)]
+        return [*filter(None, [start]), *[sha256(times).digest()] * self.timed]
 
     def warn_of_unequal_lengths(self) -> None:
         """Only of cameras that are taken to start together."""

@@ -144,11 +144,15 @@ def test_a_truncated_video_is_used_as_far_as_it_goes(sgccca, tmp_path, suffix, s
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
-def test_a_video_that_has_lost_pictures_is_pointed_out(sgccca, tmp_path, suffix):
-    whole = numbered_video(tmp_path / "whole.mp4", 100, g="1")
+def test_pictures_after_lost_ones_keep_their_instants(sgccca, tmp_path, suffix):
+    whole = numbered_video(tmp_path / "whole.mp4", 60, g="1")
     video = remux(whole, tmp_path / f"ip.{suffix}", lambda packets: packets[:43] + packets[47:])
-    with pytest.warns(InputWarning, match=r'"ip": pictures are lost.*near 1\.\d s.*-fps_mode cfr'):
-        assert sgccca("detect", video, "-o", "rig")[0] == 0
+    assert sgccca("detect", video, whole, "-o", "rig", "--every", 2)[0] == 0
+    video.unlink()  # the table has the times
+    table = read_rig("rig").table
+    assert table["frame"].tolist() == table["x"].tolist()  # which is the number in the picture
+    assert table["time"].tolist() == pytest.approx((table["x"] / 25).tolist())
+    assert table["camera"].value_counts().sort_index().tolist() == [28, 30]
 
 
 def test_a_stream_that_was_cut_between_key_frames_begins_at_the_next(sgccca, tmp_path):

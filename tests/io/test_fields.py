@@ -30,14 +30,13 @@ def with_column(name, cells):
 @pytest.mark.parametrize(
     ("stated", "times"),
     [
-        ("", [7, 67]),
         ("fps: 4", [0, 0.25]),
         ("    FPS: 2,5 fps", [0, 0.4]),
         ("fps: 30000/1001", [0, 1001 / 30000]),
     ],
 )
-def test_a_stated_rate_wins_over_times_that_ride_along(tmp_path, stated, times):
-    recording = read_rig(rig(tmp_path, ONE_CAMERA + stated, with_column("time", [7, 67])))
+def test_a_stated_rate_gives_the_times(tmp_path, stated, times):
+    recording = read_rig(rig(tmp_path, ONE_CAMERA + stated, with_column("note", [7, 67])))
     assert recording.table["time"].tolist() == pytest.approx(times)
     assert recording.table["frame"].tolist() == [0, 1]
 

@@ -136,20 +136,6 @@ def test_a_named_table_that_no_camera_uses_is_mentioned_and_protected(tmp_path):
         assert tmp_path / "detections.csv" in read_rig_config(rig(tmp_path, config)).inputs
 
 
-def test_frames_win_over_times_but_a_drift_between_them_is_noticed(tmp_path):
-    rows = "".join(f"{k},{k / 30},a,1,1,1,1\n{k},{k / 10},b,1,1,1,1\n" for k in range(9))
-    config, boxes = ONE_CAMERA + "  b: {size: [9, 9]}\n", "frame,time,camera,x,y,w,h\n" + rows
-    with pytest.warns(InputWarning, match="time_tolerance"):
-        assert read_rig(rig(tmp_path, config, boxes)).table["frame"].tolist()[:4] == [
-            0,
-            0,
-            1,
-            1,
-        ]
-    by_time = read_rig(rig(tmp_path, config + "time_tolerance: 0.01", boxes))
-    assert by_time.table["frame"].tolist()[:4] == [0, 0, 1, 3]
-
-
 def test_box_files_count_from_one_and_offsets_reach_the_footage(tmp_path):
     config = """
 cameras:
@@ -238,12 +224,24 @@ def test_a_faulty_description_is_explained(tmp_path, config, message):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fps: fast", "yaml:4: fps is fast; give frames a second.*ignored"),
+        ("fps: fast", "yaml:4: fps is fast; give frames a second"),
         ("    fps: nan", "yaml:4: fps is nan"),
         ("fps: {a: 25}", "yaml:4: fps is a list or a mapping"),
         ("ids: own", "yaml:4: ids is own; write per_camera"),
         ("ids: [1, 2]", "yaml:4: ids is a list"),
         ("ids: shared\nIDs: 7", "given twice"),
+        ("    start: noon", "yaml:4: start is noon; give a date and time"),
+        ("    video: v/*.mp4", "yaml:4: video .* matches no video"),
+    ],
+)
+def test_an_invalid_rate_start_or_kind_of_ids_is_refused(tmp_path, line, message):
+    with pytest.raises(InputError, match=message):
+        read_rig(rig(tmp_path, ONE_CAMERA + line))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
         ("    distortion_model: mine", "no known lens model"),
         ("    lens_distortion_model: mine", 'did you mean "distortion_model"'),
     ],

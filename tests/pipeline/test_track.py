@@ -153,7 +153,7 @@ def test_boxes_below_the_least_score_keep_their_rows(write, sgccca, tmp_path, co
 @pytest.mark.parametrize("rows", [0, 1, 12])
 def test_hardly_any_boxes(write, track, tmp_path, online, rows):
     files = ["--trajectories", tmp_path / "t.csv", "--people", tmp_path / "p.parquet"]
-    found, said = track(write(walks()[:rows]), *online, *files, "--mot", tmp_path / "mot")
+    found, said = track(write(walks()[:rows], fps=10), *online, *files, "--mot", tmp_path / "mot")
     assert (len(found), said["people"]) == (rows, rows // 4)
     assert (
         len(pd.read_csv(tmp_path / "t.csv"))
@@ -211,7 +211,7 @@ def test_a_real_detectors_boxes_need_no_threshold(track, real_data):
     assert figures["IDF1"] > 0.8
 
 
-@pytest.mark.parametrize("step", [100, 1e-7])
+@pytest.mark.parametrize("step", [100, 1e-4])
 def test_times_in_another_unit_are_refused(step):
     with pytest.raises(InputError, match="check that times are in seconds"):
         tracker().track(walks(seconds=2).assign(time=lambda t: 45800 + t["frame"] * step))
