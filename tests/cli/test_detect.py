@@ -152,7 +152,7 @@ def test_pictures_after_lost_ones_keep_their_instants(sgccca, tmp_path, suffix):
     table = read_rig("rig").table
     assert table["frame"].tolist() == table["x"].tolist()  # which is the number in the picture
     assert table["time"].tolist() == pytest.approx((table["x"] / 25).tolist())
-    assert table["camera"].value_counts().sort_index().tolist() == [28, 30]
+    assert table["camera"].value_counts().sort_index().tolist() == [29, 30]  # 47 stands in for 46
 
 
 def test_a_stream_that_was_cut_between_key_frames_begins_at_the_next(sgccca, tmp_path):
