@@ -217,6 +217,10 @@ def field_of_view(p, omega=0.9):
     return p[:, :2] / r * np.arctan2(2 * r * np.tan(omega / 2), p[:, 2:]) / omega
 
 
+def division(p, k=-0.15):
+    return straight(p) * 2 / (1 + np.sqrt(1 - 4 * k * (straight(p) ** 2).sum(1, keepdims=True)))
+
+
 def omni_radtan(p):
     return ordinary([-0.1, 0.02, 0, 0])(np.c_[unified(p), np.ones(len(p))])
 
@@ -229,6 +233,9 @@ def omni_radtan(p):
         (foreign.kalibr(CAMERAS, "ds", [-0.2, 0.59], "none", [], True), double_sphere),
         (foreign.kalibr(CAMERAS, "pinhole", [], "fov", [0.9], True), field_of_view),
         (foreign.colmap(CAMERAS, "FOV", [0.9]), field_of_view),
+        (foreign.colmap(CAMERAS, "EUCM", [0.6, 1.1]), extended_unified),
+        (foreign.colmap(CAMERAS, "DIVISION", [-0.15]), division),
+        (foreign.colmap(CAMERAS, "RAD_TAN_THIN_PRISM_FISHEYE", [*FISHEYE, *[0] * 8]), fisheye()),
         (
             foreign.colmap(CAMERAS, "THIN_PRISM_FISHEYE", np.insert(FISHEYE, [2, 2, 4, 4], 0)),
             fisheye(),
@@ -258,6 +265,55 @@ def test_tsais_kappa_undistorts(tmp_path, kappa):
     ground = np.linalg.solve(np.c_[c.R[:, :2], c.t], np.c_[ideal, np.ones(50)].T).T
     found = rig.to_ground(torch.tensor(pixels), torch.ones(50, dtype=int))
     np.testing.assert_allclose(found, straight(ground), atol=1e-3)
+
+
+def test_a_lens_that_folds_in_the_corners_is_right_elsewhere(tmp_path):
+    c = CAMERAS[1]
+    focal, corner = 0.005 * c.K[1, 1], np.hypot(*SIZE) / 2 / c.K[1, 1]
+
+    def cameras(fold):
+        text = foreign.tsai(c, -1 / (3 * (focal * fold * corner) ** 2))
+        return read_rig_config(own_files(tmp_path, ".xml", lambda _: text)).cameras
+
+    with pytest.warns(InputWarning, match="in the outermost"):
+        rig = Rig.from_cameras(cameras(0.9), 1000)
+    pixels = np.random.default_rng(0).uniform([300, 450], [980, 620], (50, 2))
+    seen = (pixels - c.K[:2, 2]) / c.K.diagonal()[:2]
+    ideal = seen * (1 - (seen**2).sum(1, keepdims=True) / (3 * (0.9 * corner) ** 2))
+    ground = np.linalg.solve(np.c_[c.R[:, :2], c.t], np.c_[ideal, np.ones(50)].T).T
+    found = rig.to_ground(torch.tensor(pixels), torch.ones(50, dtype=int))
+    np.testing.assert_allclose(found, straight(ground), atol=5e-3)
+    with pytest.raises(InputError, match="neither of OpenCV's models"):
+        cameras(0.3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "names", "split"),
+    [
+        (["M1", "D1", "M2", "D2"], "12", True),
+        (
+            ["cameraMatrixL", "distCoeffsL", "cameraMatrixR", "distCoeffsR"],
+            ["left", "right"],
+            False,
+        ),
+    ],
+)
+def test_a_stereo_pair_has_the_first_cameras_world(tmp_path, keys, names, split):
+    first, second, terms = *CAMERAS[:2], np.array(LENS)
+    R = second.R @ first.R.T
+    T = second.t - R @ first.t
+    rectified = cv2.stereoRectify(first.K, terms, second.K, terms, SIZE, R, T[:, None])
+    lenses = dict(zip(keys, [first.K, terms, second.K, terms], strict=True))
+    pose = {"R": R, "T": T} | dict(zip(["R1", "R2", "P1", "P2", "Q"], rectified, strict=False))
+    parts = {"in.yml": lenses, "ex.yml": pose} if split else {"pair.yml": lenses | pose}
+    for name, entries in parts.items():
+        (tmp_path / name).write_text(as_storage(".yml", entries))
+    own = [{"size": list(SIZE), "calibration": list(parts), "calibration_name": n} for n in names]
+    (tmp_path / "rig.yaml").write_text(as_yaml({"cameras": dict(zip("ab", own, strict=True))}))
+    world = np.r_[np.c_[first.R, first.t], [[0, 0, 0, 1]]]
+    for camera, true in zip(read_rig_config(tmp_path).cameras, CAMERAS, strict=False):
+        np.testing.assert_allclose(camera.projection @ world, true.P, atol=1e-6)
+        np.testing.assert_allclose(camera.distortion, LENS)
 
 
 def resized(c, width, height):
@@ -397,7 +453,10 @@ def changed(files, old, new):
     [
         (changed(foreign.anipose(CAMERAS), "size =", "size"), "not valid TOML.*line 3"),
         (changed(foreign.panoptic(CAMERAS), '"K":', '"K"'), "not valid JSON.*line"),
-        (changed(foreign.colmap(CAMERAS), "FULL_OPENCV", "DIVISION"), "DIVISION, which is not"),
+        (
+            changed(foreign.colmap(CAMERAS), "FULL_OPENCV", "EQUIRECTANGULAR"),
+            "EQUIRECTANGULAR, which is not",
+        ),
         (changed(foreign.colmap(CAMERAS), "FULL_", ""), "camera 9 gives 14 values; give 10"),
         (changed(foreign.colmap(CAMERAS), "\n9 F", "\n6 F"), "cameras.txt has no camera 9"),
         (

@@ -17,6 +17,7 @@ from sgccca.io.calibrations.lens_models import (
     brown_conrady,
     field_of_view_lens,
     fitted,
+    unified,
 )
 from sgccca.io.calibrations.record import Calibration, Entry, camera_matrix
 from sgccca.io.settings import Setting, as_setting, read_small_text
@@ -38,7 +39,11 @@ _MODELS = {
     "RADIAL_FISHEYE": (1, 2),
     "OPENCV_FISHEYE": (2, 4),
     "THIN_PRISM_FISHEYE": (2, 8),
+    "RAD_TAN_THIN_PRISM_FISHEYE": (2, 12),
     "FOV": (2, 1),
+    "SIMPLE_DIVISION": (1, 1),
+    "DIVISION": (2, 1),
+    "EUCM": (2, 2),
 }
 _NUMBER = r"[-+]?+[\d.]++(?:[eE][-+]?\d++)?+"
 _LENS = re.compile(r"(?m)^[ \t]*+(\d++)[ \t]++([A-Z][A-Z_]++)[ \t]++(\d.*)")
@@ -119,8 +124,20 @@ def _lens(model: str, numbers: Setting) -> Calibration:
     terms = values[4 + focals :]
     if model == "FOV":
         return fitted(GRID, field_of_view_lens(terms[0]), K, size, numbers)
-    if model == "THIN_PRISM_FISHEYE":  # k1 k2 p1 p2 k3 k4 sx1 sy1, on the equidistant picture
-        angle = np.arctan(RADIUS)
-        seen = brown_conrady(GRID * angle / RADIUS, terms[[0, 1, 4, 5]], terms[2], terms[3])
+    if model == "EUCM":
+        return fitted(GRID, unified(*terms), K, size, numbers)
+    if "DIVISION" in model:  # its term undistorts, and past a divisor of 0 lies no ray
+        return fitted(GRID / np.maximum(1 + terms[0] * RADIUS**2, 1e-9), GRID, K, size, numbers)
+    angle = np.arctan(RADIUS)
+    equidistant = GRID * angle / RADIUS
+    if model == "THIN_PRISM_FISHEYE":  # k1 k2 p1 p2 k3 k4 sx1 sy1
+        seen = brown_conrady(equidistant, terms[[0, 1, 4, 5]], terms[2], terms[3])
         return fitted(GRID, seen + angle**2 * terms[6:], K, size, numbers)
+    if model == "RAD_TAN_THIN_PRISM_FISHEYE":  # k0 to k5; then, on that, p0 p1 and s0 to s3
+        bent = brown_conrady(equidistant, terms[:6], 0, 0)
+        r2 = (bent**2).sum(2, keepdims=True)
+        prism = r2 * (terms[[8, 10]] + r2 * terms[[9, 11]])
+        return fitted(
+            GRID, brown_conrady(bent, terms[:0], terms[7], terms[6]) + prism, K, size, numbers
+        )
     return Calibration(size, K, np.pad(terms, (0, max(4 - count, 0))), "FISHEYE" in model)

@@ -17,6 +17,7 @@ from sgccca.io.calibrations import (
     opencv,
     panoptic,
     shelf,
+    stereo,
     tsai,
 )
 from sgccca.io.calibrations.documents import read_document
@@ -33,6 +34,7 @@ _READERS: dict[str, Callable[[Setting], list[Entry]]] = {
     "Shelf (JSON)": shelf.cameras,
     "Tsai (XML)": tsai.cameras,
     "NVIDIA's AI City 2024, Metropolis and DeepStream": nvidia.cameras,
+    "OpenCV's stereo pair": stereo.cameras,
     "OpenCV and ROS (XML, YAML, JSON)": opencv.cameras,
 }
 _IN_A_FOLDER = (("cameras.txt", "images.txt"), ("intri.yml", "extri.yml"))

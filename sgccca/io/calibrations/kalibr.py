@@ -12,6 +12,7 @@ from sgccca.io.calibrations.lens_models import (
     brown_conrady,
     field_of_view_lens,
     fitted,
+    unified,
 )
 from sgccca.io.calibrations.record import Calibration, Entry, camera_matrix
 from sgccca.io.settings import Setting
@@ -90,21 +91,20 @@ def _lens(fields: Fields) -> Calibration:
         )
     if model == "fov":
         return fitted(GRID, field_of_view_lens(terms[0]), K, size, fields.owner)
-    seen = brown_conrady(GRID / _depth(projection, shape), terms[:2], *terms[2:])
+    seen = brown_conrady(_projected(projection, shape), terms[:2], *terms[2:])
     return fitted(GRID, seen, K, size, fields.owner)
 
 
-def _depth(projection: str, shape: list[float]) -> np.ndarray:
-    """What each model divides the point (x, y, 1) by (Usenko et al. 2018, Sec. 2)."""
+def _projected(projection: str, shape: list[float]) -> np.ndarray:
+    """Where each model shows `GRID` (Usenko et al. 2018, Sec. 2)."""
     distance = np.hypot(RADIUS, 1)
     if projection == "omni":
-        return 1 + shape[0] * distance
+        return GRID / (1 + shape[0] * distance)
     if projection == "eucm":
-        alpha, beta = shape
-        return alpha * np.sqrt(beta * RADIUS**2 + 1) + 1 - alpha
+        return unified(*shape)
     xi, alpha = shape
     shifted = xi * distance + 1
-    return alpha * np.hypot(RADIUS, shifted) + (1 - alpha) * shifted
+    return GRID / (alpha * np.hypot(RADIUS, shifted) + (1 - alpha) * shifted)
 
 
 def _choice(setting: Setting, choices: dict[str, int]) -> str:

@@ -17,6 +17,8 @@ _ORDINARY = (
 )
 _OTHER = r".*(omni|fisheye|sphere|ucm|division|inverse|ftheta|scaramuzza|ocam).*|mei|ds|fov"
 _UNNOTICED, _UNUSABLE = 0.5, 0.01  # errors of a fit: in pixels, and as a share of the picture
+_SHARES = (1, 0.97, 0.9, 0.8, 0.7)  # of the picture, that a fit may be limited to
+_LEAST_SOUND = 0.5  # of the picture; a model that folds within less is no lens
 _MARGIN = 0.05  # of the picture: boxes reach a little beyond it
 
 # [angles, directions, 2] normalised image points, from the axis out to `WIDEST_ANGLE`.
@@ -61,32 +63,58 @@ def brown_conrady(points: np.ndarray, radial: np.ndarray, p1: float, p2: float) 
     return points * scale + r2 * np.array([p2, p1])
 
 
+def unified(alpha: float, beta: float) -> np.ndarray:
+    """Where `GRID` is seen by the enhanced unified model (Khomutenko et al. 2016)."""
+    return GRID / (alpha * np.sqrt(beta * RADIUS**2 + 1) + 1 - alpha)
+
+
 def fitted(
     ideal: np.ndarray, seen: np.ndarray, K: np.ndarray, size: tuple[float, float], source: Setting
 ) -> Calibration:
     """The fisheye that best shows the rays `ideal` where another model has them `seen`.
 
     Both are normalised points laid out like `GRID`. Least squares gives the focal length and k1 to
-    k4 from those that lie in the picture. A poor fit gives a warning, and a bad one an error.
+    k4. A lens is judged by most of its picture, since many models fold or run wild in the corners,
+    where they were never measured: if the whole picture cannot be followed, the rim is given up.
     """
     radius, slope = np.linalg.norm(seen, axis=2), np.linalg.norm(ideal, axis=2)
-    unfolded = (np.diff([radius, slope], axis=1, prepend=0) > 0).all(0).cumprod(0) > 0
+    angle = np.arctan(slope)
+    steps = np.diff([radius, angle], axis=1, prepend=0)
+    sound = ((steps > 0).all(0) & (angle <= WIDEST_ANGLE + 1e-9)).cumprod(0) > 0
     beyond = abs((seen @ K[:2, :2].T + K[:2, 2]) / size - 0.5).max(2) - 0.5
-    used = unfolded & (beyond < _MARGIN)
-    error, terms = np.inf, np.ones(1 + FISHEYE_TERMS)
-    if (inside := beyond[used] < 0).any():
-        powers = np.arctan(slope[used, None]) ** np.arange(1, 2 * FISHEYE_TERMS + 2, 2)
-        terms = np.linalg.lstsq(powers, radius[used], rcond=1e-9)[0]
-        shown = ideal[used] * (powers @ terms / slope[used])[:, None]
-        error = np.linalg.norm((shown - seen[used]) @ K[:2, :2].T, axis=1)[inside].max()
+    inside = sound & (beyond < 0)
+    powers = angle[..., None] ** np.arange(1, 2 * FISHEYE_TERMS + 2, 2)
+
+    def fit(reach: float) -> tuple[np.ndarray, float]:
+        """The terms for the picture out to this radius, and their largest error there in pixels."""
+        near = radius <= reach
+        used = sound & near & (beyond < _MARGIN)
+        terms = np.linalg.lstsq(powers[used], radius[used], rcond=1e-9)[0]
+        shown = ideal * (powers @ terms / slope)[..., None]
+        return terms, np.linalg.norm((shown - seen) @ K[:2, :2].T, axis=2)[inside & near].max()
+
+    # The share of the picture that each point stands for. Beyond a fold there is no ray at all.
+    area = radius * steps[0] * _TURNS[1] * K[0, 0] * K[1, 1] / np.prod(size)
+    folds = ((steps <= 0).any(0) & (beyond < 0))[1:] & sound[:-1]
+    whole = min(area[inside].sum(), 1) if folds.any() else 1
+    share, error, terms = 1.0, np.inf, np.ones(1 + FISHEYE_TERMS)
+    if inside.any() and whole > _LEAST_SOUND:
+        order = np.argsort(radius[inside])
+        covered = np.cumsum(area[inside][order])
+        reaches = np.interp(_SHARES[1:], covered / covered[-1], radius[inside][order])
+        for own, reach in zip(_SHARES, [np.inf, *reaches], strict=True):
+            found, miss = fit(reach)
+            if error > _UNNOTICED and miss < error / 2:
+                share, error, terms = round(float(own * whole), 2), miss, found
     if not error < _UNUSABLE * max(size):
         raise source.error(
             "has a lens that neither of OpenCV's models can follow",
             "check its numbers, calibrate with OpenCV's fisheye model, or undistort the pictures",
         )
-    if error > _UNNOTICED:
+    if error > _UNNOTICED or share < 1:
+        rim = f", and by more in the outermost {1 - share:.0%} of the picture" * (share < 1)
         warn(
             f"{source.file}: the lens of {source.name} is replaced by the nearest of OpenCV's "
-            f"fisheye model, which differs from it by up to {error:.1f} pixels"
+            f"fisheye model, which differs from it by up to {error:.1f} pixels{rim}"
         )
     return Calibration(size, K * [terms[0], terms[0], 1], terms[1:] / terms[0], fisheye=True)

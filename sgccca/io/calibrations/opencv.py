@@ -16,16 +16,21 @@ from sgccca.io.calibrations.record import Calibration, Entry, camera_matrix
 from sgccca.io.settings import Setting
 
 # What people call each quantity, as `column_key` spells it. An earlier name wins.
-_NAMES = {
+NAMES = {
     "homography": ("homography", "h", "homographymatrix"),
     "projection": ("projection", "p", "projectionmatrix"),
     "K": ("k", "cameramatrix", "intrinsic", "intrinsics", "intrinsicmatrix", "mtx"),
     "R": ("r", "rotation", "rotationmatrix", "rvec", "rotationvector"),
     "tvec": ("tvec", "t", "translation", "translationvector"),
 }
-_DISTORTION = (
+DISTORTION = (
     *("distortion", "distortioncoefficients", "distcoeffs", "dist", "d", "kc"),
     r"(lens|camera)?dist(ortions?)?(co?ef+(icient)?s?|param(eter)?s|matrix|vector)?",
+)
+SIZES = (
+    "(image|img|frame|camera)(size|resolution)|resolution|dim",
+    "(image|img|frame)width",
+    "(image|img|frame)height",
 )
 _POSE = "rt|extrinsics?(matrix)?|w2c|world(to|2)cam(era)?"
 _TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4")
@@ -58,13 +63,9 @@ def read_fields(fields: Fields) -> Calibration:
     fields.unfold(_GROUPS)
     recipe = fields.find("dim") is not None
     scalar_h = (h := fields.find("h")) is not None and h.is_text
-    size = fields.size(
-        "(image|img|frame|camera)(size|resolution)|resolution|dim",
-        "(image|img|frame)width" + "|w" * scalar_h,
-        "(image|img|frame)height" + "|h" * scalar_h,
-    )
-    found = {quantity: fields.matrix(quantity, *names) for quantity, names in _NAMES.items()}
-    fields.take(*_NAMES["R"])  # tools often save a rotation in both its forms
+    size = fields.size(SIZES[0], SIZES[1] + "|w" * scalar_h, SIZES[2] + "|h" * scalar_h)
+    found = {quantity: fields.matrix(quantity, *names) for quantity, names in NAMES.items()}
+    fields.take(*NAMES["R"])  # tools often save a rotation in both its forms
     if found["R"] is None and found["tvec"] is None:
         found["R"], found["tvec"] = _other_pose(fields)
     for binning in ("binningx", "binningy"):  # ROS's, where they change nothing
@@ -95,12 +96,12 @@ def read_fields(fields: Fields) -> Calibration:
 
 def read_lens(fields: Fields) -> Calibration:
     """The terms, as one list, as MATLAB's two or one by one, and the model that they belong to."""
-    fields.unfold("|".join(_DISTORTION))
+    fields.unfold("|".join(DISTORTION))
     model = fields.take_if(".*(type|model|lens|projection)", is_wide_lens) or fields.take(*_MODEL)
     fisheye = names_fisheye(model) if model else None
     if other := fields.take(*_MODEL):  # one names the projection, and one the lens
         fisheye = names_fisheye(other) or fisheye
-    terms = fields.matrix("distortion", *_DISTORTION, "coef+(icient)?s")
+    terms = fields.matrix("distortion", *DISTORTION, "coef+(icient)?s")
     if terms is None and (radial := fields.take("radial(distortion)?")):
         k1, k2, *k3 = listed(radial, 2 if radial.array().size == 2 else 3)
         tangential = fields.take("tangential(distortion)?")
@@ -134,7 +135,7 @@ def _holds_camera(entry: Setting) -> bool:
         return False
     fields = Fields(entry)
     fields.unfold(_GROUPS)
-    found = [fields.find(*names) for names in (*_NAMES.values(), _DISTORTION, [_POSE])]
+    found = [fields.find(*names) for names in (*NAMES.values(), DISTORTION, [_POSE])]
     return bool(fields.find("fx") and fields.find("cx")) or any(
         "data" in value.entries()
         if value.is_mapping
