@@ -29,6 +29,7 @@ from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob, read_rig_to_embed
+from sgccca.reid.onnx_model import device_for
 from sgccca.report.rig_page import write_rig_report
 from sgccca.report.text import unit_note
 from sgccca.utils.files import locked
@@ -48,6 +49,7 @@ class RunOptions:
     detect: DetectOptions = field(default_factory=DetectOptions)
     keep_boxes: bool = False
     encoder: str | None = None
+    encoder_normalisation: str | None = None
     max_offset: int = 50
     ignore_faults: bool = False
     method: str | None = None
@@ -89,7 +91,10 @@ class Workflow:
         self._rig = self._final_rig = Journal(self.rig)  # the one in work, and the one to keep
         self._runner = Runner(options.method, options.checkpoint, "cpu")
         with collected_remarks() as self.remarks:
-            self._encoder = load_encoder(options.encoder) if options.encoder else None
+            spec, normalisation = options.encoder, options.encoder_normalisation
+            self._encoder = load_encoder(spec, None, normalisation) if spec else None
+        if self._encoder and options.detect.device:
+            device_for(self._encoder, options.detect.device)
         self.outputs = Outputs(*self._tables)
         self.steps: dict[str, Result] = {}
 
@@ -168,7 +173,8 @@ class Workflow:
         files = [*_files_without_footage(sources.config), *(sorted(model.glob("*")) or [model])]
         # These three say only how the work is done, so changing them repeats nothing.
         settings = replace(options, batch_size=1, device=None, cache=True)
-        key = self._origin((settings, footage), files, sources.inputs)
+        given = filter(None, [options.normalisation])
+        key = self._origin((settings, footage, *given), files, sources.inputs)
         outputs, folder = [self._rig_file, self._table], self._rig.folder
         found = self._step("detect", key, outputs, lambda: detect_rig(sources, folder, options))
         warn_of_cameras(found, options.min_score)

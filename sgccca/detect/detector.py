@@ -6,7 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from sgccca.errors import InputError, suggest, warn
+from sgccca.errors import InputError, note, suggest
+from sgccca.io.box_files import people_among
 
 LOWEST_SCORE = 0.05  # detectors return, and the cache keeps, boxes down to this score
 _NMS_IOU = 0.7  # two people in a crowd rarely overlap more
@@ -35,8 +36,8 @@ def person_classes(labels: Mapping[int, str], wanted: str | None, model: str) ->
     names = [wanted.lower()] if wanted else _PERSON_LABELS
     if found := [n for n, label in labels.items() if label.lower() in names or str(n) == wanted]:
         return found
-    if len(labels) == 1 and not wanted:
-        warn(
+    if len(labels) == 1 and not wanted and people_among(list(labels.values())):
+        note(
             f'detector {model} has only the class "{next(iter(labels.values()))}", taken as people'
         )
         return list(labels)

@@ -17,6 +17,7 @@ from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weig
 # Pixels: the smallest shorter side that DETR and its kin were trained on. Enlarging a small
 # picture further adds no detail, and 800 takes three times as long.
 _SMALLEST_SIDE = 480
+_COARSEST_STRIDE = 32  # pixels; RT-DETR and D-FINE merge maps that must halve evenly down to it
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _BATCH_NORM_EPSILON = 1e-5
 
@@ -37,7 +38,7 @@ class HubDetector:
         self._device, self._size = usable_device(device), size
         source, self.name = hub_source(model)
         with loading_from_hub(source) as transformers:
-            self.network = _load_network(transformers, source)
+            self.network = _load_network(transformers, source, any_size=bool(size))
             self._processor = transformers.AutoImageProcessor.from_pretrained(
                 source, trust_remote_code=False
             )
@@ -74,14 +75,18 @@ class HubDetector:
         shortest = own.get("shortest_edge")
         if self._size:
             scale = self._size / (shortest or min(own.values()))
-            return {key: round(side * scale) for key, side in own.items()}
+            step = 1 if shortest else _COARSEST_STRIDE
+            return {key: max(round(side * scale / step), 1) * step for key, side in own.items()}
         if shortest:
             own["shortest_edge"] = min(shortest, max(min(width, height), _SMALLEST_SIDE))
         return own
 
 
-def _load_network(transformers: Any, source: str) -> Any:
+def _load_network(transformers: Any, source: str, any_size: bool) -> Any:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    for fixed in ("anchor_image_size", "eval_size"):  # tie anchors and positions to one size
+        if any_size and hasattr(config, fixed):
+            setattr(config, fixed, None)
     network, report = transformers.AutoModelForObjectDetection.from_pretrained(
         source,
         config=config,

@@ -1,6 +1,6 @@
 """Runs a detector over every camera's pictures, part by part, and writes the rig."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -24,7 +24,6 @@ from sgccca.utils.workers import ahead
 
 _CACHE_FORMAT = 1  # rises when the stored arrays, or the way of making them, change
 _PICTURES_PER_PART = 32  # what a kill loses at most
-_DETECTORS: dict[str, Callable[..., Detector]] = {"hf": HubDetector, "onnx": YoloDetector}
 TABLE = "detections.csv"
 
 
@@ -41,6 +40,7 @@ class DetectOptions:
     batch_size: int = 4
     device: str | None = None
     cache: bool = True
+    normalisation: str | None = field(default=None, repr=False)  # stored keys hash the repr
 
     def __post_init__(self) -> None:
         require_between("--every", self.every, 1)
@@ -66,8 +66,13 @@ def load_detector(options: DetectOptions) -> Detector:
     if not source:
         cause = f'detector "{options.detector}" is not KIND:SOURCE'
         raise InputError(cause, "write hf:MODEL or onnx:FILE")
-    require_choice("detector kind", kind, _DETECTORS)
-    return _DETECTORS[kind](source, options.device, options.size, options.label)
+    require_choice("detector kind", kind, ("hf", "onnx"))
+    settings = source, options.device, options.size, options.label
+    if kind == "onnx":
+        return YoloDetector(*settings, options.normalisation)
+    if options.normalisation:
+        raise InputError("a hub model brings its own normalisation", "leave --normalisation out")
+    return HubDetector(*settings)
 
 
 def detect_rig(

@@ -13,6 +13,7 @@ from sgccca.errors import InputError, warn
 from sgccca.ops.graphs import is_labelled
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob
+from sgccca.reid.onnx_model import device_for
 
 
 def load_splits(config: DictConfig, device: str = "cpu") -> Splits:
@@ -21,6 +22,11 @@ def load_splits(config: DictConfig, device: str = "cpu") -> Splits:
     if config.encoder is not None:  # before splitting, so that all setups share one cache
         encoder = _encoder(config.encoder)
         # Making a job checks its pictures, so the last set's fault does not wait for the others.
+        try:
+            device_for(encoder, device)
+        except InputError as error:  # torch trains there, but ONNX Runtime cannot use it
+            warn(f"the encoder runs on the CPU, since {error}", lasting=False)
+            device = "cpu"
         jobs = {name: FeatureJob(r, encoder, device=device) for name, r in recordings.items()}
         recordings = {name: job.embedded() for name, job in jobs.items()}
     return _split(config.setup.split, recordings)

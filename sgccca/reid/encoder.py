@@ -7,10 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from sgccca.errors import InputError
-from sgccca.utils.runtimes import weights_digest
+from sgccca.utils.runtimes import IMAGENET_MEAN, IMAGENET_STD, weights_digest
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 REID_SIZE = (256, 128)
 _LONGEST_SIDE = 2048
 

@@ -16,8 +16,8 @@ from sgccca.errors import InputError
 from sgccca.io.own_rig import Detections, read_rig, read_rig_config
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.loading import load_encoder
+from sgccca.reid.onnx_model import device_for
 from sgccca.utils.cache import PartCache
-from sgccca.utils.devices import usable_device
 from sgccca.utils.files import atomic, image_files, protect_inputs
 from sgccca.utils.progress import progress_bar
 from sgccca.video.crops import CropPlan, check_footage
@@ -80,10 +80,10 @@ class FeatureJob:
         if batch_size < 1:
             raise InputError(f"a batch cannot hold {batch_size} crops", "give 1 or more")
         self._recording, self._batch_size = recording, batch_size
-        self._device = usable_device(device)
         self._plans = check_footage(recording)
         encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
         self.encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
+        self._device = device_for(self.encoder, device)
         probe = self._probe()
         self.dimensions: int = probe.shape[1]
         self.cached = 0  # boxes that needed no encoding, so far

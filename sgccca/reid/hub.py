@@ -8,8 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from sgccca.errors import InputError, warn
-from sgccca.reid.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
-from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weights
+from sgccca.reid.encoder import Encoder
+from sgccca.utils.runtimes import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    hub_source,
+    loading_from_hub,
+    require_all_weights,
+)
 
 # A standing person, at the size of the paper's own model. The hub models' usual centre crop
 # would cut off the head and the feet.

@@ -4,17 +4,13 @@ from collections.abc import Sequence
 
 from sgccca.errors import InputError, require_choice
 from sgccca.reid.colour import colour_encoder
-from sgccca.reid.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
+from sgccca.reid.encoder import Encoder
 from sgccca.reid.hub import load_hub_model
 from sgccca.reid.onnx_model import load_onnx
 from sgccca.reid.resnet import load_resnet50_fc256
+from sgccca.utils.runtimes import NORMALISATIONS
 
-_LOADERS = {"onnx": load_onnx, "resnet50_fc256": load_resnet50_fc256, "hf": load_hub_model}
-_NORMALISATIONS = {
-    "imagenet": (IMAGENET_MEAN, IMAGENET_STD),
-    "0-1": ((0.0,), (1.0,)),
-    "0-255": ((0.0,), (1 / 255,)),
-}
+_LOADERS = {"resnet50_fc256": load_resnet50_fc256, "hf": load_hub_model}
 
 
 def load_encoder(
@@ -37,14 +33,14 @@ def load_encoder(
             f'encoder "{spec}" is not KIND:SOURCE',
             "write colour, onnx:FILE, resnet50_fc256:FILE or hf:MODEL",
         )
-    require_choice("encoder kind", kind, _LOADERS)
+    require_choice("encoder kind", kind, ["onnx", *_LOADERS])
     if normalisation is not None:
-        require_choice("normalisation", normalisation, _NORMALISATIONS)
-    own = _LOADERS[kind](source)
+        require_choice("normalisation", normalisation, NORMALISATIONS)
+    own = load_onnx(source, normalisation) if kind == "onnx" else _LOADERS[kind](source)
     if size is None and normalisation is None:
         return own.eval()
     own_values = own.mean.flatten().tolist(), own.std.flatten().tolist()
-    mean, std = _NORMALISATIONS[normalisation] if normalisation else own_values
+    mean, std = NORMALISATIONS[normalisation] if normalisation else own_values
     changes = [change for change in (size and "×".join(map(str, size)), normalisation) if change]
     name = f"{own.name} ({', '.join(map(str, changes))})"
     return Encoder(own.network, size or own.size, mean, std, name).eval()

@@ -46,8 +46,8 @@ def usable_device(device: torch.device | str | None, instead: str = "cpu") -> to
     raise InputError(*trouble or (cause, f"use {instead}"))
 
 
-def _gpu_trouble(reason: str, number: int) -> tuple[str, str] | None:
-    """The cause and the fix, if there is a GPU that the user has not hidden."""
+def listed_gpu(number: int = 0) -> str | None:
+    """What nvidia-smi says of it, if there is a GPU that the user has not hidden."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
@@ -57,7 +57,13 @@ def _gpu_trouble(reason: str, number: int) -> tuple[str, str] | None:
         listing = subprocess.run(query, capture_output=True, text=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    first = (listing.stdout or listing.stderr).partition("\n")[0]
+    return (listing.stdout or listing.stderr).partition("\n")[0]
+
+
+def _gpu_trouble(reason: str, number: int) -> tuple[str, str] | None:
+    """The cause and the fix, if there is a GPU."""
+    if (first := listed_gpu(number)) is None:
+        return None
     if not (gpu := re.fullmatch(r"(.+), (\d+)([\d.]*), (\d+\.\d+)", first.strip())):
         return f'torch finds no GPU ({reason}), and nvidia-smi says "{first}"', _UPDATE
     driver, capability = int(gpu[2]), float(gpu[4])

@@ -1,9 +1,11 @@
 """Loads models of the two optional runtimes: Hugging Face's transformers, and ONNX Runtime."""
 
 import hashlib
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,10 +14,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sgccca.errors import InputError
-from sgccca.utils.files import file_digest
+from sgccca.errors import InputError, warn
+from sgccca.utils.devices import listed_gpu, named_device
+from sgccca.utils.files import read_bytes
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+# What a model's input is: (RGB / 255 - mean) / std.
+NORMALISATIONS = {
+    "imagenet": (IMAGENET_MEAN, IMAGENET_STD),
+    "0-1": ((0.0,), (1.0,)),
+    "0-255": ((0.0,), (1 / 255,)),
+}
 
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # ONNX Runtime would print each error that it also raises
 
 
@@ -59,6 +72,10 @@ def loading_from_hub(source: str) -> Iterator[Any]:
         raise
     except Exception as error:  # the hub, its HTTP client and each file format have their own
         reason = str(error).strip().partition("\n")[0]
+        named = re.findall(r"\b(timm|torchvision)\b", f"{error} {error.__cause__}".lower())
+        if lacking := " ".join(sorted({name for name in named if not find_spec(name)})):
+            cause = f'hub model "{source}" needs {lacking.replace(" ", " and ")}'
+            raise InputError(cause, f"install with: pip install {lacking}") from error
         raise InputError(
             f'hub model "{source}" cannot be loaded ({reason})',
             "check the name and the connection, or give a folder that holds the model",
@@ -81,26 +98,16 @@ class OnnxModel:
     Attributes:
         size: The input's height and width; None for a side that the file leaves free.
         batch: The batch size, if the file fixes it.
+        normalisation: The range of its input, if the model subtracts ImageNet's mean itself.
     """
 
-    def __init__(self, path: Path, device: torch.device | None = None) -> None:
-        """Runs on a GPU if ONNX Runtime has one, unless `device` is the CPU."""
-        self.path, self.digest = path, file_digest(path).hex()
-        runtime = import_extra("onnxruntime")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.log_severity_level = _FATAL_ONLY
-        providers: list[Any] = ["CPUExecutionProvider"]
-        has_gpu = "CUDAExecutionProvider" in runtime.get_available_providers()
-        if has_gpu and (device is None or device.type == "cuda"):
-            index = (device.index or 0) if device else 0
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": index}))
-        try:
-            self._session = runtime.InferenceSession(str(path), options, providers)
-        except Exception as error:  # the runtime's errors share no other base
-            raise InputError(
-                f"cannot be loaded as an ONNX model ({error})", "export the model again", path
-            ) from error
+    def __init__(self, path: Path) -> None:
+        """It runs on the CPU until it is moved."""
+        content = read_bytes(path)
+        self.path, self.digest = path, hashlib.sha256(content).hexdigest()
+        self.normalisation = _range_before_mean(content)
+        self._runtime = import_extra("onnxruntime")
+        self._session = self._cpu_session = self._open([_CPU])
 
         inputs = self._session.get_inputs()
         shapes = [[n if isinstance(n, int) and n > 0 else None for n in i.shape] for i in inputs]
@@ -117,6 +124,47 @@ class OnnxModel:
         self.size = shape[1:3] if self._channels_last else shape[2:]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
+    @property
+    def input_name(self) -> str:
+        return self._input.name
+
+    def move_to(self, device: torch.device | str | None) -> None:
+        """As `usable_device` chooses, but by what ONNX Runtime can do, whatever torch can."""
+        wanted = named_device("cuda" if device is None else device)
+        if wanted.type not in ("cpu", "cuda"):
+            raise InputError(f'device "{device}" is not available for ONNX', "use cpu, or cuda:N")
+        self._session = self._cpu_session
+        if wanted.type == "cpu":
+            return
+        cause = "the installed onnxruntime has no CUDA"
+        fix = "replace it: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+        if _CUDA in self._runtime.get_available_providers():
+            with suppress(InputError):
+                session = self._open([(_CUDA, {"device_id": wanted.index or 0}), _CPU])
+                if _CUDA in session.get_providers():  # if it fails, the runtime drops it silently
+                    session.disable_fallback()
+                    self._session = session
+                    return
+            cause = "onnxruntime cannot start CUDA on it"
+            fix = (
+                "check the GPU's number, and install the CUDA and cuDNN that onnxruntime-gpu needs"
+            )
+        if device is not None:
+            raise InputError(f'device "{device}" is not available: {cause}', f"use cpu, or {fix}")
+        if listed_gpu():
+            warn(f"there is a GPU, but {cause}, so this run uses the CPU; {fix}", lasting=False)
+
+    def _open(self, providers: list[Any]) -> Any:
+        options = self._runtime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.log_severity_level = _FATAL_ONLY
+        try:
+            return self._runtime.InferenceSession(str(self.path), options, providers)
+        except Exception as error:  # the runtime's errors share no other base
+            raise InputError(
+                f"cannot be loaded as an ONNX model ({error})", "export the model again", self.path
+            ) from error
+
     def run(self, pixels: np.ndarray) -> list[np.ndarray]:
         """Every output for [N, 3, H, W]. A batch below a fixed size is padded with zeros."""
         pixels = pixels.transpose(0, 2, 3, 1) if self._channels_last else pixels
@@ -130,3 +178,12 @@ class OnnxModel:
                 "give the size that it was exported for",
                 self.path,
             ) from error
+
+
+def _range_before_mean(content: bytes) -> str | None:
+    """A file stores a constant's values side by side. Their lowest bytes depend on rounding."""
+    for name, scale in (("0-255", 255), ("0-1", 1)):
+        mean = (np.array(IMAGENET_MEAN) * scale).astype("<f4").view(np.uint8).reshape(3, 4)
+        if re.search(b".".join(re.escape(value[1:].tobytes()) for value in mean), content, re.S):
+            return name
+    return None

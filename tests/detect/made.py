@@ -31,7 +31,7 @@ class Reading:
         return self
 
 
-def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None):
+def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None, **metadata):
     """A model that gives `answer` [1, A, B] for every picture, or [K, 7] for the whole batch."""
     constants = {"answer": np.asarray(answer, np.float32), "ones": np.ones(2, np.int64)}
     nodes = [
@@ -47,7 +47,8 @@ def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None):
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 15)])
-    helper.set_model_props(model, {"names": repr(dict(enumerate(names)))} if names else {})
+    metadata |= {"names": dict(enumerate(names))} if names else {}
+    helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
     onnx.save(model, path)
     return f"onnx:{path}"
 

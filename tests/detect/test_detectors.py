@@ -1,11 +1,17 @@
+import json
+from importlib.util import find_spec
+
 import cv2
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import supervision as sv
 import torch
 import transformers
+from onnx import numpy_helper
 from PIL import Image
+from safetensors.torch import save_file
 
 from sgccca.detect.detector import suppress_overlaps
 from sgccca.detect.job import DetectOptions, load_detector
@@ -73,15 +79,65 @@ def test_yolo_with_any_input(tmp_path, shape):
     np.testing.assert_allclose(found(spec, size=64), [PERSON] * 3, atol=1e-4)
 
 
-def test_yolo_sees_what_opencvs_letterbox_gives(tmp_path):
+def yolov6():
+    table = candidates(CELLS, objectness=True)
+    table[..., 4] = 1
+    return table
+
+
+@pytest.mark.parametrize(
+    ("answer", "given", "expected"),
+    [
+        (candidates(100).swapaxes(1, 2), None, "0-1"),
+        (yolov6(), None, "0-1"),
+        (yolox(), None, "bgr"),
+        (candidates(CELLS, objectness=True), None, "bgr"),
+        (candidates(CELLS + 1, 3, objectness=True), None, "bgr"),
+        (yolox()[..., :6], "imagenet", "imagenet"),
+        (candidates(CELLS, 1, objectness=True), "0-255-bgr", "bgr"),
+    ],
+)
+def test_yolo_sees_what_its_exporter_would_give(tmp_path, answer, given, expected):
     picture = np.random.default_rng(0).integers(0, 256, (32, 64, 3), np.uint8)
     padded = cv2.copyMakeBorder(picture, 16, 16, 0, 0, cv2.BORDER_CONSTANT, value=(114,) * 3)
-    for answer, expected in [
-        (candidates(100).swapaxes(1, 2), cv2.dnn.blobFromImage(padded, 1 / 255)),
-        (yolox(), cv2.dnn.blobFromImage(padded, swapRB=True)),
-    ]:
-        detector = load_detector(DetectOptions(save_yolo(tmp_path / "m.onnx", answer)))
-        np.testing.assert_allclose(detector.prepare([Image.fromarray(picture)]), expected, 1e-5)
+    standard = (padded / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    blob = {
+        "0-1": cv2.dnn.blobFromImage(padded, 1 / 255),
+        "bgr": cv2.dnn.blobFromImage(padded, swapRB=True),
+        "imagenet": cv2.dnn.blobFromImage(standard.astype(np.float32)),
+    }[expected]
+    spec = save_yolo(tmp_path / "m.onnx", answer)
+    detector = load_detector(DetectOptions(spec, label="0", normalisation=given))
+    np.testing.assert_allclose(detector.prepare([Image.fromarray(picture)]), blob, atol=1e-5)
+    if given:
+        with pytest.raises(InputError, match="--normalisation imagenet"):
+            found(spec)
+
+
+@pytest.mark.parametrize(
+    ("row", "metadata"),
+    [
+        ([0.9, 0], {"head": "RTDETRDecoder", "names": ["person", "car"]}),
+        ([0.9, 0], {}),
+        ([0.9, 0.1], {"description": "Ultralytics rtdetr-l model", "names": ["person", "car"]}),
+        ([0.9, *[0.1] * 79], {"description": "Ultralytics rtdetr-l model"}),
+    ],
+)
+def test_rt_detr_gives_centres_in_a_stretched_picture(tmp_path, row, metadata):
+    answer = np.pad([[30 / 128, 32 / 64, 20 / 128, 48 / 64, *row]], ((0, 299), (0, 0)))[None]
+    boxes = found(save_yolo(tmp_path / "m.onnx", answer, **metadata))
+    np.testing.assert_allclose(boxes, [PERSON] * 3, atol=1e-4)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_unrolled_suppression_gets_the_batch_and_size_of_its_export(tmp_path, batch):
+    metadata = {"batch": batch, "imgsz": [64, 64], "args": {"nms": True, "dynamic": True}}
+    spec = save_yolo(tmp_path / "m.onnx", LAYOUTS["v10"][0], ("n", 3, "h", "w"), **metadata)
+    model = onnx.load(tmp_path / "m.onnx")
+    del model.graph.node[0]  # so that it answers for `batch` pictures, however many it gets
+    model.graph.initializer.append(numpy_helper.from_array(np.array([batch]), "batch"))
+    onnx.save(model, tmp_path / "m.onnx")
+    np.testing.assert_allclose(found(spec), [PERSON] * 3, atol=1e-4)
 
 
 def test_the_class_is_found_by_its_name_or_number(tmp_path):
@@ -104,6 +160,9 @@ def test_what_is_no_detector_is_refused(tmp_path):
             {},
             "scores are not from 0 to 1",
         ),
+        (save_yolo(tmp_path / "c.onnx", yolov6(), task="obb"), {}, 'its task is "obb"'),
+        (save_yolo(tmp_path / "d.onnx", candidates(100, 3).swapaxes(1, 2)), {}, "with --class"),
+        (save_yolo(tmp_path / "e.onnx", LAYOUTS["v10"][0], names=["face"]), {}, "with --class"),
         (f"onnx:{tmp_path}/b.onnx", {"size": 320}, "takes only pictures of 64×64"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -140,6 +199,33 @@ def test_another_hub_detector_gives_what_transformers_gives(tmp_path):
 
     transformers.YolosModel(config).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="lacks 12 of its weights"):
+        found(f"hf:{tmp_path}")
+
+
+def test_any_size_suits_rt_detr(tmp_path):
+    backbone = transformers.RTDetrResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_indices=[2, 3, 4]
+    )
+    sizes = dict.fromkeys(
+        ["d_model", "encoder_hidden_dim", "encoder_ffn_dim", "decoder_ffn_dim"], 32
+    )
+    channels = {"encoder_in_channels": [8] * 3, "decoder_in_channels": [32] * 3}
+    config = transformers.RTDetrConfig(
+        backbone_config=backbone, decoder_layers=1, id2label={0: "person"}, **sizes, **channels
+    )
+    config.anchor_image_size = [640, 640]
+    transformers.RTDetrForObjectDetection(config).save_pretrained(tmp_path)
+    transformers.RTDetrImageProcessorPil().save_pretrained(tmp_path)
+    assert len(found(f"hf:{tmp_path}", 2, size=360)) == 2
+
+
+@pytest.mark.skipif(find_spec("timm") is not None, reason="timm is installed")
+def test_a_missing_package_is_named(tmp_path):
+    backbone = {"model_type": "timm_backbone", "backbone": "resnet18", "out_indices": [4]}
+    config = {"model_type": "detr", "backbone_config": backbone}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    save_file({"weight": torch.zeros(1)}, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match=r"needs timm.*pip install timm"):
         found(f"hf:{tmp_path}")
 
 

@@ -24,13 +24,15 @@ class Counting(nn.Module):
         return self.layers(pixels)
 
 
-def save_onnx(path, shape=("n", 3, 8, 4), kind=TensorProto.FLOAT):
-    """A model whose features are its input, flattened."""
+def save_onnx(path, shape=("n", 3, 8, 4), kind=TensorProto.FLOAT, name="pixels", mean=None):
+    """A model whose features are its input, less any `mean` [3], flattened."""
+    nodes = [helper.make_node("Sub", [name, "mean"], ["centred"])] if mean else []
     graph = helper.make_graph(
-        [helper.make_node("Flatten", ["pixels"], ["features"])],
+        [*nodes, helper.make_node("Flatten", ["centred" if mean else name], ["features"])],
         "flatten",
-        [helper.make_tensor_value_info("pixels", kind, shape)],
+        [helper.make_tensor_value_info(name, kind, shape)],
         [helper.make_tensor_value_info("features", kind, None)],
+        [helper.make_tensor("mean", kind, (1, 3, 1, 1), mean)] if mean else [],
     )
     onnx.save(
         helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), path

@@ -40,6 +40,11 @@ def add_detect_arguments(parser: ArgumentParser) -> None:
     add("--min-score", type=float, metavar="S", help="the lowest score to keep (default 0.3)")
     add("--size", type=int, metavar="PIXELS", help="of the detector's input; larger finds more")
     add("--class", dest="label", metavar="NAME", help="the class of people, if it is not person")
+    add(
+        "--normalisation",
+        metavar="KIND",
+        help="of an ONNX detector's input: 0-1, 0-255, 0-255-bgr or imagenet",
+    )
     add("--batch-size", type=int, metavar="N", help="pictures at a time (default 4)")
     add("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one")
     add("--no-cache", dest="cache", action="store_false", help="neither read nor write the cache")

@@ -7,7 +7,7 @@ It stops at the first step that fails, with status 1 if the check finds a fault,
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--encoder", metavar="SPEC", help="also use appearance features, as sgccca embed makes them"
     )
+    add("--encoder-normalisation", metavar="KIND", help="as --normalisation of sgccca embed")
     add(
         "--max-offset",
         type=int,
@@ -38,8 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     from sgccca.workflow import RunOptions, StepError, Workflow
 
-    names = ("keep_boxes", "encoder", "max_offset", "ignore_faults", "method", "checkpoint")
-    options = RunOptions(detect_options(arguments), **{n: getattr(arguments, n) for n in names})
+    given = {f.name: getattr(arguments, f.name) for f in fields(RunOptions) if f.name != "detect"}
+    options = RunOptions(detect_options(arguments), **given)
     flow = Workflow(arguments.sources, arguments.output, options, _announce)
     result: dict[str, Any] = {"output": str(arguments.output), "steps": flow.steps}
     try:
