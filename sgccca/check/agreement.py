@@ -22,6 +22,7 @@ LOOSE = 1.0  # and two poor ones
 BOXES = 600  # of one camera, for a verdict
 FAIR = 0.3  # the quality to expect of a rig in which no other pair of cameras shows what is typical
 SHIFTS = (0.0, 0.29, 0.62)  # shares of the recording: none, and then those that measure chance
+_SKIPPING = 1.3  # a stride that missed boxes do not explain
 _MAX_PARTNERS, _MAX_FRAMES = 8, 500
 _MAX_PAIRS = 50_000  # of boxes, for one measurement between two cameras
 _RIG_BOXES, _MIN_BOXES = 16 * BOXES, 200  # the cameras of a large rig share the first
@@ -111,9 +112,20 @@ def pair_agreement(
     inside = partner.covers(probe.ground)
     if not inside.any():
         return _none(probe, independent)
-    inside &= (probe.frame >= partner.frame[0]) & (probe.frame <= partner.frame[-1])
-    scores = best_scores(probe, partner, rotated_frames(probe), slack)
-    return Agreement.of(scores, inside, independent)
+    frames, rows = rotated_frames(probe), np.arange(len(probe))
+    if _skips_others(partner, probe) and len(shared := rows[np.isin(probe.frame, partner.frames)]):
+        # A picture that was not examined is not empty. The last box that can be judged stands in.
+        frames[1:] = partner.frames[partner.frames.searchsorted(frames[1:], "right") - 1]
+        rows = shared[(shared.searchsorted(rows, "right") - 1).clip(0)]
+    during = (probe.frame >= partner.frame[0]) & (probe.frame <= partner.frame[-1])
+    scores = best_scores(probe, partner, frames, slack)[:, rows]
+    judged = during | (rows == np.arange(len(probe)))
+    return Agreement.of(scores * judged, inside[rows] & during, independent)
+
+
+def _skips_others(view: View, other: View) -> bool:
+    """Whether the view leaves out frames that the other has, by its rate or its detector's."""
+    return view.stride > _SKIPPING and abs(other.stride / view.stride - 1) > 0.1
 
 
 def quick_excess(probe: View, partners: Sequence[View]) -> float:

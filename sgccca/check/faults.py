@@ -213,7 +213,7 @@ def swapped(view: View, other: View) -> Correction:
     why = "the boxes of each fit the calibration of the other"
     cause = f'it is swapped with camera "{other.name}": {why}'
     fix = "exchange the two names in rig.yaml, or in the detections"
-    own = {name: getattr(view, name) for name in ("name", "frame_offset", "frame", "box")}
+    own = {name: getattr(view, name) for name in ("name", "frame_offset", "frame", "box", "stride")}
     problem = view.problem("swapped_cameras", cause, fix, other=other.name)
     return Correction(replace(other, **own), problem)
 

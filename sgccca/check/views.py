@@ -38,6 +38,7 @@ class View:
     frame_offset: int
     frame: np.ndarray  # [N] rising, on the rig's clock
     box: np.ndarray  # [N, 4] xyxy pixels
+    stride: float = 1.0  # frames from one examined picture to the next, in the whole recording
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -240,6 +241,13 @@ def views_of(recording: Recording) -> list[View]:
             frame_offset=int(rig.frame_offset[index]),
             frame=frame[rows],
             box=box[rows],
+            stride=_stride(frame[rows]),
         )
         for index, (name, rows) in enumerate(zip(rig.names, own_rows, strict=True))
     ]
+
+
+def _stride(frame: np.ndarray) -> float:
+    """The mean gap between a camera's pictures with boxes, without the times when it saw nobody."""
+    gaps = np.diff(np.unique(frame))
+    return float(gaps[gaps <= 2 * np.median(gaps)].mean()) if len(gaps) else 1.0

@@ -1,10 +1,14 @@
 """Dates and times of day, and how recorders and cameras write them into names of files."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import PurePath
+from statistics import median
 
+_SHORTEST_INTERVAL, _MOST_IN_A_SECOND = 0.008, 60  # seconds between pictures, and pictures
 _DATE = r"(?<!\d)((?:19|20)\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)"
 _CLOCK = r"([0-2]\d)[-_.:h]?([0-5]\d)[-_.:m]?([0-5]\d)s?"
 # A longer run of digits, or one that a second date begins, is no fraction of a second.
@@ -13,7 +17,7 @@ _ZONE = r"(Z(?![a-z])|\+[01]\d:?[0-5]\d(?!\d)|-[01]\d:?[03]0(?![-_.]?\d))?"
 _DATED = re.compile(rf"{_DATE}(?:[-_ T@]{{0,3}}| at ){_CLOCK}{_FRACTION}{_ZONE}")
 _TO_THE_MINUTE = re.compile(rf"{_DATE}[-_ T]([0-2]\d)[-_.:h]([0-5]\d)(?!\d)")
 _UNIX = re.compile(r"(?<!\d)(1\d{9})(?:\.(\d{1,9})|(\d{3}|\d{6}|\d{9}))?(?!\d)")
-_UNDER_A_DATE = re.compile(rf"{_DATE}/(?:[^/]+/){{0,3}}[^/\d]*{_CLOCK}(?!\d)[^/]*$")
+_UNDER_A_DATE = re.compile(rf"{_DATE}/(?:[^/]+/){{0,3}}(?:[^/\d]*(?=\d\d\D))?{_CLOCK}(?!\d)[^/]*$")
 _UNDER_AN_HOUR = re.compile(rf"{_DATE}/([0-2]\d)/[^/]+/([0-5]\d)\.([0-5]\d)$")
 
 
@@ -38,6 +42,25 @@ def moment_in(name: str) -> datetime | None:
         fraction = timedelta(seconds=float(f"0.{found[2] or found[3] or 0}"))
         return datetime.fromtimestamp(int(found[1]), UTC) + fraction
     return None
+
+
+def picture_times(names: Iterable[str]) -> list[datetime] | None:
+    """The time in each name; None unless each has one of its own.
+
+    Pictures that are named after their video share its time, and their numbers may look like
+    fractions of a second.
+    """
+    moments: list[datetime] = []
+    for name in names:
+        if (moment := moment_in(name)) is None:
+            return None
+        moments.append(moment)
+    seconds = sorted(map(unix_time, moments))
+    steps = [after - before for before, after in pairwise(seconds)]
+    if steps and (min(steps) == 0 or median(steps) < _SHORTEST_INTERVAL):
+        return None
+    counted = len(seconds) > _MOST_IN_A_SECOND and int(seconds[0]) == int(seconds[-1])
+    return None if counted else moments
 
 
 def moment_of(path: PurePath) -> datetime | None:

@@ -18,7 +18,7 @@ from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import Detections, RigConfig, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
-from sgccca.io.own_rig.embeddings import read_embeddings
+from sgccca.io.own_rig.embeddings import Embeddings
 from sgccca.io.own_rig.reader import sample_frames
 from sgccca.io.tables import Table
 from sgccca.pipeline.instant import as_array
@@ -55,17 +55,20 @@ class TableSource:
         self._spill = Spill(scratch, "frame")
         self.chunk_edges = [0]  # the rows at which the chunks of the table begin and end
         counts = [(np.arange(0), np.arange(0))]
+        stored, keys = embeddings is None and detections.config.embeddings, []
         with progress_bar("reading", "box") as progress:
             for _, boxes in detections.parsed():
                 rows = len(self) + np.arange(len(boxes))
                 self._spill.append(np.asarray(boxes.assign(row=rows).to_records(index=False)))
                 self.chunk_edges.append(len(self))
+                keys += [detections.keys(boxes)] if stored else []
                 counts.append(np.unique(boxes["frame"], return_counts=True))
                 if sum(len(frames) for frames, _ in counts) > 3 * len(counts[0][0]):
                     counts = [_summed(counts)]
                 progress.update(len(boxes))
         self.frames, self._boxes_per_frame = _summed(counts)
         refuse_crowds(self.frames, self._boxes_per_frame, detections.config.name)
+        self._stored = Embeddings(stored, np.concatenate(keys)) if stored else None
         if embeddings is not None and len(embeddings) != len(self):
             cause = f"there are {len(embeddings):,} features for {len(self):,} boxes"
             raise InputError(cause, "give one per box, in the table's order")
@@ -111,8 +114,8 @@ class TableSource:
         recording = to_recording(config, pd.DataFrame(records), rig)
         if self._embeddings is not None:
             return replace(recording, embedding=self._embeddings[rows])
-        if config.embeddings is not None:
-            return replace(recording, embedding=read_embeddings(config.embeddings, len(self), rows))
+        if self._stored is not None:
+            return replace(recording, embedding=self._stored.read(rows))
         return recording
 
 

@@ -11,9 +11,10 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from sgccca.core.recording import Recording
+from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError
 from sgccca.io.own_rig import Detections, read_rig, read_rig_config
+from sgccca.io.own_rig.embeddings import append_keys, box_keys
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.loading import load_encoder
 from sgccca.reid.onnx_model import device_for
@@ -107,7 +108,7 @@ class FeatureJob:
         return replace(self._recording, embedding=torch.from_numpy(embedding), encoder=name)
 
     def write(self, path: Path) -> None:
-        """Save [rows, D] float32 as .npy, holding one part in memory at a time."""
+        """Save [rows, D] float32 as .npy, and the boxes' keys. Memory holds one part at a time."""
         shape = len(self._recording), self.dimensions
         header = {"descr": "<f4", "fortran_order": False, "shape": shape}
         with atomic(path) as file:
@@ -117,6 +118,10 @@ class FeatureJob:
                 for row, feature in zip(rows.tolist(), features.astype("<f4"), strict=True):
                     file.seek(start + row * feature.nbytes)
                     file.write(feature.data)
+            footage = [
+                self._recording.footage.get(n, Footage({})) for n in self._recording.rig.names
+            ]
+            append_keys(file, box_keys(self._recording.table, footage))
 
     def _part(self, plan: CropPlan, part: slice, progress: tqdm) -> np.ndarray:
         if self._cache:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from sgccca.core.clock import Stamps
-from sgccca.core.moments import moment_in, unix_time
+from sgccca.core.moments import picture_times, unix_time
 from sgccca.errors import InputError
 from sgccca.utils.files import file_digest, frame_files
 from sgccca.video.decoder import DamagedPictureError
@@ -75,12 +75,9 @@ def _number_files(folder: Path, modified: int) -> dict[int, Path]:
 
 
 def _by_times(names: list[str]) -> Stamps | None:
-    """None if pictures share a time, as those do that are named after one video."""
-    if len(names) < 2 or not moment_in(names[0]):
+    if len(names) < 2 or not (moments := picture_times(names)):
         return None
-    moments = list(filter(None, map(moment_in, names)))
-    seconds = np.array([unix_time(moment) for moment in moments])
-    if len(moments) < len(names) or (np.diff(seconds) <= 0).any():
+    if (np.diff(seconds := np.array([*map(unix_time, moments)])) < 0).any():
         return None
     return replace(Stamps.of(seconds), start=moments[0])
 

@@ -108,7 +108,7 @@ def series_name(file: Path) -> str:
     rest = without_moments(file.stem)
     if not moment_of(file):
         return _PART.sub("", rest) if _PART.search(rest) else re.sub(r"[-_. ]*\d+$", "", rest)
-    return "" if rest == file.stem else _PART.sub("", rest)
+    return re.sub(r"[-_. ]*\d.*", "", rest) if rest == file.stem else _PART.sub("", rest)
 
 
 def _follow_each_other(files: list[Path], seamless: bool) -> bool:

@@ -3,13 +3,16 @@ import os
 import subprocess
 import sys
 import time
+from io import BytesIO
 
 import huggingface_hub
 import numpy as np
 import pytest
 import yaml
 
-from sgccca.io.own_rig import read_rig
+from sgccca import InputError
+from sgccca.io.own_rig import Detections, read_rig, read_rig_config
+from sgccca.pipeline.sources import TableSource
 from sgccca.utils.files import cache_folder
 from tests.reid.made import save_onnx
 from tests.video.made import SIZE, number_in, numbered_video, save_images
@@ -138,3 +141,20 @@ def test_training_on_dinov2_features_of_the_terrace_videos(sgccca, real_data, tm
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert metrics["run"]["features"] == f"hf:{model}"
     assert metrics["test"]["ari"] > 0.3
+
+
+def test_features_follow_their_boxes_through_a_spreadsheet(embed, rig):
+    rows = [(11, "desk"), (5, "door"), (2, "desk"), (1, "door")]
+    assert embed()[0] == 0
+    saved = np.load(rig / "f.npy")
+    for order in ([3, 2, 1, 0], [2, 0]):  # sorted, and filtered
+        write_boxes(rig, [rows[row] for row in order])
+        np.testing.assert_array_equal(read_rig(rig).embedding, saved[order])
+        source = TableSource(Detections(read_rig_config(rig)), BytesIO())
+        window = next(source.windows())
+        np.testing.assert_array_equal(window.embedding, saved[order][window.table["row"]])
+    write_boxes(rig, [*rows[:3], (3, "door")])  # an edited row stays in its place
+    np.testing.assert_array_equal(read_rig(rig).embedding, saved)
+    write_boxes(rig, [(3, "door"), *rows[:3]])
+    with pytest.raises(InputError, match=r"f\.npy: was made for other boxes: it lacks 1 of the 4"):
+        read_rig(rig)

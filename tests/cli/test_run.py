@@ -187,10 +187,7 @@ def test_a_recovered_calibration_stays_until_there_is_another(sgccca, tmp_path):
 
 
 def test_warnings_are_stored_repeated_and_on_the_page(sgccca, tmp_path):
-    write_rig(replace(simulate(0, 40, cameras=2), fps=None), tmp_path / "square")
-    pd.read_csv("square/detections.csv").drop(columns="time", errors="ignore").to_csv(
-        "square/detections.csv", index=False
-    )
+    write_rig(replace(simulate(0, 40, cameras=2), fps=1000.0), tmp_path / "square")
     results = []
     for _ in range(2):
         with pytest.warns(InputWarning, match="fps"):

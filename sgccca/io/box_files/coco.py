@@ -11,7 +11,7 @@ import numpy as np
 
 from sgccca.errors import InputError, note
 from sgccca.io.box_files.classes import marking_people
-from sgccca.io.box_files.pictures import number_pictures
+from sgccca.io.box_files.pictures import Numbering, number_pictures
 from sgccca.io.box_files.record import (
     BoxFile,
     Request,
@@ -56,7 +56,7 @@ def _read(
         raise InputError(
             f"has boxes of image {min(map(str, lost))[:40]}, but not it", _LAYOUT, path
         )
-    frames, first = _frames(images or {box["image_id"]: box for box in boxes}, request, path)
+    frames, numbering = _frames(images or {box["image_id"]: box for box in boxes}, request, path)
     boxes = [box for box in boxes if box["image_id"] in frames]
     sizes = {key: (image.get("width"), image.get("height")) for key, image in images.items()}
     scales = {size: scale_to(request, size, path) for size in {sizes[k] for k in frames if images}}
@@ -79,12 +79,12 @@ def _read(
         table = with_people(table, ~np.array(ignored))
     person = 0 if 0 in kinds else 1  # COCO counts its classes from 1, and many detectors from 0
     chunks = marking_people(lambda: [table], request.classes, person)
-    return BoxFile(chunks, first, first is None and 0 in frames.values())
+    return numbering.box_file(chunks, frames.values())
 
 
 def _frames(
     images: dict[Any, dict[str, Any]], request: Request, path: Path
-) -> tuple[dict[Any, int], int | None]:
+) -> tuple[dict[Any, int], Numbering]:
     """By image id: from the picture's name or `frame_id`, or else the id itself, from 0."""
     if images and all(
         "frame_id" in image and "file_name" not in image for image in images.values()
@@ -93,14 +93,14 @@ def _frames(
         if len(set(frames.values())) < len(frames):
             cause = "has several images with one frame_id, as a file of several videos does"
             raise InputError(cause, "give each camera a file of its own", path)
-        return frames, None
+        return frames, Numbering(None)
     if not any("file_name" in image or isinstance(key, str) for key, image in images.items()):
         if any(key % 1 for key in images):
             raise InputError("has an image_id that is no whole number", _LAYOUT, path)
-        return {key: int(key) for key in images}, 0
+        return {key: int(key) for key in images}, Numbering(0)
     names = {key: str(image.get("file_name", key)) for key, image in images.items()}
-    numbers, first = number_pictures(list(names.values()), request, path)
-    return {key: numbers[name] for key, name in names.items() if name in numbers}, first
+    numbers, numbering = number_pictures(list(names.values()), request, path)
+    return {key: numbers[name] for key, name in names.items() if name in numbers}, numbering
 
 
 def _track(box: dict[str, Any]) -> Any:

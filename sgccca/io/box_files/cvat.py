@@ -11,7 +11,7 @@ import numpy as np
 
 from sgccca.errors import InputError, warn
 from sgccca.io.box_files.classes import marking_people
-from sgccca.io.box_files.pictures import number_pictures
+from sgccca.io.box_files.pictures import Numbering, number_pictures
 from sgccca.io.box_files.record import (
     BoxFile,
     Request,
@@ -50,7 +50,7 @@ def _read(root: Element, request: Request, path: Path) -> BoxFile:
     corners = np.array([[box.attrib[key] for key in _CORNERS] for _, box in boxes], float)
     turn = np.radians([float(box.get("rotation", 0)) for _, box in boxes])
     place = _upright(corners.reshape(-1, 4), turn) * np.reshape([scales[s] for s in sizes], (-1, 4))
-    numbers, first = _number_images(root.findall("image"), request, path)
+    numbers, numbering = _number_images(root.findall("image"), request, path)
     frames = [int(box.attrib["frame"]) if h.tag == "track" else numbers[h] for h, box in boxes]
     more = {
         "id": [_identity(holder, box) for holder, box in boxes],
@@ -60,20 +60,24 @@ def _read(root: Element, request: Request, path: Path) -> BoxFile:
     if any(outside := [box.get("outside") == "1" for _, box in boxes]):
         table = with_people(table, ~np.array(outside))
     chunks = marking_people(lambda: [table], request.classes)
-    return BoxFile(chunks, first, first is None and 0 in numbers.values())
+    return numbering.box_file(chunks, numbers.values())
 
 
 def _number_images(
     images: list[Element], request: Request, path: Path
-) -> tuple[dict[Element, int], int | None]:
+) -> tuple[dict[Element, int], Numbering]:
     """By their names, if those number them all otherwise than the task does; else by `id`."""
     in_task = {image: int(image.attrib["id"]) for image in images}
     with suppress(InputError):
-        numbers, first = number_pictures([image.get("name", "") for image in images], request, path)
+        numbers, numbering = number_pictures(
+            [image.get("name", "") for image in images], request, path
+        )
         if len(numbers) == len(images):
             by_name = {image: numbers[image.get("name", "")] for image in images}
-            return by_name, 0 if by_name == in_task else first
-    return in_task, 0
+            return by_name, Numbering(
+                0
+            ) if by_name == in_task and not numbering.times else numbering
+    return in_task, Numbering(0)
 
 
 def _upright(corners: np.ndarray, turn: np.ndarray) -> np.ndarray:

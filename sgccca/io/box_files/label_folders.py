@@ -30,7 +30,7 @@ def read(folder: Path, request: Request) -> BoxFile:
         inner = [name for name in sorted(present) if any((folder / name).glob("*.txt"))]
         hint = f"; name the one that has them, such as {inner[0]}" if inner else ""
         raise not_read(folder, f"is a folder without YOLO's or KITTI's .txt files{hint}")
-    frames, first = number_pictures(files, request, folder)
+    frames, numbering = number_pictures(files, request, folder)
     lines = [
         line for name in sorted(frames, key=frames.__getitem__) for line in _lines(folder / name)
     ]
@@ -47,7 +47,7 @@ def read(folder: Path, request: Request) -> BoxFile:
     }
     table = as_table(folder, frame, labels.box, more)
     chunks = marking_people(lambda: [table], request.classes, _PERSON)
-    return BoxFile(chunks, first, first is None and 0 in frames.values())
+    return numbering.box_file(chunks, frames.values())
 
 
 def input_files(folder: Path) -> list[Path]:

@@ -1,39 +1,67 @@
 """Frames from the names of pictures, or of files that are named after pictures."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+import pyarrow as pa
+
+from sgccca.core.moments import picture_times, unix_time, without_moments
 from sgccca.errors import InputError
-from sgccca.io.box_files.record import Request
+from sgccca.io.box_files.record import BoxFile, Chunks, Request
+from sgccca.io.tables import Table
 from sgccca.io.tables.table import column_key
 from sgccca.utils.files import frame_files
 
 
+@dataclass(frozen=True)
+class Numbering:
+    """How a file's frames count.
+
+    Args:
+        first: As in `BoxFile`.
+        times: Set if the pictures are named by their times. A frame is then only a place in it.
+    """
+
+    first: int | None
+    times: Sequence[datetime] = ()
+
+    def box_file(self, chunks: Chunks, frames: Collection[int]) -> BoxFile:
+        """For boxes in pictures with these `frames`."""
+        times = pa.array([moment.isoformat() for moment in self.times], pa.string())
+
+        def timed() -> Iterator[Table]:
+            for table in chunks():
+                place = table.cells.column_names.index("frame")
+                cells = table.cells.set_column(place, "time", times.take(table.integers("frame")))
+                yield replace(table, cells=cells)
+
+        names_zero = self.first is None and 0 in frames
+        return BoxFile(timed if self.times else chunks, self.first, names_zero)
+
+
 def number_pictures(
     names: Sequence[str], request: Request, path: Path
-) -> tuple[dict[str, int], int | None]:
-    """The frame of each name that is this camera's, and `BoxFile.first`.
+) -> tuple[dict[str, int], Numbering]:
+    """The frame of each name that is this camera's, and how those frames count.
 
-    A name that is among the camera's images has that image's place. Any other has the last number
-    in it that varies; what stands around that number tells one camera's series from another's.
+    A name that is among the camera's images has that image's place. Any other has its time, if
+    each has its own, or else the last number in it that varies. What stands around that time or
+    number tells one camera's series from another's.
     """
     plain = {name: _without_suffix(name) for name in names}
     if request.images and not request.shared:
         place = {file.stem: number for number, file in enumerate(frame_files(request.images))}
         found = {name: place.get(picture.name, -1) for name, picture in plain.items()}
         if -1 not in found.values() and len(set(found.values())) == len(found):
-            return found, 0
-    tail = "" if request.shared else _common_tail({picture.name for picture in plain.values()})
-    series: dict[str, dict[int, str]] = {}
-    for name, picture in plain.items():
-        if not (parts := re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", picture.name.removesuffix(tail))):
-            fix = "end each name in its frame's number, as in door_17, or give the camera's images"
-            raise InputError(f'"{name[:80]}" has no frame number in its name', fix, path)
-        own = series.setdefault(str(picture.parent / f"{parts[1] or ''}*{parts[3]}{tail}"), {})
-        if (other := own.setdefault(int(parts[2]), name)) != name:
-            raise InputError(f'"{other[:80]}" and "{name[:80]}" are one frame', "keep one", path)
+            return found, Numbering(0)
+    moments = _times(plain)
+    series = (
+        _series_of_times(plain, moments) if moments else _series_of_numbers(plain, request, path)
+    )
     chosen = list(series)
     if request.shared or len(series) > 1:
         chosen = [pattern for pattern in series if _belongs(pattern, request)]
@@ -44,7 +72,52 @@ def number_pictures(
                 f"give each camera its own, or name them as in {request.camera}_17",
                 path,
             )
-    return {name: number for one in chosen for number, name in series[one].items()}, None
+    frames = {name: number for one in chosen for number, name in series[one].items()}
+    return frames, Numbering(0, [moments[name] for name in frames]) if moments else Numbering(None)
+
+
+def _times(plain: dict[str, PurePosixPath]) -> dict[str, datetime]:
+    """Each name's time, if every series of them is named by times."""
+    series: dict[str, list[str]] = {}
+    for name, picture in plain.items():
+        series.setdefault(_pattern(picture), []).append(name)
+    if len(series) > max(len(plain) / 2, 1):  # a number beside the time counts the pictures
+        return {}
+    moments: dict[str, datetime] = {}
+    for names in series.values():
+        if not (times := picture_times(plain[name].name for name in names)):
+            return {}
+        moments |= zip(names, times, strict=True)
+    return moments
+
+
+def _series_of_times(
+    plain: dict[str, PurePosixPath], moments: dict[str, datetime]
+) -> dict[str, dict[int, str]]:
+    series: dict[str, dict[int, str]] = {}
+    for name in sorted(moments, key=lambda name: unix_time(moments[name])):
+        own = series.setdefault(_pattern(plain[name]), {})
+        own[len(own)] = name
+    return series
+
+
+def _pattern(picture: PurePosixPath) -> str:
+    return str(picture.parent / f"{without_moments(picture.name)}*")
+
+
+def _series_of_numbers(
+    plain: dict[str, PurePosixPath], request: Request, path: Path
+) -> dict[str, dict[int, str]]:
+    tail = "" if request.shared else _common_tail({picture.name for picture in plain.values()})
+    series: dict[str, dict[int, str]] = {}
+    for name, picture in plain.items():
+        if not (parts := re.fullmatch(r"(.*\D)?(\d{1,15})(\D*)", picture.name.removesuffix(tail))):
+            fix = "end each name in its frame's number, as in door_17, or give the camera's images"
+            raise InputError(f'"{name[:80]}" has no frame number in its name', fix, path)
+        own = series.setdefault(str(picture.parent / f"{parts[1] or ''}*{parts[3]}{tail}"), {})
+        if (other := own.setdefault(int(parts[2]), name)) != name:
+            raise InputError(f'"{other[:80]}" and "{name[:80]}" are one frame', "keep one", path)
+    return series
 
 
 def _without_suffix(name: str) -> PurePosixPath:

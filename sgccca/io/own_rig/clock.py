@@ -6,13 +6,13 @@ footage under any stated `fps`, or `fps` alone. Without any, frame numbers are a
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from sgccca.core.clock import Clock, WallClock
-from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import footage
 from sgccca.io.own_rig.boxes import read_boxes
@@ -64,6 +64,8 @@ class RigClock:
         if timed or config.time_tolerance or not self._numbered:
             self._by_column(samples, rows)
         else:
+            for table in samples:
+                _refuse_stamps_as_frames(table)
             self._by_stamps(rows)
 
     def place(self, table: Table, camera: np.ndarray, first: int) -> dict[str, np.ndarray]:
@@ -143,7 +145,7 @@ class RigClock:
             return
         for table, _, _ in () if complete else rows():
             require_times(table, column.seconds(table))
-        self._match_column(pictures, samples)
+        self._match_column(pictures, samples, rows)
 
     def _weigh_stated_rate(self, pictures: pd.DataFrame, table: Table) -> None:
         """An `fps` that the times contradict is dropped."""
@@ -204,7 +206,7 @@ class RigClock:
             self._shifts[camera] -= lag
         return False
 
-    def _match_column(self, pictures: pd.DataFrame, samples: Sequence[Table]) -> None:
+    def _match_column(self, pictures: pd.DataFrame, samples: Sequence[Table], rows: Rows) -> None:
         assert self._column
         config, tolerance = self.config, self.config.time_tolerance
         self.counts_frames = self._numbered and self._column.relative and bool(config.fps)
@@ -222,10 +224,9 @@ class RigClock:
             tolerance /= unit
             warn(f"{config.file}: time_tolerance is read as {tolerance:g} s; write that")
         times, numbers, shifts = {}, [], footage.offset_seconds(config)
-        local = self._column.wall is not None and self._column.wall.origin.tzinfo is None
         for index, camera in enumerate(config.cameras):
             own = pictures[pictures["camera"] == index]
-            require_forward(own, camera.name, local)
+            require_forward(own, camera.name, self._column, partial(_boxes_of, rows, index))
             seconds, first = np.unique(own["time"], return_index=True)
             times[camera.name] = seconds - shifts[index]
             numbers.append(own["number"].to_numpy()[first])
@@ -258,10 +259,21 @@ def refuse_without_rate(config: RigConfig) -> NoReturn:
     )
 
 
+def _refuse_stamps_as_frames(table: Table) -> None:
+    frames = np.unique(table.numbers_or_nan("frame")) if "frame" in table else np.empty(0)
+    if len(frames) > 2 and 1e12 < frames[0] < 4e12 and np.median(np.diff(frames)) > 5:
+        cause = f"its frames, such as {frames[0]:.0f}, are time stamps in milliseconds"
+        raise InputError(cause, "give them in a column time, in place of frame", table.path)
+
+
+def _boxes_of(rows: Rows, camera: int) -> np.ndarray:
+    return np.concatenate([read_boxes(table)[own == camera] for table, own, _ in rows()])
+
+
 def _pictures(rows: Rows, numbered: bool) -> pd.DataFrame:
     """One row for each run of a camera's rows that have one time and `number`, in their order.
 
-    It has the time's `readings`, the run's `path` and `line`, and its boxes' count and sums.
+    It has the time's `readings`, the run's `path` and `line`, and its number of `boxes`.
     """
     parts, keys = [], ["camera", "number", "seconds", "month_first"]
     for table, camera, first in rows():
@@ -270,9 +282,7 @@ def _pictures(rows: Rows, numbered: bool) -> pd.DataFrame:
         order = np.argsort(camera, kind="stable")
         own, values = own.take(order), np.nan_to_num(own[keys].to_numpy(float))[order]
         starts = np.flatnonzero(np.diff(values, axis=0, prepend=np.nan).any(1))
-        sums = np.add.reduceat(read_boxes(table)[order], starts) if len(table) else np.empty((0, 4))
         own = own.take(starts).assign(boxes=np.diff(starts, append=len(table)), path=table.path)
-        own[BOX_COLUMNS] = sums
         shuffled = (own["seconds"].diff() < 0).sum() > _MOST_STEPS_BACK
         parts.append(own.drop_duplicates(keys) if shuffled else own)
     return pd.concat(parts, ignore_index=True)

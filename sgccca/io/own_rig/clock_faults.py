@@ -3,71 +3,79 @@
 Either would be sorted into a recording that looks sound, with each person in it twice.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from sgccca.core.moments import summer_time_may_change
-from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError
+from sgccca.io.own_rig.times import TimeColumn
+from sgccca.utils.arrays import thinned
 
 ZONE_STEP = 900.0  # seconds, of which all time zones are multiples
 _BIN, _ZONES = 30.0, 26 * 4  # seconds in which a camera is active or not; steps between zones
 _LEAST_PICTURES = 10
-_MOST_STEPS_BACK = 3  # of a camera's rows; more show that they are sorted by something else
-_AROUND = 3  # pictures on either side of a step, in case a box is missing from one
-_WALKING_ON = 3.0  # times the usual change of the boxes from one picture to the next
+_MOST_STEPS_BACK = 3  # of a camera's rows, or one in a thousand; more show another order
+_COMPARED = 40  # pairs of pictures, to learn how much boxes change
 _SLIGHT = 0.5  # seconds by which rows may be logged out of turn
 
 
-def require_forward(pictures: pd.DataFrame, camera: str, dated: bool) -> None:
+def require_forward(
+    pictures: pd.DataFrame, camera: str, column: TimeColumn, boxes: Callable[[], np.ndarray]
+) -> None:
     """Refuse a step back in one camera's rows, if that is the clock's doing and not their order's.
 
-    It is if people walk on across the step, or if summer time ends then.
-
     Args:
-        pictures: In the order of the file: `time`, `path`, `line`, `boxes`, and the boxes' sums.
+        pictures: In the order of the file: `time`, `path`, `line`, and the number of `boxes`.
         camera: Its name.
-        dated: Whether `time` counts local time from 1970.
+        column: How the times were read.
+        boxes: Reads those of the pictures, [rows, 4] x, y, w, h.
     """
     time = pictures["time"].to_numpy()
-    steps = np.diff(time)
+    steps, boxes = np.diff(time), cache(boxes)
     back = np.flatnonzero(steps < -_SLIGHT)
-    if len(time) < _LEAST_PICTURES or len(back) > _MOST_STEPS_BACK:
+    if len(time) < _LEAST_PICTURES or len(back) > max(_MOST_STEPS_BACK, len(time) / 1000):
         return
+    local = column.wall is not None and column.wall.origin.tzinfo is None
     for place in (*back, *np.flatnonzero(abs(steps - 3600) < 2)):
-        ends = (
-            datetime(1970, 1, 1) + timedelta(seconds=t) for t in time[place : place + 2] * dated
-        )
-        summer = all(map(summer_time_may_change, ends)) and abs(steps[place]) < 3602
-        if steps[place] > 0:
-            faulty = summer and time[place + 1] % 3600 < 2
+        before, after = time[place : place + 2]
+        ends = (datetime(1970, 1, 1) + timedelta(seconds=t) for t in (before, after))
+        summer = local and all(map(summer_time_may_change, ends)) and before - after < 3602
+        again = time[place + 1 :].max() > time[: place + 1].min() + _SLIGHT
+        if summer and (after < before or after % 3600 < 2):
+            why = ", as when summer time begins or ends"
+        elif after < before and _walk_on(boxes(), pictures["boxes"].to_numpy(), place):
+            why = " while people walk on"
+        elif column.period and again and before - after > column.period / 24:
+            why = ", as on the next day, and its times have no date"
         else:
-            faulty = summer or _walk_on(pictures, place)
-        if faulty:
-            way = "jumps ahead" if steps[place] > 0 else "is set back"
-            why = ", as when summer time begins or ends" if summer else " while people walk on"
-            raise InputError(
-                f'the clock of camera "{camera}" {way} by {duration(steps[place])}{why}',
-                "correct the times from here on, or write each with its zone, as in "
-                "2025-10-26T02:00:00+01:00; if they are right, sort the rows by time",
-                pictures["path"].iloc[place + 1],
-                int(pictures["line"].iloc[place + 1]),
-            )
+            continue
+        way = "jumps ahead" if after > before else "is set back"
+        raise InputError(
+            f'the clock of camera "{camera}" {way} by {duration(steps[place])}{why}',
+            "correct the times from here on, or write each with its date and zone, as in "
+            "2025-10-26T02:00:00+01:00; if they are right, sort the rows by time",
+            pictures["path"].iloc[place + 1],
+            int(pictures["line"].iloc[place + 1]),
+        )
 
 
-def _walk_on(pictures: pd.DataFrame, place: int) -> bool:
-    """Whether the boxes after the picture at `place` continue those up to it."""
-    sums, count = pictures[BOX_COLUMNS].to_numpy(), pictures["boxes"].to_numpy()
-    changes = abs(np.diff(sums, axis=0)).sum(1)[np.diff(count) == 0]
-    usual = np.quantile(changes, 0.75) if len(changes) else 0
-    before, after = slice(max(place + 1 - _AROUND, 0), place + 1), slice(place + 1, None)
-    change = abs(sums[before, None] - sums[after][:_AROUND]).sum(2)
-    alike = count[before, None] == count[after][:_AROUND]
-    return bool((alike & (change < _WALKING_ON * usual)).any())
+def _walk_on(box: np.ndarray, counts: np.ndarray, place: int) -> bool:
+    """Whether the picture after `place` differs from it as a next picture does, and no far one."""
+    edges = np.append(0, counts.cumsum())
+
+    def change(first: int, second: int) -> float:
+        own, other = (box[edges[k] : edges[k + 1]][:200] for k in (first, second))
+        return float(np.median(abs(own[:, None] - other).sum(2).min(1) / own[:, 3].clip(1)))
+
+    some = thinned(np.arange(len(counts) - 1), _COMPARED)
+    near = np.quantile([change(k, k + 1) for k in some], 0.75)
+    far = np.median([change(k, (k + len(counts) // 2) % len(counts)) for k in some])
+    return bool(change(place, place + 1) < min(2 * near, far / 2))
 
 
 def require_one_zone(times: Mapping[str, np.ndarray], vouched: Collection[str], file: Path) -> None:

@@ -23,6 +23,7 @@ from sgccca.io.box_files.record import Chunks
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, CameraNames, in_pixels, read_boxes, read_local_ids
 from sgccca.io.own_rig.clock import BY_COLUMN, RigClock
 from sgccca.io.own_rig.config import RigConfig
+from sgccca.io.own_rig.embeddings import box_keys
 from sgccca.io.tables import Table, read_chunks
 from sgccca.utils.files import files_of
 from sgccca.utils.workers import ahead
@@ -81,6 +82,10 @@ class Detections:
                     found["local_id"] = read_local_ids(table)
                 yield table, pd.DataFrame({k: found[k].astype(t) for k, t in self.fields.items()})
         self._names.warn_of_lost_zeros()
+
+    def keys(self, boxes: pd.DataFrame) -> np.ndarray:
+        """[rows] the `box_keys` of parsed rows."""
+        return box_keys(boxes, [self.config.footage_of(camera) for camera in self.config.cameras])
 
     @cached_property
     def fields(self) -> dict[str, type]:

@@ -16,7 +16,7 @@ from sgccca.io.own_rig import identities
 from sgccca.io.own_rig.boxes import number_identities, read_identities, refuse_crowds
 from sgccca.io.own_rig.config import RigConfig, read_rig_config
 from sgccca.io.own_rig.detections import Detections
-from sgccca.io.own_rig.embeddings import read_embeddings
+from sgccca.io.own_rig.embeddings import Embeddings
 from sgccca.io.own_rig.labels import labelled_rows, stated_labels
 from sgccca.io.tables import Table
 
@@ -66,7 +66,8 @@ def read_rig(
     refuse_crowds(*np.unique(people["frame"], return_counts=True), config.name)
     recording = replace(to_recording(detections.config, people), table=table)
     if embeddings and config.embeddings:
-        recording = replace(recording, embedding=read_embeddings(config.embeddings, len(table)))
+        stored = Embeddings(config.embeddings, detections.keys(table))
+        recording = replace(recording, embedding=stored.read(np.arange(len(table))))
     if not config.local_ids:
         identity = _identities([rows for rows, _ in chunks], table, person, labelled)
         recording = _unless_per_camera(replace(recording, identity=identity), config, labelled)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from sgccca.core.clock import WallClock
 from sgccca.core.moments import moment_in, unix_time
-from sgccca.errors import InputError, warn
+from sgccca.errors import warn
 from sgccca.io.tables import Table
 
 DAY, _HOUR = 86_400.0, 3_600.0
@@ -89,7 +89,7 @@ class TimeColumn:
             column = cls._of_dates(rows, cell.zone, timed[0])
         if column.wall is None:
             seconds = column.settled(rows).dropna()
-            column = column._unwrapped(seconds, rows["camera"][seconds.index], timed[0])
+            column = column._unwrapped(seconds, rows["camera"][seconds.index])
         return column
 
     def settled(self, readings: pd.DataFrame) -> pd.Series:
@@ -135,7 +135,7 @@ class TimeColumn:
         wall = WallClock(datetime.fromtimestamp(0, zone) if zone else datetime(1970, 1, 1))
         return cls(month_first=month < day, wall=wall, relative=False)
 
-    def _unwrapped(self, seconds: pd.Series, camera: pd.Series, table: Table) -> Self:
+    def _unwrapped(self, seconds: pd.Series, camera: pd.Series) -> Self:
         """With the place at which a clock without a date passes midnight.
 
         That is its longest pause, among those that the order of the rows allows. Rows that are
@@ -147,17 +147,13 @@ class TimeColumn:
         steps = seconds.groupby(camera).diff()
         times, wraps = np.unique(seconds), steps < -period / 2
         pauses, around = np.diff(times), times[0] + period - times[-1]
-        ordered = ((steps < -period / 24) & ~wraps).sum() == 0
+        ordered = ((steps < 0) & ~wraps).sum() <= 0.05 * (steps > 0).sum()
         if wraps.any() and ordered and (self.period or around < 60):
             own = seconds[camera.isin(camera[wraps])].groupby(camera)
             allowed = (times[:-1] >= own.last().max()) & (times[1:] <= own.first().min())
             if allowed.any() and wraps.groupby(camera).sum().max() == 1:
                 cut = times[1:][(pauses * allowed).argmax()]
                 return replace(self, period=period, cut=float(cut))
-            if self.period and around < period / 24:
-                clock = "no date" if period == DAY else "only minutes and seconds"
-                cause = f"its times have {clock}, and its rows go round the clock"
-                raise InputError(cause, "write them as 2025-06-30T14:03:07.120", table.path)
         if self.period and around < period / 24 and pauses.max(initial=0) > max(2 * around, 60):
             return replace(self, cut=float(times[pauses.argmax() + 1]))
         return self
