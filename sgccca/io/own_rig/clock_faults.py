@@ -48,10 +48,10 @@ def require_forward(
         again = time[place + 1 :].max() > time[: place + 1].min() + _SLIGHT
         if summer and (after < before or after % 3600 < 2):
             why = ", as when summer time begins or ends"
-        elif after < before and _walk_on(boxes(), pictures["boxes"].to_numpy(), place):
-            why = " while people walk on"
         elif column.period and again and before - after > column.period / 24:
             why = ", as on the next day, and its times have no date"
+        elif after < before and _walk_on(boxes(), pictures["boxes"].to_numpy(), place):
+            why = " while people walk on"
         else:
             continue
         way = "jumps ahead" if after > before else "is set back"
