@@ -102,13 +102,17 @@ def answered(
     edges = source.chunk_edges
     parts = zip(source.chunks(), stored.between(np.array(edges)), edges[:-1], strict=True)
     with progress_bar("writing", "box", len(source)) as progress:
-        for (table, frame), found, first in parts:
+        for (table, boxes), found, first in parts:
+            frame = boxes["frame"]
             wanted = _within(frame, frames)
             found = for_rows(found, first, len(table))[wanted]
             if person is not None:
                 found["track"] = person(found["track"])
             instant = {"instant": frame[wanted]} if source.detections.renumbers else {}
-            yield table.take(wanted), instant | added_columns(found, person is not None)
+            added = instant | added_columns(found, person is not None)
+            if person is not None and (wall := source.detections.undated_wall):
+                added["time_at"] = wall.iso(boxes["time"][wanted])
+            yield table.take(wanted), added
             progress.update(len(table))
 
 

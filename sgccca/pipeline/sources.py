@@ -96,16 +96,13 @@ class TableSource:
             yield self._recording(records, self.sample.rig)
 
     def chunks(self) -> Iterator[tuple[Table, np.ndarray]]:
-        """The rows as the user wrote them, read anew, each with its frame on the rig's clock."""
-        stored = zip(self._spill.runs(), self.chunk_edges, strict=False)
-        none: Any = (), 0
-        for table, (run, start) in zip_longest(self.detections.tables(), stored, fillvalue=none):
+        """The rows as the user wrote them, read anew, each with its parsed record."""
+        none: Any = ()
+        for table, run in zip_longest(self.detections.tables(), self._spill.runs(), fillvalue=none):
             if not isinstance(table, Table) or len(table) != len(run):
                 cause, fix = "its detections changed while they were read", "run on a copy"
                 raise InputError(cause, fix, self.detections.config.file)
-            frame = np.empty(len(run), np.int64)
-            frame[run["row"] - start] = run["frame"]
-            yield table, frame
+            yield table, run.take(np.argsort(run["row"]))
 
     def _recording(self, records: np.ndarray, rig: Rig | None) -> Recording:
         if "score" in (records.dtype.names or ()):

@@ -30,6 +30,8 @@ def test_each_time_has_its_date_beside_it(track):
     for table, column in ((paths, "time"), (people, "first_time"), (people, "last_time")):
         since = pd.to_datetime(table[f"{column}_at"]) - pd.Timestamp(start)
         np.testing.assert_allclose(since.dt.total_seconds(), table[column])
+    tracks = pd.read_csv("tracks.csv")
+    assert set(tracks["time_at"][tracks["frame"] == 10]) == {"2026-06-02T00:00:00.000+02:00"}
     assert set(people["last_time_at"]) == {"2026-06-02T00:00:01.900+02:00"}
 
 

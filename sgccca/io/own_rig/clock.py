@@ -91,6 +91,11 @@ class RigClock:
             frame = footage.even_frames(self.config, camera, number)
         return {"frame": frame, "repeated": repeated} | ({"time": time} if self.source else {})
 
+    @property
+    def dates_rows(self) -> bool:
+        """Whether the column `time` itself gives the dates."""
+        return bool(self._column and self._column.wall)
+
     def require_seconds(self) -> None:
         """For an output that means nothing without them."""
         if not self.source:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sgccca.core.clock import WallClock
 from sgccca.core.recording import BOX_COLUMNS, OPTIONAL_FIELDS, REQUIRED_FIELDS
 from sgccca.errors import InputError, warn
 from sgccca.io.box_files import (
@@ -123,6 +124,12 @@ class Detections:
         offsets = any(camera.frame_offset for camera in self._config.cameras)
         own = any(source.own for source in self._sources)
         return bool(self.clock.matched) or self.by_time or offsets or own
+
+    @property
+    def undated_wall(self) -> WallClock | None:
+        """The wall clock, if it is known and the rows themselves do not show it."""
+        dated = self.clock.dates_rows or any("time_at" in head for head in self.heads)
+        return None if dated else self.clock.wall
 
     @cached_property
     def clock(self) -> RigClock:
