@@ -62,9 +62,21 @@ class SceneDataModule(LightningDataModule):
             indices,  # type: ignore[arg-type]
             self.batch_size,
             sampler=DistributedSampler(indices, processes, rank, seed=self.seed),  # type: ignore[arg-type]
-            collate_fn=self._examples.collate,
+            collate_fn=self.collate,
             generator=torch.Generator(),
         )
+
+    def collate(self, indices: Sequence[int]) -> Any:
+        assert self._examples is not None
+        return self._examples.collate(indices)
+
+    @property
+    def can_fix_shapes(self) -> bool:
+        return hasattr(self._examples, "with_fixed_shapes")
+
+    def fix_shapes(self) -> None:
+        """Give all training batches from now on the same shapes, as a compiled step needs."""
+        self._examples = self._examples.with_fixed_shapes(self.batch_size)  # type: ignore[union-attr]
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Any:
         """Looking through a batch for its tensors takes time, and on the CPU none has to move."""

@@ -15,6 +15,11 @@ from sgccca.geometry.rig import Rig
 from sgccca.simulate import simulate
 
 _SEEDS_PER_SET = 10_000
+# The shares of a recording's stretches, and which is for training (0), validation (1) or neither.
+_VALIDATIONS: dict[str, tuple[list[float], list[int]]] = {
+    "spread": ([41, 4, 10, 4, 41] * 4, [0, -1, 1, -1, 0] * 4),
+    "last_tenth": ([9, 1], [0, 1]),
+}
 
 
 @dataclass(frozen=True)
@@ -56,20 +61,30 @@ def simulated_rigs(
     }
 
 
-def leave_one_out(recordings: Mapping[str, Recording], held_out: str, protocol: str) -> Splits:
+def leave_one_out(
+    recordings: Mapping[str, Recording],
+    held_out: str,
+    protocol: str,
+    validation: str = "last_tenth",
+) -> Splits:
     """Test on the recording named `held_out`, and train on the others.
 
-    `protocol="held_out"` selects the model on the last tenth of each training recording, and
-    `protocol="paper"` selects it on the test recording, as SGC-CCA's Table 3 does.
+    `protocol="paper"` selects the model on the test recording, as SGC-CCA's Table 3 does, and
+    `protocol="held_out"` on a tenth of each training recording. `validation` says which:
+    `last_tenth`, or `spread`, which is the middle of each quarter. A hundredth of the recording on
+    either side of those stretches is left out, since neighbouring frames are nearly the same.
     """
     require_choice("protocol", protocol, ("held_out", "paper"))
     require_choice("setup.split.held_out", held_out, recordings)
+    require_choice("setup.split.validation", validation, _VALIDATIONS)
     test = [recordings[held_out]]
     others = [recording for name, recording in recordings.items() if name != held_out]
     if protocol == "paper":
         return Splits(others, test, test)
-    train, val = zip(*(_cut(recording, [9, 1]) for recording in others), strict=True)
-    return Splits(list(train), list(val), test)
+    shares, part = _VALIDATIONS[validation]
+    parts = [np.take(part, _stretches(recording, shares)) for recording in others]
+    train, val = ([r.take(p == k) for r, p in zip(others, parts, strict=True)] for k in (0, 1))
+    return Splits(train, val, test)
 
 
 def by_name(recordings: Mapping[str, Recording], train: str, val: str, test: str) -> Splits:
@@ -102,7 +117,12 @@ def in_time_order(
 
 
 def _cut(recording: Recording, shares: list[float]) -> list[Recording]:
-    """Stretches with their shares of the labelled frames, or of all if there are no labels."""
+    stretch = _stretches(recording, shares)
+    return [recording.take(stretch == index) for index in range(len(shares))]
+
+
+def _stretches(recording: Recording, shares: list[float]) -> np.ndarray:
+    """[rows] which stretch each is in. The shares are of the labelled frames, if any."""
     frames = recording.frames if recording.identity is None else recording.labelled_frames
     ends = np.round(np.cumsum(shares) / sum(shares) * len(frames)).astype(int)
     parts = np.split(frames, ends[:-1])
@@ -112,8 +132,7 @@ def _cut(recording: Recording, shares: list[float]) -> list[Recording]:
             "give more labelled frames",
             recording.name,
         )
-    stretch = np.searchsorted(frames[ends[:-1]], recording.table["frame"], side="right")
-    return [recording.take(stretch == index) for index in range(len(shares))]
+    return np.searchsorted(frames[ends[:-1]], recording.table["frame"], side="right")
 
 
 def with_recovered_rigs(splits: Splits, seed: int) -> Splits:

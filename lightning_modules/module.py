@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from sgccca.methods.checkpoint import Header
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
 from sgccca.ops.graphs import is_labelled
+
+from .compiling import Loss, training_loss
 
 PAIR_PROTOCOLS = ("val_to_test", "test_to_test")
 
@@ -55,10 +58,13 @@ class AssociationModule(LightningModule):
         optimizer: Callable[[Iterable[Tensor]], Optimizer] | None = None,
         scheduler: Callable[..., LRScheduler] | None = None,
         seed: int = 0,
+        compile: str | bool = "auto",
     ) -> None:
         super().__init__()
         self.method, self.header, self.seed = method, header, seed
         self._optimizer, self._scheduler = optimizer, scheduler
+        self._compile = compile
+        self._loss: Loss = method.loss
         self._losses: list[dict[str, Tensor]] = []
         # Callbacks add their results here, and it is saved as metrics.json.
         self.report: dict[str, Any] = {"run": header.run, "val": {}, "test": {}}
@@ -92,18 +98,22 @@ class AssociationModule(LightningModule):
             self._scores[split] = pooled.scores()
         return self._scores.get(split)
 
+    def on_fit_start(self) -> None:
+        self._loss = training_loss(self.method, self.trainer, self._compile)
+
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch makes a resumed run draw the dropout masks of an unbroken one.
         entropy = [self.seed, self.current_epoch, self.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
     def training_step(self, examples: Any, index: int) -> dict[str, Tensor]:
-        terms = self.method.loss(examples)
+        """`loss` and its terms. They stay on the device, since reading one would stall a GPU."""
+        terms = self._loss(examples)
         if not isinstance(terms, Mapping):
             cause = f"{type(self.method).__name__}.loss gives a {type(terms).__name__}"
             raise InputError(cause, 'return a dictionary, such as {"pairs": loss}')
         self._losses.append({name: term.detach() for name, term in terms.items()})
-        return self._losses[-1] | {"loss": torch.stack(list(terms.values())).sum()}
+        return self._losses[-1] | {"loss": reduce(torch.add, terms.values())}
 
     def on_train_epoch_end(self) -> None:
         # Once an epoch: logging every step would cost a small model a tenth of its time.

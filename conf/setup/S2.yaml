@@ -7,3 +7,4 @@ split:
   _target_: sgccca.datamodules.leave_one_out
   held_out: terrace
   protocol: ${protocol}
+  validation: spread # over each training environment; or last_tenth

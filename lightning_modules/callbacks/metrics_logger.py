@@ -8,6 +8,7 @@ from torchmetrics import Metric
 
 from sgccca.errors import InputError, require_choice
 from sgccca.metrics.names import FAMILY_OF, as_stored, warn_undefined
+from sgccca.metrics.scores import PairMetric
 
 from ..module import PAIR_PROTOCOLS
 from .tracking import TrackingMetrics
@@ -63,6 +64,11 @@ class MetricsLogger(Callback):
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         split = module.split
+        alike: list[Any] = [
+            m for m in self.families.values() if type(m).update is PairMetric.update
+        ]
+        for metric in alike:  # so that they share one run of the Hungarian algorithm
+            metric.pooled = alike[0].scores()
         for family, metric in self.families.items():
             values = metric.compute()
             module.log_dict({f"{family}/{split}_{key}": value for key, value in values.items()})

@@ -5,9 +5,10 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from sgccca.errors import InputError, require_between, require_choice
+from sgccca.methods.checkpoint import read_checkpoint
 from sgccca.utils.files import data_root
 
 _PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")  # the others would also convert the geometry
@@ -43,6 +44,7 @@ def check_and_resolve(config: DictConfig) -> None:
             OmegaConf.update(config, key, str(Path(str(value)).expanduser()))
     config.data.root = str(data_root(config.data.root))
     _check_setup(config)
+    _keep_stored_split(config)
     # Under mixed precision, Lightning refuses to clip the gradients of a fused optimiser.
     clips = config.trainer.get("gradient_clip_val") and "16" in str(config.trainer.precision)
     if clips and OmegaConf.select(config, "training.optimizer.fused"):
@@ -74,3 +76,22 @@ def _check_setup(config: DictConfig) -> None:
         raise InputError(f"setup={name} does not say which rig", "add data.rig=DIR")
     if config.data.rig and not reads_rig and HydraConfig.get().mode != RunMode.MULTIRUN:
         raise InputError(f"setup {name} does not read data.rig", "add setup=rig")
+
+
+def _keep_stored_split(config: DictConfig) -> None:
+    """Weights that a run resumes or is given keep their validation frames, unless others are typed.
+
+    Any other validation frames would lie among those that the weights were trained on.
+    """
+    split, hydra = config.setup.split, HydraConfig.get()
+    if "validation" not in split or "held_out" not in split:
+        return
+    own = (Path(hydra.runtime.output_dir, name) for name in ("last.ckpt", "best.ckpt"))
+    path = next(filter(Path.exists, own), config.checkpoint)
+    if path and not any("setup.split.validation=" in word for word in hydra.overrides.task):
+        stored = read_checkpoint(Path(path))[0].recipe.get("split") or {}
+        if stored.get("held_out") == split.held_out:
+            split.validation = stored.get("validation", "last_tenth")
+    if split.validation == "last_tenth":  # the function's default, which version 0.2 did not record
+        with open_dict(split):
+            del split.validation

@@ -73,6 +73,11 @@ class PairMetric(Metric):
         super().__init__(sync_on_compute=sync_on_compute, **options)
         for state in self._STATES:
             self.add_state(state, [], dist_reduce_fx=None)
+        self.pooled: PairScores | None = None  # another family's `scores` of the same updates
+
+    def reset(self) -> None:
+        super().reset()
+        self.pooled = None
 
     def update(self, batch: Batch, association: Association, identity: Tensor) -> None:
         cameras = torch.full_like(batch.frame, len(batch.rig))
@@ -83,6 +88,8 @@ class PairMetric(Metric):
 
     def scores(self) -> PairScores:
         """Everything seen since the last reset, as one split."""
+        if self.pooled is not None:
+            return self.pooled
         kept = {state: list(getattr(self, state)) for state in self._STATES}
         scenes = boxes = 0
         for part, (frame, scene) in enumerate(zip(kept["frame"], kept["scene"], strict=True)):

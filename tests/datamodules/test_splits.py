@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hydra import compose, initialize_config_module
 
@@ -20,9 +21,10 @@ def splits_of(*overrides):
 @pytest.mark.parametrize(
     ("arguments", "counts"),
     [
-        ("setup=S1", (6876, 764, 3001)),
-        ("setup=S2", (5243, 582, 4816)),
-        ("setup=S3", (7035, 782, 2824)),
+        ("setup=S1", (6264, 760, 3001)),
+        ("setup=S1 setup.split.validation=last_tenth", (6876, 764, 3001)),
+        ("setup=S2", (4773, 580, 4816)),
+        ("setup=S3", (6413, 780, 2824)),
         ("setup=S1 protocol=paper", (7640, 3001, 3001)),
         *((f"setup={name}", tuple(FRAMES[letter] for letter in name)) for name in PERMUTATIONS),
         ("setup=wildtrack", (288, 72, 40)),
@@ -40,6 +42,15 @@ def test_each_setup_has_its_frames_and_no_overlap(real_data, arguments, counts):
     )
     assert not train & (val | test)
     assert val == test if splits.protocol == "paper" else not val & test
+
+
+@pytest.mark.parametrize("setup", ["S1", "S2"])
+def test_validation_frames_are_like_the_training_ones_and_a_second_from_them(real_data, setup):
+    splits = splits_of(f"setup={setup}", f"data.root={real_data}")
+    for train, val in zip(splits.train, splits.val, strict=True):
+        crowding = [len(part) / len(part.frames) for part in (train, val)]
+        assert crowding[1] == pytest.approx(crowding[0], rel=0.15)
+        assert np.abs(train.frames[:, None] - val.frames).min() > 25
 
 
 def test_validation_that_can_choose_nothing_is_named():

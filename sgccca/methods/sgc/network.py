@@ -43,7 +43,7 @@ class LinkNetwork(nn.Module):
         require_choice("method.head", head, ("projected", "literal"))
         require_choice("method.backend", backend, BACKENDS)
         self.messages = BACKENDS[backend]
-        self.is_default = steps > 0 and (layer, head, backend) == ("gcn", "projected", "torch")
+        self.has_twin = steps > 0 and (layer, head, backend) == ("gcn", "projected", "torch")
         widths = [inputs] + [width] * steps
         self.layers = nn.ModuleList(LAYERS[layer](before, width) for before in widths[:-1])
         self.dropout = nn.Dropout(dropout)
@@ -60,16 +60,24 @@ class LinkNetwork(nn.Module):
             nn.PReLU(_HIDDEN_WIDTH),
             nn.Linear(_HIDDEN_WIDTH, 1),
         )
+        self.geometry: nn.Module | None = None
+
+    def read_geometry(self, features: int, width: int) -> None:
+        """Add an MLP from `AffinityGraphs.geometry` to the classifier's hidden layer."""
+        self.geometry = nn.Sequential(
+            nn.Linear(features, width), nn.ReLU(), nn.Linear(width, _HIDDEN_WIDTH, bias=False)
+        )
 
     def forward(self, graphs: AffinityGraphs) -> Tensor:
         """[E] the logit that an edge's ends are one person."""
-        if self.is_default and compiled.applies(graphs.peak) and not is_autocast_enabled("cpu"):
+        loops = self.has_twin and compiled.applies(graphs.peak) and not is_autocast_enabled("cpu")
+        if loops and self.geometry is None:
             layers = self.source, self.target, self.classifier
             weights = [weight for layer in layers for weight in layer.parameters()]
             hidden = self._compiled_encoding(graphs)
             return compiled.Classifier.apply(hidden, graphs.ground, graphs.edges, *weights)
         messages = self.messages(graphs.edges, len(graphs.peak))
-        hidden = self._encoding(graphs, messages)
+        hidden = self._compiled_encoding(graphs) if loops else self._encoding(graphs, messages)
         ends = [self.source(hidden), graphs.ground, self.target(hidden), graphs.ground]
         before, first, activation, last = self.classifier
         with full_precision():  # it reads positions
@@ -78,6 +86,8 @@ class LinkNetwork(nn.Module):
                 before(torch.cat(ends, 1)).chunk(2, 1), first.weight.chunk(2, 1), strict=True
             )
             inner = messages.end_sum(*(linear(*part) for part in parts)) + first.bias
+            if self.geometry is not None:
+                inner = inner + self.geometry(graphs.geometry)
             return last(activation(inner)).squeeze(1)
 
     def _encoding(self, graphs: AffinityGraphs, messages: Messages) -> Tensor:
