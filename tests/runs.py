@@ -18,3 +18,8 @@ SMALL = [
 
 def metrics_of(folder):
     return json.loads((folder / "metrics.json").read_text())
+
+
+def results_of(folder):
+    """Without what differs between two runs that are the same."""
+    return metrics_of(folder) | dict.fromkeys(["seconds", "finished"])

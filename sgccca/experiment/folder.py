@@ -12,6 +12,8 @@ from sgccca.utils import files
 if TYPE_CHECKING:  # it imports torch, which --help does not need
     from sgccca.methods.checkpoint import Header
 
+_FEATURES = "checksum of features"
+
 
 def is_first_process() -> bool:
     """Of DDP's processes, whether Lightning, torchrun or Slurm started them."""
@@ -53,7 +55,9 @@ def resume_point(folder: Path, header: "Header", train: bool) -> Path | None:
 
 def _require_same_run(before: "Header", now: "Header", path: Path) -> None:
     for part in ("run", "settings", "recipe"):
-        stored = getattr(before, part)
+        stored = dict(getattr(before, part))
+        if before.recipe.get(_FEATURES) == now.recipe[_FEATURES]:
+            stored.pop("features", None)  # releases differ in what they call the same ones
         for key, value in getattr(now, part).items():
             if stored.get(key, value) != value:
                 raise InputError(

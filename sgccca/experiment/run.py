@@ -69,7 +69,11 @@ def run_experiment(config: DictConfig, train: bool) -> float | None:
             write_metrics(drafts(folder), report)
     if is_first_process():
         print_run(report, folder, with_test=hydra.mode != RunMode.MULTIRUN)
-    return report["objective"]["value"]
+    objective = report["objective"]
+    if objective["value"] is None and "direction" in hydra.sweeper:
+        cause = f"the sweeper has nothing to optimise, since {objective['metric']} has no value"
+        raise InputError(cause, "set training.monitor to a validation metric that is switched on")
+    return objective["value"]
 
 
 def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import UndefinedError
 from markupsafe import Markup
 
+from sgccca.errors import collected_remarks
 from sgccca.io.runs import find_runs, intact
 from sgccca.metrics import names
 from sgccca.report.charts import histogram_chart, sweep_chart
@@ -23,11 +24,12 @@ def write_runs_report(
 
     Returns the runs, the leads and the disagreements shown.
     """
-    runs = find_runs(paths)
+    with collected_remarks() as remarks:
+        runs = find_runs(paths)
+        groups = group_runs(runs)
     with intact(paths[0] if len(paths) == 1 else "one of the runs", UndefinedError):
         for run in runs:
             _ = run.blocks  # a damaged record is named even if no comparison needs it
-        groups = group_runs(runs)
         parts = gather(groups, lambda group: (group.test_set, group.settings.get("protocol")))
         boards = [Leaderboard(part) for part in parts.values()]
         label = {g: text for board in boards for g, text in labels_of(board.groups).items()}
@@ -40,7 +42,7 @@ def write_runs_report(
             boards=boards,
             label=label,
             anchor={run: f"run-{number}" for number, run in enumerate(counted, 1)},
-            repeats=[run for run in runs if run not in counted],
+            left_out=remarks.warnings,
             cases=cases,
             names=names,
             too_few_seeds=TOO_FEW_SEEDS,

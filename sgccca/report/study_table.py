@@ -84,6 +84,7 @@ def notes(table: StudyTable) -> Iterator[str]:
     if table.quoted:
         yield QUOTED_NOTE
     yield from qualifications(table.groups)
+    yield from table.left_out
 
 
 def stages_of(row: Row) -> list[Row]:

@@ -67,8 +67,9 @@ class StudyTable:
         groups: Sequence[Group],
         metrics: Sequence[str] = (),
         default: Sequence[str] = DEFAULT_METRICS,
+        left_out: Sequence[str] = (),
     ) -> None:
-        self.groups, self.part = groups, groups[0].part
+        self.groups, self.part, self.left_out = groups, groups[0].part, left_out
         if self.part != "test" and not any(g.first.values(self.part) for g in groups):
             what = "validation metrics" if self.part == "val" else "a stress test"
             raise InputError(f"no run has {what}", "show the test figures")

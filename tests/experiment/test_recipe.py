@@ -13,7 +13,7 @@ from sgccca.experiment.recipe import data_checksums
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.checkpoint import read_checkpoint, write_checkpoint
 from sgccca.simulate import simulate
-from tests.runs import QUICK, metrics_of
+from tests.runs import QUICK, metrics_of, results_of
 from tests.video.made import recording_of
 
 RECORDING = simulate(0, 20, appearance=0.8)
@@ -76,7 +76,7 @@ def test_data_that_only_moved_resume_and_count_as_the_same_inputs(trained, sgccc
     shutil.copytree(trained, tmp_path / "moved")
     status, _, err = sgccca(*arguments(tmp_path / "moved/rig", tmp_path / "moved/run"))
     assert (status, "Resuming" in err) == (0, True)
-    assert metrics_of(tmp_path / "moved/run") == metrics_of(trained / "run")
+    assert results_of(tmp_path / "moved/run") == results_of(trained / "run")
 
 
 def test_another_starting_checkpoint_under_the_same_name_does_not_resume(trained, sgccca, tmp_path):

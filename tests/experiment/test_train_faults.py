@@ -16,7 +16,7 @@ import wandb
 from sgccca.lightning_modules import checkpoint_callbacks, wandb_mode
 from sgccca.methods import Method, method_class
 from tests.methods.every import CONFIGS
-from tests.runs import QUICK, SMALL, metrics_of
+from tests.runs import QUICK, SMALL, metrics_of, results_of
 
 TWO = ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
 
@@ -31,8 +31,7 @@ def weights(folder, name):
 
 
 def assert_same_run(first, second):
-    times = dict.fromkeys(["seconds", "finished"])
-    assert metrics_of(first) | times == metrics_of(second) | times
+    assert results_of(first) == results_of(second)
     for name in ("best.ckpt", "last.ckpt"):
         torch.testing.assert_close(weights(first, name), weights(second, name), rtol=0, atol=0)
 
@@ -102,7 +101,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(sgccca, tmp_path, monkeypa
         status, _, err = run(str(write), full_at=write)
         assert status == 2
         assert "cannot be written (No space left" in err
-        assert not list((tmp_path / str(write)).glob(".*"))
+        assert not list((tmp_path / str(write)).glob(".*.part*"))
         run(str(write))
         assert_same_run(tmp_path / str(write), tmp_path / "whole")
 

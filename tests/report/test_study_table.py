@@ -80,7 +80,7 @@ def test_what_changes_no_result_parts_no_runs(rows, sgccca, tmp_path):
     assert "| 70.0 ± 14.1 | 1234.0 (1)" in table
 
 
-def test_a_repeated_seed_and_an_unfinished_job_are_left_out_aloud(rows, tmp_path):
+def test_a_repeated_seed_and_an_unfinished_job_are_left_out_aloud(rows, sgccca, tmp_path):
     os.utime(made_run(tmp_path / "z-older", 0.6) / "metrics.json", (0, 0))
     made_run(tmp_path / "newer", 0.8)
     (made_run(tmp_path / "killed", 0.1, seed=1) / "metrics.json").unlink()
@@ -91,6 +91,12 @@ def test_a_repeated_seed_and_an_unfinished_job_are_left_out_aloud(rows, tmp_path
     assert "killed: has not finished" in killed
     assert "z-older: is left out" in older
     assert "other results" in older
+    with pytest.warns(InputWarning):
+        sgccca("report", tmp_path, "-o", tmp_path / "page.html")
+    with pytest.warns(InputWarning):
+        table = sgccca("table", tmp_path, "--format", "latex")[1]
+    assert killed in table
+    assert killed in (tmp_path / "page.html").read_text()
 
 
 def test_checkpoints_are_grouped_by_the_runs_that_made_them(rows, sgccca, tmp_path):

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sgccca.cli.output import Outcome
-from sgccca.errors import InputError
+from sgccca.errors import InputError, collected_remarks
 
 SELECT_HELP = (
     "of each method's variants, keep the one that is best on validation by this metric, such as "
@@ -49,13 +49,14 @@ def run(arguments: Namespace) -> Outcome:
     from sgccca.study.table import DEFAULT_METRICS, StudyTable
 
     _check(arguments)
-    groups = group_runs(
-        find_runs(arguments.runs), "transformed" if arguments.stress else arguments.split
-    )
+    part = "transformed" if arguments.stress else arguments.split
+    with collected_remarks() as remarks:
+        groups = group_runs(find_runs(arguments.runs), part)
     if arguments.select:
         groups = best_on_validation(groups, arguments.select, arguments.per)
     is_latex = arguments.format == "latex"
-    table = StudyTable(groups, arguments.metrics, PAPER_METRICS if is_latex else DEFAULT_METRICS)
+    default = PAPER_METRICS if is_latex else DEFAULT_METRICS
+    table = StudyTable(groups, arguments.metrics, default, remarks.warnings)
     if is_latex:
         text = LatexTable(table, _names(arguments.name, [group.name for group in groups])).text()
     else:
