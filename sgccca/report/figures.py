@@ -20,13 +20,12 @@ from sgccca.study.groups import (
     Group,
     StressChanges,
     choose_metrics,
-    gather,
     in_order,
-    labels_of,
     qualifications,
     stress_changes,
 )
-from sgccca.study.settings import seed_of
+from sgccca.study.naming import labels_of
+from sgccca.study.settings import gather, seed_of
 from sgccca.utils.files import atomic, write_text
 
 _COLUMN, _PAGE = 3.3, 6.9  # inches: one and both columns of a two-column paper

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from sgccca.errors import require_choice
 from sgccca.metrics.names import LABELS, LOWER_IS_BETTER
 from sgccca.report.study_table import figures, heading, notes, seed_count, stages_of, varying
-from sgccca.study.groups import gather, with_settings
+from sgccca.study.naming import with_settings
+from sgccca.study.settings import gather
 from sgccca.study.table import Row, StudyTable, row_key
 
 PAPER_METRICS = ("ap", "cluster_acc", "ari", "group_f1", "idf1", "hota")

@@ -12,8 +12,10 @@ from sgccca.io.runs import find_runs, intact
 from sgccca.metrics import names
 from sgccca.report.charts import histogram_chart, sweep_chart
 from sgccca.report.page import write_page
-from sgccca.study.groups import gather, group_runs, labels_of, qualifications, stress_changes
+from sgccca.study.groups import group_runs, qualifications, stress_changes
 from sgccca.study.leaderboard import Leaderboard
+from sgccca.study.naming import labels_of
+from sgccca.study.settings import gather
 from sgccca.study.significance import TOO_FEW_SEEDS
 
 

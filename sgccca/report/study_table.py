@@ -9,7 +9,9 @@ from typing import Any
 from sgccca.metrics.names import LABELS, LOWER_IS_BETTER
 from sgccca.metrics.paper_results import QUOTED_NOTE
 from sgccca.report.text import markdown_table
-from sgccca.study.groups import Summary, gather, qualifications, summarise, with_settings
+from sgccca.study.groups import Summary, qualifications, summarise
+from sgccca.study.naming import with_settings
+from sgccca.study.settings import gather
 from sgccca.study.table import Row, StudyTable
 
 _NO_RATES = ("threshold", "id_switches")

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from sgccca.errors import InputError, require_choice
 from sgccca.metrics.names import LABELS
-from sgccca.study.groups import Group, deciding_metric, gather, qualifications
+from sgccca.study.groups import Group, deciding_metric, qualifications
 from sgccca.study.selection import best_on_validation
+from sgccca.study.settings import gather
 from sgccca.study.significance import Pair, difference
 
 SIDES = ("first", "second")

@@ -1,40 +1,27 @@
-"""Sorts any mix of runs into groups that differ only by seed, and names what sets each apart."""
+"""Sorts any mix of runs into groups that differ only by seed, and sums each up."""
 
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sgccca.errors import InputError, require_choice, warn
 from sgccca.io.runs import CONFIG_FILE, METRICS_FILE, Run, intact
 from sgccca.metrics.names import FAMILIES, LABELS, PAPER_COLUMNS
+from sgccca.study.naming import name_groups, with_settings
 from sgccca.study.settings import (
-    DATA,
-    MEASUREMENTS,
-    TRAINING,
     depends_on_seed,
+    gather,
+    is_optional,
     seed_of,
     settings_of,
     under,
 )
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
-
 _ANSWER_METRICS = ("cluster_acc", "ari", "acc", "ap", "hota")  # the first that all have decides
-_COLUMNS = ("method", "setup", "features", "protocol")  # shown by themselves, and not as key=value
-_USUAL = {"data.calibration": "given", "pair_protocol": "val_to_test"}  # any other is always shown
-# These hold checksums, which a name shows as numbers from 1.
-_CHECKSUMS = {
-    "inputs": "data",
-    "checkpoint.data": "training data",
-    "checkpoint.starting_weights": "starting weights",
-    "method.shipped_checksum": "shipped weights",
-}
-_IN_WORDS = {"checkpoint.setup": "trained on", **_CHECKSUMS}
 
 
 class TestSet(NamedTuple):
@@ -115,7 +102,7 @@ def group_runs(runs: Sequence[Run], part: str = "test") -> list[Group]:
     test_sets = _test_sets(runs)
 
     def certain(run: Run) -> Hashable:
-        return frozenset(item for item in settings[run].items() if not _optional(item[0]))
+        return frozenset(item for item in settings[run].items() if not is_optional(item[0]))
 
     # A run that lacks an optional setting joins the others, if they agree on it.
     for alike in gather(runs, lambda run: (test_sets[run], certain(run))).values():
@@ -127,7 +114,7 @@ def group_runs(runs: Sequence[Run], part: str = "test") -> list[Group]:
     groups = [
         Group(settings[p[0]], test_sets[p[0]], _by_seed(p), part=part) for p in parts.values()
     ]
-    _name(groups)
+    name_groups(groups)
     return sorted(groups, key=lambda g: [in_order(g.setup), *map(in_order, g.name.split(" "))])
 
 
@@ -157,18 +144,6 @@ def deciding_metric(groups: Sequence[Group]) -> str:
     """Methods are judged by their answers, which are their clusters; trackers by their tracks."""
     shared = (key for key in _ANSWER_METRICS if all(group.values(key) for group in groups))
     return next(shared, _ANSWER_METRICS[0])
-
-
-def labels_of(groups: Sequence[Group], without: str = "") -> dict[Group, str]:
-    """Each group's name, with its features and protocol where it takes those to tell it apart."""
-    labels = {}
-    for method, alike in gather(groups, lambda group: group.settings["method"]).items():
-        scopes = {"features": alike, "protocol": groups}
-        differ = [k for k, on in scopes.items() if len({g.settings.get(k) for g in on}) > 1]
-        for group in alike:
-            shown = group.variant | {key: group.settings.get(key, "?") for key in differ}
-            labels[group] = with_settings(method, {k: v for k, v in shown.items() if k != without})
-    return labels
 
 
 def qualifications(groups: Sequence[Group]) -> Iterator[str]:
@@ -213,31 +188,10 @@ def stress_changes(groups: Sequence[Group]) -> Iterator[StressChanges]:
         yield StressChanges(alike, runs[alike[0]][0], known, means)
 
 
-def gather(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    gathered = defaultdict(list)
-    for item in items:
-        gathered[key(item)].append(item)
-    return gathered
-
-
-def with_settings(name: str, settings: dict[str, str]) -> str:
-    """
-    >>> with_settings("sgc", {"checkpoint.setup": "S1", "method.levels": "1"})
-    'sgc method.levels=1 (trained on S1)'
-    """
-    typed = [f"{key}={value}" for key, value in settings.items() if key not in _IN_WORDS]
-    said = [f"{words} {settings[key]}" for key, words in _IN_WORDS.items() if key in settings]
-    return " ".join([name, *typed, *[f"({', '.join(said)})"] * bool(said)])
-
-
 def in_order(text: str) -> list[tuple[str, float]]:
     """A sort key that puts steps=2 before steps=10."""
     parts = re.split(r"((?:(?<==)-)?\d+\.?\d*(?:e[-+]\d+)?)", text)
     return list(zip(parts[::2], [*map(float, parts[1::2]), -float("inf")], strict=True))
-
-
-def _optional(key: str) -> bool:
-    return under(key, "inputs", *MEASUREMENTS)  # older runs have no checksum of their inputs
 
 
 def _test_sets(runs: Sequence[Run]) -> dict[Run, TestSet]:
@@ -272,71 +226,3 @@ def _by_seed(runs: Sequence[Run]) -> dict[str, Run]:
     if len(kept) > 1 and not runs[0].config:
         warn(f"{runs[0].folder}: has no {CONFIG_FILE}; its settings are assumed to be its seeds'")
     return kept
-
-
-def _name(groups: Sequence[Group]) -> None:
-    """Fill in each group's `swept`, `setup` and `variant`."""
-    keys = dict.fromkeys(key for group in groups for key in group.settings)
-    for key in (key for key in keys if key not in (*_COLUMNS, "inputs")):
-        for peers in _peers(groups, key):
-            values = {group.settings.get(key) for group in peers}
-            varies = len(values - {None} if _optional(key) else values) > 1
-            for group in peers:
-                value = group.settings.get(key)
-                if varies:
-                    group.swept[key] = value
-                if key in _USUAL:
-                    shown = value != _USUAL[key]
-                elif key == "weights":  # the method's plainest weights need no remark
-                    plainest = "built-in" if "built-in" in values else "trained"
-                    implied = "loaded" if "checkpoint.setup" in group.settings else plainest
-                    shown = varies and value not in (plainest, implied)
-                else:
-                    shown = varies or key == "checkpoint.setup"
-                if shown and value is not None:
-                    group.variant[key] = value
-    for named in gather(groups, lambda group: group.test_set.setup).values():
-        _name_test_sets(list(gather(named, lambda group: group.test_set).values()))
-    shown_as = gather(groups, lambda g: (g.setup, g.name, *map(g.settings.get, _COLUMNS)))
-    for twins in (twins for twins in shown_as.values() if len(twins) > 1):
-        for group in twins:
-            group.variant["inputs"] = group.swept["inputs"] = group.settings.get("inputs", "?")
-    for key in _CHECKSUMS:
-        numbers: dict[str, str] = {}
-        for group in (group for group in groups if key in group.variant):
-            number = numbers.setdefault(group.variant[key], str(len(numbers) + 1))
-            group.variant[key] = group.swept[key] = number
-
-
-def _peers(groups: Sequence[Group], key: str) -> Iterable[list[Group]]:
-    """The sets of groups within which a setting can be said to differ."""
-    shared: tuple[str, ...] = ()
-    if under(key, *DATA):
-        shared = ("setup",)
-    elif under(key, "encoder", "tracker_encoder"):
-        shared = ("method", "features")
-    elif under(key, "method", "weights"):
-        shared = ("method",)
-    elif under(key, "checkpoint.data", "checkpoint.split"):  # stored where the run's own differ
-        shared = ("method", "weights", "checkpoint", "checkpoint.setup", "setup")
-    elif key.startswith("checkpoint.") and key != "checkpoint.setup":
-        shared = ("method", "weights", "checkpoint", "checkpoint.setup")
-    elif under(key, "checkpoint", *TRAINING) and key != "trainer.precision":
-        shared = ("method", "weights")
-    return gather(groups, lambda group: tuple(map(group.settings.get, shared))).values()
-
-
-def _name_test_sets(test_sets: Sequence[list[Group]]) -> None:
-    """Within one setup: the data settings that go with the test set move into the setup's name."""
-    keys = [
-        key
-        for key in test_sets[0][0].swept
-        if under(key, *DATA) and all(len({g.swept[key] for g in on}) == 1 for on in test_sets)
-    ]
-    for group in (group for groups in test_sets for group in groups):
-        moved = {key: group.variant.pop(key) for key in keys if key in group.variant}
-        group.setup = with_settings(group.test_set.setup, moved)
-    for twins in gather(test_sets, lambda groups: groups[0].setup).values():
-        for number, groups in enumerate(twins if len(twins) > 1 else [], 1):
-            for group in groups:
-                group.setup += f" (test set {number})"

@@ -7,7 +7,8 @@ from itertools import combinations
 
 from sgccca.metrics.bootstrap import NOT_TESTED
 from sgccca.metrics.names import HEADLINES, LOWER_IS_BETTER
-from sgccca.study.groups import Group, deciding_metric, gather
+from sgccca.study.groups import Group, deciding_metric
+from sgccca.study.settings import gather
 from sgccca.study.significance import difference
 
 _COLUMNS = {

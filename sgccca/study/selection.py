@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sgccca.errors import InputError, require_choice
 from sgccca.metrics.names import LABELS, LOWER_IS_BETTER
-from sgccca.study.groups import Choice, Group, deciding_metric, gather
-from sgccca.study.settings import TRAINING, under
+from sgccca.study.groups import Choice, Group, deciding_metric
+from sgccca.study.settings import TRAINING, gather, under
 
 OBJECTIVE = "objective"  # stands for the metric that the runs monitored
 _TUNED = ("method", "callbacks", *TRAINING)

@@ -1,10 +1,14 @@
 """What decides a run's results, as flat text: runs that agree in it differ only by seed."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sgccca.io.runs import Run, intact
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
 
 # Keys that change no result, or that repeat another key. Each stands for all keys below it.
 _IGNORED = (
@@ -43,6 +47,17 @@ TRAINING = ("training", "trainer")
 
 def under(key: str, *sections: str) -> bool:
     return any(key == section or key.startswith(f"{section}.") for section in sections)
+
+
+def is_optional(key: str) -> bool:
+    return under(key, "inputs", *MEASUREMENTS)  # older runs have no checksum of their inputs
+
+
+def gather(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    gathered = defaultdict(list)
+    for item in items:
+        gathered[key(item)].append(item)
+    return gathered
 
 
 def settings_of(run: Run) -> dict[str, str]:

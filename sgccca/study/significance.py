@@ -15,7 +15,8 @@ from scipy.special import stdtrit
 
 from sgccca.metrics.bootstrap import CONFIDENCE, FEWEST_BLOCKS, NOT_TESTED, ROUNDING
 from sgccca.metrics.names import LOWER_IS_BETTER
-from sgccca.study.groups import Group, gather
+from sgccca.study.groups import Group
+from sgccca.study.settings import gather
 
 TOO_FEW_SEEDS = "too few seeds"
 

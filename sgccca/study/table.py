@@ -8,7 +8,8 @@ from typing import Any, Self
 from sgccca.errors import InputError
 from sgccca.metrics.names import PAPER_COLUMNS
 from sgccca.metrics.paper_results import quoted_clustering
-from sgccca.study.groups import Group, Summary, choose_metrics, gather, summarise
+from sgccca.study.groups import Group, Summary, choose_metrics, summarise
+from sgccca.study.settings import gather
 
 _OF_INSTANTS = ("ap", "fpr95", "acc", "cluster_acc", "ari", "ami", "v_measure", "group_f1")
 DEFAULT_METRICS = (*_OF_INSTANTS, "idf1", "hota", "deta", "assa")
