@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sgccca.errors import InputError, require_choice, suggest
 from sgccca.experiment.folder import locked
+from sgccca.experiment.own_method import register_named_classes
 from sgccca.experiment.study import summary_even_if_cut_short
 
 _CONF = Path(str(files("sgccca.conf")))
@@ -27,6 +28,7 @@ _CONF = Path(str(files("sgccca.conf")))
 
 def launch(command: str, words: Sequence[str]) -> None:
     _check_sweeps(words)
+    register_named_classes(words)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # else Hydra prints errors itself, with a traceback
     as_typed = sys.argv
     refusals: list[InputError] = []
@@ -84,7 +86,8 @@ def _check_sweeps(words: Sequence[str]) -> None:
         if group in ("setup", "method") and values and not set(values) & set("('\""):
             choices = sorted(file.stem for file in _CONF.joinpath(group).glob("*.yaml"))
             for value in values.split(","):
-                require_choice(group, value, choices)
+                if ":" not in value:  # which names a class
+                    require_choice(group, value, choices)
 
 
 @contextmanager

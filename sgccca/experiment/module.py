@@ -64,7 +64,10 @@ def _require_runnable(config: DictConfig, method: Method, splits: Splits, train:
     if method.trainable and not (train or config.checkpoint or method.ships_weights):
         fix = "add checkpoint=DIR/best.ckpt, or train it first"
         raise InputError(f"method {method.name} has no weights to evaluate", fix)
-    if train and config.checkpoint and HydraConfig.get().runtime.choices["method"] != method.name:
+    # A method that was named has been checked against the checkpoint.
+    named = any(word.startswith("method=") for word in HydraConfig.get().overrides.task)
+    configured = named or HydraConfig.get().runtime.choices["method"] == method.name
+    if train and config.checkpoint and not configured:
         fix = f"add method={method.name}, which sets its optimiser"
         raise InputError(f"holds method {method.name}", fix, config.checkpoint)
     recordings = [*(splits.train if train else []), *splits.val, *splits.test]

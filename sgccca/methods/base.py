@@ -10,6 +10,7 @@ from sgccca.core.batch import Association, Batch, Graph
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import PAIRS_PER_BATCH
 from sgccca.errors import InputError, suggest, warn
+from sgccca.methods.sampling import SceneSampler
 from sgccca.ops.graphs import cross_camera_pairs
 
 _PAIRS_WITH_CROPS = 4_000  # about 200 crops on four cameras
@@ -50,7 +51,7 @@ class Method(nn.Module):
     """Says which boxes of a scene show the same person.
 
     Inference is `method(method.connect(batch))`. A subclass implements `forward`, and to be trained
-    also `examples` and `loss`. Its constructor takes plain values with defaults, so that a
+    also `loss`. Its constructor takes plain values with defaults, so that a
     checkpoint can hold them.
 
     Attributes:
@@ -91,8 +92,8 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def examples(self, training: Sequence[Recording]) -> Examples:
-        """The training set. The recordings have identities only if `needs` names them."""
-        raise NotImplementedError
+        """The training set, by default of scenes. It has identities only if `needs` names them."""
+        return SceneSampler.of(self, training)
 
     def loss(self, examples: Any) -> dict[str, Tensor]:
         """Named scalars for what `Examples.collate` returned. Their sum is minimised."""

@@ -1,15 +1,10 @@
 """GNN-CCA (Luna et al. 2022): classify every cross-camera pair, then prune and split."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from sgccca.core.batch import Association, Batch, Graph, Packed
-from sgccca.core.recording import Recording
-from sgccca.core.scenes import labelled_batches
+from sgccca.core.batch import Association, Batch, Graph
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.methods.renaming import accept_former_names
@@ -102,28 +97,8 @@ class GnnCca(NodeFeatureMethod):
                 node = segment_sum(torch.addmm(own, edge, from_message.T).relu(), source, len(node))
         return self.classifier(torch.stack(states)).view(self.steps, 2, graph.edges.shape[1])
 
-    def examples(self, training: Sequence[Recording]) -> "_LabelledGraphs":
-        batches, identities = zip(*labelled_batches(training), strict=True)
-        graph = Graph.concatenate([self.connect(batch) for batch in batches])
-        return _LabelledGraphs(graph, torch.cat(identities), graph.edge_counts.nonzero().squeeze(1))
-
     def loss(self, examples: tuple[Graph, Tensor]) -> dict[str, Tensor]:
-        graph, truth = examples
+        graph, identity = examples
         logits = self._logits(graph)[-_SUPERVISED_STEPS:]
+        truth = graphs.link_targets(identity, graph.edges)
         return {"edges": len(logits) * graphs.link_loss(logits, truth)}
-
-
-@dataclass(frozen=True, eq=False)
-class _LabelledGraphs(Packed):
-    graph: Graph
-    identity: Tensor  # [N]
-    scenes: Tensor  # those that have a pair
-
-    def __len__(self) -> int:
-        return len(self.scenes)
-
-    def collate(self, indices: Sequence[int]) -> tuple[Graph, Tensor]:
-        scenes = self.scenes[list(indices)]
-        graph = self.graph.take_scenes(scenes)
-        identity = self.identity[self.graph.nodes.boxes_of(scenes)]
-        return graph, graphs.link_targets(identity, graph.edges)

@@ -12,6 +12,7 @@ from sgccca.core.batch import Association, Batch, Graph, Packed
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between, require_choice
+from sgccca.methods.sampling import CropStore
 from sgccca.methods.scorer import PairScorer
 from sgccca.ops.graphs import pair_products
 from sgccca.ops.linkage import agglomerate
@@ -19,7 +20,6 @@ from sgccca.ops.matching import Matrices, hungarian
 from sgccca.reid import Encoder, load_encoder
 from sgccca.utils.precision import full_precision
 from sgccca.utils.segments import run_index, segment_softmax
-from sgccca.video import load_crops
 from sgccca.video.crops import check_boxes, plan_crops
 
 _MARGIN = 0.5
@@ -207,12 +207,14 @@ class _ClipSampler:
     def __init__(
         self, training: Sequence[Recording], cameras: int, crop_size: tuple[int, int] | None
     ) -> None:
-        self._cameras, self._crop_size = cameras, crop_size
-        self._instants: list[tuple[Recording, Batch, int]] = []
+        self._cameras = cameras
+        self._instants: list[tuple[Tensor | CropStore, Batch, int]] = []
         for recording in training:
             batch = to_batch(recording)
             shared = batch.scene[batch.slot > 0].unique().tolist()
-            self._instants += [(recording, batch, scene) for scene in shared]
+            looks = CropStore([(recording, batch.row)], crop_size) if crop_size else batch.embedding
+            assert looks is not None
+            self._instants += [(looks, batch, scene) for scene in shared]
 
     def __len__(self) -> int:
         return len(self._instants)
@@ -220,7 +222,7 @@ class _ClipSampler:
     def collate(self, indices: Sequence[int]) -> _Clips:
         inputs, places = [], []
         for number, index in enumerate(indices):
-            recording, batch, scene = self._instants[index]
+            looks, batch, scene = self._instants[index]
             boxes = torch.arange(*torch.searchsorted(batch.scene, torch.tensor([scene, scene + 2])))
             seeing = batch.camera[boxes[batch.scene[boxes] == scene]].unique()
             chosen = seeing[torch.randperm(len(seeing))[: self._cameras]]
@@ -228,9 +230,5 @@ class _ClipSampler:
             picture = run_index(batch.view[boxes])
             within = torch.arange(len(boxes)) - torch.searchsorted(picture, picture)
             places.append(torch.stack([torch.full_like(picture, number), picture, within]))
-            if self._crop_size is None:
-                assert batch.embedding is not None
-                inputs.append(batch.embedding[boxes])
-            else:
-                inputs.append(load_crops(recording, batch.row[boxes], self._crop_size))
+            inputs.append(looks[boxes])
         return _Clips(torch.cat(inputs), torch.cat(places, 1))

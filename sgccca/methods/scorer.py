@@ -29,7 +29,7 @@ class PairScorer(Method):
 
     def forward(self, graph: Graph) -> Association:
         affinity = self.score(graph)
-        return Association(graph.edges, affinity, _link(graph, affinity, self.linkage_threshold))
+        return Association(graph.edges, affinity, linkage(graph, affinity, self.linkage_threshold))
 
     @torch.no_grad()
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
@@ -39,7 +39,7 @@ class PairScorer(Method):
             return
 
         def quality(limit: Tensor) -> float:
-            return sum(summed_ari(g.nodes, _link(g, s, limit), ids) for g, s, ids in scored)
+            return sum(summed_ari(g.nodes, linkage(g, s, limit), ids) for g, s, ids in scored)
 
         self.linkage_threshold.copy_(max(candidate_limits(true, 0.002, 0.9, 16), key=quality))
 
@@ -57,5 +57,6 @@ def summed_ari(batch: Batch, cluster: Tensor, identity: Tensor) -> float:
     return float(scores[:, CLUSTERING_KEYS.index("ari")].sum())
 
 
-def _link(graph: Graph, affinity: Tensor, threshold: Tensor) -> Tensor:
+def linkage(graph: Graph, affinity: Tensor, threshold: Tensor | float = 0.5) -> Tensor:
+    """[N] clusters by average linkage on `affinity` [E], with at most one box of each camera."""
     return agglomerate(graph.nodes, graph.edges, affinity - threshold, average=True)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sgccca.core.batch import Graph
 from sgccca.errors import warn
 from sgccca.ops.matching import Matrices
 from sgccca.utils.segments import segment_max, segment_sum
@@ -118,6 +119,18 @@ class DustbinSinkhorn:
             log_kernel = torch.cat([real / tau, gamma / tau + log_copies])
             plans.append(problem(log_kernel, iterations, tolerance)[: len(real)])
         return torch.cat(plans).index_select(0, self._restore).exp()
+
+
+def sinkhorn(
+    graph: Graph, score: Tensor, dustbin: Tensor | float = 0.0, iterations: int = 20
+) -> Tensor:
+    """[E] float32 match probabilities, from the pairs' scores [E] on the scale of logits.
+
+    Each two views of a scene are scaled so that a box has at most one match in the other, as in
+    SuperGlue (Sarlin et al. 2020). `dustbin` is the score of having none. Both take gradients.
+    """
+    matrices = Matrices.between_views(graph.nodes.scene, graph.nodes.view, graph.edges)
+    return DustbinSinkhorn(matrices)(score, 1.0, dustbin, iterations).float().clamp(max=1)
 
 
 class _Rescaling(torch.autograd.Function):
