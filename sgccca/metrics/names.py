@@ -33,7 +33,14 @@ FAMILIES = {
         "scene_accuracy": "Scene accuracy",
         "cluster_conflict_rate": "Conflict rate of clusters",
     },
-    "tracking": {"idf1": "IDF1", "hota": "HOTA", "mota": "MOTA", "id_switches": "ID switches"},
+    "tracking": {
+        "idf1": "IDF1",
+        "hota": "HOTA",
+        "deta": "DetA",
+        "assa": "AssA",
+        "mota": "MOTA",
+        "id_switches": "ID switches",
+    },
 }
 LABELS = {key: label for labels in FAMILIES.values() for key, label in labels.items()}
 FAMILY_OF = {key: family for family, labels in FAMILIES.items() for key in labels}

@@ -1,4 +1,4 @@
-"""The tracking family: IDF1, HOTA, MOTA and identity switches, as TrackEval computes them.
+"""The tracking family: IDF1, HOTA with DetA and AssA, MOTA and switches, as in TrackEval.
 
     IDF1 = 2·IDTP / (true + predicted)             Ristani et al. 2016
     MOTA = 1 − (FN + FP + IDSW) / true             Bernardin and Stiefelhagen 2008
@@ -12,7 +12,7 @@ All arguments are NumPy arrays in any row order. A negative identity marks a fal
 a negative track a detection that the tracker has rejected.
 """
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -23,31 +23,51 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from sgccca.errors import InputError, require_between
-from sgccca.metrics.names import FAMILIES
+from sgccca.metrics.names import FAMILIES, as_stored
 
 LONGEST_ABSENCE = 2.0  # seconds after which boxes alone cannot tell who has come back
 _ALPHAS = np.arange(0.05, 0.99, 0.05)  # HOTA's least similarities of a match
 _LEAST_SIMILARITY = 0.5  # of a match, for IDF1 and MOTA
 _CONTINUITY = 1000.0  # MOTA keeps the last step's match before it looks at similarity
 _EPSILON = float(np.finfo(float).eps)
+_MOST_BLOCKS = 20  # of one recording's frames
+_GROUPS = 20  # among which the people are shared out
+
+# What is counted. IDTP is `_IDENTITY`; the last two are HOTA's matches and Σ A(c), for each α.
+_TRUE, _PREDICTED, _MATCHES, _SWITCHES, _IDENTITY = range(5)
+_HOTA, _ASSOCIATION = slice(5, 5 + len(_ALPHAS)), slice(5 + len(_ALPHAS), 5 + 2 * len(_ALPHAS))
 
 
 @dataclass(frozen=True, eq=False)
 class TrackingCounts:
     """What the family is computed from. Add the counts of several recordings to pool them."""
 
-    true: int = 0
-    predicted: int = 0
+    # [G, 1 + groups, K] the counts, by block of frames and by group of people, so that both can be
+    # resampled. The first group has the detections that match nobody.
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 1 + _GROUPS, _ASSOCIATION.stop)))
     people: int = 0
     tracks: int = 0
-    matches: int = 0  # MOTA's true positives
-    switches: int = 0
-    identity_matches: int = 0  # IDTP
-    hota_matches: np.ndarray = field(default_factory=lambda: np.zeros(len(_ALPHAS)))
-    hota_association: np.ndarray = field(default_factory=lambda: np.zeros(len(_ALPHAS)))  # Σ A(c)
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        cells = np.concatenate([self.cells, other.cells])
+        return type(self)(cells, self.people + other.people, self.tracks + other.tracks)
+
+    @property
+    def true(self) -> int:
+        return int(self.cells[..., _TRUE].sum())
+
+    @property
+    def predicted(self) -> int:
+        return int(self.cells[..., _PREDICTED].sum())
+
+    @property
+    def matches(self) -> int:
+        """MOTA's true positives."""
+        return int(self.cells[..., _MATCHES].sum())
+
+    @property
+    def switches(self) -> int:
+        return int(self.cells[..., _SWITCHES].sum())
 
     @property
     def misses(self) -> int:
@@ -65,15 +85,26 @@ class TrackingCounts:
 
     @property
     def values(self) -> dict[str, float | None]:
-        """`idf1`, `hota`, `mota` and `id_switches`; all None if there is nobody to track."""
+        """The family by name; all None if there is nobody to track."""
         if self.true == 0:
             return dict.fromkeys(FAMILIES["tracking"])
-        both = self.true + self.predicted
+        return as_stored(tracking_metrics(self.cells.sum((0, 1))))
+
+
+def tracking_metrics(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """[...] each metric, from sums [..., K] of `TrackingCounts.cells`."""
+    true, predicted = counts[..., _TRUE], counts[..., _PREDICTED]
+    found, switches = counts[..., _HOTA], counts[..., _SWITCHES]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a resample may hold nobody
+        detection = found / ((true + predicted)[..., None] - found)
+        association = counts[..., _ASSOCIATION] / found.clip(1)
         return {
-            "idf1": 2 * self.identity_matches / both,
-            "hota": float(np.sqrt(self.hota_association / (both - self.hota_matches)).mean()),
-            "mota": 1 - (self.misses + self.false_positives + self.switches) / self.true,
-            "id_switches": self.switches,
+            "idf1": 2 * counts[..., _IDENTITY] / (true + predicted),
+            "hota": np.sqrt(detection * association).mean(-1),
+            "deta": detection.mean(-1),
+            "assa": association.mean(-1),
+            "mota": (2 * counts[..., _MATCHES] - predicted - switches) / true,
+            "id_switches": switches,
         }
 
 
@@ -86,8 +117,8 @@ def count_labelled_boxes(
 
     >>> frame, camera = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
     >>> counts = count_labelled_boxes(frame, camera, np.full(4, 7), np.array([1, 1, 1, 2]))
-    >>> {key: round(value, 2) for key, value in counts.values.items()}
-    {'idf1': 0.75, 'hota': 0.79, 'mota': 0.75, 'id_switches': 1}
+    >>> [round(counts.values[key], 2) for key in ("idf1", "hota", "mota", "id_switches")]
+    [0.75, 0.79, 0.75, 1]
     """
     (picture,) = _number_steps([frame, camera])
     true = _Detections.of(picture, frame, identity, "identity")
@@ -185,6 +216,7 @@ class _Detections:
     """The true or the predicted side, sorted by time step."""
 
     row: np.ndarray  # in the caller's arrays
+    frame: np.ndarray
     step: np.ndarray
     label: np.ndarray  # the identity or track, numbered from 0
 
@@ -195,7 +227,7 @@ class _Detections:
         if len(twice := row[1:][(np.diff(step[row]) == 0) & (np.diff(label[row]) == 0)]):
             cause = f"{kind} {label[twice[0]]} is twice in one view of frame {frame[twice[0]]}"
             raise InputError(cause, "keep one of the two, and mark the other with -1")
-        return cls(row, step[row], np.unique(label[row], return_inverse=True)[1])
+        return cls(row, frame[row], step[row], np.unique(label[row], return_inverse=True)[1])
 
     def __len__(self) -> int:
         return len(self.row)
@@ -268,41 +300,62 @@ class _Candidates:
 
 def _count(pairs: _Candidates) -> TrackingCounts:
     true, predicted = pairs.true, pairs.predicted
-    sizes = len(true), len(predicted), len(true.lengths), len(predicted.lengths)
-    if len(pairs.link) == 0:
-        return TrackingCounts(*sizes)
-    return TrackingCounts(*sizes, *_clear(pairs), _idtp(pairs), *_hota(pairs))
+    frames = np.unique(true.frame)
+    blocks = int(np.clip(round(len(frames) ** 0.5), 1, _MOST_BLOCKS))
+    starts = frames[np.arange(1, blocks) * len(frames) // blocks]
+    # Each detection's cell. A predicted one goes to the person whom HOTA matches it with.
+    own, cell = (starts.searchsorted(s.frame, "right") * (1 + _GROUPS) for s in (true, predicted))
+    own += 1 + true.label % _GROUPS
+    cells = np.zeros((blocks * (1 + _GROUPS), _ASSOCIATION.stop))
+
+    def add(column: int, where: np.ndarray, weight: np.ndarray | None = None) -> None:
+        cells[:, column] = np.bincount(where, weight, len(cells))
+
+    if len(pairs.link):
+        of_pair, (matched, switched) = own[pairs.first], _clear(pairs)
+        add(_MATCHES, of_pair[matched])
+        add(_SWITCHES, of_pair[switched])
+        add(_IDENTITY, of_pair[_identity_matches(pairs)])
+        matched, lengths = _hota_matches(pairs)
+        cell[pairs.second[matched]] = of_pair[matched]
+        for index, alpha in enumerate(_ALPHAS):
+            close = matched[pairs.similarity[matched] >= alpha - _EPSILON]
+            shared = pairs.per_link(close)
+            association = (shared / (lengths - shared))[pairs.link[close]]
+            add(_HOTA.start + index, of_pair[close])
+            add(_ASSOCIATION.start + index, of_pair[close], association)
+    add(_TRUE, own)
+    add(_PREDICTED, cell)
+    cells = cells.reshape(blocks, 1 + _GROUPS, -1)
+    return TrackingCounts(cells, len(true.lengths), len(predicted.lengths))
 
 
-def _clear(pairs: _Candidates) -> tuple[int, int]:
+def _clear(pairs: _Candidates) -> tuple[np.ndarray, np.ndarray]:
     """The matches, and those whose track differs from that of the person's last match."""
     close = pairs.similarity >= _LEAST_SIMILARITY - _EPSILON
-    matched = pairs.link[pairs.match(pairs.similarity * close, _CONTINUITY)]
-    matched = matched[pairs.links[0][matched].argsort(kind="stable")]
-    switched = (np.diff(pairs.links[0][matched]) == 0) & (np.diff(matched) != 0)
-    return len(matched), int(switched.sum())
+    matched = pairs.match(pairs.similarity * close, _CONTINUITY)
+    matched = matched[pairs.links[0][pairs.link[matched]].argsort(kind="stable")]
+    link = pairs.link[matched]
+    return matched, matched[1:][(np.diff(pairs.links[0][link]) == 0) & (np.diff(link) != 0)]
 
 
-def _idtp(pairs: _Candidates) -> int:
-    """The most close pairs that one track for each identity, and no track twice, can cover."""
-    overlap = pairs.per_link(pairs.similarity >= _LEAST_SIMILARITY)
-    identities = len(pairs.true.lengths)
-    real = csr_array((overlap + 1.0, pairs.links), (identities, len(pairs.predicted.lengths)))
+def _identity_matches(pairs: _Candidates) -> np.ndarray:
+    """[E] the most close pairs that one track for each identity, and no track twice, can cover."""
+    close, identities = pairs.similarity >= _LEAST_SIMILARITY, len(pairs.true.lengths)
+    shape = identities, len(pairs.predicted.lengths)
+    real = csr_array((pairs.per_link(close) + 1.0, pairs.links), shape)
     weight = csr_array(hstack([real, eye_array(identities)]))  # an identity may go without a track
-    return int(weight[min_weight_full_bipartite_matching(weight, maximize=True)].sum()) - identities
+    track = min_weight_full_bipartite_matching(weight, maximize=True)[1]
+    return close & (track[pairs.links[0]] == pairs.links[1])[pairs.link]
 
 
-def _hota(pairs: _Candidates) -> tuple[np.ndarray, np.ndarray]:
-    """[19] for each α, the matches and the sum of their association scores."""
+def _hota_matches(pairs: _Candidates) -> tuple[np.ndarray, np.ndarray]:
+    """The matches at any similarity, and [L] the detections of each link's identity and track."""
     first, second, similarity = pairs.first, pairs.second, pairs.similarity
     rivals = np.bincount(first, similarity)[first] + np.bincount(second, similarity)[second]
     overlap = np.bincount(pairs.link, similarity / (rivals - similarity))
     lengths = pairs.true.lengths[pairs.links[0]] + pairs.predicted.lengths[pairs.links[1]]
-    matched = pairs.match((overlap / (lengths - overlap))[pairs.link] * similarity)
-    counts = np.stack(
-        [pairs.per_link(matched[similarity[matched] >= alpha - _EPSILON]) for alpha in _ALPHAS]
-    )
-    return counts.sum(1), (counts**2 / (lengths - counts)).sum(1)
+    return pairs.match((overlap / (lengths - overlap))[pairs.link] * similarity), lengths
 
 
 def _number_steps(*sides: list[np.ndarray]) -> list[np.ndarray]:

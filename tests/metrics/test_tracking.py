@@ -22,8 +22,8 @@ def oracle(*sequences):
     for metric in (metrics.Identity(dict(quiet)), metrics.CLEAR(dict(quiet)), metrics.HOTA()):
         each = {k: metric.eval_sequence(as_data(*one)) for k, one in enumerate(sequences)}
         found |= metric.combine_sequences(each)
-    values = found["IDF1"], found["HOTA"].mean(), found["MOTA"], found["IDSW"]
-    return pytest.approx(dict(zip(("idf1", "hota", "mota", "id_switches"), values, strict=True)))
+    values = {key.lower(): np.mean(found[key]) for key in ("IDF1", "HOTA", "DetA", "AssA", "MOTA")}
+    return pytest.approx(values | {"id_switches": found["IDSW"]})
 
 
 def as_data(true_step, identity, step, track, similarity):
