@@ -11,7 +11,7 @@ from sgccca.lightning_modules.callbacks import TrackingMetrics
 from sgccca.simulate import simulate
 from tests.runs import SMALL, metrics_of
 
-UNDEFINED = dict.fromkeys(("idf1", "hota", "mota", "id_switches"))
+UNDEFINED = dict.fromkeys(("idf1", "hota", "deta", "assa", "mota", "id_switches"))
 
 
 def true_answers(*recordings):

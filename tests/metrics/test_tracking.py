@@ -113,7 +113,14 @@ def test_a_switch_in_all_cameras_counts_once_and_a_disagreement_in_every_frame()
 def test_empty_sides():
     frame, nobody = np.arange(3), np.full(3, -1)
     missed = count_labelled_boxes(frame, frame, frame, nobody)
-    assert missed.values == {"idf1": 0, "hota": 0, "mota": 0, "id_switches": 0}
+    assert missed.values == {
+        "idf1": 0,
+        "hota": 0,
+        "mota": 0,
+        "id_switches": 0,
+        "deta": 0,
+        "assa": 0,
+    }
     assert set(count_labelled_boxes(frame, frame, nobody, frame).values.values()) == {None}
     assert count_labelled_boxes(*[frame[:0]] * 4).values["idf1"] is None
     truth = {"true_frame": frame, "true_identity": frame, "true_point": np.zeros((3, 2))}

@@ -3,6 +3,7 @@
 import filecmp
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,14 @@ import pandas as pd
 import yaml
 from torch import Tensor
 
-from sgccca.core.recording import BOX_COLUMNS, Recording
-from sgccca.errors import InputError
+from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
+from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
 from sgccca.io.own_rig.labels import label_columns
 from sgccca.io.own_rig.outlines import outline_entry
 from sgccca.io.tables import write_table
-from sgccca.utils.files import atomic, protect_inputs, reading, write_text
+from sgccca.utils.files import atomic, protect_inputs, reading, write_text, writing
 
 _LARGEST_COPY = 1 << 28  # bytes
 
@@ -72,8 +73,13 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     return target
 
 
-def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> None:
-    """Write the cameras, in metres, and the boxes, to a hundredth of a pixel, with their ids."""
+def write_rig(
+    recording: Recording, folder: Path, calibrated: bool = True, with_appearance: bool = False
+) -> None:
+    """Write the cameras, in metres, and the boxes, to a hundredth of a pixel, with their ids.
+
+    `with_appearance` adds the features, and the way to the pictures.
+    """
     rig, table = recording.rig, folder / "detections.csv"
     for path in (table, folder / RIG_FILE):
         if path.exists():
@@ -88,12 +94,56 @@ def write_rig(recording: Recording, folder: Path, calibrated: bool = True) -> No
     rows["camera"] = np.array(rig.names, dtype=object)[rows["camera"]]
     if recording.identity is not None:
         rows = rows.assign(**label_columns(rows["frame"].to_numpy(), recording.identity.numpy()))
+    footage = _steady_footage(recording) if with_appearance else {}
+    rows["frame"] += [footage[name].first if name in footage else 0 for name in rows["camera"]]
     write_table(table, rows)
     metric = rig.reframed(centre=-rig.origin[0])
     cameras = tuple(_camera(metric, index, calibrated) for index in range(len(rig)))
     unit = 1.0 if calibrated else None
     config = RigConfig(folder / RIG_FILE, cameras, table, units_per_metre=unit)
+    if with_appearance:
+        config = _with_appearance(config, recording, footage)
     write_rig_config(replace(config, fps=fps, local_ids=local_ids), folder)
+
+
+def _steady_footage(recording: Recording) -> dict[str, Footage]:
+    """The footage that a `frame_offset` can describe: one picture for each frame."""
+    steady, frames = {}, recording.frames
+    for name, footage in recording.footage.items():
+        files = footage.source if isinstance(footage.source, Mapping) else {}
+        gaps = sorted(files) != list(range(len(files)))
+        if gaps or (footage.numbers(frames) != footage.first + frames).any():
+            warn(f'the pictures of camera "{name}" are not one for each frame, and are left out')
+        else:
+            steady[name] = footage
+    return steady
+
+
+def _with_appearance(
+    config: RigConfig, recording: Recording, footage: dict[str, Footage]
+) -> RigConfig:
+    folder, videos, images = config.file.parent, {}, {}
+    for name, own in footage.items():
+        source: Any = Path(own.source) if isinstance(own.source, str) else own.source
+        if isinstance(source, Mapping):  # a rig names a folder, so the files get one
+            images[name] = folder / f"images_{recording.rig.names.index(name)}"
+            with writing(images[name]):
+                images[name].mkdir()
+                for number, file in source.items():
+                    (images[name] / f"{number:06d}{file.suffix}").symlink_to(file.resolve())
+        else:
+            (images if isinstance(source, Path) and source.is_dir() else videos)[name] = source
+    features = None
+    if recording.embedding is not None:
+        with atomic(features := folder / f"{Path(recording.encoder).name}.npy") as file:
+            np.save(file, recording.embedding.numpy())
+    cameras = tuple(
+        replace(camera, frame_offset=footage[camera.name].first)
+        if camera.name in footage
+        else camera
+        for camera in config.cameras
+    )
+    return replace(config, cameras=cameras, videos=videos, images=images, embeddings=features)
 
 
 def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:

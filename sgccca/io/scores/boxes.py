@@ -40,7 +40,7 @@ class LabelledBoxes:
         require_rows(table)
         frame, identity = frames_in(table), read_identities(table)
         labelled = labelled_rows(frame, identity != "", stated_labels(table))
-        require_labels(table, labelled)
+        require_labels(table.path, labelled)
         return cls(table, frame, camera_names(table, "camera"), identity, labelled)
 
     def __len__(self) -> int:
@@ -143,13 +143,13 @@ def normalised_name(camera: str) -> str:
     return re.sub(r"^\W*0*(?=.)|\W+$", "", name)
 
 
-def require_labels(table: Table, labelled: np.ndarray) -> None:
+def require_labels(path: Path | str, labelled: np.ndarray) -> None:
     """Stop if no row is labelled, and say how many are not."""
     if not labelled.any():
-        fix = "fill in the ids; sgccca label copies them from true boxes"
-        raise InputError("gives no identities to score against", fix, table.path)
+        fix = "fill in the ids; sgccca label copies them from a truth"
+        raise InputError("gives no identities to score against", fix, path)
     if left := int((~labelled).sum()):
-        note(f"{table.path}: {left:,} of {len(table):,} rows are not labelled, and are not scored")
+        note(f"{path}: {left:,} of its {len(labelled):,} rows are not labelled, and do not count")
 
 
 def require_rows(table: Table) -> None:

@@ -120,7 +120,7 @@ def from_complete_matrices(table: Table, whole_scenes: bool = True) -> PairScore
         raise InputError("gives no identities to score against", fix, table.path)
     has_id = (ends.identity != "").reshape(2, -1).any(0)
     labelled = labelled_rows(ends.frame[: len(table)], has_id, stated_labels(table))
-    require_labels(table, labelled)
+    require_labels(table.path, labelled)
     ends = ends.take(labelled)
     scores = _from_own_boxes(ends)
     missing = int((_entries_per_matrix(scores) == 0).sum())

@@ -1,29 +1,36 @@
 """Tracks in a user's tables, counted against the truth: as boxes, or as points on the ground."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy.interpolate import make_interp_spline
 
-from sgccca.errors import InputError, require_between, warn
-from sgccca.io.box_files import is_person
+from sgccca.core.recording import FALSE_DETECTION
+from sgccca.errors import InputError, note, require_between, warn
+from sgccca.io.ground_truth import Area, matching_boxes
 from sgccca.io.own_rig.boxes import number_identities
-from sgccca.io.own_rig.times import read_seconds
-from sgccca.io.scores.boxes import LabelledBoxes, frames_in, identities_in, require_rows
-from sgccca.io.tables import Table, read_table
+from sgccca.io.scores.boxes import LabelledBoxes, identities_in, require_labels, require_rows
+from sgccca.io.scores.sightings import (
+    GROUND,
+    Sightings,
+    common_cameras,
+    common_frames,
+    judged_frames,
+)
 from sgccca.metrics.tracking import (
     TrackingCounts,
+    count_boxes,
     count_labelled_boxes,
     count_points,
     split_after_absence,
 )
 
-_GROUND = ["ground_x", "ground_y"]
-_PER_METRE = {"cm": 100, "mm": 1000, "ft": 1 / 0.3048}  # if a heading names its unit
-_FARTHEST = 1e12  # on the ground, in any unit
 _SUSPICIOUS_SHARE = 0.1
+_UNLABELLED = FALSE_DETECTION - 1
 
 
 @dataclass(frozen=True)
@@ -38,105 +45,195 @@ class Absence:
         if self.fps is not None:
             require_between("--fps", self.fps, 1e-9, 1e9)
 
-    def split(self, identity: np.ndarray, frame: np.ndarray, *tables: Table) -> np.ndarray:
-        """The identities of the first table's rows. The times may come from a second one."""
-        timed = next((table for table in tables if "time" in table), None)
+    def times(self, *sides: tuple[Sightings, np.ndarray]) -> np.ndarray:
+        """[rows] seconds for the first of these rows with their frames; the second may tell."""
+        (own, frame), *others = sides
         if self.fps is not None:
-            time = frame / self.fps
-        elif timed is tables[0]:
-            time = read_seconds(timed)
-        elif timed is not None and len(np.unique(frames_in(timed))) > 1:
-            known = pd.Series(read_seconds(timed)).groupby(frames_in(timed)).min()
-            time = make_interp_spline(known.index.to_numpy(float), known.to_numpy(), k=1)(frame)
-        else:
-            fix = "add a column time, in seconds, or give --fps"
-            raise InputError("has no times, which --new-after needs", fix, tables[0].path)
-        return split_after_absence(identity, time, self.seconds, frame)
+            return frame / self.fps
+        if "time" in own:
+            return own.clock("time")
+        for rows, frames in others:
+            if "time" in rows and len(np.unique(frames)) > 1:
+                known = pd.Series(rows.clock("time")).groupby(frames).min()
+                return make_interp_spline(known.index.to_numpy(float), known.to_numpy(), k=1)(frame)
+        fix = "add a column time, in seconds, or give --fps"
+        raise InputError("has no times, which --new-after needs", fix, own.path)
 
 
 def count_tracked_boxes(boxes: LabelledBoxes, absence: Absence | None) -> TrackingCounts | None:
     """For a table with `id` and `track`. None, with a warning, if only its clusters can be used."""
     table, names = boxes.table, identities_in(boxes.table, "track")
-    twice = pd.MultiIndex.from_arrays([boxes.frame, boxes.camera, names]).duplicated()
-    if len(rows := np.flatnonzero(twice & (names != ""))):
-        row = rows[0]
-        error = table.error(
-            row,
-            f'track "{names[row]}" is twice in one view: camera "{boxes.camera[row]}" in frame '
-            f"{boxes.frame[row]}",
-            "give each track one box per camera, and leave the track of the others empty",
-        )
+    rows = Sightings(Path(table.path), [table])
+    try:
+        _refuse_twice(rows, "track", names, boxes.frame)
+    except InputError as error:
         if "cluster" not in table:
-            raise error
+            raise
         warn(f"{error}. The tracks are not scored")
         return None
-    identity = np.where(boxes.labelled, number_identities(boxes.identity), -2)
+    identity = np.where(boxes.labelled, number_identities(boxes.identity), _UNLABELLED)
     if absence:
-        identity = absence.split(identity, boxes.frame, table)
+        time = absence.times((rows, boxes.frame))
+        identity = split_after_absence(identity, time, absence.seconds, boxes.frame)
     camera = pd.factorize(boxes.camera, sort=True)[0]
     track = np.where(boxes.labelled, number_identities(names), -1)
     return count_labelled_boxes(boxes.frame, camera, identity, track)
 
 
-def count_trajectories(
-    path: Path, truth: Path, gate: float, absence: Absence | None
-) -> TrackingCounts:
-    """For frame, track, ground_x and ground_y, against the same columns with `id` in `truth`."""
-    require_between("--gate", gate, 1e-9, 1e9)
-    table, true_table = (
-        read_table(file, [label, *_GROUND], ["frame", "instant", "time", "camera"])
-        for file, label in ((path, "track"), (truth, "id"))
-    )
-    true_table = true_table.take(is_person(true_table))
-    require_rows(true_table)
-    identity = number_identities(identities_in(true_table, "id"))
-    if absence:
-        identity = absence.split(identity, frames_in(true_table), true_table, table)
-    true_frame, identity, true_point = _points(true_table, "id", identity)
-    frame, track, point = _points(table, "track", number_identities(identities_in(table, "track")))
-    counts = count_points(
-        frame,
-        track,
-        point,
-        true_frame=true_frame,
-        true_identity=identity,
-        true_point=true_point,
-        gate=gate,
-    )
-    unlabelled = int((~np.isin(frame, true_frame)).sum())
-    if unlabelled > _SUSPICIOUS_SHARE * len(frame):
-        warn(
-            f"{unlabelled:,} of the {len(frame):,} points of {path} lie in frames that {truth} "
-            "lacks, and count as false; keep only the labelled frames, and number them alike"
-        )
-    if counts.matches < _SUSPICIOUS_SHARE * min(counts.true, len(frame) - unlabelled):
-        warn(
-            f"only {counts.matches:,} points of {path} lie within {gate:g} of the truth; check "
-            "that both files and --gate have the same unit, and the files the same axes and frames"
-        )
-    return counts
+class Scored(NamedTuple):
+    counts: TrackingCounts
+    frames: int  # that the truth has
+    fingerprint: str  # of the truth and of how it was used, whatever the tracks are
 
 
-def _points(
-    table: Table, column: str, label: np.ndarray
+@dataclass(frozen=True, eq=False)
+class TracksAndTruth:
+    """Two files whose rows are on one clock. A negative track or identity counts for nothing."""
+
+    found: Sightings
+    frame: np.ndarray
+    track: np.ndarray
+    truth: Sightings
+    true_frame: np.ndarray
+    identity: np.ndarray  # below -1 where the row is not labelled
+    skips_absent: bool
+
+    @classmethod
+    def of(
+        cls, found: Sightings, truth: Sightings, boxes: bool, absence: Absence | None, skip: bool
+    ) -> Self:
+        """`skip` takes every frame that the truth lacks as not labelled, and not as empty."""
+        truth = truth.take(truth.is_person())
+        require_rows(max(truth.tables, key=len))
+        frame, true_frame = (
+            common_frames(found, truth) if boxes else (found.rig_frames(), truth.rig_frames())
+        )
+        require_labels(truth.path, labelled := truth.labelled(true_frame))
+        identity = np.where(labelled, number_identities(truth.names("id")), _UNLABELLED)
+        judged = judged_frames(frame, true_frame, labelled)
+        if skip:
+            judged &= np.isin(frame, true_frame)
+        if not judged.all():
+            left = f"{len(np.unique(frame[~judged])):,} of its {len(np.unique(frame)):,} frames"
+            note(f"{found.path}: {left} are not labelled in {truth.path}, and are not scored")
+        if absence:
+            # Rows of nobody, which say of every frame in between whether it is labelled.
+            between = _frames_between(true_frame)
+            is_judged = judged_frames(between, true_frame, labelled) & (not skip)
+            both = np.append(identity, np.where(is_judged, FALSE_DETECTION, _UNLABELLED))
+            time = np.append(absence.times((truth, true_frame), (found, frame)), 0 * between)
+            visit = split_after_absence(both, time, absence.seconds, np.append(true_frame, between))
+            identity = np.where(labelled, visit[: len(identity)], _UNLABELLED)
+        track = np.where(judged, number_identities(found.names("track")), -1)
+        return cls(found, frame, track, truth, true_frame, identity, skip)
+
+    def by_boxes(self) -> Scored:
+        """A tracked box on a true one that is not labelled is left out, as in MOTChallenge."""
+        camera, true_camera = common_cameras(self.found, self.truth)
+        box, true_box = self.found.boxes(), self.truth.boxes()
+        _refuse_twice(self.found, "track", self.found.names("track"), self.frame)
+        _refuse_twice(self.truth, "id", self.truth.names("id"), self.true_frame)
+        track = np.where(camera >= 0, self.track, -1)
+        own, true = (self.frame, camera, box), (self.true_frame, true_camera, true_box)
+        if (unlabelled := self.identity < FALSE_DETECTION).any():
+            track[np.append(unlabelled, False)[matching_boxes(*own, *true)]] = -1
+
+        def count(shift: int) -> TrackingCounts:
+            return count_boxes(
+                *(self.frame + shift, camera, track, box),
+                true_frame=self.true_frame,
+                true_camera=true_camera,
+                true_identity=self.identity,
+                true_box=true_box,
+            )
+
+        counts = count(0)
+        fix = "both files have pixels of the same pictures, and number their frames alike"
+        self._warn_of_misfit(counts, self.frame[track >= 0], "boxes", "overlap the truth", fix)
+        if (track >= 0).any() and (shift := self.frame.min() - self.true_frame.min()) in (-1, 1):
+            _warn_if_shifted(counts, count(-shift), shift, self.found.path)
+        return self._scored(counts, self.true_frame, true_camera, self.identity, true_box)
+
+    def on_the_ground(self, gate: float, area: Area | None) -> Scored:
+        """Tracked points outside the `area` are left out."""
+        require_between("--gate", gate, 1e-9, 1e9)
+        true_frame, identity, true_point = points_of(
+            self.truth, "id", self.true_frame, self.identity
+        )
+        frame, track, point = points_of(self.found, "track", self.frame, self.track)
+        if area:
+            frame, track, point = (values[area.holds(point)] for values in (frame, track, point))
+        counts = count_points(
+            *(frame, track, point),
+            true_frame=true_frame,
+            true_identity=identity,
+            true_point=true_point,
+            gate=gate,
+        )
+        fix = "both files and --gate have the same unit, and the files the same axes and frames"
+        self._warn_of_misfit(counts, frame, "points", f"lie within {gate:g} of the truth", fix)
+        return self._scored(counts, true_frame, identity, true_point, settings=(gate, area))
+
+    def _warn_of_misfit(
+        self, counts: TrackingCounts, frame: np.ndarray, kind: str, match: str, fix: str
+    ) -> None:
+        path, absent = self.found.path, int((~np.isin(frame, self.true_frame)).sum())
+        if absent > _SUSPICIOUS_SHARE * len(frame):
+            warn(
+                f"{absent:,} of the {len(frame):,} {kind} of {path} lie in frames that "
+                f"{self.truth.path} lacks, and count as false; if nobody labelled those frames, "
+                "add --skip-absent-frames"
+            )
+        if counts.matches < _SUSPICIOUS_SHARE * min(counts.true, len(frame) - absent):
+            warn(f"only {counts.matches:,} {kind} of {path} {match}; check that {fix}")
+
+    def _scored(self, counts: TrackingCounts, *true: np.ndarray, settings: object = None) -> Scored:
+        rows = np.column_stack(true).astype(float).round(4)
+        content = np.unique(rows, axis=0).tobytes() + repr((settings, self.skips_absent)).encode()
+        frames = len(np.unique(self.true_frame[self.identity >= FALSE_DETECTION]))
+        return Scored(counts, frames, hashlib.sha256(content).hexdigest()[:16])
+
+
+def points_of(
+    rows: Sightings, column: str, frame: np.ndarray, label: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Frame, label and point [P, 2], once for each label and frame: the mean over its cameras."""
-    place = np.column_stack([table.numbers(name, empty=np.nan) for name in _GROUND])
-    place /= [_PER_METRE.get(table.unit(name), 1) for name in _GROUND]
-    far = (abs(place) > _FARTHEST).any(1)
-    table.refuse(far, "the position is too large to compute with", "give it in metres")
-    place[np.isnan(place).any(1)] = np.nan
-    rows = pd.DataFrame(place, columns=_GROUND).assign(frame=frames_in(table), label=label)
-    rows = rows[label >= 0]
-    if "camera" not in table:
-        twice = rows.duplicated(["frame", "label"]) & ~rows.duplicated()
-        table.take(label >= 0).refuse(
-            twice,
+    places = pd.DataFrame(rows.points(), columns=GROUND).assign(frame=frame, label=label)
+    if "camera" not in rows:
+        rows.refuse(
+            (places.duplicated(["frame", "label"]) & ~places.duplicated()).to_numpy()
+            & (label >= 0),
             f"this {column} already has another position in this frame",
             "give each person one row per frame, or name each row's camera in a column camera",
         )
-    points = rows.groupby(["frame", "label"], as_index=False).mean()
+    points = places[label >= 0].groupby(["frame", "label"], as_index=False).mean()
     known = points.dropna()
     if lost := len(points) - len(known):
-        warn(f"{table.path}: {lost:,} of its {len(points):,} points are empty, and are left out")
-    return known["frame"].to_numpy(), known["label"].to_numpy(), known[_GROUND].to_numpy()
+        warn(f"{rows.path}: {lost:,} of its {len(points):,} points are empty, and are left out")
+    return known["frame"].to_numpy(), known["label"].to_numpy(), known[GROUND].to_numpy()
+
+
+def _frames_between(frame: np.ndarray) -> np.ndarray:
+    """For each gap in the frames, its first one, and the one that a regular step would give."""
+    known = np.unique(frame)
+    steps = [1, np.gcd.reduce(np.diff(known))]
+    return np.setdiff1d(known[:-1, None] + steps, known)
+
+
+def _refuse_twice(rows: Sightings, column: str, names: np.ndarray, frame: np.ndarray) -> None:
+    camera = rows.cameras()
+    twice = pd.MultiIndex.from_arrays([frame, camera, names]).duplicated() & (names != "")
+    if twice.any():
+        row = twice.argmax()
+        view = f'camera "{camera[row]}" in frame {frame[row]}'
+        fix = f"give each {column} one box per camera, and leave the {column} of the others empty"
+        rows.refuse(twice, f'{column} "{names[row]}" is twice in one view: {view}', fix)
+
+
+def _warn_if_shifted(counts: TrackingCounts, shifted: TrackingCounts, by: int, path: Path) -> None:
+    """MOT files count frames from 1, and tables from 0."""
+    if (shifted.values["deta"] or 0) > (counts.values["deta"] or 0):
+        warn(
+            f"{path} fits the truth better with {-by:+} added to its frames; if one file counts "
+            "frames from 0 and the other from 1, correct that"
+        )
