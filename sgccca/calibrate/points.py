@@ -17,6 +17,9 @@ from sgccca.io.own_rig.boxes import CameraNames
 from sgccca.io.tables import Table, read_table
 
 _COLUMNS = ["u", "v", "x", "y"]
+_UNITS = {"cm": 100, "mm": 1000, "ft": 1 / 0.3048, "feet": 1 / 0.3048} | dict.fromkeys(
+    ("m", "metre", "metres", "meter", "meters"), 1
+)
 _TOLERANCE = 0.015  # of the picture's diagonal: a point that misses by more is left out
 _THINNEST = {"on the ground": 0.02, "in the picture": 0.005}  # breadth over length, of a line
 _MAX_POINTS = 2000  # for one camera
@@ -27,6 +30,7 @@ _SHORTEST = 1e-12  # in any unit, points that lie closer together than this are 
 class PointFit(NamedTuple):
     cameras: tuple[Camera, ...]  # one without points is unchanged
     points: list[dict[str, Any]]  # camera, line, u, v, x, y, error (ground units), pixels, inlier
+    units_per_metre: float | None  # if the headings of x and y give it
 
 
 def fit_points(cameras: Sequence[Camera], path: Path) -> PointFit:
@@ -39,7 +43,14 @@ def fit_points(cameras: Sequence[Camera], path: Path) -> PointFit:
     for index in np.unique(owner):
         fitted[index], own = _fit_camera(cameras[index], table.take(owner == index))
         points += own
-    return PointFit(tuple(fitted), points)
+    return PointFit(tuple(fitted), points, _stated_unit(table))
+
+
+def _stated_unit(table: Table) -> float | None:
+    x, y = (_UNITS.get(table.unit(axis)) for axis in "xy")
+    if x and y and x != y:
+        raise InputError("has x and y in different units", "give both in one", table.path)
+    return x or y
 
 
 def _fit_camera(camera: Camera, table: Table) -> tuple[Camera, list[dict[str, Any]]]:

@@ -66,8 +66,8 @@ def calibrated(
 
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     if points:
-        cameras, result["points"] = fit_points(config.cameras, points)
-        config = replace(config, cameras=cameras)  # a stated unit is now theirs
+        cameras, result["points"], unit = fit_points(config.cameras, points)
+        config = replace(config, cameras=cameras, units_per_metre=unit or config.units_per_metre)
     if config.area and config.area.camera is None and not any(_calibrated(config)):
         warn(
             f"{config.file}: its area is left out, because the recovered cameras have a ground "

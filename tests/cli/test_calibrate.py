@@ -86,14 +86,16 @@ def test_points_for_one_camera_anchor_the_others(sgccca, recording, tmp_path):
     assert np.nanmedian(np.linalg.norm(rig.to_ground(feet, camera).numpy() - true, axis=1)) < 20
 
 
-@pytest.mark.parametrize("afresh", [False, True])
-def test_a_stated_unit_is_that_of_the_points(sgccca, recording, tmp_path, afresh):
+@pytest.mark.parametrize(("afresh", "unit"), [(False, 100), (True, 100), (False, None)])
+def test_a_stated_unit_is_that_of_the_points(sgccca, recording, tmp_path, afresh, unit):
     write_rig(recording, tmp_path / "rig", calibrated=afresh)
-    config = replace(read_rig_config(tmp_path / "rig"), units_per_metre=100)
+    config = replace(read_rig_config(tmp_path / "rig"), units_per_metre=unit)
     write_rig_config(config, tmp_path / "stated")
     feet, camera = foot_points(recording.box)[::40], recording.camera[::40]
     true = 100 * recording.rig.to_ground(feet, camera)
-    points = pd.DataFrame(np.hstack([feet, true]), columns=list("uvxy"))
+    points = pd.DataFrame(
+        np.hstack([feet, true]), columns=["u", "v", "x" if unit else "x (cm)", "y"]
+    )
     points.assign(camera=[f"c{k}" for k in camera]).to_csv(tmp_path / "p.csv", index=False)
     words = tmp_path / "stated", "-o", tmp_path / "new", "--points", tmp_path / "p.csv"
     assert sgccca("calibrate", *words, *["--afresh"] * afresh)[0] == 0

@@ -12,10 +12,12 @@ from torch import nn
 from torch.testing import assert_close
 
 from sgccca import Encoder, read_rig, to_batch
+from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.runs import Run
 from sgccca.methods.checkpoint import load_method, read_checkpoint
 from sgccca.methods.raylink import RayLink
 from sgccca.reid.features import FeatureJob
+from sgccca.simulate import simulate
 from sgccca.utils.files import cache_folder
 from tests.runs import QUICK, metrics_of
 from tests.video.made import recording_of
@@ -120,3 +122,11 @@ def test_a_feature_cache():
     ((_, features),) = job.parts()
     assert job.cached == 2
     np.testing.assert_allclose(np.linalg.norm(features, axis=1), 1, rtol=1e-5)
+
+
+def test_a_run_folder_keeps_its_recovered_calibration(sgccca, tmp_path):
+    out = shutil.copytree(STORED / "run", tmp_path / "out")
+    write_rig(simulate(0, 2), tmp_path / "short", calibrated=False)
+    status, _, errors = sgccca("run", tmp_path / "short", "-o", out)
+    assert (status, "could not calibrate" in errors) == (2, True)
+    assert (out / "rig" / "rig.yaml").read_bytes() == (STORED / "run/rig/rig.yaml").read_bytes()

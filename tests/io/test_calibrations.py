@@ -363,8 +363,10 @@ def test_the_usual_fisheye_scripts_file_is_taken_for_one(tmp_path):
 def test_what_is_not_understood_is_named(tmp_path):
     with pytest.warns(InputWarning, match='toml: not understood, and so ignored: "offset"$'):
         read_rig_config(shared(tmp_path, foreign.anipose(CAMERAS, offset=[9, 9], error=0.3)))
+    with pytest.raises(InputError, match="a lens model that is not read"):
+        read_rig_config(shared(tmp_path, foreign.anipose(CAMERAS), distortion_model="fishey"))
     keys = {"calibration": None, "K": "calibration.toml", "R": "calibration.toml"}
-    with pytest.warns(InputWarning, match="its lens distortion is not used"):
+    with pytest.raises(InputError, match="without the lens distortion"):
         read_rig_config(shared(tmp_path, foreign.anipose(CAMERAS), t="calibration.toml", **keys))
 
 
@@ -385,6 +387,8 @@ def test_counting_from_zero_is_never_mistaken_in_silence(tmp_path):
     with pytest.raises(InputError, match=r'no camera "cam3".*calibration_name.*0, 1, 2'):
         read_rig_config(shared(tmp_path, foreign.metropolis(renamed("{}", range(3)))))
     with pytest.warns(InputWarning, match=r'"cam." is taken to be its'):
+        read_rig_config(shared(tmp_path, foreign.metropolis(renamed("{}", range(1, 6)))))
+    with pytest.raises(InputError, match="counts its cameras from 0"):
         read_rig_config(shared(tmp_path, foreign.metropolis(renamed("{}", range(5)))))
     keys = {
         c.name: {"calibration": "calibration.json", "calibration_name": k}

@@ -46,7 +46,8 @@ def people_among(
         return named
     if usual is not None and all(map(str.isdigit, plain.values())):
         return {label for label in labels if plain[label] == str(usual)} or None
-    return set(labels) if len(labels) == 1 and re.fullmatch(_ANYTHING, *plain.values()) else None
+    says_nothing = all(re.fullmatch(_ANYTHING, label) for label in plain.values())
+    return set(labels) if len(labels) == 1 and says_nothing else None
 
 
 def marking_people(

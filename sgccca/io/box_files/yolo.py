@@ -18,7 +18,7 @@ _LAYOUT = "write class cx cy w h on each line, and at most a confidence and an i
 
 
 def read(lines: list[Line], size: tuple[float, float]) -> Labels:
-    rows = np.fromiter(map(_values, lines), np.dtype((float, 7)), len(lines))
+    rows: np.ndarray = np.fromiter(map(_values, lines), np.dtype((float, 7)), len(lines))
     if before := _value_before_box(rows, size):
         note(f"{lines[0].file.parent}: each line has {before} before its box")
         rows = rows[:, [0, 2, 3, 4, 5, 6, 1] if before == "an id" else [0, 2, 3, 4, 5, 1, 6]]

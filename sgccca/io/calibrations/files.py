@@ -1,7 +1,7 @@
 """Recognises a calibration file by its content, and finds a camera in it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
@@ -42,9 +42,9 @@ _DOCUMENTS = (".xml", ".yml", ".yaml", ".json", ".toml")
 
 
 class CalibrationFiles:
-    """The files of a rig with so many `cameras`. Each is parsed once."""
+    """The files of a rig with these `cameras`. Each is parsed once."""
 
-    def __init__(self, cameras: int = 1) -> None:
+    def __init__(self, cameras: Collection[str] = ()) -> None:
         self._cameras = cameras
         self._entries: dict[tuple[Path, ...], list[Entry]] = {}
         self._groups: dict[tuple[Path, ...], list[tuple[Path, ...]]] = {}
@@ -66,7 +66,9 @@ class CalibrationFiles:
                     self.paths.update(files)
                 entries = self._entries[files]
                 sought = len(entries) > 1 or (name and entries[0].names and len(paths) == 1)
-                entry = self._find(entries, name or camera, files[-1]) if sought else entries[0]
+                entry = entries[0]
+                if sought:
+                    entry = self._find(entries, name or camera, files[-1], is_guess=not name)
                 if entry not in self._read:
                     self._read[entry] = entry.read()
             calibration = self._read[entry]
@@ -81,7 +83,7 @@ class CalibrationFiles:
             found.append((files[-1], calibration))
         return found
 
-    def _find(self, entries: list[Entry], name: str, path: Path) -> Entry:
+    def _find(self, entries: list[Entry], name: str, path: Path, is_guess: bool) -> Entry:
         """By the name as written, else without case and padding, else by its number."""
         ranks = range(max(len(entry.names) for entry in entries))
         ways: list[tuple[Callable[[str], str], int]] = [(str, rank) for rank in ranks]
@@ -98,7 +100,15 @@ class CalibrationFiles:
             if alike:
                 # Counting from 0 here and from 1 there would show if all cameras were used.
                 loose = spell is _number or (rank and spell is _folded)
-                if loose and len(entries) > self._cameras:
+                if loose and len(entries) > max(len(self._cameras), 1):
+                    theirs = {_number(n) for entry in entries for n in entry.names[rank : rank + 1]}
+                    if is_guess and "0" in theirs - set(map(_number, self._cameras)):
+                        raise InputError(
+                            f'counts its cameras from 0, so "{name}" may be its '
+                            f'"{alike[0].names[0]}" or the one before',
+                            f"set calibration_name in rig.yaml; {_choices(name, entries)}",
+                            path,
+                        )
                     warn(
                         f'{path}: camera "{name}" is taken to be its "{alike[0].names[0]}"; to '
                         "confirm or change that, set calibration_name in rig.yaml"

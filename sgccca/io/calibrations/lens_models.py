@@ -29,15 +29,20 @@ GRID = np.tan(np.linspace(0, WIDEST_ANGLE, 720)[1:, None, None]) * np.stack(
 RADIUS = np.linalg.norm(GRID, axis=2, keepdims=True)
 
 
-def names_fisheye(model: Setting) -> bool | None:
-    """For the name of a lens model, or a flag `fisheye`. None, with a warning, if it is unknown."""
+def names_fisheye(model: Setting, has_lens: bool = True) -> bool | None:
+    """For the name of a lens model, or a flag `fisheye`. None, with a warning, if it is unknown.
+
+    That is for a key such as `model`, which may name the make. An unknown model of a lens that
+    the camera has is an error.
+    """
     name = column_key(model.text()) if model.is_text else "?"
     is_flag = "fisheye" in model.name.lower()
     if re.fullmatch(_FISHEYE, name) or (is_flag and name in ("true", "yes", "1")):
         return True
     if re.fullmatch(_ORDINARY, name) or name in ("false", "no", "0"):
         return False
-    if re.fullmatch(_OTHER, name):
+    is_about_lens = has_lens and re.search("distortion|lens", model.name.lower())
+    if re.fullmatch(_OTHER, name) or (is_about_lens and model.is_text):
         raise model.error(
             f'is "{model.text()[:40]}", a lens model that is not read here',
             "calibrate with OpenCV's ordinary or fisheye model, or undistort the pictures",

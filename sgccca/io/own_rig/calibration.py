@@ -156,12 +156,14 @@ def _own_keys(
         parts[quantity] = path, _only(quantity, whole, setting)
         bent = whole.fisheye or np.any(whole.distortion)
         if bent and quantity in ("K", "projection", "homography") and not settings.distortion:
-            warn(
-                f"{path}: its lens distortion is not used; to use it, name the file under "
-                f"calibration, or give both K and distortion: {path.name}"
+            raise setting.error(
+                f"is taken from {path.name}, without the lens distortion that is there too",
+                f"to use that, name the file under calibration, or add distortion: {path.name}; "
+                "if the pictures are undistorted already, add distortion: [0, 0, 0, 0]",
             )
     if model := settings.distortion_model:
-        parts["model"] = model.file, Calibration(fisheye=names_fisheye(model))
+        has_lens = bool(settings.distortion or settings.calibration)
+        parts["model"] = model.file, Calibration(fisheye=names_fisheye(model, has_lens))
     return list(parts.values())
 
 

@@ -178,7 +178,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
     if len(set(rates.values())) > 1 and (lacking := [n for n in cameras if n not in rates]):
         raise entries[lacking[0]].error("has no fps, and the others' differ", "give its fps too")
     fps = max(rates.values(), default=None)
-    files = CalibrationFiles(len(cameras))
+    files = CalibrationFiles(cameras)
     read = [read_camera(entries[name], camera, files) for name, camera in cameras.items()]
     return RigConfig(
         root.file,
