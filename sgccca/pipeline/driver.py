@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -111,7 +112,7 @@ def answered(
             instant = {"instant": frame[wanted]} if source.detections.renumbers else {}
             added = instant | added_columns(found, person is not None)
             if person is not None and (wall := source.detections.undated_wall):
-                added["time_at"] = wall.iso(boxes["time"][wanted])
+                added["time_at"] = pd.array(wall.iso(boxes["time"][wanted]), "str")
             yield table.take(wanted), added
             progress.update(len(table))
 
