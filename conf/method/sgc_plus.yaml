@@ -19,7 +19,7 @@ training:
   optimizer:
     _target_: torch.optim.Adam
     lr: 0.02
-    weight_decay: 1e-4
+    weight_decay: 1e-5
     fused: true
   scheduler:
     _target_: torch.optim.lr_scheduler.OneCycleLR
@@ -27,4 +27,4 @@ training:
   monitor: clustering/val_v_measure
 
 trainer:
-  max_epochs: 10
+  max_epochs: 5

@@ -1,16 +1,19 @@
 """SGC-CCA with four additions of this project's, each of which can be switched off."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from sgccca.core.batch import Batch, Graph
+from sgccca.core.recording import Recording
 from sgccca.errors import require_between
 from sgccca.methods.raylink.pairs import PAIR_FEATURES, pair_features, ray_graph
 from sgccca.methods.raylink.rays import cast_rays
 from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.method import SGC
+from sgccca.methods.sgc.pool import GraphPool
 from sgccca.ops import graphs
 from sgccca.ops.augmentation import drop_boxes, jitter_boxes, move_ground
 from sgccca.ops.linkage import agglomerate
@@ -20,7 +23,8 @@ from sgccca.utils.segments import gather, segment_argmax
 _UNPICKED = -2.0  # the logit of a pair in which neither node picked the other
 _SUREST = 1e-6  # keeps a logit finite
 _JITTER, _MISSED = 0.05, 0.2  # at most, of a box's height and of a scene's boxes
-_SHIFT, _CALIBRATION_ERROR = 2.0, 0.1  # metres
+_SHIFT, _CALIBRATION_ERROR = 2.0, 0.25  # metres
+_ENOUGH_BOXES, _MOST_COPIES = 60_000, 16
 
 
 class SGCPlus(SGC):
@@ -105,6 +109,11 @@ class SGCPlus(SGC):
             level.nodes, pairs, gain, average=False, unlisted=_UNPICKED, cameras=level.cameras
         )
         return segment_argmax(level.density(probability), cluster, len(cluster))[cluster]
+
+    def examples(self, training: Sequence[Recording]) -> GraphPool:
+        """A small training set is augmented several times, so that one schedule suits any size."""
+        copies = min(math.ceil(_ENOUGH_BOXES / sum(map(len, training))), _MOST_COPIES)
+        return super().examples([*training] * (copies if self.augment and self.training else 1))
 
     def ground_truth_levels(self, batch: Batch, identity: Tensor) -> Iterator[tuple[Level, Tensor]]:
         if self.augment and self.training:
