@@ -56,7 +56,12 @@ def check_rig(rig: Path | str) -> Findings:
 
 
 def warn_of_faults(
-    recording: Recording, *, timed: bool = False, whole: bool = True, ignore: Collection[str] = ()
+    recording: Recording,
+    *,
+    timed: bool = False,
+    whole: bool = True,
+    ignore: Collection[str] = (),
+    refuse: Collection[str] = (),
 ) -> None:
     """Warn of what `check` finds. Where the cameras agree well, slight lags are not sought.
 
@@ -65,8 +70,11 @@ def warn_of_faults(
         timed: As for `check`.
         whole: False if frames are left out, so that a lag cannot be measured.
         ignore: Kinds that do the caller no harm, such as "raw_boxes" and "not_people".
+        refuse: Kinds that are an error if all cameras have them.
     """
     for problem in quick_check(recording, ignore, timed=timed, whole=whole):
+        if problem.kind in refuse and problem.camera is None:
+            raise InputError(problem.cause, problem.fix, recording.name)
         warn(str(problem))
 
 

@@ -136,7 +136,7 @@ class Sources:
         """What its pictures' times owe to the names of its files, which no digest covers."""
         start = self.config.starts.get(camera.name)
         times = self._times[self.cameras.index(camera)]
-        return [*filter(None, [start]), *[sha256(times).digest()] * self.timed]
+        return [*filter(None, [start]), *[sha256(times.tobytes()).digest()] * self.timed]
 
     def warn_of_unequal_lengths(self) -> None:
         """Only of cameras that are taken to start together."""

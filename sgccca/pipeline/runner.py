@@ -65,7 +65,11 @@ class Runner:
         `timed` says that frames are matched by time, and `whole` that the sample has all of them.
         """
         self.method.check_inputs(sample)
-        warn_of_faults(sample, timed=timed, whole=whole, ignore=self.harmless(tracked))
+        # Such stamps make one picture of several, or several of one, so no count could be right.
+        fatal = ("coarse_stamps", "stamps_per_box") if tracked else ()
+        warn_of_faults(
+            sample, timed=timed, whole=whole, ignore=self.harmless(tracked), refuse=fatal
+        )
 
     def check_source(self, source: TableSource, tracked: bool = False) -> None:
         whole = len(source.sample.frames) == len(source.frames)

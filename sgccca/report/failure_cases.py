@@ -1,7 +1,7 @@
 """The viewer on a run's page: its answers on the test data, against the labels."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,10 @@ def write_report_with_cases(
 
     recordings = read_answers(run.folder)
     sources = [footage.source for one in recordings for footage in one.footage.values()]
-    pictures = [[s] if isinstance(s, Path | str) else s.values() for s in sources]
+    pictures = [
+        s.values() if isinstance(s, Mapping) else s if isinstance(s, tuple) else [s]
+        for s in sources
+    ]
     protect_inputs(output, [run.folder / ANSWERS_FILE, *(Path(p) for own in pictures for p in own)])
     if stretch:
         require_room(recordings, stretch)

@@ -23,6 +23,7 @@ from sgccca.utils.files import file_digest
 # These containers store when each picture is shown. In the others, such as AVI, the times are
 # guessed, so a picture is found by counting from the start.
 _SEEKABLE = {"mp4", "matroska"}
+_NO_STAMPS = cast(int, av.format.Flags.no_timestamps.value)  # the flag of a bare stream
 _HELD_BACK = 2  # pictures that a decoder gives out of turn where a file breaks off
 _MOST_REORDERED = 16  # pictures that are stored after a key frame, and shown before it
 _ROUNDING = 3  # pictures by which a whole file's header may overstate its length
@@ -197,7 +198,7 @@ def _seconds(
     A bare stream has no stamps, and a rate only if its own headers state one. FFmpeg makes up both.
     """
     stream = container.streams.video[0]
-    bare = container.format.flags & av.format.Flags.no_timestamps.value
+    bare = container.format.flags & _NO_STAMPS
     if bare or "_pipe" in container.format.name:
         return None, float(stream.codec_context.framerate or 0) or None
     rate = float(stream.guessed_rate or stream.average_rate or 0) or None

@@ -55,3 +55,12 @@ def test_one_stamp_a_day_ahead_loses_nobody_and_a_days_pause_keeps_nobody(later,
         numbers[frame] = {n for matches in found.values() for n in matches.track.tolist()} - {-1}
     assert (len(numbers[14]), numbers[15], len(numbers[29])) == (3, set(), 3)
     assert len(numbers[14] | numbers[29]) == people
+
+
+def test_whole_seconds_are_refused_unless_frames_tell_the_pictures_apart(track):
+    table = walks(seconds=6).assign(time=lambda rows: rows["frame"] // 10)
+    status, _, errors = track(table.drop(columns="frame"))
+    assert (status, "the time stamps are too coarse" in errors) == (2, True), errors
+    with pytest.warns(InputWarning, match="counts frames between its ticks"):
+        assert track(table, "--people", "people.csv", fps=10)[0] == 0
+    assert pd.read_csv("people.csv")["seconds_present"].tolist() == [5.9] * 3

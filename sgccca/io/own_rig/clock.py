@@ -187,8 +187,8 @@ class RigClock:
         own = {int(str(k)): t.droplevel(0) for k, t in spans["min"].groupby("camera")}
         busiest, lags = max(own.values(), key=len), {}
         for camera, times in own.items():
-            if len(lag := (times - busiest).dropna().to_numpy()):
-                blocks = np.array_split(lag, np.clip(len(lag) // _LEAST_BLOCK, 1, _BLOCKS))
+            if len(gaps := (times - busiest).dropna().to_numpy()):
+                blocks = np.array_split(gaps, np.clip(len(gaps) // _LEAST_BLOCK, 1, _BLOCKS))
                 medians = [np.median(block) for block in blocks]
                 if complete and np.ptp(medians) > _APART * interval:
                     return True
@@ -287,7 +287,9 @@ def _pictures(rows: Rows, numbered: bool) -> pd.DataFrame:
         order = np.argsort(camera, kind="stable")
         own, values = own.take(order), np.nan_to_num(own[keys].to_numpy(float))[order]
         starts = np.flatnonzero(np.diff(values, axis=0, prepend=np.nan).any(1))
-        own = own.take(starts).assign(boxes=np.diff(starts, append=len(table)), path=table.path)
+        own = own.take(starts).assign(
+            boxes=np.diff(starts, append=len(table)), path=str(table.path)
+        )
         shuffled = (own["seconds"].diff() < 0).sum() > _MOST_STEPS_BACK
         parts.append(own.drop_duplicates(keys) if shuffled else own)
     return pd.concat(parts, ignore_index=True)

@@ -218,7 +218,7 @@ class Detections:
         size = next(camera.size for camera in config.cameras if camera.name == name)
         shared = list(config.box_files.values()).count(path) > 1
         video = config.videos.get(name)
-        footage = video and files_of(video)[0], config.images.get(name)
+        footage = files_of(video)[0] if video else None, config.images.get(name)
         return open_boxes(path, Request(name, size, config.classes, *footage, shared), _HEADINGS)
 
 

@@ -94,7 +94,7 @@ class TimeColumn:
 
     def settled(self, readings: pd.DataFrame) -> pd.Series:
         seconds = readings["month_first" if self.month_first else "seconds"]
-        if self.scale != 1:  # the digits beyond are a spreadsheet's rounding
+        if self.scale != 1 or self.shift:  # the digits beyond are a spreadsheet's rounding
             seconds = (seconds * self.scale + self.shift).round(3 if self.scale == DAY else 6)
         return seconds + self.period * (seconds < self.cut)
 
@@ -128,10 +128,10 @@ class TimeColumn:
         day, month = zip(both.isna().sum(), (both.max() - both.min()).round(), strict=True)
         if day == month and not both["seconds"].equals(both["month_first"]):
             warn(
-                f"{table.path}: its dates may begin with the day or with the month, so the outputs "
-                "have durations and no dates; write them as 2025-06-30"
+                f"{table.path}: its dates may begin with the day or with the month, so times count "
+                "from midnight and the outputs have no dates; write them as 2025-06-30"
             )
-            return cls(relative=False)
+            return cls(shift=-(both["seconds"].min() // DAY) * DAY, relative=False)
         wall = WallClock(datetime.fromtimestamp(0, zone) if zone else datetime(1970, 1, 1))
         return cls(month_first=month < day, wall=wall, relative=False)
 
@@ -217,13 +217,16 @@ def _cell(text: str) -> _Cell:
     found = _WRITTEN.fullmatch(normalize("NFKC", text[:80]).lower())
     if not found:
         moment = None if text.isdigit() else moment_in(text[:80])
-        return _Cell(*[unix_time(moment)] * 2, 0.0, moment.tzinfo) if moment else _Cell()
+        return (
+            _Cell(unix_time(moment), unix_time(moment), 0.0, moment.tzinfo) if moment else _Cell()
+        )
     first, second, third = (int(found[part] or 0) for part in "abc")
     fraction = float(f"0.{found['fraction'] or found['milli'] or 0}")
     if second > 59 or third > 60 or int(found["hours"] or 0) > 23:
         return _Cell()
     if found["fraction"] and not (found["c"] or found["date"]):  # a spreadsheet's mm:ss.0
-        return _Cell(*[60 * first + second + fraction] * 2, _HOUR)
+        seconds = 60 * first + second + fraction
+        return _Cell(seconds, seconds, _HOUR)
     if found["half"]:
         first = first % 12 + 12 * (found["half"] == "p")
     east = int(f"{found['sign'] or ''}1") * (
@@ -232,7 +235,8 @@ def _cell(text: str) -> _Cell:
     zone = timezone(timedelta(seconds=east)) if found["utc"] or found["sign"] else None
     seconds = _HOUR * first + 60 * second + third + fraction - east
     if not found["date"]:
-        return _Cell(*[seconds % DAY if east else seconds] * 2, DAY)
+        seconds = seconds % DAY if east else seconds
+        return _Cell(seconds, seconds, DAY)
     day_first, month_first = _midnights(found["date"])
     return _Cell(day_first + seconds, month_first + seconds, 0.0, zone)
 
