@@ -138,15 +138,16 @@ def test_the_compiled_loops_agree_with_torch(settings, monkeypatch):
 
 def test_compiled_dropout_zeroes_its_share_keeps_the_mean_and_passes_gradients_where_it_kept():
     torch.manual_seed(0)
-    rows, bias = torch.ones(20_001, 7, requires_grad=True), torch.zeros(7)
-    graph = None, torch.zeros(2, 0, dtype=torch.long), torch.zeros(0)
+    rows, bias = torch.ones(20_001, 7), torch.zeros(7, requires_grad=True)
+    graph = torch.zeros(2, 0, dtype=torch.long), torch.zeros(0), 0.1, None
     first, second = (
-        compiled.Convolution.apply(rows, *graph, 0.1, torch.eye(7, 14), bias) for _ in range(2)
+        compiled.Chain.apply([(compiled.convolution(*graph), 2)], rows, torch.eye(7, 14), bias)
+        for _ in range(2)
     )
     assert first.unique().tolist() == pytest.approx([0, 1 / 0.9])
     assert_close((first == 0).float().mean(0), torch.full([7], 0.1), rtol=0, atol=0.01)
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.002)
-    assert_close(torch.autograd.grad(first.sum(), rows)[0], first)
+    assert_close(torch.autograd.grad(first.sum(), bias)[0], first.sum(0), rtol=1e-3, atol=0)
 
 
 def test_default_layers_have_the_published_shapes():

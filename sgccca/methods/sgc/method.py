@@ -13,7 +13,7 @@ from sgccca.methods.node_features import NodeFeatureMethod
 from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
 from sgccca.methods.sgc.pool import GraphPool
-from sgccca.ops.graphs import link_loss, link_targets, roots, undirected
+from sgccca.ops.graphs import link_targets, roots, undirected
 from sgccca.utils.segments import segment_max, segment_sum
 
 
@@ -126,9 +126,7 @@ class SGC(NodeFeatureMethod):
                 level = level.merged(parent, self.edges_among)
 
     def loss(self, examples: tuple[AffinityGraphs, Tensor]) -> dict[str, Tensor]:
-        """Eq. 14: the mean over all edges of all the graphs."""
-        graphs, truth = examples
-        return {"connectivity": link_loss(self.network(graphs), truth)}
+        return {"connectivity": self.network.loss(*examples)}
 
 
 def _without_overmerges(parent: Tensor, nodes: Batch, boxes: Batch) -> Tensor:

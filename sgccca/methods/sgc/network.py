@@ -1,5 +1,6 @@
 """The learned part of SGC-CCA: graph encoding (Eq. 3) and linkage prediction (Eq. 4)."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -8,11 +9,13 @@ from torch.nn.functional import linear, pad
 
 from sgccca.errors import require_choice
 from sgccca.methods.sgc import compiled
+from sgccca.ops.graphs import link_loss
 from sgccca.ops.message_passing import BACKENDS, LAYERS, Messages
 from sgccca.utils.precision import full_precision
 
 _END_WIDTH = 6
 _HIDDEN_WIDTH = 8
+_HEAD_WEIGHTS = 10  # four Linear layers and two PReLUs
 
 
 class AffinityGraphs(NamedTuple):
@@ -43,7 +46,7 @@ class LinkNetwork(nn.Module):
         require_choice("method.head", head, ("projected", "literal"))
         require_choice("method.backend", backend, BACKENDS)
         self.messages = BACKENDS[backend]
-        self.has_twin = steps > 0 and (layer, head, backend) == ("gcn", "projected", "torch")
+        self.is_default = steps > 0 and (layer, head, backend) == ("gcn", "projected", "torch")
         widths = [inputs] + [width] * steps
         self.layers = nn.ModuleList(LAYERS[layer](before, width) for before in widths[:-1])
         self.dropout = nn.Dropout(dropout)
@@ -70,14 +73,10 @@ class LinkNetwork(nn.Module):
 
     def forward(self, graphs: AffinityGraphs) -> Tensor:
         """[E] the logit that an edge's ends are one person."""
-        loops = self.has_twin and compiled.applies(graphs.peak) and not is_autocast_enabled("cpu")
-        if loops and self.geometry is None:
-            layers = self.source, self.target, self.classifier
-            weights = [weight for layer in layers for weight in layer.parameters()]
-            hidden = self._compiled_encoding(graphs)
-            return compiled.Classifier.apply(hidden, graphs.ground, graphs.edges, *weights)
+        if self._has_twin(graphs) and self.geometry is None:
+            return self._twin(graphs, self._head(graphs))
         messages = self.messages(graphs.edges, len(graphs.peak))
-        hidden = self._compiled_encoding(graphs) if loops else self._encoding(graphs, messages)
+        hidden = self._twin(graphs) if self._has_twin(graphs) else self._encoding(graphs, messages)
         ends = [self.source(hidden), graphs.ground, self.target(hidden), graphs.ground]
         before, first, activation, last = self.classifier
         with full_precision():  # it reads positions
@@ -90,6 +89,12 @@ class LinkNetwork(nn.Module):
                 inner = inner + self.geometry(graphs.geometry)
             return last(activation(inner)).squeeze(1)
 
+    def loss(self, graphs: AffinityGraphs, truth: Tensor) -> Tensor:
+        """Eq. 14: the mean cross-entropy over all edges whose `truth` [E] is known."""
+        if self._has_twin(graphs) and self.geometry is None:
+            return self._twin(graphs, self._head(graphs), (compiled.cross_entropy(truth), 0))
+        return link_loss(self(graphs), truth)
+
     def _encoding(self, graphs: AffinityGraphs, messages: Messages) -> Tensor:
         hidden, offset = graphs.peak, graphs.offset
         if not self.layers:
@@ -101,9 +106,16 @@ class LinkNetwork(nn.Module):
             hidden = self.dropout(summed.relu())
         return hidden
 
-    def _compiled_encoding(self, graphs: AffinityGraphs) -> Tensor:
-        hidden, dropout = graphs.peak, float(self.dropout.p * self.training)
-        for step, layer in enumerate(self.layers):
-            given = None if step else graphs.offset, graphs.edges, graphs.weight, dropout
-            hidden = compiled.Convolution.apply(hidden, *given, *layer.parameters())
-        return hidden
+    def _has_twin(self, graphs: AffinityGraphs) -> bool:
+        return self.is_default and compiled.applies(graphs.peak) and not is_autocast_enabled("cpu")
+
+    def _twin(self, graphs: AffinityGraphs, *last: tuple[compiled.Stage, int]) -> Tensor:
+        """`_encoding` in compiled loops, and then any further stages."""
+        given = graphs.edges, graphs.weight, float(self.dropout.p * self.training)
+        offsets = [graphs.offset] + [None] * (len(self.layers) - 1)
+        stages = [*((compiled.convolution(*given, offset), 2) for offset in offsets), *last]
+        weights = islice(self.parameters(), sum(count for _, count in stages))
+        return compiled.Chain.apply(stages, graphs.peak, *weights)
+
+    def _head(self, graphs: AffinityGraphs) -> tuple[compiled.Stage, int]:
+        return compiled.classifier(graphs.edges, graphs.ground), _HEAD_WEIGHTS

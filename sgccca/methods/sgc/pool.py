@@ -12,6 +12,7 @@ from torch import Tensor
 from sgccca.core.batch import Packed
 from sgccca.methods.sgc.hierarchy import Level
 from sgccca.methods.sgc.network import AffinityGraphs
+from sgccca.utils.jit import kernel
 
 _NODE_STEP = 32  # oneDNN makes a kernel for each shape, so a run should have few
 
@@ -20,6 +21,9 @@ class _Size(NamedTuple):
     nodes: int
     merged: int  # of those nodes, the ones with a mean feature of their own
     edges: int
+
+
+_UNPADDED = _Size(0, 0, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class GraphPool(Packed):
     geometry: Tensor  # [E, F]
     truth: Tensor  # [E] 1, 0 or NaN
     extent: np.ndarray  # [G, 5] first node, nodes, first edge, edges, and 1 above the first level
-    fixed_size: _Size | None = None
+    least: _Size = _UNPADDED  # of a batch
 
     @classmethod
     def of(cls, hierarchies: Iterable[Iterable[tuple[Level, Tensor]]]) -> Self:
@@ -76,23 +80,15 @@ class GraphPool(Packed):
         """The same examples, with every batch padded to the largest that could be drawn."""
         _, nodes, _, edges, merged = self.extent.T
         most = [int(np.sort(n)[-batch_size:].sum()) for n in (nodes, nodes * merged, edges)]
-        return replace(self, fixed_size=_Size(most[0] + 1, *most[1:]))
+        return replace(self, least=_Size(most[0] + _NODE_STEP, *most[1:]))
 
     def collate(self, indices: Sequence[int]) -> tuple[AffinityGraphs, Tensor]:
         """Blank nodes come first and merged ones last, since only those need an offset."""
-        extent = self.extent[np.asarray(indices)]
-        first_node, nodes, first_edge, edges, merged = extent[extent[:, 4].argsort(kind="stable")].T
-        used = _Size(int(nodes.sum()), int(nodes @ merged), int(edges.sum()))
-        size = self.fixed_size or used._replace(nodes=used.nodes + -used.nodes % _NODE_STEP)
-        blank_nodes, blank_edges = size.nodes - used.nodes, size.edges - used.edges
-
-        node, moved = _rows(first_node, nodes, blank_nodes, blank=len(self.mean) - 1)
-        edge, _ = _rows(first_edge, edges, blank_edges, blank=len(self.truth) - 1)
-        loops = np.arange(blank_edges) % max(blank_nodes, 1)  # shared out among the blank nodes
-        indices = np.concatenate([node, edge, loops, moved.repeat(edges)])
-        on_device = torch.from_numpy(indices).to(self.mean.device, non_blocking=True)
-        node, edge, shift = on_device.split([size.nodes, size.edges, size.edges])
-
+        blank = len(self.mean) - 1, len(self.truth) - 1
+        rows, *sizes = _layout(self.extent, np.asarray(indices), self.least, *blank)
+        size = _Size(*sizes)
+        on_device = torch.from_numpy(rows).to(self.mean.device, non_blocking=True)
+        node, edge, shift = on_device.split_with_sizes([size.nodes, size.edges, size.edges])
         peak = self.mean.index_select(0, self.peak.index_select(0, node))
         last = slice(size.nodes - size.merged, None)
         return AffinityGraphs(
@@ -105,10 +101,31 @@ class GraphPool(Packed):
         ), self.truth.index_select(0, edge)
 
 
-def _rows(
-    first: np.ndarray, counts: np.ndarray, blanks: int, blank: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of G runs, after some of the `blank` row; and [G] how far each run has moved."""
-    moved = blanks + counts.cumsum() - counts - first
-    rows = np.arange(blanks, blanks + counts.sum()) - moved.repeat(counts)
-    return np.concatenate([np.full(blanks, blank), rows]), moved
+@kernel
+def _layout(
+    extent: np.ndarray, chosen: np.ndarray, least: _Size, blank_node: int, blank_edge: int
+) -> tuple[np.ndarray, int, int, int]:
+    """A batch's nodes [N], edges [E] and the edges' change of node numbers [E]; and its size."""
+    nodes = merged = edges = 0
+    for graph in chosen:
+        nodes, edges = nodes + extent[graph, 1], edges + extent[graph, 3]
+        merged += extent[graph, 1] * extent[graph, 4]
+    size = max(nodes + -nodes % _NODE_STEP, least.nodes), max(edges, least.edges)
+    rows = np.empty(size[0] + 2 * size[1], np.int64)
+    node, edge, shift = rows[: size[0]], rows[size[0] :], rows[size[0] + size[1] :]
+
+    n, e = size[0] - nodes, size[1] - edges
+    for k in range(n):
+        node[k] = blank_node
+    for k in range(e):
+        edge[k], shift[k] = blank_edge, k % n  # loops, shared out among the blank nodes
+    for level in range(2):
+        for graph in chosen:
+            if extent[graph, 4] == level:
+                for k in range(extent[graph, 3]):
+                    edge[e], shift[e] = extent[graph, 2] + k, n - extent[graph, 0]
+                    e += 1
+                for k in range(extent[graph, 1]):
+                    node[n] = extent[graph, 0] + k
+                    n += 1
+    return rows, size[0], max(merged, least.merged), size[1]
