@@ -162,7 +162,8 @@ class RigClock:
         stamped = steps["number"] / steps["time"]
         stated = footage.rates(config)[steps.index]
         least, most = np.quantile(stamped / stated, [0.02, 0.98])
-        if least > 1 + _SAME_RATE or most < 1 - _SAME_RATE:
+        # Under matching by time, a higher rate only numbers the instants: pictures may be lost.
+        if least > 1 + _SAME_RATE or (most < 1 - _SAME_RATE and not config.time_tolerance):
             warn(
                 f"{table.path}: its times give {stamped.median():.4g} frames a second, and count "
                 f"over the stated fps of {config.fps:.4g}"
