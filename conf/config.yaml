@@ -22,6 +22,15 @@ data:
   rig: null # the folder for setup=rig
   calibration: given # or self: recovered from unlabelled boxes, as by sgccca calibrate
 
+# Faults of the test split alone, for robustness curves: -m perturb.jitter=0,0.02,0.05,0.1.
+perturb:
+  jitter: null # of each box, as a share of its height
+  missed_boxes: null # the share that is lost
+  false_boxes: null # added for each box
+  dropped_cameras: null # how many
+  calibration_error: null # degrees by which each camera is turned
+  seed: null # of the faults; null is 0
+
 # Each trainable method's file fills these in.
 training:
   batch_size: 1

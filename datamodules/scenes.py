@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler
 
 from sgccca.core.batch import Graph, Packed
-from sgccca.core.recording import Recording
+from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import InputError
 from sgccca.methods import Examples, Method
@@ -18,6 +18,8 @@ from sgccca.ops.graphs import is_labelled
 from sgccca.video import load_crops
 
 from .splits import Splits
+
+_TUNING_BOXES = 20_000
 
 
 class SceneDataModule(LightningDataModule):
@@ -86,6 +88,13 @@ class SceneDataModule(LightningDataModule):
     def validation_on_cpu(self) -> Iterator[tuple[Graph, Tensor]]:
         """For `Method.tune`, which runs outside the trainer. Nothing is built unless it is read."""
         yield from _Graphs(self._validation, self.method, torch.device("cpu"))
+
+    def training_on_cpu(self) -> Iterator[Graph]:
+        """For `Method.tune_without_labels`: evenly spread scenes of each training recording."""
+        for recording in self.splits.train:
+            some = recording.at_frames(recording.frames[:: len(recording) // _TUNING_BOXES + 1])
+            nobody = replace(some, identity=torch.full((len(some),), FALSE_DETECTION))
+            yield from (graph for graph, _ in _Graphs([nobody], self.method, torch.device("cpu")))
 
     def val_dataloader(self) -> "_Graphs | None":
         return self._val

@@ -28,12 +28,12 @@ class Splits:
 
     train: list[Recording]
     val: list[Recording]
-    test: list[Recording]
+    test: list[Recording]  # empty if the data have no labels
 
     @property
     def validates_on_test(self) -> bool:
         """Whether the test data also select the model and its thresholds."""
-        return self.val == self.test
+        return bool(self.test) and self.val == self.test
 
     @property
     def protocol(self) -> str:

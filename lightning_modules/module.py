@@ -22,6 +22,7 @@ from sgccca.methods.base import checked_answer
 from sgccca.methods.checkpoint import Header
 from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
+from sgccca.metrics.tracking import TrackingCounts
 from sgccca.ops.graphs import is_labelled
 
 from .compiling import Loss, training_loss
@@ -71,6 +72,7 @@ class AssociationModule(LightningModule):
         # The steps of the last validation and of the test, on the CPU, in the first process only.
         self.final: dict[str, list[Evaluated]] = {"val": [], "test": []}
         self.answers: list[tuple[Batch, Association]] = []  # of the test, with unlabelled boxes too
+        self.tracked: TrackingCounts | None = None  # the test's tracks against its labels
         self._scores: dict[str, PairScores] = {}
 
     @property

@@ -1,11 +1,11 @@
-# Your own labelled rig: setup=rig data.rig=DIR.
+# Your own rig: setup=rig data.rig=DIR. Without labels, all of it is for training.
 name: rig
 estimate_rate: true # for the tracking metrics, if the rig states none
 recordings:
   rig:
     _target_: sgccca.io.own_rig.read_rig
     rig: ${data.rig}
-    labelled: true
+    labelled: if_any
 split:
   _target_: sgccca.datamodules.in_time_order
   train: 0.7

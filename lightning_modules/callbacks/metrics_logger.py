@@ -83,7 +83,8 @@ class MetricsLogger(Callback):
     def on_test_epoch_end(self, trainer: Trainer, module: Any) -> None:
         self.on_validation_epoch_end(trainer, module)
         if self.tracking and module.answers:
-            values = self.tracking(module.splits.test, module.answers)
+            module.tracked = self.tracking.counts(module.splits.test, module.answers)
+            values = module.tracked.values
             module.report["test"] |= values
             defined = {f"tracking/test_{k}": float(v) for k, v in values.items() if v is not None}
             module.log_dict(defined, rank_zero_only=True)

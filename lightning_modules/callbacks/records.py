@@ -30,6 +30,7 @@ class Intervals(Reporter):
             warn_if_distances(test)
         evaluation = evaluate(test, module.report["test"].get("threshold"))
         blocks = Blocks.of(evaluation, self.blocks)
+        blocks = blocks.with_tracks(module.tracked) if module.tracked else blocks
         write_blocks(drafts(module.folder), blocks)
         module.report["counts"] = evaluation.counts
         module.report["bootstrap"] = {"confidence": CONFIDENCE, "blocks": len(blocks)}

@@ -10,7 +10,6 @@ from sgccca.core.pace import rate_of_motion, warn_of_estimated_rate
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between, warn
-from sgccca.metrics.names import FAMILIES
 from sgccca.metrics.tracking import (
     LONGEST_ABSENCE,
     TrackingCounts,
@@ -46,12 +45,17 @@ class TrackingMetrics:
         self, recordings: Sequence[Recording], answers: Iterable[tuple[Batch, Association]]
     ) -> dict[str, float | None]:
         """`answers` are the test steps in their order. All is None if any cannot be tracked."""
+        return self.counts(recordings, answers).values
+
+    def counts(
+        self, recordings: Sequence[Recording], answers: Iterable[tuple[Batch, Association]]
+    ) -> TrackingCounts:
         try:
             counts = [self._count(*part) for part in by_recording(recordings, answers)]
         except InputError as error:
             warn(f"the tracking metrics are undefined: {error}")
-            return dict.fromkeys(FAMILIES["tracking"])
-        return sum(counts, TrackingCounts()).values
+            return TrackingCounts()
+        return sum(counts, TrackingCounts())
 
     def _count(
         self, recording: Recording, answers: Sequence[tuple[Batch, Association]]

@@ -1,7 +1,10 @@
 """A run's recordings: read, encoded and split."""
 
 import sys
+from collections.abc import Iterable
+from dataclasses import replace
 
+import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 from torch import nn
@@ -14,22 +17,48 @@ from sgccca.ops.graphs import is_labelled
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob
 from sgccca.reid.onnx_model import device_for
+from sgccca.simulate.perturb import Perturbation
 
 
 def load_splits(config: DictConfig, device: str = "cpu") -> Splits:
     """The splits with their given calibration. `device` runs the encoder."""
     recordings = _read(config)
     if config.encoder is not None:  # before splitting, so that all setups share one cache
-        encoder = _encoder(config.encoder)
-        # Making a job checks its pictures, so the last set's fault does not wait for the others.
-        try:
-            device_for(encoder, device)
-        except InputError as error:  # torch trains there, but ONNX Runtime cannot use it
-            warn(f"the encoder runs on the CPU, since {error}", lasting=False)
-            device = "cpu"
-        jobs = {name: FeatureJob(r, encoder, device=device) for name, r in recordings.items()}
-        recordings = {name: job.embedded() for name, job in jobs.items()}
+        recordings = dict(
+            zip(recordings, _embedded(config, recordings.values(), device), strict=True)
+        )
+    if all(recording.identity is None for recording in recordings.values()):
+        return Splits(list(recordings.values()), [], [])
     return _split(config.setup.split, recordings)
+
+
+def with_perturbed_test(config: DictConfig, splits: Splits, device: str = "cpu") -> Splits:
+    """With the faults under `perturb`. Nothing that is trained or chosen has seen them."""
+    faults = Perturbation(**{k: v for k, v in config.perturb.items() if v is not None})
+    if faults == Perturbation(seed=faults.seed):
+        return splits
+    if splits.validates_on_test:
+        fix = "use protocol=held_out, with checkpoint= for a model that was trained otherwise"
+        raise InputError("perturb changes the test split alone, and this run validates on it", fix)
+    test = [faults(recording, index) for index, recording in enumerate(splits.test)]
+    if config.encoder is not None and (faults.jitter or faults.false_boxes):
+        test = _embedded(config, test, device)
+    if not all(len(recording.labelled_frames) for recording in test):
+        raise InputError("perturb leaves a test recording without boxes", "lower its values")
+    return replace(splits, test=test)
+
+
+def _embedded(config: DictConfig, recordings: Iterable[Recording], device: str) -> list[Recording]:
+    torch.manual_seed(config.seed)  # a user's encoder may draw its weights
+    encoder = _encoder(config.encoder)
+    try:
+        device_for(encoder, device)
+    except InputError as error:  # torch trains there, but ONNX Runtime cannot use it
+        warn(f"the encoder runs on the CPU, since {error}", lasting=False)
+        device = "cpu"
+    # Making a job checks its pictures, so the last set's fault does not wait for the others.
+    jobs = [FeatureJob(recording, encoder, device=device) for recording in recordings]
+    return [job.embedded() for job in jobs]
 
 
 def _read(config: DictConfig) -> dict[str, Recording]:
@@ -40,10 +69,8 @@ def _read(config: DictConfig) -> dict[str, Recording]:
         fix = "give each name under it a _target_ that returns a Recording"
         raise InputError("setup.recordings does not give recordings by name", fix)
     for recording in recordings.values():
-        if recording.identity is None:
-            fix = "add an id column, or use sgccca associate, which needs no labels"
-            raise InputError("has no identities to score against", fix, recording.name)
-        if unlabelled := int((~is_labelled(recording.identity)).sum()):
+        labels = torch.zeros(0) if recording.identity is None else recording.identity
+        if unlabelled := int((~is_labelled(labels)).sum()):
             print(
                 f"{recording.name}: {unlabelled:,} of {len(recording):,} boxes are unlabelled, "
                 "and count in neither loss nor score",
@@ -62,6 +89,10 @@ def _split(setting: DictConfig, recordings: dict[str, Recording]) -> Splits:
         raise InputError(f"setup.split cannot be applied ({error})", fix) from error
     if not isinstance(splits, Splits):
         raise InputError(f"setup.split gives a {type(splits).__name__}", fix)
+    for recording in (*splits.val, *splits.test):
+        if recording.identity is None:
+            fix = "add an id column, or let setup.split use it for training alone"
+            raise InputError("has no identities to score against", fix, recording.name)
     for name in ("val", "test"):
         if not any(len(recording.labelled_frames) for recording in getattr(splits, name)):
             raise InputError(f"the {name} split has no labelled frame", "change setup.split")

@@ -24,7 +24,7 @@ def build_module(
     config: DictConfig, splits: Splits, given: Splits, train: bool
 ) -> AssociationModule:
     """`given` are the `splits` as they were before any self-calibration."""
-    sample, stored = splits.test[0], None
+    sample, stored = (splits.test or splits.train)[0], None
     if config.checkpoint:
         method, stored, settings = _stored_method(config, sample)
         cls = type(method)
@@ -61,6 +61,14 @@ def build_module(
 
 
 def _require_runnable(config: DictConfig, method: Method, splits: Splits, train: bool) -> None:
+    if not splits.test and not (train and method.trainable):
+        fix = "add an id column, or use sgccca associate, which needs no labels"
+        raise InputError("has no identities to score against", fix, splits.train[0].name)
+    unlabelled = [recording for recording in splits.train if recording.identity is None]
+    if train and unlabelled and "identity" in method.needs:
+        fix = "add an id column, or data.labels=pseudo to train on the tracker's answers"
+        cause = f"has no identities, which method {method.name} is trained on"
+        raise InputError(cause, fix, unlabelled[0].name)
     if method.trainable and not (train or config.checkpoint or method.ships_weights):
         fix = "add checkpoint=DIR/best.ckpt, or train it first"
         raise InputError(f"method {method.name} has no weights to evaluate", fix)

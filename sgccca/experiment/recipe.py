@@ -101,8 +101,8 @@ def _may_change_weights(callback: Any) -> bool:
 
 
 def _boxes(recording: Recording) -> list[Tensor]:
-    assert recording.identity is not None
-    return [v.long() for v in (recording.camera, recording.box.round(), recording.identity)]
+    parts = recording.camera, recording.box.round(), recording.identity
+    return [values.long() for values in parts if values is not None]
 
 
 def _fields(recording: Recording) -> Iterator[Tensor]:

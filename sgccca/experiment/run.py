@@ -23,7 +23,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from sgccca.datamodules import SceneDataModule, with_recovered_rigs
 from sgccca.errors import InputError, collected_remarks, note, warn
-from sgccca.experiment.data import load_splits
+from sgccca.experiment.data import load_splits, with_perturbed_test
 from sgccca.experiment.folder import is_first_process, locked, resume_point
 from sgccca.experiment.hardware import (
     at_most_threads,
@@ -86,6 +86,10 @@ def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:
         seed_everything(config.seed, verbose=False)  # so that loading changes no weight
         module = build_module(config, splits, given, train)
         inputs = checksum_of(data_checksums(given))
+        splits = with_perturbed_test(config, splits, device)
+        if not splits.val:  # nothing can choose an epoch
+            config.training.monitor = None
+            config.trainer = as_dict(config.trainer) | {"limit_val_batches": 0}
     header, batch_size = module.header, config.training.batch_size
     data = SceneDataModule(splits, module.method, batch_size, config.seed)
     fit, command = train and module.method.trainable, "train" if train else "evaluate"
@@ -116,13 +120,16 @@ def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:
             _fit(trainer, module, data, resume_from)
             module.report["seconds"]["training"] = round(time.monotonic() - started, 2)
             _select_weights(module, config.training.monitor)
-        if train or not config.checkpoint:
+        if not splits.val:
+            module.method.eval().tune_without_labels(data.training_on_cpu())
+        elif train or not config.checkpoint:
             module.method.eval().tune(data.validation_on_cpu())
         if train and trainer.is_global_zero:
             _save_best(module, folder)
-        validated = trainer.validate(module, data, verbose=False)
+        validated = trainer.validate(module, data, verbose=False) if splits.val else []
         module.report["objective"] = _objective(config, validated[0] if validated else {})
-        trainer.test(module, data, verbose=False)
+        if splits.test:
+            trainer.test(module, data, verbose=False)
         _describe_test(module)
     return module.report
 
@@ -140,7 +147,7 @@ def _describe_test(module: AssociationModule) -> None:
         return
     module.report["test_fingerprint"] = scores.truth.fingerprint
     scored = sum(batch.num_scenes for batch, _ in module.answers)
-    if scored < (frames := module.report["run"]["frames"]["test"]):
+    if scored < (frames := module.splits.frame_counts()["test"]):
         warn(f"trainer.* limits the test split to {scored:,} of {frames:,} frames")
 
 

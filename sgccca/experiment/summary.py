@@ -18,12 +18,18 @@ from sgccca.report.text import (
 def print_run(report: Mapping[str, Any], folder: Path, with_test: bool) -> None:
     """A job of a sweep keeps its test figures to itself, so that nobody tunes on them."""
     run = report["run"]
+    scored = "test" if run["frames"]["test"] else "train"
     heading = (
         f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
         f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
-        f"{run['frames']['test']:,} test frames, on {run['device']}\n"
+        f"{run['frames'][scored]:,} {scored} frames, on {run['device']}\n"
     )
-    tables = _with_test(report) if with_test else [metric_table({"validation": report["val"]}), ""]
+    if scored == "train":
+        tables = [f"There are no labels to test on. The model is {folder / 'best.ckpt'}."]
+    elif with_test:
+        tables = _with_test(report)
+    else:
+        tables = [metric_table({"validation": report["val"]}), ""]
     warnings = [f"Warning: {text}" for text in report["warnings"]]
     print("\n".join([heading, *tables, *warnings, f"Results are in {folder}"]))
 

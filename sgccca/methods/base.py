@@ -102,6 +102,9 @@ class Method(nn.Module):
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:
         """Set the buffers that are chosen on validation (graph, identities), after training."""
 
+    def tune_without_labels(self, training: Iterable[Graph]) -> None:
+        """Set those buffers from training scenes, where the data have no labels to validate on."""
+
     @property
     def trainable(self) -> bool:
         """Whether the subclass implements `loss`."""

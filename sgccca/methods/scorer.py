@@ -11,6 +11,9 @@ from sgccca.methods.renaming import accept_former_names
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
 from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
+from sgccca.ops.matching import Matrices, hungarian
+
+_WEAKEST_MATCHES = 0.05  # their share
 
 
 class PairScorer(Method):
@@ -42,6 +45,16 @@ class PairScorer(Method):
             return sum(summed_ari(g.nodes, linkage(g, s, limit), ids) for g, s, ids in scored)
 
         self.linkage_threshold.copy_(max(candidate_limits(true, 0.002, 0.9, 16), key=quality))
+
+    @torch.no_grad()
+    def tune_without_labels(self, training: Iterable[Graph]) -> None:
+        """Most one-to-one matches between two views are right, so all but the weakest may link."""
+        matched = []
+        for graph in training:
+            matrices = Matrices.between_views(graph.nodes.scene, graph.nodes.view, graph.edges)
+            matched.append((score := self.score(graph))[hungarian(matrices, score)])
+        if len(scores := torch.cat(matched)):
+            self.linkage_threshold.copy_(scores.float().quantile(_WEAKEST_MATCHES))
 
 
 def candidate_limits(values: Tensor, first: float, last: float, count: int) -> Tensor:

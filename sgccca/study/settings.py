@@ -20,6 +20,7 @@ _IGNORED = (
     "data.root",
     "setup.estimate_rate",
     "setup.name",
+    "setup.recordings.rig.labelled",
     "setup.split.protocol",
     "method._target_",
     "method.embedding_size",
@@ -41,7 +42,7 @@ _IGNORED = (
 MEASUREMENTS = ("metrics", "callbacks.stress")  # each may be switched off
 _PEAK_RATE = "checkpoint.training.scheduler.max_lr"  # it repeats the rate
 _WITHOUT_ENCODER = ("boxes", "position", "epipolar", "pictures")
-DATA = ("setup", "data.rig")
+DATA = ("setup", "data.rig", "perturb")
 TRAINING = ("training", "trainer")
 
 

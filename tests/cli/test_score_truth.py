@@ -26,11 +26,11 @@ def truth():
 
 
 def tracked(truth, seed=0, switch=18):
-    """Loose boxes, some missed and some far off, with half of the tracks broken in the middle."""
+    """Loose boxes, some missed and some far off, with the tracks broken in the middle."""
     rng = np.random.default_rng(seed)
     rows = truth.sample(frac=0.9, random_state=seed)
     rows[["x", "y"]] += rng.normal(0, 0.12, (len(rows), 2)) * rows[["w"]].to_numpy()
-    broken = (rows["frame"] >= switch) & (rows["id"] % 2 == 0)
+    broken = rows["frame"] >= switch
     return rows.assign(track=rows["id"] + 100 * broken).drop(columns="id")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def read_rig(
     rig: Path | str | RigConfig,
     *,
     embeddings: bool = True,
-    labelled: bool = False,
+    labelled: bool | Literal["if_any"] = False,
     everything: bool = False,
 ) -> Recording:
     """A rig's boxes, in the order of its files, on a ground in metres.
@@ -38,6 +39,7 @@ def read_rig(
         rig: A rig's folder, or its YAML file. With pictures and no boxes yet, it gives no rows.
         embeddings: Whether to read the appearance features that it names.
         labelled: Whether it must have identities. They are read wherever there are any.
+            With "if_any" it may have none, but faulty ones are refused.
         everything: Whether to keep the rows that are no person, such as those of another class.
             They have a `score` of minus infinity, and no identity.
 
@@ -50,7 +52,8 @@ def read_rig(
     config = rig if isinstance(rig, RigConfig) else read_rig_config(rig)
     if not (config.has_boxes or labelled) and (config.videos or config.images):
         return to_recording(config, pd.DataFrame(np.empty(0, list(REQUIRED_FIELDS.items()))))
-    if labelled and config.local_ids:
+    required, labelled = labelled not in (False, "if_any"), bool(labelled)
+    if required and config.local_ids:
         raise InputError(
             "says ids: per_camera, so its ids are no identities to train or test on",
             "give a person one id in every camera, and remove that line",
@@ -71,6 +74,12 @@ def read_rig(
     if not config.local_ids:
         identity = _identities([rows for rows, _ in chunks], table, person, labelled)
         recording = _unless_per_camera(replace(recording, identity=identity), config, labelled)
+    if required and recording.identity is None:
+        raise InputError(
+            "has no identities to train or test on",
+            "add a column id, equal for one person in every camera; sgccca associate needs none",
+            chunks[0][0].path,
+        )
     return recording if everything or person.all() else recording.take(person)
 
 
@@ -116,7 +125,10 @@ def _unless_per_camera(recording: Recording, config: RigConfig, labelled: bool) 
         return recording
     cause = "its ids are each camera's own: where cameras see one person, they give different ids"
     if labelled:
-        fix = "give a person one id in every camera; or, if they have one, write ids: shared"
+        fix = (
+            "give a person one id in every camera; or, if they have one, write ids: shared; or "
+            "write ids: per_camera to train without labels"
+        )
         raise InputError(f"{cause}, so they cannot be trained or tested on", fix, config.file)
     warn(
         f"{config.file}: {cause}, so they are not taken for identities; write ids: per_camera to "
@@ -146,10 +158,4 @@ def _identities(
         stated = np.concatenate([stated_labels(chunk) for chunk in chunks])
         known = labelled_rows(table["frame"].to_numpy(), identity >= 0, stated)
         return only_labelled(torch.from_numpy(identity), torch.from_numpy(known))
-    if labelled:
-        raise InputError(
-            "has no identities to train or test on",
-            "add a column id, equal for one person in every camera; sgccca associate needs none",
-            chunks[0].path,
-        )
     return None

@@ -1,0 +1,49 @@
+"""Training on a rig that nobody has labelled."""
+
+from dataclasses import replace
+
+import pytest
+
+from sgccca import load_method
+from sgccca.core.scenes import labelled_batches
+from sgccca.io.own_rig.writer import write_rig
+from sgccca.methods.scorer import summed_ari
+from sgccca.simulate import simulate
+from tests.runs import QUICK, metrics_of
+
+
+@pytest.fixture(scope="module")
+def recording():
+    return simulate(1, 60, people=4, appearance=0.8)
+
+
+@pytest.fixture(scope="module")
+def rig(recording, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unlabelled")
+    write_rig(replace(recording, identity=None), folder, with_appearance=True)
+    return ["setup=rig", f"data.rig={folder}", *QUICK]
+
+
+def ari(method, recording):
+    ((batch, identity),) = labelled_batches([recording])
+    return summed_ari(batch, method(method.connect(batch)).cluster, identity) / batch.num_scenes
+
+
+@pytest.mark.parametrize("name", ["self_mva", "mvmhat"])
+def test_a_self_supervised_method_trains_on_all_frames(sgccca, recording, rig, tmp_path, name):
+    words = [*rig, f"method={name}", "trainer.max_epochs=3", f"output_dir={tmp_path}"]
+    status, said, _ = sgccca("train", *words)
+    assert (status, "no labels to test on" in said) == (0, True)
+    report = metrics_of(tmp_path)
+    assert (report["run"]["frames"], report["test"]) == ({"train": 60, "val": 0, "test": 0}, {})
+    method = load_method(tmp_path / "best.ckpt")
+    without_labels = ari(method, recording)
+    method.tune((method.connect(batch), ids) for batch, ids in labelled_batches([recording]))
+    assert without_labels > max(0.4, ari(method, recording) - 0.1)
+    assert "nothing is left to train" in sgccca("train", *words)[2]
+
+
+def test_what_needs_labels_says_what_to_do(sgccca, rig, tmp_path):
+    words = [*rig, f"output_dir={tmp_path}"]
+    assert "data.labels=pseudo" in sgccca("train", *words, "method=gnn_cca")[2]
+    assert "no identities to score against" in sgccca("evaluate", *words, "method=distance")[2]
