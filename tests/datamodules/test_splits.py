@@ -31,6 +31,8 @@ def splits_of(*overrides):
         ("setup=wildtrack_detections", (230, 58, 40)),
         ("setup=mvor", (513, 128, 71)),
         ("setup=terrace_video", (288, 58, 231)),
+        ("setup=cmc", (235, 26, 263)),
+        ("setup=cmc_fairmot", (130, 27, 106)),
     ],
 )
 def test_each_setup_has_its_frames_and_no_overlap(real_data, arguments, counts):

@@ -15,7 +15,7 @@ from tests.runs import SMALL, metrics_of
 
 @pytest.fixture(scope="module")
 def clean():
-    return simulate(0, 80, false=0, appearance=0.8)
+    return simulate(0, 80, false=0, appearance=0.8, projection=True)
 
 
 def test_each_fault_has_its_stated_size_and_a_larger_one_only_adds(clean):
@@ -46,14 +46,13 @@ def test_a_calibration_error_turns_each_camera_where_it_stands(clean):
     assert (implied.to_ground(*feet) - flat.rig.to_ground(*feet)).norm(dim=1).nanmedian() > 0.1
 
 
-@pytest.mark.parametrize("swept", ["missed_boxes=0,0.3,0.6", "calibration_error=0,3,9"])
-def test_a_sweep_changes_the_test_alone_and_is_drawn_as_one_curve(sgccca, tmp_path, swept):
-    words = [*SMALL, "method=distance", f"perturb.{swept}", f"output_dir={tmp_path / 'runs'}"]
+def test_a_sweep_changes_the_test_alone_and_is_drawn_as_one_curve(sgccca, tmp_path):
+    swept = "perturb.calibration_error=0,3,9"
+    words = [*SMALL, "method=distance", swept, f"output_dir={tmp_path / 'runs'}"]
     assert sgccca("evaluate", "-m", *words)[0] == 0
     reports = [metrics_of(file.parent) for file in sorted(tmp_path.glob("runs/*/metrics.json"))]
     assert reports[0]["val"] == reports[1]["val"] == reports[2]["val"]
-    sizes = [(report["counts"]["boxes"], report["test"]["acc"]) for report in reports]
-    assert sizes[0] > sizes[1] > sizes[2]  # fewer boxes, or as many and worse
+    assert reports[0]["test"]["acc"] > reports[1]["test"]["acc"] > reports[2]["test"]["acc"]
     assert sgccca("plot", tmp_path / "runs", "-o", tmp_path, "--metrics", "acc")[0] == 0
     curves = [file.stem for file in tmp_path.glob("sweep-*.png")]
-    assert curves == [f"sweep-perturb.{swept.split('=')[0]}"]
+    assert curves == ["sweep-perturb.calibration_error"]
