@@ -98,8 +98,9 @@ def test_what_is_not_labelled_is_not_scored(run, truth):
 
 def test_files_that_do_not_belong_together(run, truth):
     tracks = tracked(truth)
-    with pytest.warns(match="better with -1 added to its frames"):
-        run("score", tracks.assign(frame=tracks["frame"] + 1), truth)
+    from_one = tracks.assign(frame=tracks["frame"] + 1)
+    assert "add --shift=-1" in run("score", from_one, truth)["error"]
+    assert run("score", from_one, truth, "--shift=-1") == run("score", tracks, truth)
     assert 'camera "door" is not in' in run("score", tracks.replace("c0", "door"), truth)["error"]
     assert "true.csv:3: id" in run("score", tracks, truth.iloc[[0, 0]])["error"]
 

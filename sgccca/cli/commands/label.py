@@ -8,7 +8,7 @@ false, unless the truth lacks its frame. A table is copied to a table and a rig 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sgccca.cli.commands.score import add_area_argument
+from sgccca.cli.commands.score import add_truth_arguments
 from sgccca.cli.output import Outcome
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("boxes", type=Path, metavar="BOXES", help="a rig's folder, or a table")
     add("--truth", type=Path, required=True, metavar="TRUE", help="a table with id, or a rig")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a new folder, or a table")
-    add_area_argument(parser, "a box outside it that matches nobody is not labelled")
+    add_truth_arguments(parser, "a box outside it that matches nobody is not labelled")
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -25,7 +25,9 @@ def run(arguments: Namespace) -> Outcome:
     from sgccca.io.scores.labelling import write_labelled
 
     area = arguments.area and Area(*arguments.area)
-    identity = write_labelled(arguments.boxes, arguments.truth, arguments.output, area)
+    identity = write_labelled(
+        arguments.boxes, arguments.truth, arguments.output, area, arguments.shift
+    )
     kinds = {"identified": identity >= 0, "false": identity == -1, "unlabelled": identity < -1}
     counts = {kind: int(rows.sum()) for kind, rows in kinds.items()}
     listing = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())

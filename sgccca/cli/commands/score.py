@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--truth", type=Path, metavar="TRUE.csv", help="boxes or positions with an id; or a rig")
     add("--match", choices=["boxes", "ground"], help="for a truth that has both (default ground)")
     add("--gate", type=float, metavar="M", help="metres within which a point matches (default 1)")
-    add_area_argument(tracks, "tracked points outside it are left out")
+    add_truth_arguments(tracks, "tracked points outside it are left out")
     absent = "frames that the truth lacks are not labelled, rather than empty"
     add("--skip-absent-frames", action="store_true", default=None, help=absent)
     add("--new-after", type=float, metavar="S", help="someone away for over S seconds is new")
@@ -50,7 +50,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="of a method that was run with several")
 
 
-def add_area_argument(parser: "ArgumentParser | _ArgumentGroup", effect: str) -> None:
+def add_truth_arguments(parser: "ArgumentParser | _ArgumentGroup", effect: str) -> None:
+    """Those that `score` and `label` share. `effect` is that of the area."""
+    parser.add_argument(
+        "--shift", type=int, metavar="N", help="add N to frames, to get the truth's"
+    )
     corners, meaning = ("X0", "Y0", "X1", "Y1"), f"where people were labelled, in metres; {effect}"
     parser.add_argument("--area", type=float, nargs=4, metavar=corners, help=meaning)
 
@@ -132,7 +136,7 @@ def _against_truth(arguments: Namespace, absence: "Absence | None") -> tuple["Sc
     placed = GROUND[0] in truth and GROUND[0] in found
     match = arguments.match or ("boxes" if truth.has_boxes and not placed else "ground")
     both = TracksAndTruth.of(
-        found, truth, match == "boxes", absence, bool(arguments.skip_absent_frames)
+        found, truth, match == "boxes", absence, bool(arguments.skip_absent_frames), arguments.shift
     )
     if match == "boxes":
         return both.by_boxes(), match
@@ -145,7 +149,7 @@ def _warn_of_idle_flags(arguments: Namespace, settings: dict[str, Any]) -> None:
     for flags, purpose, used in (
         (pairs, "pair scores", "pair_protocol" in settings),
         (("--new-after",), "tracks", "new_after" in settings),
-        (("--match", "--skip-absent-frames"), "--truth", arguments.truth),
+        (("--match", "--shift", "--skip-absent-frames"), "--truth", arguments.truth),
         (("--gate", "--area"), "--truth on the ground", settings.get("match") == "ground"),
         (("--fps",), "--new-after", arguments.new_after is not None),
         (("--name", "--setup", "--seed"), "-o", arguments.output),

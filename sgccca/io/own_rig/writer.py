@@ -17,6 +17,7 @@ from sgccca.core.recording import BOX_COLUMNS, Footage, Recording
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
+from sgccca.io.own_rig.embeddings import append_keys, box_keys
 from sgccca.io.own_rig.labels import label_columns
 from sgccca.io.own_rig.outlines import outline_entry
 from sgccca.io.tables import write_table
@@ -91,18 +92,22 @@ def write_rig(
         fps = None  # the times say it
     rows = rows.round(dict.fromkeys(BOX_COLUMNS, 2)).rename(columns={"local_id": "id"})
     local_ids = "id" in rows and recording.identity is None
+    footage = _steady_footage(recording) if with_appearance else {}
+    first = [footage[name].first if name in footage else 0 for name in rig.names]
+    rows["frame"] += np.take(first, rows["camera"])
+    keys = box_keys(rows, [Footage({})] * len(rig))
     rows["camera"] = np.array(rig.names, dtype=object)[rows["camera"]]
     if recording.identity is not None:
-        rows = rows.assign(**label_columns(rows["frame"].to_numpy(), recording.identity.numpy()))
-    footage = _steady_footage(recording) if with_appearance else {}
-    rows["frame"] += [footage[name].first if name in footage else 0 for name in rows["camera"]]
+        rows = rows.assign(
+            **label_columns(recording.table["frame"].to_numpy(), recording.identity.numpy())
+        )
     write_table(table, rows)
     metric = rig.reframed(centre=-rig.origin[0])
     cameras = tuple(_camera(metric, index, calibrated) for index in range(len(rig)))
     unit = 1.0 if calibrated else None
     config = RigConfig(folder / RIG_FILE, cameras, table, units_per_metre=unit)
     if with_appearance:
-        config = _with_appearance(config, recording, footage)
+        config = _with_appearance(config, recording, footage, keys)
     write_rig_config(replace(config, fps=fps, local_ids=local_ids), folder)
 
 
@@ -120,7 +125,7 @@ def _steady_footage(recording: Recording) -> dict[str, Footage]:
 
 
 def _with_appearance(
-    config: RigConfig, recording: Recording, footage: dict[str, Footage]
+    config: RigConfig, recording: Recording, footage: dict[str, Footage], keys: np.ndarray
 ) -> RigConfig:
     folder, videos, images = config.file.parent, {}, {}
     for name, own in footage.items():
@@ -137,6 +142,7 @@ def _with_appearance(
     if recording.embedding is not None:
         with atomic(features := folder / f"{Path(recording.encoder).name}.npy") as file:
             np.save(file, recording.embedding.numpy())
+            append_keys(file, keys)
     cameras = tuple(
         replace(camera, frame_offset=footage[camera.name].first)
         if camera.name in footage

@@ -24,11 +24,13 @@ from sgccca.io.tables.table import column_key
 _SUSPICIOUS_SHARE = 0.1
 
 
-def write_labelled(source: Path, truth: Path, output: Path, area: Area | None) -> np.ndarray:
+def write_labelled(
+    source: Path, truth: Path, output: Path, area: Area | None, shift: int | None
+) -> np.ndarray:
     """Copy a table to a table, or a rig to a rig, with ids. Returns its rows' identities."""
     found, true = Sightings.read(source), Sightings.read(truth, ["id"])
     recording = read_rig(_without_ids(source), everything=True) if is_rig(source) else None
-    identity, names = identities_from(found, true, recording, area)
+    identity, names = identities_from(found, true, recording, area, shift)
     inputs = [*found.inputs, *true.inputs]
     if recording is None:
         write_table(output, _with_ids(found, identity, names), inputs)
@@ -47,7 +49,11 @@ def write_labelled(source: Path, truth: Path, output: Path, area: Area | None) -
 
 
 def identities_from(
-    found: Sightings, truth: Sightings, recording: Recording | None, area: Area | None
+    found: Sightings,
+    truth: Sightings,
+    recording: Recording | None,
+    area: Area | None,
+    shift: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """[rows] identities as a `Recording` has them, and the same as the truth spells them.
 
@@ -57,11 +63,9 @@ def identities_from(
     truth, person = truth.take(truth.is_person()), found.is_person()
     on_the_ground = GROUND[0] in truth and not truth.has_boxes
     if recording is None and (on_the_ground or area):
-        cause = "has no cameras, which positions on the ground need"
+        cause = "has no calibration, which positions on the ground need"
         raise InputError(cause, "give the rig's folder in place of its table", found.path)
-    frame, true_frame = (
-        (found.rig_frames(), truth.rig_frames()) if on_the_ground else common_frames(found, truth)
-    )
+    frame, true_frame = common_frames(found, truth, not on_the_ground, shift)
     require_labels(truth.path, labelled := truth.labelled(true_frame))
     known, true_names = np.isin(frame, true_frame[labelled]), truth.names("id")
     true_identity = number_identities(true_names)
@@ -71,7 +75,7 @@ def identities_from(
     match = np.full(len(found), -1)
     if recording is not None and on_the_ground:
         true_frame, true_identity, point = points_of(truth, "id", true_frame, true_identity)
-        match[person] = matching_points(recording.take(person), true_frame, point)
+        match[person] = matching_points(recording.take(person), true_frame - (shift or 0), point)
     else:
         camera, true_camera = common_cameras(found, truth)
         own = frame[person], camera[person], found.boxes()[person]

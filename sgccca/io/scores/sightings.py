@@ -11,18 +11,21 @@ import pandas as pd
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.box_files import is_person
+from sgccca.io.ground_truth import matching_boxes
 from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, read_boxes
 from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.own_rig.times import read_seconds
 from sgccca.io.scores.boxes import camera_names, identities_in, normalised_name
 from sgccca.io.tables import Table, read_table
+from sgccca.metrics.tracking import box_iou
 
 GROUND = ["ground_x", "ground_y"]
 _CLOCKS = ("instant", "frame", "time")  # by which two files are matched, the best first
 _PER_METRE = {"cm": 100, "mm": 1000, "ft": 1 / 0.3048}  # if a heading names its unit
 _FARTHEST = 1e12  # on the ground, in any unit
 _LEAST_FOR_A_STEP = 5  # frames that show that the labels come at a regular step
+_SAMPLE_BOXES, _LEAST_BOXES, _STANDARD_ERRORS = 3000, 50, 5.0  # that show a shift of the frames
 
 
 def is_rig(path: Path) -> bool:
@@ -122,14 +125,49 @@ class Sightings:
         return self.clock("instant" if "instant" in self else "frame")
 
 
-def common_frames(found: Sightings, truth: Sightings) -> tuple[np.ndarray, np.ndarray]:
-    """Each side's frames, such that equal ones of a camera are one picture."""
+def common_frames(
+    found: Sightings, truth: Sightings, boxes: bool, shift: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each side's frames, such that equal ones are one instant or, for `boxes`, one picture.
+
+    `shift` is added to the first side's. Without one, boxes that are off by one are refused.
+    """
+    if not boxes:
+        return found.rig_frames() + (shift or 0), truth.rig_frames()
     clock = next((name for name in _CLOCKS if name in found and name in truth), "frame")
     own, true = found.clock(clock), truth.clock(clock)
-    if clock != "time":
-        return own, true
-    rank = np.unique(np.append(own, true).round(3), return_inverse=True)[1]
-    return rank[: len(own)], rank[len(own) :]
+    if clock == "time":
+        rank = np.unique(np.append(own, true).round(3), return_inverse=True)[1]
+        own, true = rank[: len(own)], rank[len(own) :]
+    elif shift is None:
+        _refuse_if_off_by_one(found, own, truth, true)
+    return own + (shift or 0), true
+
+
+def _refuse_if_off_by_one(
+    found: Sightings, frame: np.ndarray, truth: Sightings, true_frame: np.ndarray
+) -> None:
+    """MOT files count frames from 1, and tables from 0. People still overlap a frame later."""
+    (camera, true_camera), box = common_cameras(found, truth), found.boxes()
+    shared = np.isin(true_frame[:, None] + [-1, 0, 1], frame).all(1)
+    rows = np.flatnonzero(shared)[:: shared.sum() // _SAMPLE_BOXES + 1]
+    if len(rows) < _LEAST_BOXES:
+        return
+    true, true_box = (true_frame[rows], true_camera[rows]), truth.boxes()[rows]
+
+    def overlap(shift: int) -> np.ndarray:
+        match = matching_boxes(*true, true_box, frame + shift, camera, box, least=0.1)
+        return box_iou(true_box, box[match]) * (match >= 0)
+
+    as_given = overlap(0)
+    for shift in (-1, 1):
+        gain = overlap(shift) - as_given
+        if gain.mean() > _STANDARD_ERRORS * gain.std() / len(gain) ** 0.5:
+            raise InputError(
+                f"fits {truth.path} better with {shift:+} added to its frames",
+                f"add --shift={shift} if one file counts from 0 and the other from 1, or --shift=0",
+                found.path,
+            )
 
 
 def common_cameras(found: Sightings, truth: Sightings) -> tuple[np.ndarray, np.ndarray]:

@@ -100,14 +100,18 @@ class TracksAndTruth:
 
     @classmethod
     def of(
-        cls, found: Sightings, truth: Sightings, boxes: bool, absence: Absence | None, skip: bool
+        cls,
+        found: Sightings,
+        truth: Sightings,
+        boxes: bool,
+        absence: Absence | None,
+        skip: bool,
+        shift: int | None,
     ) -> Self:
         """`skip` takes every frame that the truth lacks as not labelled, and not as empty."""
         truth = truth.take(truth.is_person())
         require_rows(max(truth.tables, key=len))
-        frame, true_frame = (
-            common_frames(found, truth) if boxes else (found.rig_frames(), truth.rig_frames())
-        )
+        frame, true_frame = common_frames(found, truth, boxes, shift)
         require_labels(truth.path, labelled := truth.labelled(true_frame))
         identity = np.where(labelled, number_identities(truth.names("id")), _UNLABELLED)
         judged = judged_frames(frame, true_frame, labelled)
@@ -138,20 +142,15 @@ class TracksAndTruth:
         if (unlabelled := self.identity < FALSE_DETECTION).any():
             track[np.append(unlabelled, False)[matching_boxes(*own, *true)]] = -1
 
-        def count(shift: int) -> TrackingCounts:
-            return count_boxes(
-                *(self.frame + shift, camera, track, box),
-                true_frame=self.true_frame,
-                true_camera=true_camera,
-                true_identity=self.identity,
-                true_box=true_box,
-            )
-
-        counts = count(0)
+        counts = count_boxes(
+            *(self.frame, camera, track, box),
+            true_frame=self.true_frame,
+            true_camera=true_camera,
+            true_identity=self.identity,
+            true_box=true_box,
+        )
         fix = "both files have pixels of the same pictures, and number their frames alike"
         self._warn_of_misfit(counts, self.frame[track >= 0], "boxes", "overlap the truth", fix)
-        if (track >= 0).any() and (shift := self.frame.min() - self.true_frame.min()) in (-1, 1):
-            _warn_if_shifted(counts, count(-shift), shift, self.found.path)
         return self._scored(counts, self.true_frame, true_camera, self.identity, true_box)
 
     def on_the_ground(self, gate: float, area: Area | None) -> Scored:
@@ -228,12 +227,3 @@ def _refuse_twice(rows: Sightings, column: str, names: np.ndarray, frame: np.nda
         view = f'camera "{camera[row]}" in frame {frame[row]}'
         fix = f"give each {column} one box per camera, and leave the {column} of the others empty"
         rows.refuse(twice, f'{column} "{names[row]}" is twice in one view: {view}', fix)
-
-
-def _warn_if_shifted(counts: TrackingCounts, shifted: TrackingCounts, by: int, path: Path) -> None:
-    """MOT files count frames from 1, and tables from 0."""
-    if (shifted.values["deta"] or 0) > (counts.values["deta"] or 0):
-        warn(
-            f"{path} fits the truth better with {-by:+} added to its frames; if one file counts "
-            "frames from 0 and the other from 1, correct that"
-        )
