@@ -32,7 +32,7 @@ class TrainingCurves(Callback):
         self.points, self.validation_batches = points, validation_batches
         self._validation: _ValidationLoss | None = None
         self._steps: dict[int, dict[str, Tensor]] = {}
-        self._rate: Tensor | None = None  # of the step to come
+        self._rate = torch.zeros(())  # of the step to come
         self._stride, self._step, self._batches, self._since = 1, 0, 0, 0.0
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:

@@ -66,7 +66,7 @@ def scene_keys(recordings: Sequence[Recording]) -> Tensor:
     >>> scene_keys([Recording(Rig.from_cameras([Camera("door", (9, 9))]), box)]).tolist()
     [-4746613244981714634]
     """
-    keys = [np.zeros(0, np.uint64)]
+    keys: list[np.ndarray] = [np.zeros(0, np.uint64)]
     for recording in recordings:
         boxes = recording.table[["frame", *BOX_COLUMNS]].round().astype(np.int64)
         each = pd.util.hash_pandas_object(boxes, index=False)

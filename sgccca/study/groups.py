@@ -155,7 +155,7 @@ def qualifications(groups: Sequence[Group]) -> Iterator[str]:
     said = [(g, text) for g in groups for run in g.runs.values() for text in run.warnings]
     for text, found in gather(said, lambda item: item[1]).items():
         yield f"Warning for {named(group for group, _ in found)}: {text}"
-    mixed = [g for g in groups if len({run.software for run in g.runs.values()} - {None}) > 1]
+    mixed = [g for g in groups if len({run.software for run in g.runs.values()}) > 1]
     if mixed:
         yield f"The seeds of {named(mixed)} were run with different versions or commits."
 

@@ -130,3 +130,11 @@ def test_a_run_folder_keeps_its_recovered_calibration(sgccca, tmp_path):
     status, _, errors = sgccca("run", tmp_path / "short", "-o", out)
     assert (status, "could not calibrate" in errors) == (2, True)
     assert (out / "rig" / "rig.yaml").read_bytes() == (STORED / "run/rig/rig.yaml").read_bytes()
+
+
+def test_a_checkpoint_still_knows_its_training_frames(sgccca, tmp_path):
+    folder = STORED.with_name("1_with_history")
+    assert Run.read(folder).software.startswith("version ")
+    words = [*QUICK, *TRAINING[:2], f"checkpoint={folder / 'best.ckpt'}", f"output_dir={tmp_path}"]
+    with pytest.warns(UserWarning, match="was trained on 11 of the 18 test frames"):
+        sgccca("evaluate", *words, "setup.split={train:0.125,val:0.125,test:0.75}")

@@ -1,0 +1,35 @@
+"""The walk-through's commands run as they are written, but for the size of data and training."""
+
+import shlex
+
+import pytest
+
+from tests.report.latex import assert_compiles
+from tests.runs import SMALL
+from tests.test_tutorial import blocks
+
+SMALLER = [word for word in SMALL if not word.startswith("callbacks.stress")]
+SMALLER += ["setup.recordings.rigs={train:1,val:1,test:1}", "setup.recordings.frames=10"]
+SMALLER += ["trainer.max_epochs=1", "callbacks.stress.steps=1", "callbacks.stress.sweep_pairs=50"]
+
+
+@pytest.mark.filterwarnings("ignore::sgccca.InputWarning")
+def test_from_a_new_method_to_a_papers_table(sgccca, repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(repository / "examples")
+    said = {}
+    for line in "".join(blocks(repository / "docs" / "walkthrough.md", "sh")).splitlines():
+        command, _, target = line.partition(" > ")
+        program, name, *words = shlex.split(command)
+        words += SMALLER if program == "python" else []
+        status, said[target or name], errors = sgccca(name.removesuffix(".py"), *words)
+        assert status == 0, f"{line}\n{errors}"
+    assert "Verdict on ARI" in said["compare"]
+    assert (tmp_path / "figures" / "sweep-training.optimizer.lr.pdf").exists()
+    assert "% Chosen for Ours on sim: training.optimizer.lr=" in said["results.tex"]
+    for table in (said["results.tex"], said["stress.tex"]):
+        names = [
+            line.partition(" & ")[0] for line in table.splitlines() if "." in line and "&" in line
+        ]
+        assert names == ["Distance", "SGC-CCA", "Ours"]
+        assert_compiles(table, tmp_path)
