@@ -1,6 +1,6 @@
 """The Python entry point for a user's own cameras."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -17,18 +17,21 @@ from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import RigConfig, read_rig, read_rig_config, to_recording
 from sgccca.io.own_rig.config import MOST_CAMERAS
 from sgccca.methods import Method
-from sgccca.pipeline.answers import ANSWER, answers, in_row_order, with_columns
+from sgccca.pipeline.answers import ANSWER, answers, for_rows, with_columns
+from sgccca.pipeline.detector_outputs import PersonClasses
 from sgccca.pipeline.driver import run
 from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import table_source
+
+Classes = Iterable[str | int] | str | int | None
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
     """One camera's answers, in the order of its boxes. NaN stands for unknown."""
 
-    cluster: np.ndarray  # [boxes] equal across the cameras of one instant = the same person
+    cluster: np.ndarray  # [boxes] equal within an instant = the same person; -1 for no person
     confidence: np.ndarray  # [boxes] probability that the box's group is exactly right
     ground: np.ndarray  # [boxes, 2] metres, in the calibration's ground frame
     track: np.ndarray | None = None  # [boxes] from a `Tracker`: the person, from 1; -1 for none
@@ -42,6 +45,7 @@ class Associator:
         method: A method or its name. It is RayLink unless this or `checkpoint` is given.
         checkpoint: A `best.ckpt` that `sgccca train` wrote.
         units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
+        classes: The names or numbers of those that count as people. It overrides `rig.yaml`.
         device: Where the method runs.
         compiled: Lets `instant` run RayLink through Numba, which is compiled once.
 
@@ -64,10 +68,12 @@ class Associator:
         *,
         checkpoint: Path | str | None = None,
         units_per_metre: float | None = None,
+        classes: Classes = None,
         device: torch.device | str = "cpu",
         compiled: bool = True,
     ) -> None:
-        self._config = rig_config(rig, units_per_metre)
+        self._config = rig_config(rig, units_per_metre, classes)
+        self._people = PersonClasses(self._config.classes)
         self._cameras = tuple(camera.name for camera in self._config.cameras)
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
@@ -91,13 +97,14 @@ class Associator:
     ) -> dict[str, Matches]:
         """Each camera's matches. Earlier instants serve only to check the rig and find its floor.
 
-        A camera's boxes are [boxes, 4] corners x1, y1, x2, y2 in an array or a tensor, or
-        `supervision.Detections`. A camera that saw nobody may be left out. `embeddings`
-        [boxes, values] and the detector's `scores` [boxes] are listed by camera too.
+        A camera's boxes are rows of x1, y1, x2, y2, and perhaps a score and a class, in an array
+        or a tensor; or `supervision.Detections`; or Ultralytics' `Results` or `Boxes`. A camera
+        that saw nobody may be left out. `embeddings` [boxes, values] and the detector's `scores`
+        [boxes] are listed by camera too.
         """
         if self._live is None:
             self._live = self._watch(*self._live_rig())
-        instant = Instant(self._cameras, boxes, embeddings, scores)
+        instant = Instant(self._cameras, self._people, boxes, embeddings, scores)
         batch = instant.batch(self._live.see(instant.fields), self._runner.method.reads_ground)
         found = np.empty(0, ANSWER)
         if len(batch):
@@ -107,9 +114,7 @@ class Associator:
 
     def warm_up(self, instants: Sequence[Mapping[str, Any]]) -> None:
         """Find the floor and the ground's unit for `instant`, from a sample of boxes."""
-        given = [Instant(self._cameras, boxes) for boxes in instants] or [
-            Instant(self._cameras, {})
-        ]
+        given = [Instant(self._cameras, self._people, boxes) for boxes in [*instants] or [{}]]
         tables = [pd.DataFrame(one.fields).assign(frame=frame) for frame, one in enumerate(given)]
         recording = to_recording(self._config, pd.concat(tables, ignore_index=True))
         if not any(instant.batch(recording.rig).located.any() for instant in given):
@@ -147,7 +152,10 @@ class Associator:
 
 def by_camera(instant: Instant, found: np.ndarray, tracks: bool = False) -> dict[str, Matches]:
     """An instant's `ANSWER` records, in the order in which its boxes were given."""
-    found = in_row_order(found)
+    if not instant.is_person.all():
+        found = found.copy()
+        found["row"] = np.flatnonzero(instant.is_person)[found["row"]]
+    found = for_rows(found, 0, len(instant.is_person))
     columns = [found["cluster"].astype(np.int64), found["confidence"].copy()]
     columns.append(np.column_stack([found["ground_x"], found["ground_y"]]))
     if tracks:
@@ -155,7 +163,9 @@ def by_camera(instant: Instant, found: np.ndarray, tracks: bool = False) -> dict
     return {name: Matches(*(c[own] for c in columns)) for name, own in instant.rows.items()}
 
 
-def rig_config(rig: Path | str | Sequence[Camera], units_per_metre: float | None) -> RigConfig:
+def rig_config(
+    rig: Path | str | Sequence[Camera], units_per_metre: float | None, classes: Classes = None
+) -> RigConfig:
     """What a caller has said of a rig: its folder or its cameras, and perhaps their unit."""
     if isinstance(rig, Path | str):
         config = read_rig_config(rig)
@@ -166,4 +176,9 @@ def rig_config(rig: Path | str | Sequence[Camera], units_per_metre: float | None
         raise InputError(cause, "list each camera once")
     if units_per_metre is not None and not 0 < units_per_metre < np.inf:
         raise InputError(f"units_per_metre is {units_per_metre}", "give a positive number")
+    if classes is not None:
+        listed = (
+            classes if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
+        )
+        config = replace(config, classes=tuple(map(str, listed)))
     return replace(config, units_per_metre=units_per_metre or config.units_per_metre)

@@ -21,7 +21,7 @@ from sgccca.io.own_rig.boxes import refuse_crowds
 from sgccca.io.own_rig.embeddings import Embeddings
 from sgccca.io.own_rig.reader import sample_frames
 from sgccca.io.tables import Table
-from sgccca.pipeline.instant import as_array
+from sgccca.pipeline.detector_outputs import as_array
 from sgccca.pipeline.spill import Spill
 from sgccca.utils.progress import progress_bar
 

@@ -18,7 +18,8 @@ from sgccca.io.own_rig import RigConfig
 from sgccca.io.own_rig.footage import read_stamps
 from sgccca.methods import Method
 from sgccca.pipeline.answers import ANSWER, with_columns
-from sgccca.pipeline.associator import Matches, by_camera, rig_config
+from sgccca.pipeline.associator import Classes, Matches, by_camera, rig_config
+from sgccca.pipeline.detector_outputs import PersonClasses
 from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
@@ -38,6 +39,7 @@ class Tracker:
             estimated from how people move.
         checkpoint: A `best.ckpt` that `sgccca train` wrote.
         units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
+        classes: The names or numbers of those that count as people. It overrides `rig.yaml`.
         device: Where the method runs. Tracking itself runs on the CPU.
         compiled: Lets `update` run RayLink through Numba, which is compiled once.
 
@@ -63,10 +65,12 @@ class Tracker:
         fps: float | None = None,
         checkpoint: Path | str | None = None,
         units_per_metre: float | None = None,
+        classes: Classes = None,
         device: torch.device | str = "cpu",
         compiled: bool = True,
     ) -> None:
-        self._config = with_rate(rig_config(rig, units_per_metre), fps)
+        self._config = with_rate(rig_config(rig, units_per_metre, classes), fps)
+        self._people = PersonClasses(self._config.classes)
         self._cameras = tuple(camera.name for camera in self._config.cameras)
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
@@ -92,14 +96,14 @@ class Tracker:
         """Each camera's matches at the next instant, with `track`. It equals `track --online`.
 
         Args:
-            boxes: By camera, [boxes, 4] corners x1, y1, x2, y2, or `supervision.Detections` with
-                their `confidence` and `tracker_id`. A camera that saw nobody may be left out.
+            boxes: By camera, in any form that `Associator.instant` takes, with the scores, classes
+                and ids that it holds. A camera that saw nobody may be left out.
             embeddings: By camera, [boxes, values] appearance features.
             time: In seconds. Without it each call is one frame, so call it for empty ones too.
             scores: By camera, [boxes] the detector's.
             ids: By camera, [boxes] the numbers from that camera's own tracker.
         """
-        instant = Instant(self._cameras, boxes, embeddings, scores, ids)
+        instant = Instant(self._cameras, self._people, boxes, embeddings, scores, ids)
         instant.fields["frame"] += self._frame
         if time is not None:
             require_between("time", time := _number(time), -1e18, 1e18)

@@ -85,7 +85,7 @@ def test_features_follow_their_boxes(rig):
         ({"c9": BOX}, 'camera "c9" is unknown'),
         ({"c0": [[100, 100, 40, 200]]}, "not a width and a height"),
         ({"c0": [[np.nan, 1, 2, 3]]}, "finite"),
-        ({"c0": np.ones((2, 5))}, "shape"),
+        ({"c0": np.ones((2, 7))}, "shape"),
         ({"c0": "boxes"}, "not numbers"),
         ({"c0": BOX * 15_001}, "limit"),
     ],
