@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from sgccca.core.batch import Association, Batch, Graph
@@ -43,15 +45,36 @@ _RELEASED = Path(__file__).parents[1] / "tests/formats/1/raylink.safetensors"  #
 
 
 def accuracy() -> Iterator[Row]:
-    """Each method's own groups, and what RayLink's pruning and confidence are worth."""
+    """Each method's own groups, and what RayLink's pruning costs."""
     yield (
         *("Set", "ARI", "Version 0.1's", "Hungarian's", "ACC", "Version 0.1's", "Hungarian's"),
-        *("Pairs scored", "True pairs pruned", "Confidence", "Right", "ECE"),
+        *("Pairs scored", "True pairs pruned"),
     )
     for name, recording in _sets().items():
         runs = [_run(method, recording) for method in _methods()]
         scores = [score(answers) for score in (_ari, _acc) for answers in runs]
-        yield name, *scores, *_pruning(runs[0]), *_calibration(runs[0])
+        yield name, *scores, *_pruning(runs[0])
+
+
+def confidence() -> Iterator[Row]:
+    """The shipped confidence, beside its first estimate, which is from the pairs alone."""
+    yield "Set", "Confidence", "Right", "ECE", "AUROC", "ECE, pairs alone", "AUROC, pairs alone"
+    sets = {name: [recording] for name, recording in _sets().items()}
+    (detr,) = sets["Terrace-detr test"]
+    sets["Terrace-detr, all frames"] = [terrace_detr(data_root())]
+    sets["Terrace-detr test, scores from 0.9"] = [detr.take(detr.table["score"].to_numpy() >= 0.9)]
+    sets["Terrace-detr test, no scores"] = [replace(detr, table=detr.table.drop(columns="score"))]
+    for preset in ("mild", "detector", "room", "sport"):
+        sets[f"Simulated, {preset}"] = [simulate(seed, 20, preset, fps=1) for seed in range(10)]
+    sets["Simulated, varied"] = simulated_rigs("test", 100)
+    shipped, first = RayLink.pretrained(), RayLink.pretrained()
+    first.network.doubt = None
+    for name, recordings in sets.items():
+        ours, before = (
+            calibration_of([answer for one in recordings for answer in _run(model, one)])
+            for model in (shipped, first)
+        )
+        yield name, *ours, *before[2:]
 
 
 def detector() -> Iterator[Row]:
@@ -195,7 +218,7 @@ def crowd() -> Iterator[Row]:
     for name, parts in rigs.items():
         answers = [answer for part in parts for answer in _run(RayLink(), part)]
         boxes = f"{sum(map(len, parts)) // len(parts):,}"
-        yield name, boxes, _ari(answers), _pruning(answers)[1], *_calibration(answers)[:2]
+        yield name, boxes, _ari(answers), _pruning(answers)[1], *calibration_of(answers)[:2]
 
 
 def ablation() -> Iterator[Row]:
@@ -308,16 +331,30 @@ def _pruning(answers: Answers) -> tuple[str, str]:
     return f"{listed / every:.0%}", f"{true - kept:,} of {true:,}"
 
 
-def _calibration(answers: Answers) -> tuple[float, float, float]:
-    """The mean confidence, the share of boxes whose group is right, and the expected error."""
+class Calibration(NamedTuple):
+    confidence: float  # the mean over boxes
+    right: float  # the share of boxes whose group is exactly right
+    ece: float  # the expected calibration error
+    auroc: float  # NaN if all groups are right, or none
+
+
+def calibration(confidence: Tensor, right: Tensor) -> Calibration:
+    """How true [N] confidences are, given [N] whether each box's group is `exactly_right`."""
+    excess = confidence - right.float()
+    bands = torch.bincount((confidence * _BANDS).long().clamp(max=_BANDS - 1), excess)
+    auroc = roc_auc_score(right, confidence) if 0 < right.sum() < len(right) else np.nan
+    means = confidence.mean(), right.float().mean(), bands.abs().sum() / len(right)
+    return Calibration(*map(float, (*means, auroc)))
+
+
+def calibration_of(answers: Answers) -> Calibration:
+    """Over the boxes that are labelled."""
     confidence = torch.cat(
         [found.confidence for _, found, _ in answers if found.confidence is not None]
     )
-    right = torch.cat([exactly_right(b, found.cluster, who) for b, found, who in answers]).float()
+    right = torch.cat([exactly_right(b, found.cluster, who) for b, found, who in answers])
     known = torch.cat([is_labelled(who) for _, _, who in answers])
-    confidence, right = confidence[known], right[known]
-    excess = torch.bincount((confidence * _BANDS).long().clamp(max=_BANDS - 1), confidence - right)
-    return float(confidence.mean()), float(right.mean()), float(excess.abs().sum() / len(right))
+    return calibration(confidence[known], right[known])
 
 
 def _print(rows: Iterable[Row]) -> None:
@@ -330,7 +367,17 @@ def _print(rows: Iterable[Row]) -> None:
 
 
 def main() -> None:
-    every = accuracy, detector, two_people, position, appearance, ablation, limits, crowd
+    every = (
+        accuracy,
+        confidence,
+        detector,
+        two_people,
+        position,
+        appearance,
+        ablation,
+        limits,
+        crowd,
+    )
     tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser("python -m benchmarks.raylink_card")
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")

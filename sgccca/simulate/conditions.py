@@ -67,6 +67,7 @@ class Conditions:
     cropped: float = 0.0  # chance that a covered person's box shrinks to what is visible
     fragments: float = 0.0  # further boxes around any piece of someone, per person in view
     best_box: bool = False  # whether an identity goes to the box that fits its person best
+    label_noise: float = 0.0  # with `best_box`: the error of labelled boxes, which then decide
     score_gain: float = 1.0  # on the logits of scores: 1 is like DETR, and 0 tells nothing
     score_noise: float = 0.0  # added to those logits, for each box and for each camera
     score_floor: float = 0.3  # the least score that the detector reports
@@ -145,6 +146,7 @@ _ROOM = Conditions(
     fragments=0.06,
     clutter=0.2,
     best_box=True,
+    label_noise=0.05,
     scores=True,
     score_gain=0.8,
     score_fall=3.5,

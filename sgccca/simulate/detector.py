@@ -16,6 +16,7 @@ from sgccca.simulate.mistakes import (
     clutter,
     cropped,
     fragments,
+    labelled,
     rescored,
     truncated,
     with_mistakes,
@@ -101,7 +102,11 @@ def detect(
     boxes = boxes._replace(box=visible) if conditions.border == "cut" else boxes
     boxes = boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
     if conditions.best_box:
-        boxes = best_boxes(boxes, whole._replace(box=exact).take(real), limits)
+        if conditions.label_noise:  # from a stream apart, so that only the identities change
+            apart = replace(noise, rng=np.random.default_rng([index, len(exact)]))
+            exact = labelled(exact, apart, conditions.label_noise).clip(0, limits)
+        marked = whole._replace(box=exact).take(real)
+        boxes = best_boxes(boxes, marked, limits, strict=conditions.label_noise > 0)
     return rescored(rng, boxes, conditions), bodies
 
 

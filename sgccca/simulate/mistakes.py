@@ -131,11 +131,11 @@ def fragments(boxes: Boxes, hidden: np.ndarray, noise: TrackNoise, rate: float) 
     ).take(noise.uniform() * weight.sum() < rate * real.sum() * weight)
 
 
-def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
-    """Gives each of the `people`, whose boxes are exact, to the box that fits them best.
+def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray, strict: bool = False) -> Boxes:
+    """Gives each of the `people`, whose boxes are whole, to the box that fits them best.
 
-    Benchmarks label a detector's boxes much like this. Here a part of someone may also stand for
-    them, where nothing fits better.
+    Benchmarks label a detector's boxes like this, if it is `strict`. Otherwise a part of someone
+    may also stand for them, where nothing fits better.
     """
     first, stop = (np.searchsorted(people.frame, boxes.frame, side) for side in ("left", "right"))
     row, who = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
@@ -143,6 +143,8 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
     common = area(np.hstack([np.maximum(box, exact)[:, :2], np.minimum(box, exact)[:, 2:]]))
     fit, own = common / (area(box) + area(exact) - common), boxes.look[row] == people.look[who]
     value = fit + _OWN_BONUS * own + _TRUE_BONUS * (boxes.person[row] == people.person[who])
+    if strict:
+        value, own = fit, np.zeros_like(own)
     order = np.argsort(-value, kind="stable")
     order = order[(own | (fit >= _LEAST_FIT))[order]]
     person = np.full_like(boxes.person, FALSE_DETECTION)
@@ -152,6 +154,13 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray) -> Boxes:
         person[row[settled]] = people.person[who[settled]]
         order = order[(person[row[order]] < 0) & ~np.isin(who[order], who[settled])]
     return boxes._replace(person=person)
+
+
+def labelled(box: np.ndarray, noise: TrackNoise, std: float) -> np.ndarray:
+    """Whole people as a benchmark marks them: loosely, and a little to one side."""
+    margin = noise.rng.uniform(0, 1, 4) * [-1, -0.6, 1, 0.6]
+    error = 0.6 * noise.normal(4) + np.tile(noise.normal(2) * [0.8, 0.3], 2)
+    return box + std * (margin + error) * (box[:, 2:] - box[:, :2]).max(1, keepdims=True)
 
 
 def rescored(rng: Generator, boxes: Boxes, conditions: Conditions) -> Boxes:

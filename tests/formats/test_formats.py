@@ -16,6 +16,7 @@ from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.runs import Run
 from sgccca.methods.checkpoint import load_method, read_checkpoint
 from sgccca.methods.raylink import RayLink
+from sgccca.methods.raylink.network import Shape
 from sgccca.reid.features import FeatureJob
 from sgccca.simulate import simulate
 from sgccca.utils.files import cache_folder
@@ -61,7 +62,7 @@ def test_raylinks_parameters_keep_the_order_that_optimiser_states_have():
 def test_a_raylink_of_another_shape(load, name):
     folder, batch = STORED.with_name("2"), to_batch(read_rig(STORED / "rig"))
     model, expected = load(folder / name), json.loads((folder / "raylink.json").read_text())
-    assert model.network.shape._asdict() == expected["shape"]
+    assert model.network.shape == Shape(**expected["shape"])
     found = model(model.connect(batch)).affinity.sum().item()
     assert found == pytest.approx(expected["affinity"], rel=1e-3)
 
@@ -71,6 +72,14 @@ def test_a_raylink_that_reads_scores():
     scored = recording.table.assign(score=np.linspace(0.3, 1, len(recording), dtype=np.float32))
     model = RayLink.pretrained(folder / "raylink.safetensors")
     found = model(model.connect(to_batch(replace(recording, table=scored)))).affinity.sum().item()
+    assert found == pytest.approx(json.loads((folder / "raylink.json").read_text()), rel=1e-4)
+
+
+def test_a_raylink_whose_boxes_revise_its_confidence():
+    folder, recording = STORED.with_name("4"), read_rig(STORED / "rig")
+    scored = recording.table.assign(score=np.linspace(0.3, 1, len(recording), dtype=np.float32))
+    model = RayLink.pretrained(folder / "raylink.safetensors")
+    found = model(model.connect(to_batch(replace(recording, table=scored)))).confidence.sum().item()
     assert found == pytest.approx(json.loads((folder / "raylink.json").read_text()), rel=1e-4)
 
 

@@ -13,6 +13,7 @@ from sgccca.simulate.silhouettes import Bodies, visibility
 from sgccca.simulate.steering import BODY, TOP_SPEED, steer
 
 EXACT = {"noise": 0, "missed": 0, "occlusion": 0, "merged": 0, "fragments": 0, "clutter": 0}
+EXACT |= {"label_noise": 0}
 
 
 def paths(preset, frames, **overrides):
@@ -68,6 +69,14 @@ def test_cut_boxes_keep_their_heads_and_score_less():
     assert 0.03 < short.mean() < 0.3
     assert ((rows["y_y"] - rows["y_x"]) / rows["h_x"])[short].median() < 0.01
     assert roc_auc_score(~short, rows["score_y"]) > 0.8
+
+
+def test_noisy_labels_change_only_identities_and_disown_small_boxes():
+    own, marked = (simulate(0, 20, "room", label_noise=noise) for noise in (0, 0.04))
+    assert own.table.equals(marked.table)
+    lost = ((own.identity >= 0) & (marked.identity < 0)).numpy()
+    assert 0.03 < lost.mean() < 0.25
+    assert own.table["h"][lost].median() < 0.8 * own.table["h"].median()
 
 
 def test_paths_hold_everyone_and_agree_with_the_boxes():

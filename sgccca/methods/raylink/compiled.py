@@ -17,7 +17,7 @@ from torch import nn
 
 from sgccca.core.batch import Association, Batch
 from sgccca.geometry import person
-from sgccca.methods.raylink import context, messages, network, pairs, positions, rays
+from sgccca.methods.raylink import confidence, context, messages, network, pairs, positions, rays
 from sgccca.methods.raylink.model import PRUNED, RayLink
 from sgccca.methods.raylink.tensors import FORMULAS, Function
 from sgccca.ops import compiled_linkage
@@ -29,6 +29,7 @@ ON_NUMBERS: dict[Function, Function] = {
     torch.clamp: lambda x, low, high: min(max(x, low), high),
     torch.clamp_max: lambda x, high: min(x, high),
     torch.clamp_min: lambda x, low: max(x, low),
+    torch.expm1: lambda x: math.expm1(x),
     torch.hypot: lambda x, y: math.hypot(x, y),
     torch.log: lambda x: math.log(x),
     torch.maximum: lambda x, y: max(x, y),
@@ -63,7 +64,16 @@ class CompiledRayLink:
         update = np.stack([_layer(step.update) for step in rounds])
         encoder, head = (tuple(map(_layer, mlp[::2])) for mlp in (net.encoder, net.confidence))
         running = hidden[: model.rounds], update[: model.rounds]
-        self._weights = encoder, running, head, float(model.trust), net.merge_bias, net.legacy
+        doubt = tuple(map(_layer, net.doubt[::2])) if net.doubt else (np.empty((0, 0), "f4"),) * 3
+        self._weights = (
+            encoder,
+            running,
+            head,
+            doubt,
+            float(model.trust),
+            net.merge_bias,
+            net.legacy,
+        )
 
     def __call__(self, batch: Batch) -> Association:
         if not 0 < len(batch) <= pairs.CROWD:  # the loops run over all pairs of boxes
@@ -79,11 +89,11 @@ class CompiledRayLink:
         slot = np.unique(camera, return_inverse=True)[1]
         score = context.detector_scores(batch).numpy().astype(float)
         tables = [np.ascontiguousarray(table, float) for table in tables]
-        ends, logit, cluster, confidence, moments, information = _associate(
+        ends, logit, cluster, right, moments, information = _associate(
             slot, tuple(tables), score, similarity, *self._weights
         )
         position, covariance = moments[:, :2], moments[:, 2:].reshape(-1, 2, 2)
-        answer = ends, expit(logit), cluster, expit(confidence[:, 0]), position, covariance
+        answer = ends, expit(logit), cluster, expit(right), position, covariance
         return positions.RayAssociation(
             *map(torch.from_numpy, answer), information=torch.from_numpy(information)
         )
@@ -322,25 +332,55 @@ def _appearance(
 
 
 @helper
-def _group_features(ends: _Array, logits: _Array, cluster: _Array) -> _Array:
-    within, without, links, sizes = np.zeros((4, len(cluster)))
+def _pair_evidence(ends: _Array, logits: _Array, cluster: _Array) -> tuple[_Array, _Array]:
+    own, sums = np.zeros((2, len(cluster), 4))  # cost within, cost without, links and size
     for pair, logit in enumerate(logits):
-        groups = cluster[ends[0, pair]], cluster[ends[1, pair]]
-        inside = groups[0] == groups[1]
+        inside = cluster[ends[0, pair]] == cluster[ends[1, pair]]
         cost = np.logaddexp(0.0, -logit if inside else logit)
-        for group in groups:
-            (within if inside else without)[group] += cost
-            links[group] += inside
-    for group in cluster:
-        sizes[group] += 1
-    usual, rows = 0.0, np.empty((len(cluster), network.GROUP_FEATURES), np.float32)
-    for group in cluster:
-        usual += min((within[group] + without[group]) / sizes[group], 1) / len(cluster)
+        for box in ends[:, pair]:
+            own[box, 0 if inside else 1] += cost
+            own[box, 2] += inside
     for n, group in enumerate(cluster):
-        sums = within[group], without[group], links[group], sizes[group], usual
-        for k, feature in enumerate(network.group_features(*sums)):
-            rows[n, k] = network.log_scale(feature)
+        own[n, 3] = 1
+        _add(sums[group], 1.0, own[n])
+    usual, rows = 0.0, np.empty((len(cluster), confidence.GROUP_FEATURES), np.float32)
+    for group in cluster:
+        usual += min((sums[group, 0] + sums[group, 1]) / sums[group, 3], 1) / len(cluster)
+    for n, group in enumerate(cluster):
+        within, without, links, size = sums[group]
+        for k, feature in enumerate(confidence.group_features(within, without, links, size, usual)):
+            rows[n, k] = confidence.log_scale(feature)
+    return rows, own
+
+
+@helper
+def _doubt_features(
+    first: _Array, group: _Array, costs: _Array, boxes: _Array, features: _Array, cluster: _Array
+) -> _Array:
+    information = np.zeros((len(boxes), 6))
+    for n, box in enumerate(boxes):
+        _add(information[cluster[n]], 1.0, box.information)
+    rows = np.zeros((len(boxes), confidence.DOUBT_FEATURES), np.float32)
+    for n, box in enumerate(boxes):
+        place = information[cluster[n], :5]
+        fit = confidence.fit_features(box.ray, box.body, place, costs[n, 0], costs[n, 1])
+        rows[n, 0] = confidence.LOGIT_GAIN * first[n]
+        _add(rows[n, 1:], 1.0, group[n])
+        _add(rows[n, 1 + confidence.GROUP_FEATURES :], 1.0, fit)
+        _add(rows[n, -rays.BOX_FEATURES :], 1.0, features[n])
     return rows
+
+
+@helper
+def _revise(right: _Array, rows: _Array, cluster: _Array, doubt: tuple) -> None:
+    """Turns the groups' first logits into those of `Network.revised_logits`."""
+    for depth, layer in enumerate(doubt):
+        rows = _linear(rows, layer, depth < len(doubt) - 1)
+    total = np.zeros(len(cluster))
+    for n, group in enumerate(cluster):
+        total[group] -= np.logaddexp(0.0, -(right[n] + rows[n, 0]))
+    for n, group in enumerate(cluster):
+        right[n] = confidence.log_odds(total[group])
 
 
 @helper
@@ -360,7 +400,7 @@ def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> t
 
 @_compiled_now(
     "(i8[::1], UniTuple(f8[:, ::1], 4), f8[::1], f4[:, ::1], UniTuple(f4[:, ::1], 3),"
-    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), f8, f8, b1)"
+    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), UniTuple(f4[:, ::1], 3), f8, f8, b1)"
 )
 def _associate(
     slot: _Array,
@@ -369,7 +409,8 @@ def _associate(
     similarity: _Array,
     encoder: tuple,
     rounds: tuple,
-    confidence: tuple,
+    head: tuple,
+    doubt: tuple,
     trust: float,
     merge_bias: float,
     legacy: bool,
@@ -403,6 +444,10 @@ def _associate(
             logits[pair] = state[2 * pair, 0] + state[2 * pair + 1, 0]
 
     cluster = agglomerate(slot, ends, logits + np.float32(merge_bias))
-    judged = _linear(_group_features(ends, logits, cluster), confidence[0], True)
-    answer = ends, logits, cluster, _linear(judged, confidence[1], False)
-    return (*answer, *_positions(boxes, cluster, tables[0][0], unit))
+    group, costs = _pair_evidence(ends, logits, cluster)
+    right = _linear(_linear(group, head[0], True), head[1], False).ravel()
+    if len(doubt[0]):
+        _revise(
+            right, _doubt_features(right, group, costs, boxes, features, cluster), cluster, doubt
+        )
+    return (ends, logits, cluster, right, *_positions(boxes, cluster, tables[0][0], unit))

@@ -35,7 +35,7 @@ _EARLIER_STAGE_WEIGHT, _CONFIDENCE_WEIGHT = 0.4, 0.1
 # Of a false box's pairs, if it doubles a true one. At full weight, two equally good boxes would
 # each get a probability of a half, and often neither would join the person.
 _DOUBLE_WEIGHT = 0.4
-_FORMATS = "raylink 1", "raylink 2", "raylink 3"
+_FORMATS = "raylink 1", "raylink 2", "raylink 3", "raylink 4"
 _FORMAT_1_LAYERS = {
     r"^network\.see\.": "network.encoder.0.",
     r"^network\.think\.": "network.encoder.2.",
@@ -109,7 +109,7 @@ class RayLink(Method):
 
     def save(self, path: Path | str) -> None:
         """Write the weights as safetensors, with the format's version and the network's shape."""
-        version = _FORMATS[1 if self.network.legacy else 2]
+        version = _FORMATS[1 if self.network.legacy else -1]
         header = {"format": version, "shape": json.dumps(self.network.shape._asdict())}
         write_bytes(Path(path), save(self.state_dict(), header))
 
@@ -121,9 +121,9 @@ class RayLink(Method):
                 if header.get("format") not in _FORMATS:
                     raise InputError("these are not RayLink's weights, or are too new", fix, path)
                 self.load_state_dict({name: stored.get_tensor(name) for name in names})
-            if "shape" in header and json.loads(header["shape"]) != self.network.shape._asdict():
+            if "shape" in header and Shape(**json.loads(header["shape"])) != self.network.shape:
                 raise InputError("the weights do not have the shape that it states", fix, path)
-        except (OSError, RuntimeError, SafetensorError, json.JSONDecodeError) as error:
+        except (OSError, RuntimeError, SafetensorError, json.JSONDecodeError, TypeError) as error:
             raise InputError(f"the weights cannot be loaded ({error})", fix, path) from error
 
     def features(self, recording: Recording) -> str:
@@ -142,7 +142,7 @@ class RayLink(Method):
         """Scores and groups, with each group's confidence, position and covariance."""
         assert isinstance(graph, RayGraph), "RayLink needs the graph that its connect makes"
         logit, _ = self.network(graph, self.rounds, self.trust)
-        cluster, information = self._decode(graph, logit), ray_information(graph.rays)
+        cluster, information = self.decode(graph, logit), ray_information(graph.rays)
         confidence = self.network.group_logits(graph, logit, cluster).sigmoid()
         answer = logit.sigmoid(), cluster, confidence, *group_positions(information, cluster)
         return RayAssociation(graph.edges, *answer, information=information)
@@ -173,7 +173,7 @@ class RayLink(Method):
             for stage, (at, said) in enumerate(predictions)
         ]
 
-        cluster = self._decode(graph, logit)
+        cluster = self.decode(graph, logit)
         confidence = self.network.group_logits(graph, logit, cluster)
         right = exactly_right(batch, cluster, identity).float()
         return {
@@ -182,7 +182,8 @@ class RayLink(Method):
             * _cross_entropy(confidence, right, box_weight * labelled),
         }
 
-    def _decode(self, graph: RayGraph, logit: Tensor) -> Tensor:
+    def decode(self, graph: RayGraph, logit: Tensor) -> Tensor:
+        """[N] the lowest box of the group of each box."""
         gain = logit + self.network.merge_bias
         return agglomerate(graph.nodes, graph.edges, gain, average=False, unlisted=PRUNED)
 

@@ -7,9 +7,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, softplus
+from torch.nn.functional import linear
 
-from sgccca.core.batch import Graph
+from sgccca.methods.raylink.confidence import (
+    DOUBT_FEATURES,
+    GROUP_FEATURES,
+    LOGIT_GAIN,
+    all_right,
+    box_evidence,
+    pair_evidence,
+)
 from sgccca.methods.raylink.messages import APPEARANCE_MESSAGES, MESSAGES, Aggregate, Voters
 from sgccca.methods.raylink.pairs import (
     LEGACY_PAIR_FEATURES,
@@ -18,14 +25,13 @@ from sgccca.methods.raylink.pairs import (
     in_crowd,
     pair_features,
 )
-from sgccca.methods.raylink.tensors import CHUNK, chunks, each, formula, totals
-from sgccca.utils.segments import gather, segment_mean
+from sgccca.methods.raylink.tensors import CHUNK, chunks, each
+from sgccca.utils.segments import gather
 
 HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
 _MERGE_BIAS = 0.5  # a box that is torn between two people is more often right with one than alone
-GROUP_FEATURES = 7
 
 
 class Shape(NamedTuple):
@@ -37,6 +43,7 @@ class Shape(NamedTuple):
     round_hidden: int = 64
     confidence_hidden: int = 24
     rounds: int = 3
+    doubt_hidden: int = 0  # 0 leaves that layer out, as before format 4
 
     @classmethod
     def of(cls, weights: Mapping[str, Tensor]) -> "Shape | None":
@@ -45,7 +52,8 @@ class Shape(NamedTuple):
         biases = [weights.get(f"{layer}.bias") for layer in layers]
         widths = [bias.numel() for bias in biases if isinstance(bias, Tensor)]
         rounds = sum(name.endswith(".message.bias") for name in weights)
-        return cls._make([*widths, rounds]) if len(widths) == len(layers) else None
+        doubt = len(weights.get("doubt.0.bias", ()))
+        return cls._make([*widths, rounds, doubt]) if len(widths) == len(layers) else None
 
 
 class Prediction(NamedTuple):
@@ -94,6 +102,20 @@ class Network(nn.Module):
             nn.ReLU(inplace=True),
             nn.Linear(shape.confidence_hidden, 1),
         )
+        self.doubt: nn.Sequential | None = None
+        if shape.doubt_hidden:
+            self.add_doubt(shape.doubt_hidden)
+
+    def add_doubt(self, width: int) -> None:
+        """Random layers, by which each box revises its group's confidence."""
+        self.shape = self.shape._replace(doubt_hidden=width)
+        self.doubt = nn.Sequential(
+            nn.Linear(DOUBT_FEATURES, width),
+            nn.ReLU(inplace=True),
+            nn.Linear(width, width),
+            nn.ReLU(inplace=True),
+            nn.Linear(width, 1),
+        )
 
     def forward(
         self, graph: RayGraph, rounds: int, trust: float
@@ -123,18 +145,25 @@ class Network(nn.Module):
         logit = _evidence(pairs, crowded, prediction.logit)
         return prediction, _Undecided(number, state).where((logit > -HOPELESS) & (logit < SETTLED))
 
-    def group_logits(self, graph: Graph, logit: Tensor, cluster: Tensor) -> Tensor:
-        """[N] log-odds that each box's group is exactly right, from how the pairs object to it."""
-        batch, groups = graph.nodes, gather(cluster, graph.edges)
-        inside = groups[0] == groups[1]
-        cost = softplus(torch.where(inside, -logit, logit))
-        terms = torch.stack([cost * inside, cost * ~inside, inside]).repeat(1, 2)
-        within, without, links = gather(totals(terms, groups, len(batch)), cluster)
-        size = totals(torch.ones_like(links)[None], cluster, len(batch))[0, cluster]
-        per_box = ((within + without) / size).clamp(max=1)
-        usual = segment_mean(per_box, batch.scene, batch.num_scenes)[batch.scene]
-        features = group_features(within, without, links, size, usual)
-        return self.confidence(log_scale(torch.stack(features, 1))).squeeze(1)
+    def group_logits(self, graph: RayGraph, logit: Tensor, cluster: Tensor) -> Tensor:
+        """[N] log-odds that each box's group is exactly right.
+
+        The first estimate is from how the pairs object to the group. Each box then revises it by
+        its own evidence, and the group is right if all its boxes are.
+        """
+        if self.doubt is None:
+            return self.confidence(pair_evidence(graph, logit, cluster)[0]).squeeze(1)
+        return self.revised_logits(self.doubt_features(graph, logit, cluster), cluster)
+
+    def doubt_features(self, graph: RayGraph, logit: Tensor, cluster: Tensor) -> Tensor:
+        """[N, DOUBT_FEATURES], which begin with the first estimate."""
+        group, costs = pair_evidence(graph, logit, cluster)
+        first = LOGIT_GAIN * self.confidence(group)
+        return torch.cat([first, group, box_evidence(graph, cluster, costs)], 1)
+
+    def revised_logits(self, features: Tensor, cluster: Tensor) -> Tensor:
+        assert self.doubt is not None
+        return all_right(features[:, 0] / LOGIT_GAIN + self.doubt(features).squeeze(1), cluster)
 
 
 class _Round(nn.Module):
@@ -169,20 +198,6 @@ class _BothEnds(nn.Linear):
         both = torch.cat([weight, weight.flip(2)]).flatten(1)
         hidden = linear(ends.flatten(0, 1).T, both, torch.cat([self.bias, self.bias]))
         return hidden.view(-1, 2, self.out_features)
-
-
-@formula
-def group_features(
-    within: Tensor, without: Tensor, links: Tensor, size: Tensor, usual: Tensor
-) -> tuple[Tensor, ...]:
-    """From the cross-entropy of a group's inner and outer pairs, and its scene's mean per box."""
-    unlisted = size * (size - 1) - links
-    return within, without, (within + without) / size, usual, unlisted + 1, size, links + 1
-
-
-@formula
-def log_scale(feature: Tensor) -> Tensor:
-    return torch.log(feature + 1e-3) / 2
 
 
 def _evidence(pairs: Tensor, crowded: Tensor | None, logit: Tensor) -> Tensor:

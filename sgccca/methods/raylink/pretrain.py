@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from sgccca.datamodules import SceneDataModule, Splits
 from sgccca.lightning_modules import AssociationModule
 from sgccca.methods.base import Method
 from sgccca.methods.checkpoint import Header
+from sgccca.methods.raylink.doubt_training import detector_rigs, fit_doubt, judge
 from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, RayLink
 from sgccca.metrics.clustering import ClusteringMetrics
 from sgccca.simulate import simulate
@@ -32,6 +34,7 @@ from sgccca.simulate import simulate
 _STEPS = 20_000  # of the first stage
 _RIGS = 5000
 _SECOND_STEPS, _SECOND_RIGS, _SECOND_RATE = 0.15, 0.3, 0.25  # as shares of the first stage's
+_DETECTOR_RIGS, _OTHER_RIGS = 0.16, 0.18  # of the third stage, likewise
 _FRAMES = 24  # of each rig, at most
 _USUAL_BOXES = 24  # in a scene. A rig with more gives fewer scenes, as their pairs cost much time
 _SCENES_PER_STEP = 40
@@ -103,6 +106,15 @@ def pretrain(
             enable_model_summary=False,
         ).fit(module, datamodule=data)
     return model.eval()
+
+
+def calibrate_confidence(model: RayLink, rigs: int = _RIGS, seed: int = 0) -> None:
+    """The third stage, on detectors' boxes, and on boxes without scores as in the second."""
+    model.trust = RayLink(shipped_weights=False).trust  # as it will be used
+    training = detector_rigs(math.ceil(_DETECTOR_RIGS * rigs), seed)
+    others = simulated_rigs("second", math.ceil(_OTHER_RIGS * rigs), seed + 1)
+    unscored = (rig for rig in others if "score" not in rig.table)
+    fit_doubt(model, judge(model, chain(training, unscored)), seed)
 
 
 @torch.no_grad()
@@ -178,6 +190,7 @@ def main(words: list[str] | None = None) -> None:
     ):
         training = simulated_rigs(split, rigs, options.seed)
         pretrain(model, training, steps, options.seed, rate, report)
+    calibrate_confidence(model, options.rigs, options.seed)
     model.save(options.output)
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from sklearn.metrics import roc_auc_score
 
 from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError
@@ -78,13 +79,27 @@ def test_good_features_help_and_useless_ones_do_no_harm():
     assert ari(MODEL, *constant) == boxes_only
 
 
-def test_confidence_is_calibrated_on_unseen_rigs():
-    examples = LabelledScenes.of(pretrain.simulated_rigs("test", 25))
+def test_confidence_is_calibrated_on_unseen_rigs_without_scores():
+    unseen = pretrain.simulated_rigs("test", 30)
+    examples = LabelledScenes.of([rig for rig in unseen if "score" not in rig.table])
     with torch.inference_mode():
         found = MODEL(MODEL.connect(examples.scenes))
     right = exactly_right(examples.scenes, found.cluster, examples.identity).float()
     for band in found.confidence.argsort().chunk(4):
         assert (right - found.confidence)[band].mean().abs() < 0.08
+
+
+def test_confidence_is_true_of_a_detector_in_a_crowd_and_changes_no_group():
+    examples = LabelledScenes.of([simulate(seed, 15, "room", fps=1) for seed in range(4)])
+    first_estimate = RayLink.pretrained()
+    first_estimate.network.doubt = None
+    with torch.inference_mode():
+        found, first = (model(model.connect(examples.scenes)) for model in (MODEL, first_estimate))
+    right = exactly_right(examples.scenes, found.cluster, examples.identity).float()
+    for band in found.confidence.argsort().chunk(3):
+        assert (right - found.confidence)[band].mean().abs() < 0.1
+    assert roc_auc_score(right, found.confidence) > roc_auc_score(right, first.confidence) + 0.1
+    assert torch.equal(found.cluster, first.cluster)
 
 
 def test_exactly_right_means_nobody_foreign_and_nobody_missing():
@@ -282,10 +297,10 @@ def test_weights_load_strictly(tmp_path):
     save_file(weights, path)
     with pytest.raises(InputError, match="not RayLink's"):
         RayLink.pretrained(path)
-    save_file(weights, path, {"format": "raylink 4"})
+    save_file(weights, path, {"format": "raylink 5"})
     with pytest.raises(InputError, match="too new"):
         RayLink.pretrained(path)
-    header = {"format": "raylink 3", "shape": json.dumps(MODEL.network.shape._asdict())}
+    header = {"format": "raylink 4", "shape": json.dumps(MODEL.network.shape._asdict())}
     for lost, cause in (("2.update.bias", "Missing"), ("encoder.0", "Missing"), ("s.2.", "shape")):
         save_file(
             {name: value for name, value in weights.items() if lost not in name}, path, header
@@ -294,7 +309,7 @@ def test_weights_load_strictly(tmp_path):
             RayLink.pretrained(path)
 
 
-@pytest.mark.parametrize(("weights", "version"), [(WEIGHTS, 3), (RELEASED, 2)])
+@pytest.mark.parametrize(("weights", "version"), [(WEIGHTS, 4), (RELEASED, 2)])
 def test_saved_weights_give_the_same_answers_and_state_their_inputs(tmp_path, weights, version):
     path, model = tmp_path / "again.safetensors", RayLink.pretrained(weights)
     model.save(path)
