@@ -28,6 +28,7 @@ class TestSet(NamedTuple):
     setup: str
     frames: int | None
     fingerprint: str | None
+    faults: frozenset[tuple[str, str]] = frozenset()  # some change no label
 
 
 class Summary(NamedTuple):
@@ -205,11 +206,14 @@ def _test_sets(runs: Sequence[Run]) -> dict[Run, TestSet]:
             frames = run.metrics["run"].get("frames", {}).get("test")
             return str(run.metrics["run"]["setup"]), frames and int(frames)
 
+    def faults(run: Run) -> frozenset[tuple[str, str]]:
+        return frozenset(item for item in settings_of(run).items() if under(item[0], "perturb"))
+
     found: dict[Run, TestSet] = {}
     for about, alike in gather(runs, stated).items():
         known = {run.fingerprint for run in alike} - {None}
         sole = known.pop() if len(known) == 1 else None
-        found |= {run: TestSet(*about, run.fingerprint or sole) for run in alike}
+        found |= {run: TestSet(*about, run.fingerprint or sole, faults(run)) for run in alike}
     return found
 
 
