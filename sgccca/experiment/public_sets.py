@@ -14,7 +14,7 @@ from sgccca.utils.files import data_root
 
 def public_sets() -> dict[str, dict[str, Any]]:
     """The configuration of each recording that a setup reads from the data root."""
-    found = {}
+    found: dict[str, Any] = {}
     for group in ("recordings", "setup"):
         for file in sorted(Path(str(files("sgccca.conf")), group).glob("*.yaml")):
             content = yaml.safe_load(file.read_bytes())
@@ -24,5 +24,5 @@ def public_sets() -> dict[str, dict[str, Any]]:
 
 def read_public_set(name: str, root: Path | None = None) -> Recording:
     require_choice("data set", name, sets := public_sets())
-    settings = sets[name] | {"root": data_root(root)}
+    settings: dict[str, Any] = sets[name] | {"root": data_root(root)}
     return resolve_name(settings.pop("_target_"))(**settings)

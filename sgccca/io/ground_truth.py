@@ -43,7 +43,8 @@ class Area:
 
     def holds(self, point: np.ndarray) -> np.ndarray:
         """[N] for points [N, 2]."""
-        return ((point >= (self.x0, self.y0)) & (point <= (self.x1, self.y1))).all(1)
+        x, y = point.T
+        return (self.x0 <= x) & (x <= self.x1) & (self.y0 <= y) & (y <= self.y1)
 
     def holds_boxes(self, recording: Recording) -> np.ndarray:
         """[rows] whether each box's feet stand in it."""

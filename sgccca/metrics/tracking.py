@@ -326,8 +326,8 @@ def _count(pairs: _Candidates) -> TrackingCounts:
             add(_ASSOCIATION.start + index, of_pair[close], association)
     add(_TRUE, own)
     add(_PREDICTED, cell)
-    cells = cells.reshape(blocks, 1 + _GROUPS, -1)
-    return TrackingCounts(cells, len(true.lengths), len(predicted.lengths))
+    by_block = cells.reshape(blocks, 1 + _GROUPS, -1)
+    return TrackingCounts(by_block, len(true.lengths), len(predicted.lengths))
 
 
 def _clear(pairs: _Candidates) -> tuple[np.ndarray, np.ndarray]:

@@ -127,7 +127,8 @@ def _steady_footage(recording: Recording) -> dict[str, Footage]:
 def _with_appearance(
     config: RigConfig, recording: Recording, footage: dict[str, Footage], keys: np.ndarray
 ) -> RigConfig:
-    folder, videos, images = config.file.parent, {}, {}
+    videos: dict[str, Any] = {}
+    folder, images = config.file.parent, {}
     for name, own in footage.items():
         source: Any = Path(own.source) if isinstance(own.source, str) else own.source
         if isinstance(source, Mapping):  # a rig names a folder, so the files get one

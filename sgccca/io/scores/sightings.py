@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, suggest, warn
@@ -73,7 +74,7 @@ class Sightings:
         parsed = None if self.parsed is None else self.parsed[rows]
         return replace(self, tables=tables, parsed=parsed)
 
-    def refuse(self, faulty: np.ndarray, cause: str, fix: str) -> None:
+    def refuse(self, faulty: ArrayLike, cause: str, fix: str) -> None:
         for table in self.take(np.asarray(faulty)).tables:
             table.refuse(np.ones(len(table)), cause, fix)
 

@@ -81,8 +81,8 @@ def _labels(saved: Table, table: pd.DataFrame, rig_table: pd.DataFrame) -> np.nd
         label = identities_in(saved, "id")
         named = table[["frame", "camera"]].assign(label=label)[label != ""]
         if len(named) and not named.duplicated().any():
-            known = labelled_rows(table["frame"].to_numpy(), label != "", stated_labels(saved))
-            return np.where(known, label, None)  # type: ignore[call-overload]
+            judged = labelled_rows(table["frame"].to_numpy(), label != "", stated_labels(saved))
+            return np.where(judged, label, None)  # type: ignore[call-overload]
     if "label" not in rig_table:
         return None
     keys = ["frame", "camera", *BOX_COLUMNS]
