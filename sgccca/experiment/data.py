@@ -1,6 +1,5 @@
 """A run's recordings: read, encoded and split."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from torch import nn
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import warn_above_horizon
 from sgccca.datamodules import Splits
-from sgccca.errors import InputError, warn
+from sgccca.errors import InputError, note, warn
 from sgccca.ops.graphs import is_labelled
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob
@@ -71,10 +70,9 @@ def _read(config: DictConfig) -> dict[str, Recording]:
     for recording in recordings.values():
         labels = torch.zeros(0) if recording.identity is None else recording.identity
         if unlabelled := int((~is_labelled(labels)).sum()):
-            print(
+            note(
                 f"{recording.name}: {unlabelled:,} of {len(recording):,} boxes are unlabelled, "
-                "and count in neither loss nor score",
-                file=sys.stderr,
+                "and count in neither loss nor score"
             )
         if config.data.calibration == "given":
             warn_above_horizon(recording)
