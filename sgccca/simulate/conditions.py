@@ -169,16 +169,15 @@ _SPORT = replace(
     correlation=0.9,
     teams=2,
 )
-_FIXED = {"mild": Conditions(), "detector": _DETECTOR, "room": _ROOM, "sport": _SPORT}
-PRESETS = (*_FIXED, "broad", "varied")
+FIXED_PRESETS = {"mild": Conditions(), "detector": _DETECTOR, "room": _ROOM, "sport": _SPORT}
 
 
 def draw_conditions(rng: Generator, preset: str, overrides: dict[str, Any]) -> Conditions:
     """A preset's conditions with the overrides. A crowd gets room unless `area` is given too."""
-    require_choice("preset", preset, PRESETS)
+    require_choice("preset", preset, (*FIXED_PRESETS, "broad", "varied"))
     for name in overrides:
         require_choice("simulator setting", name, (field.name for field in fields(Conditions)))
-    drawn = _FIXED.get(preset) or {"broad": _broad, "varied": _varied}[preset](rng)
+    drawn = FIXED_PRESETS.get(preset) or {"broad": _broad, "varied": _varied}[preset](rng)
     chosen = replace(drawn, **overrides)
     if "people" in overrides and "area" not in overrides:
         each = _STEERING_ROOM if chosen.steering else _ROOM_PER_PERSON

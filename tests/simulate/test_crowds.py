@@ -1,11 +1,13 @@
 """The presets `room` and `sport`: solid people, what hides them, and their colours."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.spatial.distance import pdist
 from sklearn.metrics import roc_auc_score
 
+from sgccca import read_rig
 from sgccca.errors import InputError
 from sgccca.simulate import simulate, simulate_with_truth
 from sgccca.simulate.conditions import draw_conditions
@@ -109,6 +111,13 @@ def test_colours_suffer_from_crowding_and_from_casts():
         return roc_auc_score(a == b, cosine)
 
     assert worth(area=200) > worth() + 0.03 > worth(cast=0.3) + 0.06
+
+
+def test_the_command_writes_a_room_with_its_features_and_true_paths(sgccca, tmp_path):
+    assert sgccca("simulate", "-o", tmp_path, "--preset", "room", "--frames", 5)[0] == 0
+    truth, written = simulate_with_truth(0, 5, "room"), read_rig(tmp_path)
+    assert torch.equal(written.embedding, truth.recording.embedding)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "truth.csv"), truth.paths, atol=1e-3)
 
 
 def test_two_kinds_of_features_are_refused():
