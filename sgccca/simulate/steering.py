@@ -63,9 +63,9 @@ class _Crowd:
         self.leg -= seconds
         self.visit -= seconds
         arrived = (_length(self.goal - self.position) < _ARRIVED) & (self.pace > 0)
-        for person in np.flatnonzero(self.present & (arrived | (self.leg < 0))):
+        for person in np.flatnonzero(self.present & (arrived | (self.leg < 0))).tolist():
             self._choose_goal(person)
-        for person in np.flatnonzero(self.visit < 0):
+        for person in np.flatnonzero(self.visit < 0).tolist():
             self._use_door(person)
         self._move(np.flatnonzero(self.present), seconds)
 

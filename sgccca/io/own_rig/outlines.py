@@ -17,7 +17,7 @@ def read_area(setting: Setting | None, cameras: Collection[str]) -> Outline | No
     if setting and setting.is_text and not set(",[") & set(setting.text()):
         warn(f"{setting.error('is no polygon, and is ignored', _FORMS)}")
         return None
-    return setting and read_polygon(setting, cameras)
+    return read_polygon(setting, cameras) if setting else None
 
 
 def read_polygon(setting: Setting, cameras: Collection[str]) -> Outline:
