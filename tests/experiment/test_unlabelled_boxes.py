@@ -54,6 +54,15 @@ def test_a_method_learns_nothing_where_nobody_is_labelled(name):
     assert sum(method.loss(examples.collate(range(len(examples)))).values()) == 0
 
 
+def test_raylink_does_not_learn_to_doubt_a_group_for_its_unlabelled_box():
+    scene, method = simulate(3, frames=1, people=1, missed=0, false=0), method_class("raylink")()
+    scene = scene.take(scene.identity == scene.identity[0])
+    identity = scene.identity.index_fill(0, torch.tensor(0), -2)
+    examples = method.examples([replace(scene, identity=identity)])
+    assert len(scene) > 2
+    assert method.loss(examples.collate([0]))["confidence"] == 0
+
+
 def test_a_run_scores_the_labelled_boxes_of_an_answer_to_all_boxes(sgccca, tmp_path):
     recording, words = partly_labelled(), words_for(partly_labelled)
     status, _, said = sgccca("evaluate", "method=distance", *words, f"output_dir={tmp_path}")

@@ -176,10 +176,11 @@ class RayLink(Method):
         cluster = self.decode(graph, logit)
         confidence = self.network.group_logits(graph, logit, cluster)
         right = exactly_right(batch, cluster, identity).float()
+        judged = ~torch.isin(cluster, cluster[~labelled])  # an unlabelled box may well belong
         return {
             "pairs": torch.stack(stages).sum(),
             "confidence": _CONFIDENCE_WEIGHT
-            * _cross_entropy(confidence, right, box_weight * labelled),
+            * _cross_entropy(confidence, right, box_weight * judged),
         }
 
     def decode(self, graph: RayGraph, logit: Tensor) -> Tensor:
