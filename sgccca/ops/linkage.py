@@ -14,6 +14,8 @@ from sgccca.ops.graphs import (
 )
 from sgccca.utils.segments import gather, segment_sum
 
+_SUREST = 20.0  # a logit; float64 still tells 1 from its odds
+
 
 def agglomerate(
     batch: Batch,
@@ -66,6 +68,22 @@ def agglomerate(
         allowed = allowed.nonzero().squeeze(1)
         pairs, pair = distinct_pairs(gather(ends, allowed), nodes)
         surplus = segment_sum(gather(surplus, allowed), pair, pairs.shape[1])
+
+
+def one_to_one_logits(batch: Batch, pairs: Tensor, logit: Tensor, rounds: int = 10) -> Tensor:
+    """[E] each pair's logit, given that a box has at most one partner in each other camera.
+
+    This is belief propagation over matchings (Williams and Lau 2014): each end of a pair divides
+    its odds by 1 + the odds of its rivals there, as their own other ends leave them.
+    """
+    choice = gather(batch.slot, pairs.flip(0)).add_(pairs, alpha=batch.num_slots)
+    odds = logit.double().clamp(-_SUREST, _SUREST).exp()
+    left = [torch.ones_like(odds)] * 2  # the share that each end leaves to the pair
+    for end in [0, 1] * rounds:
+        offer = odds * left[1 - end]
+        total = segment_sum(offer, choice[end], len(batch) * batch.num_slots)
+        left[end] = (gather(total, choice[end]) - offer + 1).reciprocal()
+    return (odds * left[0] * left[1]).log().to(logit.dtype)
 
 
 def _merge_cliques(positive: Tensor, node: Tensor) -> tuple[Tensor, Tensor]:

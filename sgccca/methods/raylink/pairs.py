@@ -224,7 +224,8 @@ def _neighbours(batch: Batch, line: Tensor, radius: Tensor) -> Tensor:
     """[2, E] sorted cross-camera pairs, among them all whose discs overlap, and few others."""
     boxes = (radius > 0).nonzero().squeeze(1).cpu().numpy()
     radii = radius.cpu().numpy()[boxes].astype(float) * 1.001
-    apart = batch.scene.cpu().numpy()[boxes] * 3 * radii.max(initial=0)
+    # No coordinate is 0: in training, denormals are flushed, and SciPy's tree then crashes on it.
+    apart = (batch.scene.cpu().numpy()[boxes] + 1) * 3 * radii.max(initial=0)
     place = np.column_stack([line[:2].T.cpu().numpy()[boxes], apart])
 
     # One tree per size of disc, so that a few long rays do not widen every search.

@@ -44,7 +44,7 @@ def nearest(nodes: Batch) -> tuple[Tensor, Tensor]:
 
 
 class Chain(torch.autograd.Function):
-    """Applies stages to `rows` in turn, as one operation. Each is given with its number of weights."""
+    """Applies stages to `rows` in turn, as one operation. Each comes with its weights' number."""
 
     @staticmethod
     def forward(

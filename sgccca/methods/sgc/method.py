@@ -87,6 +87,10 @@ class SGC(NodeFeatureMethod):
         """The graph of any level, with the `edge_features` that `Level` describes."""
         return affinity_graph(nodes)
 
+    def logits(self, level: Level) -> Tensor:
+        """[E] that an edge's ends are one person."""
+        return self.network(level.network_input()).to(level.similarity.dtype)
+
     def join(self, level: Level, probability: Tensor, strength: Tensor) -> Tensor:
         """[N] the node that each one joins, given what `Level.decode` takes."""
         return level.decode(probability, strength, self.threshold)
@@ -95,7 +99,7 @@ class SGC(NodeFeatureMethod):
         level = Level.first(graph)
         cluster = level.box.clone()
         for depth in range(1, self.levels + 1):
-            probability = self.network(level.network_input()).to(level.similarity.dtype).sigmoid()
+            probability = self.logits(level).sigmoid()
             parent = self.join(level, probability, probability)
             if depth == 1:
                 pairs, affinity = undirected(level.edges, probability, len(cluster))

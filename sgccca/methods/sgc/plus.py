@@ -16,11 +16,12 @@ from sgccca.methods.sgc.method import SGC
 from sgccca.methods.sgc.pool import GraphPool
 from sgccca.ops import graphs
 from sgccca.ops.augmentation import drop_boxes, jitter_boxes, move_ground
-from sgccca.ops.linkage import agglomerate
+from sgccca.ops.linkage import agglomerate, one_to_one_logits
 from sgccca.utils.precision import full_precision
-from sgccca.utils.segments import gather, segment_argmax
+from sgccca.utils.segments import gather, segment_argmax, segment_mean
 
 _UNPICKED = -2.0  # the logit of a pair in which neither node picked the other
+_RIVALRY = 2.0  # given back to each logit, since the network has already allowed for rivals
 _SUREST = 1e-6  # keeps a logit finite
 _JITTER, _MISSED = 0.05, 0.2  # at most, of a box's height and of a scene's boxes
 _SHIFT, _CALIBRATION_ERROR = 2.0, 0.25  # metres
@@ -34,8 +35,9 @@ class SGCPlus(SGC):
         rays: Judge a pair by the two boxes' rays, as RayLink measures them. Their distance replaces
             the ground distance in Eq. 2, and their geometry enters the classifier of Eq. 4.
         neighbours: How many nodes each one picks in every other camera.
-        exclusive: In place of Eq. 7 and 8, merge while the logits between two clusters sum to more
-            than those of `threshold`, and never two boxes of one camera. The densest is the peak.
+        exclusive: Allow a person one box in each camera. Edges to one camera compete for their
+            probability. In place of Eq. 7 and 8, clusters without a common camera then merge while
+            their logits sum to more than those of `threshold`. The densest node is the peak.
         augment: Train on scenes with jittered and missed boxes, each in a ground frame of its own.
 
     The other arguments are those of `SGC`.
@@ -79,13 +81,14 @@ class SGCPlus(SGC):
         self.rays, self.neighbours = rays, neighbours
         self.exclusive, self.augment = exclusive, augment
         if rays:
-            self.network.read_geometry(PAIR_FEATURES, width)
+            self.network.read_geometry(2 + PAIR_FEATURES, width)
 
     @full_precision()
     def edges_among(self, nodes: Batch) -> Graph:
         if not self.rays:
             return affinity_graph(nodes, self.neighbours)
         assert nodes.embedding is not None
+        assert nodes.ground is not None
         rays = cast_rays(nodes)
         near = ray_graph(nodes, rays, None)
         assert near.edge_features is not None
@@ -95,8 +98,18 @@ class SGCPlus(SGC):
         cost = (1 - similarity) * statistics[0]
         edges, picked = graphs.nearest_in_each_camera(nodes, pairs, cost, self.neighbours)
         as_pickers_see = pair_features(rays, pairs, statistics).flip(1).flatten(1)
-        features = torch.cat([similarity.repeat(1, 2), as_pickers_see])
+        apart = graphs.pair_distances(nodes.ground, pairs).log1p()  # of the clusters' means
+        plain = torch.stack([similarity, 2 * similarity - 1, 2 * apart - 1])
+        features = torch.cat([plain.repeat(1, 2), as_pickers_see])
         return Graph(nodes, edges, features.T[picked])
+
+    def logits(self, level: Level) -> Tensor:
+        logit = super().logits(level)
+        if not self.exclusive:
+            return logit
+        pairs, pair = graphs.distinct_pairs(level.edges, len(level.nodes))
+        both_ways = segment_mean(logit, pair, pairs.shape[1])
+        return gather(one_to_one_logits(level.nodes, pairs, both_ways + _RIVALRY), pair)
 
     def join(self, level: Level, probability: Tensor, strength: Tensor) -> Tensor:
         if not self.exclusive:
