@@ -1,4 +1,4 @@
-"""Runs the CUDA tests, then times a short training run on the GPU and on the CPU."""
+"""Runs the CUDA tests, then times a short training run on the GPU, captured and not, and on the CPU."""
 
 import io
 import subprocess
@@ -13,7 +13,7 @@ from sgccca import InputError, cli
 from sgccca.experiment.hardware import choose_device
 from sgccca.io.runs import Run
 
-_RUN = ("setup=S1", "trainer.max_epochs=5", "logger.mode=disabled", "callbacks.stress=null")
+_RUN = ("setup=S1", "trainer.max_epochs=20", "logger.mode=disabled", "callbacks.stress=null")
 _ARI_TOLERANCE = 0.05  # the devices draw different dropout masks, so they differ as seeds do
 
 
@@ -36,11 +36,16 @@ def main() -> int:
         return 2
     tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests"])
     trial("cuda", [*_RUN, "trainer.max_epochs=1"])  # downloads the data, and warms up
-    gpu, cpu = trial("cuda", _RUN), trial("cpu", _RUN)
+    runs = {
+        "compile=cudagraphs": trial("cuda", [*_RUN, "compile=cudagraphs"]),
+        "compile=false": trial("cuda", [*_RUN, "compile=false"]),
+        "trainer.accelerator=cpu": trial("cpu", _RUN),
+    }
     print(f"\npython train.py {' '.join(_RUN)}")
-    for device, seconds, ari in (gpu, cpu):
-        print(f"{device}: {seconds:.0f} s, test ARI {ari:.3f}")
-    passed = tests.returncode == 0 and abs(gpu[2] - cpu[2]) <= _ARI_TOLERANCE
+    for setting, (device, seconds, ari) in runs.items():
+        print(f"{setting}, on {device}: {seconds:.0f} s, test ARI {ari:.3f}")
+    aris = [ari for *_, ari in runs.values()]
+    passed = tests.returncode == 0 and max(aris) - min(aris) <= _ARI_TOLERANCE
     print("The GPU agrees with the CPU." if passed else "The GPU does NOT agree with the CPU.")
     return int(not passed)
 

@@ -14,6 +14,7 @@ protocol: held_out # for S1 to S3; "paper" selects the model on the test environ
 encoder: null # onnx:FILE, resnet50_fc256:FILE, hf:MODEL, or a _target_ that builds a module
 pair_protocol: val_to_test # or test_to_test: thresholds and the stress test see the test labels
 save_scores: false # also write each split's pair scores and boxes, for sgccca score and stress
+compile: auto # the training step: a CUDA graph on a GPU; or false, or a backend of torch.compile
 checkpoint: null # evaluate tests it; train starts from its weights
 output_dir: outputs/${now:%Y%m%d-%H%M%S-%f} # name a killed run's folder to resume it
 

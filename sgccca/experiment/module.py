@@ -52,6 +52,7 @@ def build_module(
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
+        compile=config.compile,
     )
     if stored is not None:
         module.report["checkpoint"] = _made_with(stored, module.header)

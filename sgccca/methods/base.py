@@ -38,7 +38,9 @@ class Examples(Protocol):
     """A method's training set: numbered examples, such as scenes or pairs of boxes.
 
     Each epoch shuffles the numbers, and hands `training.batch_size` of them at a time to `collate`.
-    It may precompute, or sample from torch's global generator, which each epoch seeds.
+    It may precompute, or sample from torch's global generator, which each epoch seeds. If it has
+    `with_fixed_shapes(batch_size)`, which gives the same examples in batches of one shape, the
+    setting `compile` can run the loss as one graph.
     """
 
     def __len__(self) -> int: ...

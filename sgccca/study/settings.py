@@ -16,6 +16,7 @@ _IGNORED = (
     "output_dir",
     "save_scores",
     "threads",
+    "compile",
     "logger",
     "data.root",
     "setup.estimate_rate",
