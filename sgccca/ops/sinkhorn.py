@@ -118,7 +118,12 @@ class DustbinSinkhorn:
         for problem, real, log_copies in parts:
             log_kernel = torch.cat([real / tau, gamma / tau + log_copies])
             plans.append(problem(log_kernel, iterations, tolerance)[: len(real)])
-        return torch.cat(plans).index_select(0, self._restore).exp()
+        return ordered_exp(torch.cat(plans).index_select(0, self._restore))
+
+
+def ordered_exp(log: Tensor) -> Tensor:
+    """exp in float64, but falling as 1 / x below 1e-174, so that underflow loses no ranking."""
+    return log.clamp(min=_FLOOR).exp() / (1 + (_FLOOR - log).clamp(min=0))
 
 
 def sinkhorn(

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from torch import Tensor
 
 from sgccca.ops.matching import Matrices
-from sgccca.ops.sinkhorn import DustbinSinkhorn
+from sgccca.ops.sinkhorn import DustbinSinkhorn, ordered_exp
 from sgccca.stress.settings import Settings
-from sgccca.utils.segments import segment_max, segment_softmax
+from sgccca.utils.segments import segment_max, segment_sum
 
 # From τ and γ to the transformed scores [E].
 Transform = Callable[[Tensor | float, Tensor | float], Tensor]
@@ -32,8 +32,13 @@ def prepare(matrices: Matrices, score: Tensor, settings: Settings) -> Transform:
         low, high = -segment_max(-score, row, rows)[row], segment_max(score, row, rows)[row]
         return lambda tau, gamma: (score - low) / (high - low + _EPSILON)
     if settings.transform == "row_softmax":  # Eq. 82
-        return lambda tau, gamma: segment_softmax(score / tau, row, rows)
+        return lambda tau, gamma: _softmax(score / tau, row, rows)
     return lambda tau, gamma: (  # Eq. 84
-        (segment_softmax(score / tau, row, rows) + segment_softmax(score / tau, column, columns))
-        / 2
+        (_softmax(score / tau, row, rows) + _softmax(score / tau, column, columns)) / 2
     )
+
+
+def _softmax(logits: Tensor, line: Tensor, lines: int) -> Tensor:
+    logits = logits.double()
+    weight = ordered_exp(logits - segment_max(logits.detach(), line, lines)[line])
+    return weight / segment_sum(weight, line, lines)[line]
