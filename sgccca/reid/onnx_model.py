@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sgccca.errors import note
+from sgccca.errors import InputError, note
 from sgccca.reid.encoder import REID_SIZE, Encoder
 from sgccca.utils.devices import usable_device
 from sgccca.utils.runtimes import NORMALISATIONS, OnnxModel
@@ -22,6 +22,12 @@ def load_onnx(file: str, normalisation: str | None = None) -> Encoder:
     size = [fixed or usual for fixed, usual in zip(model.size, REID_SIZE, strict=True)]
     is_fastreid = model.input_name.startswith("batched_inputs")
     if not (known := normalisation or model.normalisation or "0-255" * is_fastreid):
+        if model.scales_input:
+            raise InputError(
+                "scales its input itself, and does not say from which range",
+                "give --normalisation 0-255, 0-1 or imagenet (in run, --encoder-normalisation)",
+                path,
+            )
         note(
             f"{path} does not say how its input is scaled, so it gets ImageNet's normalisation, "
             "as torchreid's models need. For another, give --normalisation (in run, "

@@ -99,6 +99,7 @@ class OnnxModel:
         size: The input's height and width; None for a side that the file leaves free.
         batch: The batch size, if the file fixes it.
         normalisation: The range of its input, if the model subtracts ImageNet's mean itself.
+        scales_input: Whether its first operation shifts or scales the input, in whatever way.
     """
 
     def __init__(self, path: Path) -> None:
@@ -120,6 +121,9 @@ class OnnxModel:
                 path,
             )
         self._input, self.batch = inputs[0], shape[0]
+        # A file stores an operation's name, as its field 4, behind those of its inputs and outputs.
+        first = re.escape(self._input.name.encode()) + rb'[\n\x12][^"]{1,300}"\x03(Sub|Div|Mul)'
+        self.scales_input = bool(re.search(rb"\n." + first, content, re.S))
         self._channels_last = shape[1] != 3 and shape[3] == 3
         self.size = shape[1:3] if self._channels_last else shape[2:]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map

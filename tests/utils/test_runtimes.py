@@ -79,3 +79,10 @@ def test_an_encoder_that_normalises_inside_gets_plain_pixels(tmp_path, options, 
     centred = crops / scale - torch.tensor(options.get("mean", [0])).view(-1, 1, 1)
     features = load_encoder(save_onnx(tmp_path / "m.onnx", **options))(crops)
     torch.testing.assert_close(features, normalize(centred.flatten(1)))
+
+
+def test_an_encoder_that_scales_its_input_in_an_unknown_way_needs_its_range(tmp_path):
+    spec = save_onnx(tmp_path / "m.onnx", mean=[127.5] * 3)
+    with pytest.raises(InputError, match="does not say from which range"):
+        load_encoder(spec)
+    assert load_encoder(spec, normalisation="0-255").name == "onnx:m.onnx (0-255)"
