@@ -63,7 +63,7 @@ def test_someone_who_comes_back_keeps_their_identity_unless_asked(run, result):
     assert "must get the same track again" in run(boxes())[1]
     assert tracking(result(boxes(), "--new-after", 2)) == PERFECT
     assert result(boxes(), "--new-after", 2.5)["id_switches"] == 1
-    assert result(boxes(), "--new-after", 2, "--fps", 25)["id_switches"] == 1
+    assert tracking(result(boxes(), "--new-after", 2, "--fps", 25)) == PERFECT  # times outrank it
     assert "over 2 s counts as a new person" in run(boxes(), "--new-after", 2)[1]
 
 

@@ -41,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     absent = "frames that the truth lacks are not labelled, rather than empty"
     add("--skip-absent-frames", action="store_true", default=None, help=absent)
     add("--new-after", type=float, metavar="S", help="someone away for over S seconds is new")
-    add("--fps", type=float, metavar="N", help="frames a second, in place of a column time")
+    add("--fps", type=float, metavar="N", help="frames a second, where there is no column time")
 
     add = parser.add_argument_group("results for table, compare and report").add_argument
     add("-o", "--output", type=Path, metavar="DIR", help="a folder for them")

@@ -35,7 +35,7 @@ _UNLABELLED = FALSE_DETECTION - 1
 
 @dataclass(frozen=True)
 class Absence:
-    """Someone who is away for over `seconds` counts as new. `fps` stands in for a `time` column."""
+    """Someone who is away for over `seconds` counts as new. `fps` is for tables without `time`."""
 
     seconds: float
     fps: float | None = None
@@ -48,14 +48,14 @@ class Absence:
     def times(self, *sides: tuple[Sightings, np.ndarray]) -> np.ndarray:
         """[rows] seconds for the first of these rows with their frames; the second may tell."""
         (own, frame), *others = sides
-        if self.fps is not None:
-            return frame / self.fps
         if "time" in own:
             return own.clock("time")
         for rows, frames in others:
             if "time" in rows and len(np.unique(frames)) > 1:
                 known = pd.Series(rows.clock("time")).groupby(frames).min()
                 return make_interp_spline(known.index.to_numpy(float), known.to_numpy(), k=1)(frame)
+        if self.fps is not None:
+            return frame / self.fps
         fix = "add a column time, in seconds, or give --fps"
         raise InputError("has no times, which --new-after needs", fix, own.path)
 
