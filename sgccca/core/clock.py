@@ -130,8 +130,8 @@ class Clock:
             self._instants = np.union1d(self._instants, joined[camera])
         number = np.arange(len(self._instants))
         if rate:  # the nearest frame, or the next that is free
-            nearest = np.floor(self._instants * rate + 0.5 - 1e-6).astype(np.int64)
-            number += np.maximum.accumulate(nearest - number)
+            closest = np.floor(self._instants * rate + 0.5 - 1e-6).astype(np.int64)
+            number += np.maximum.accumulate(closest - number)
         self.frames = [number[self._instants.searchsorted(own)] for own in joined]
         self.widest = float(abs(np.concatenate(joined) - np.concatenate(times)).max(initial=0))
 
@@ -141,7 +141,7 @@ class Clock:
         for index in np.unique(camera):
             if len(self.times[index]):
                 own = camera == index
-                frame[own] = self.frames[index][_nearest(self.times[index], time[own])]
+                frame[own] = self.frames[index][nearest(self.times[index], time[own])]
         return frame
 
     def _join(self, times: np.ndarray) -> np.ndarray:
@@ -150,7 +150,7 @@ class Clock:
         pictures, instants = np.arange(len(times)), self._instants
         own_reach, reach = self._reach(times), self._reach(instants)
         while len(pictures) and len(instants):
-            wanted = _nearest(instants, times[pictures])
+            wanted = nearest(instants, times[pictures])
             tolerance = np.minimum(own_reach[pictures], reach[wanted]) + 1e-6
             near = abs(instants[wanted] - times[pictures]) <= tolerance
             pictures, wanted = pictures[near], wanted[near]
@@ -170,7 +170,8 @@ class Clock:
         return np.maximum(np.where(slowed, local, 0), self.tolerance)
 
 
-def _nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+def nearest(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each of the values, the index of the nearest in `rising`."""
     after = np.searchsorted(rising, values).clip(max=len(rising) - 1)
     before = (after - 1).clip(min=0)
     return np.where(abs(values - rising[before]) <= abs(rising[after] - values), before, after)

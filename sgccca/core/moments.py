@@ -1,5 +1,6 @@
 """Dates and times of day, and how recorders and cameras write them into names of files."""
 
+import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,7 +18,14 @@ _ZONE = r"(Z(?![a-z])|\+[01]\d:?[0-5]\d(?!\d)|-[01]\d:?[03]0(?![-_.]?\d))?"
 _DATED = re.compile(rf"{_DATE}(?:[-_ T@]{{0,3}}| at ){_CLOCK}{_FRACTION}{_ZONE}")
 _TO_THE_MINUTE = re.compile(rf"{_DATE}[-_ T]([0-2]\d)[-_.:h]([0-5]\d)(?!\d)")
 _UNIX = re.compile(r"(?<!\d)(1\d{9})(?:\.(\d{1,9})|(\d{3}|\d{6}|\d{9}))?(?!\d)")
-_UNDER_A_DATE = re.compile(rf"{_DATE}/(?:[^/]+/){{0,3}}(?:[^/\d]*(?=\d\d\D))?{_CLOCK}(?!\d)[^/]*$")
+_YEAR_LAST = re.compile(
+    r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2(20\d\d),?[-_ T]{1,3}(\d\d?)[-_.:]?([0-5]\d)[-_.:]?([0-5]\d)"
+    r"(?!\d)(?:\s?([AP])M)?"
+)
+# After a word, 000012 is rather a file's number than a time.
+_UNDER_A_DATE = re.compile(
+    rf"{_DATE}/(?:[^/]+/){{0,3}}(?:[^/\d]*(?=\d\d\D)|[^/]*?[-_ ](?!0000))?{_CLOCK}(?!\d)[^/]*$"
+)
 _UNDER_AN_HOUR = re.compile(rf"{_DATE}/([0-2]\d)/[^/]+/([0-5]\d)\.([0-5]\d)$")
 
 
@@ -38,6 +46,8 @@ def moment_in(name: str) -> datetime | None:
             return moment if ends else moment + timedelta(seconds=float(f"0.{digits}"))
         if found := _TO_THE_MINUTE.search(name):
             return _moment((*found.groups(), "00"))
+        if found := _YEAR_LAST.search(name):
+            return _with_year_last(found)
     if found := _UNIX.search(name):
         fraction = timedelta(seconds=float(f"0.{found[2] or found[3] or 0}"))
         return datetime.fromtimestamp(int(found[1]), UTC) + fraction
@@ -74,9 +84,16 @@ def moment_of(path: PurePath) -> datetime | None:
     return None
 
 
+def time_of_day_in(name: str) -> tuple[str, float]:
+    """The name without its last digits that could be one, and their seconds; NaN if none could."""
+    if not (found := re.fullmatch(rf"(.*)(?<!\d){_CLOCK}(?!\d)(.*)", name)):
+        return name, math.nan
+    return found[1] + found[5], 3600 * int(found[2]) + 60 * int(found[3]) + int(found[4])
+
+
 def without_moments(name: str) -> str:
     """What is left of a name for its camera: `door` of `door_20250601_100030`."""
-    for pattern in (_DATED, _TO_THE_MINUTE, _UNIX):
+    for pattern in (_DATED, _TO_THE_MINUTE, _YEAR_LAST, _UNIX):
         name = pattern.sub("_", name)
     return re.sub(r"([-_. ])[-_. ]+", r"\1", name).strip("-_. ")
 
@@ -94,6 +111,16 @@ def summer_time_may_change(moment: datetime) -> bool:
 
 def _moment(parts: tuple[str, ...], zone: str | None = None) -> datetime:
     return datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*parts) + (zone or ""))
+
+
+def _with_year_last(found: re.Match[str]) -> datetime | None:
+    """None if day and month could be either way round. Dates with points begin with the day."""
+    day, month, year, hour, minute, second = map(int, found.group(1, 3, 4, 5, 6, 7))
+    if found[2] != "." and day != month and max(day, month) <= 12:
+        return None
+    day, month = (month, day) if month > 12 else (day, month)
+    hour = hour % 12 + 12 * (found[8] == "P") if found[8] else hour
+    return datetime(year, month, day, hour, minute, second)
 
 
 def _next(hour: str) -> str:

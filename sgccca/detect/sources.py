@@ -21,8 +21,9 @@ from sgccca.io.own_rig.footage import even_frames, rates, read_stamps
 from sgccca.io.settings import Videos
 from sgccca.utils.files import files_of, image_files, video_files
 from sgccca.video.decoder import DamagedPictureError, VideoReader
+from sgccca.video.grouping import by_camera, camera_folder, series_name
 from sgccca.video.pictures import open_pictures
-from sgccca.video.series import SeriesReader, by_camera, camera_folder, series_name
+from sgccca.video.series import SeriesReader
 
 
 class CameraSource:
@@ -258,8 +259,14 @@ def _by_name(sources: list[Videos]) -> dict[str, Videos]:
     folders = [camera_folder(path).name for path in whole]
     choices = [stems, folders]
     if any(isinstance(source, tuple) for source in sources):
-        shared = [series_name(path) or name for path, name in zip(whole, folders, strict=True)]
-        choices = [shared, folders, stems]
+        own = [set(map(series_name, files_of(source))) for source in sources]
+        shared = [
+            (len(names) == 1 and names.pop()) or folder
+            for names, folder in zip(own, folders, strict=True)
+        ]
+        above = Path(os.path.commonpath([path.parent for path in whole]))
+        tops = [path.relative_to(above).parts[0].removesuffix(path.suffix) for path in whole]
+        choices = [shared, folders, tops, stems]
     for names in choices:
         if len(set(names)) == len(names):
             return dict(zip(names, sources, strict=True))

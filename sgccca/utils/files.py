@@ -56,7 +56,7 @@ def video_files(folder: Path, pattern: str = "*") -> list[Path]:
     """The videos that match, in natural order, without hidden files."""
     found = (file for file in folder.glob(pattern) if not file.name.startswith("."))
     videos = (file for file in found if _VIDEO_SUFFIX.fullmatch(file.suffix) and file.is_file())
-    return sorted(videos, key=lambda file: _natural_order(str(file)))
+    return sorted(videos, key=lambda file: natural_order(str(file)))
 
 
 def files_of(source: Path | tuple[Path, ...]) -> tuple[Path, ...]:
@@ -65,10 +65,10 @@ def files_of(source: Path | tuple[Path, ...]) -> tuple[Path, ...]:
 
 def frame_files(folder: Path) -> list[Path]:
     """The folder's images in the order that makes the n-th one frame n."""
-    return sorted(image_files(folder), key=lambda file: (_natural_order(file.stem), file.name))
+    return sorted(image_files(folder), key=lambda file: (natural_order(file.stem), file.name))
 
 
-def _natural_order(name: str) -> list[str | int]:
+def natural_order(name: str) -> list[str | int]:
     """A key that sorts 9.jpg before 10.jpg."""
     parts = re.split(r"(\d+)", name.lower())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]

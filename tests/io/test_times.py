@@ -70,6 +70,10 @@ def wall(folder):
         ("%Y/%m/%d %H:%M:%S.%f", ""),
         ("%d-%b-%y %H:%M:%S.%f", ""),
         ("%Y%m%d_%H%M%S.%f", ""),
+        ("%Y%m%d%H%M%S.%f", ""),
+        ("%A, %B %d, %Y %I:%M:%S.%f %p", ""),
+        ("%d.%m.%Y %H.%M.%S,%f", ""),
+        ("%Y年%m月%d日 %H:%M:%S.%f", ""),
         ("%H:%M:%S.%f", None),
         ("%I:%M:%S.%f %p", None),
         ("%M:%S.%f", None),
@@ -108,6 +112,7 @@ def test_a_date_in_a_column_of_its_own_and_one_that_could_be_either(rig):
 
 def test_a_long_pause_within_one_day_is_no_midnight(rig):
     rig.seconds += 13 * 3600 * (rig.frame >= 30)
+    rig.rows["x"] += 200 * (rig.frame >= 30)  # or people would walk on, and the clock be at fault
     times = written(rig.seconds, "%H:%M:%S.%f", datetime(2025, 6, 1, 8))
     rig.assert_right(rig.write(rig.rows.assign(time=times)))
 
@@ -136,6 +141,32 @@ def test_summer_time_is_named(rig, start, step):
     rig.write(rig.rows.assign(time=written(seconds, "%F %T.%f", datetime.fromisoformat(start))))
     with pytest.raises(InputError, match="by 1 hour, as when summer time"):
         read_rig(rig.folder)
+
+
+@pytest.mark.parametrize(
+    ("step", "start", "form", "alone", "framed"),
+    [
+        (45, "2025-06-02T12:00", "%F %T.%f", False, False),
+        (45, "2025-06-02T12:00", "%F %T.%f", True, True),
+        (3600, "2025-03-30T01:59:51", "%F %T.%f", False, True),
+        (3600, "2025-03-30T01:59:51", "%T.%f", False, True),
+        (1.75e9, "1970-01-01T00:01", "%F %T.%f", False, True),
+        (-3600, "2025-10-26T02:59:51", "%F %T.%f", False, False),
+    ],
+)
+def test_a_leap_that_people_cross_in_mid_stride_is_no_pause(rig, step, start, form, alone, framed):
+    seconds = rig.seconds + step * ((rig.frame >= 45) & (rig.odd | (not alone)))
+    rows = rig.rows.assign(time=written(seconds, form, datetime.fromisoformat(start)))
+    rows = rows.assign(frame=rig.frame) if framed else rows
+    with pytest.raises(InputError, match=r'csv:\d+: the clock of camera "c\d" (jumps|is set back)'):
+        read_rig(rig.write(rows.sort_values("time", kind="stable")))
+
+
+@pytest.mark.parametrize("first", range(10, 40, 6))
+def test_a_real_pause_is_believed(rig, first):
+    kept = ~rig.frame.between(first, first + 11)
+    table = read_rig(rig.write(rig.rows.assign(time=written(rig.seconds, "%F %T.%f"))[kept])).table
+    np.testing.assert_allclose(table["time"] - table["time"].min(), rig.seconds[kept], atol=2e-3)
 
 
 def test_two_days_without_dates_are_not_laid_over_each_other(rig):

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from benchmarks.footage import write_video
 from sgccca import InputError, read_pictures, read_rig
+from sgccca.detect.sources import open_sources
 from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.video.pictures import open_pictures
 from tests.detect.made import Reading
@@ -164,6 +166,22 @@ def test_a_rig_names_a_recorders_files_and_their_start(tmp_path, video):
     assert wall.iso([1.5]).tolist() == ["2026-06-01T12:00:01.500+02:00"]
 
 
+@pytest.mark.parametrize("form", ["{:.1f}", "2025-06-01 10:00:{:06.3f}"])
+def test_times_without_frames_find_their_pictures(tmp_path, form):
+    shown = {"a": LOSSY, "b": range(44)}
+    files = {c: filmed(tmp_path / f"{c}_20250601_100000.mkv", own) for c, own in shown.items()}
+    cameras = {name: {"video": file.name} for name, file in files.items()}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
+    rows = [(form.format(n / 10), c, 1, 1, 8, 20) for c in shown for n in shown[c][3::2]]
+    pd.DataFrame(rows, columns=["time", "camera", *"xywh"]).to_csv("detections.csv")
+    recording = read_rig(tmp_path)
+    for camera, own in enumerate(shown.values()):
+        frames = recording.table["frame"][recording.table["camera"] == camera]
+        assert [*map(number_in, read_pictures(recording, camera, frames))] == [*own[3::2]]
+    filmed(files["a"], range(20))  # not the video of these boxes
+    assert [*read_rig(tmp_path).footage] == ["b"]
+
+
 def test_single_videos_start_when_they_say_unless_they_were_cut_to_one_length(tmp_path):
     filmed(tmp_path / "a.mp4", range(60), created="2025-06-01T10:00:00Z")
     cameras = {"a": {"video": "a.mp4"}, "b": {"video": "b.mp4"}}
@@ -201,3 +219,41 @@ def test_a_missing_file_of_a_recorder_is_no_gap(tmp_path):
     cameras = {"door": {"video": ["door/0.mp4", "door/7.mp4"]}}
     with pytest.raises(InputError, match=r"7\.mp4: there is no such video"):
         rig_of(tmp_path, cameras, {"door": 30})
+
+
+def walked(path, view, moments):
+    """A figure crosses the view's own wall."""
+    wall = np.random.default_rng(view).integers(256, size=(4, 6, 3)).repeat(16, 0).repeat(16, 1)
+    pictures = [wall.astype(np.uint8) for _ in moments]
+    for picture, moment in zip(pictures, moments, strict=True):
+        picture[20:44, moment : moment + 10] = 255 * (wall[20:44, moment : moment + 10] < 128)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_video(path, iter(pictures), "libx264")
+
+
+@pytest.mark.parametrize(
+    ("name", "gap", "known"),
+    [
+        ("{camera}_{n:03}.mp4", 0, True),
+        ("{camera}/GH0{n}0123.mp4", 0, True),
+        ("{camera}/Rec_20250617_10000{s}_{hash}.mp4", 1, True),
+        ("{hash}_20250617_10000{s}.mp4", 1, True),
+        ("{camera} 6-17-2025, 10.00.0{s} AM.mp4", 1, True),
+        ("2025-06-17/{camera}_10000{s}.mp4", 1, True),
+        ("{camera}_{n:03}.mp4", 1, False),
+        ("{camera}_06-07-2025_10-00-0{s}.mp4", 1, False),
+    ],
+)
+def test_files_of_one_view_are_one_camera_whatever_their_names(tmp_path, name, gap, known):
+    for view, camera in enumerate(["desk", "door"]):
+        for n, s in enumerate([0, 1 + gap]):
+            file = name.format(camera=camera, n=n, s=s, hash="QXZW"[2 * view + n] * 3)
+            walked(tmp_path / "in" / file, view, range(25 * s, 25 * s + 25))
+    if not known:
+        with pytest.raises(InputError, match="later file of the camera that recorded desk"):
+            open_sources([tmp_path / "in"], 25)
+        return
+    sources = open_sources([tmp_path / "in"], 25)
+    assert [camera.length for camera in sources.cameras] == [50, 50]
+    for camera in sources.cameras:
+        assert sources.own_seconds(camera, np.array([25])).tolist() == [1 + gap]

@@ -16,7 +16,14 @@ from sgccca.core.clock import Clock, WallClock
 from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import footage
 from sgccca.io.own_rig.boxes import read_boxes
-from sgccca.io.own_rig.clock_faults import ZONE_STEP, duration, require_forward, require_one_zone
+from sgccca.io.own_rig.clock_faults import (
+    ZONE_STEP,
+    Picture,
+    duration,
+    require_forward,
+    require_no_leap,
+    require_one_zone,
+)
 from sgccca.io.own_rig.config import RigConfig
 from sgccca.io.own_rig.times import TimeColumn, per_second, readings, require_times
 from sgccca.io.tables import Table
@@ -129,7 +136,8 @@ class RigClock:
         fresh = [own[~stamps.repeats(own)] for own, stamps in zip(boxed, cameras, strict=True)]
         self.repeats = sum(map(len, fresh)) < sum(map(len, boxed))
         times = [self._stamps.seconds(index, own) for index, own in enumerate(fresh)]
-        self._match(times, fresh, None, self.config.fps or 1.0)
+        numbers = {camera.name: own for camera, own in zip(self.config.cameras, fresh, strict=True)}
+        self._match(times, numbers, None, self.config.fps or 1.0)
 
     def _by_column(self, samples: Sequence[Table], rows: Rows) -> None:
         config, pictures = self.config, _pictures(rows, self._numbered)
@@ -143,14 +151,19 @@ class RigClock:
             self._shifts = -np.array([config.time_offsets.get(c.name, 0.0) for c in config.cameras])
         pictures["time"] = column.settled(pictures) + self._shifts[pictures["camera"]]
         complete = bool(pictures["time"].notna().all())
+        judged = {
+            k: c.name for k, c in enumerate(config.cameras) if c.name not in config.time_offsets
+        }
+        boxes_in = partial(_boxes_in, rows, column, self._shifts.copy())
         if self._numbered:
             self._weigh_stated_rate(pictures.dropna(subset="time"), samples[0])
         if self._numbered and not config.time_tolerance and not self._disagree(pictures, complete):
             self.config = replace(self.config, camera_fps={})
-            return
-        for table, _, _ in () if complete else rows():
-            require_times(table, column.seconds(table))
-        self._match_column(pictures, samples, rows)
+        else:
+            for table, _, _ in () if complete else rows():
+                require_times(table, column.seconds(table))
+            self._match_column(pictures, samples, rows)
+        require_no_leap(pictures, judged, column, self._numbered, boxes_in)
 
     def _weigh_stated_rate(self, pictures: pd.DataFrame, table: Table) -> None:
         """An `fps` that the times contradict is dropped."""
@@ -238,22 +251,33 @@ class RigClock:
             numbers.append(own["number"].to_numpy()[first])
         self._shifts = self._shifts - shifts
         require_one_zone(times, [*config.time_offsets, *config.starts], config.file)
-        self._match(
-            [*times.values()], numbers, tolerance, config.fps if self.counts_frames else None
+        rate = config.fps if self.counts_frames else None
+        if self._numbered and all((np.diff(own) >= 0).all() for own in numbers):
+            self._match([*times.values()], dict(zip(times, numbers, strict=True)), tolerance, rate)
+            return
+        shown = {}
+        for index, (name, own) in enumerate(times.items()):
+            written = own - self._shifts[index]
+            if (found := footage.pictures_at(config, name, written, self._column)) is not None:
+                shown[name] = found
+        self._match([*times.values()], shown, tolerance, rate)
+        self.config = replace(
+            self.config,
+            videos={name: own for name, own in config.videos.items() if name in shown},
+            images={name: own for name, own in config.images.items() if name in shown},
         )
-        if not self._numbered or any((np.diff(own) < 0).any() for own in numbers):
-            self.config = replace(self.config, videos={}, images={}, pictures={})
 
     def _match(
         self,
         times: list[np.ndarray],
-        numbers: list[np.ndarray],
+        numbers: dict[str, np.ndarray],
         tolerance: float | None,
         rate: float | None,
     ) -> None:
         self.matched = Clock(times, tolerance, rate)
-        known = zip(self.config.cameras, self.matched.frames, numbers, strict=True)
-        pictures = {camera.name: np.stack([frames, own]) for camera, frames, own in known}
+        names = (camera.name for camera in self.config.cameras)
+        frames = dict(zip(names, self.matched.frames, strict=True))
+        pictures = {name: np.stack([frames[name], own]) for name, own in numbers.items()}
         self.config = replace(self.config, pictures=pictures)
 
 
@@ -274,6 +298,20 @@ def _refuse_stamps_as_frames(table: Table) -> None:
 
 def _boxes_of(rows: Rows, camera: int) -> np.ndarray:
     return np.concatenate([read_boxes(table)[own == camera] for table, own, _ in rows()])
+
+
+def _boxes_in(
+    rows: Rows, column: TimeColumn, shifts: np.ndarray, wanted: set[Picture]
+) -> dict[Picture, np.ndarray]:
+    found = {picture: np.empty((0, 4)) for picture in wanted}
+    for table, camera, _ in rows():
+        time = column.seconds(table) + shifts[camera]
+        kept = np.flatnonzero(np.isin(time, [time for _, time in wanted]))
+        boxes = read_boxes(table.take(kept))
+        for picture, earlier in found.items():
+            own = (camera[kept] == picture[0]) & (time[kept] == picture[1])
+            found[picture] = np.concatenate([earlier, boxes[own]])
+    return found
 
 
 def _pictures(rows: Rows, numbered: bool) -> pd.DataFrame:

@@ -1,6 +1,6 @@
-"""Clocks that cannot be right: one that was set back, and one in another time zone.
+"""Clocks that cannot be right: one that was set back or forward, and one in another time zone.
 
-Either would be sorted into a recording that looks sound, with each person in it twice.
+Each would be sorted into a recording that looks sound, with each person in it twice.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -22,6 +22,16 @@ _LEAST_PICTURES = 10
 _MOST_STEPS_BACK = 3  # of a camera's rows, or one in a thousand; more show another order
 _COMPARED = 40  # pairs of pictures, to learn how much boxes change
 _SLIGHT = 0.5  # seconds by which rows may be logged out of turn
+_LEAST_LEAP, _LEAPS = 2.0, 3  # seconds; and how many of a camera's longest leaps are judged
+_STRIDE, _LEAST_STRIDE = 1.0, 0.1  # seconds, in which a walker moves this share of their height
+_HOUR, _MONTH = 3600.0, 30 * 86_400.0
+_SUMMER = ", as when summer time begins or ends"
+_CORRECT = (
+    "correct the times from here on, or write each with its date and zone, as in "
+    "2025-10-26T02:00:00+01:00; if they are right"
+)
+
+Picture = tuple[int, float]  # its camera and its time
 
 
 def require_forward(
@@ -40,28 +50,107 @@ def require_forward(
     back = np.flatnonzero(steps < -_SLIGHT)
     if len(time) < _LEAST_PICTURES or len(back) > max(_MOST_STEPS_BACK, len(time) / 1000):
         return
-    local = column.wall is not None and column.wall.origin.tzinfo is None
-    for place in (*back, *np.flatnonzero(abs(steps - 3600) < 2)):
+    for place in back:
         before, after = time[place : place + 2]
-        ends = (datetime(1970, 1, 1) + timedelta(seconds=t) for t in (before, after))
-        summer = local and all(map(summer_time_may_change, ends)) and before - after < 3602
         again = time[place + 1 :].max() > time[: place + 1].min() + _SLIGHT
-        if summer and (after < before or after % 3600 < 2):
-            why = ", as when summer time begins or ends"
+        if _in_summer_change(column, before, after):
+            why = _SUMMER
         elif column.period and again and before - after > column.period / 24:
             why = ", as on the next day, and its times have no date"
-        elif after < before and _walk_on(boxes(), pictures["boxes"].to_numpy(), place):
+        elif _walk_on(boxes(), pictures["boxes"].to_numpy(), place):
             why = " while people walk on"
         else:
             continue
-        way = "jumps ahead" if after > before else "is set back"
         raise InputError(
-            f'the clock of camera "{camera}" {way} by {duration(steps[place])}{why}',
-            "correct the times from here on, or write each with its date and zone, as in "
-            "2025-10-26T02:00:00+01:00; if they are right, sort the rows by time",
+            f'the clock of camera "{camera}" is set back by {duration(steps[place])}{why}',
+            f"{_CORRECT}, sort the rows by time",
             pictures["path"].iloc[place + 1],
             int(pictures["line"].iloc[place + 1]),
         )
+
+
+def require_no_leap(
+    pictures: pd.DataFrame,
+    judged: Mapping[int, str],
+    column: TimeColumn,
+    numbered: bool,
+    boxes_in: Callable[[set[Picture]], Mapping[Picture, np.ndarray]],
+) -> None:
+    """Refuse a gap in a camera's times that is no pause, since people cross it in mid-stride.
+
+    Args:
+        pictures: Of all cameras, in any order: `camera`, `time`, `path` and `line`.
+        judged: The names of the cameras whose clocks the user has not stated.
+        column: How the times were read.
+        numbered: Whether there are frames. A leap of all cameras' times is then what the column
+            is there to tell, as it is in seconds that count from the start.
+        boxes_in: Reads those of some pictures, [rows, 4] x, y, w, h.
+    """
+    times = {int(str(k)): np.unique(own.dropna()) for k, own in pictures.groupby("camera")["time"]}
+    times = {camera: own for camera, own in times.items() if len(own) >= _LEAST_PICTURES}
+    leaps: dict[int, list[list[Picture]]] = {}  # by their seconds: each camera's four pictures
+    telling = set()  # the leaps whose length alone is suspect
+    for camera in sorted(judged.keys() & times.keys()):
+        own = times[camera]
+        beyond = own[-1] - max((t[-1] for k, t in times.items() if k != camera), default=np.inf)
+        steps = np.diff(own, append=own[0])  # rows that were sorted end where a clock fell back
+        reach = max(round(_STRIDE / np.median(steps)), 1)
+        for place in np.argsort(-abs(steps), kind="stable")[: _LEAPS + 1]:
+            around = own.take(place + np.array([-reach, 0, 1, 1 + reach]), mode="wrap")
+            step, (before, after) = steps[place], around[1:3]
+            hourly = not column.relative and abs(abs(step) - _HOUR) < 2 and after % _HOUR < 2
+            if hourly and step > 0 and _in_summer_change(column, before, after):
+                _refuse_leap(pictures, judged[camera], (camera, after), step, _SUMMER)
+            if hourly or abs(beyond - step) < _STRIDE:
+                telling.add(round(step))
+            unexpected = (
+                round(step) in telling or step > _MONTH or not (numbered or column.relative)
+            )
+            in_view = (abs(np.diff(around)[::2]) < 3 * _STRIDE).all()
+            if in_view and (hourly or (step > _LEAST_LEAP and unexpected)):
+                leaps.setdefault(round(step), []).append([(camera, t) for t in around.tolist()])
+    wanted = {picture for views in leaps.values() for four in views for picture in four}
+    boxes = boxes_in(wanted) if wanted else {}
+    for seconds, views in leaps.items():
+        crosses = np.concatenate([_in_mid_stride(*map(boxes.__getitem__, four)) for four in views])
+        # By chance, about one pause in a hundred looks like that in one camera.
+        plain = len(views) > 1 and crosses.sum() >= max(3, len(crosses) / 2)
+        if plain or (seconds in telling and crosses.sum() >= max(1, len(crosses) / 4)):
+            first = views[0][2]
+            _refuse_leap(pictures, judged[first[0]], first, seconds, " while people walk on")
+
+
+def _in_mid_stride(
+    earlier: np.ndarray, last: np.ndarray, first: np.ndarray, later: np.ndarray
+) -> np.ndarray:
+    """For each walker in a gap's `last` picture, whether the `first` after it is their next."""
+    centre = last[:, :2] + last[:, 2:] / 2
+
+    def way_to(boxes: np.ndarray) -> np.ndarray:  # [last, 2] to the nearest, in heights
+        ways = boxes[:, :2] + boxes[:, 2:] / 2 - centre[:, None]
+        return ways[range(len(last)), (ways**2).sum(2).argmin(1)] / last[:, 3:].clip(1)
+
+    back, across, ahead = map(way_to, (earlier, first, later))
+    stride, gap = np.hypot(*back.T), np.hypot(*across.T)
+    return ((gap < 0.7 * stride) & ((back * ahead).sum(1) < 0))[stride > _LEAST_STRIDE]
+
+
+def _refuse_leap(pictures: pd.DataFrame, name: str, after: Picture, step: float, why: str) -> None:
+    first = pictures[(pictures["camera"] == after[0]) & (pictures["time"] == after[1])].iloc[0]
+    way = "jumps ahead" if step > 0 else "is set back"
+    raise InputError(
+        f'the clock of camera "{name}" {way} by {duration(step)}{why}',
+        f"{_CORRECT}, give the cameras time_offset: 0",
+        first["path"],
+        int(first["line"]),
+    )
+
+
+def _in_summer_change(column: TimeColumn, before: float, after: float) -> bool:
+    if column.wall is None or column.wall.origin.tzinfo or abs(before - after) > _HOUR + 2:
+        return False
+    ends = (datetime(1970, 1, 1) + timedelta(seconds=time) for time in (before, after))
+    return all(map(summer_time_may_change, ends))
 
 
 def _walk_on(box: np.ndarray, counts: np.ndarray, place: int) -> bool:

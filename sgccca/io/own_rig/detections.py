@@ -105,7 +105,7 @@ class Detections:
 
     @property
     def config(self) -> RigConfig:
-        """The rig with the rates that hold, and without its pictures if no frame numbers them."""
+        """The rig with the rates that hold, and without pictures that cannot be looked up."""
         return self.clock.config
 
     @cached_property

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sgccca.core.clock import Stamps, WallClock
+from sgccca.core.clock import Stamps, WallClock, nearest
 from sgccca.core.moments import moment_of, unix_time
 from sgccca.errors import InputError
 from sgccca.io.own_rig.clock_faults import require_one_zone
 from sgccca.io.own_rig.config import RigConfig
+from sgccca.io.own_rig.times import TimeColumn
 
 _TOGETHER = 2.0  # seconds within which starts agree
 _SAME_LENGTH = 0.25  # seconds
@@ -114,6 +115,32 @@ def read_stamps(config: RigConfig) -> RigStamps:
         cause = "its cameras start at different times, and it has no frame rate"
         raise InputError(cause, "give fps", config.file)
     return RigStamps(config, tuple(found.values()))
+
+
+def pictures_at(
+    config: RigConfig, camera: str, times: np.ndarray, column: TimeColumn
+) -> np.ndarray | None:
+    """The camera's pictures at these rising times of a column; None unless it has one at each.
+
+    Dates need the footage's start. A local time and one with a zone cannot be compared.
+    """
+    stamps = _stamps_of(config, camera)
+    if not stamps.rate or not stamps.length:
+        return None
+    if not column.relative:
+        stated = config.starts.get(camera)
+        if not column.wall or not (start := stated or stamps.start):
+            return None
+        if stated and not column.wall.origin.tzinfo:
+            start = start.replace(tzinfo=None)
+        if bool(start.tzinfo) != bool(column.wall.origin.tzinfo):
+            return None
+        times = times - unix_time(start)
+    numbers = np.flatnonzero(~stamps.repeats(np.arange(stamps.length)))
+    taken = stamps.ticks_of(numbers)
+    found = nearest(taken, times * stamps.rate)
+    near = (abs(taken[found] - times * stamps.rate) < 1).all()
+    return numbers[found] if near and np.diff(found).all() else None
 
 
 def _stamps_of(config: RigConfig, camera: str) -> Stamps:

@@ -32,10 +32,13 @@ _SERIAL = 36_526, 73_051  # a spreadsheet's days, from 2000 to 2099
 _SERIAL_OF_1970 = 25_569
 _STEP_IN_DAYS = 0.004 / DAY, 8 / DAY  # in seconds, that would be over 10,000 pictures a second
 _WRITTEN = re.compile(
-    r"(?:(?P<date>.*\d\.?)(?:t|,? +|_))??(?P<a>\d{1,3}):(?P<b>\d\d?)(?::(?P<c>\d\d?))?"
+    r"'?(?:0 days |(?P<date>.*\d[.日]?)(?:t|,? +|_))??(?P<a>\d{1,3}):(?P<b>\d\d?)(?::(?P<c>\d\d?))?"
     r"(?:[.,](?P<fraction>\d+)|:(?P<milli>\d{3}))? *(?:(?P<half>[ap])\.? ?m\.?)?"
     r" *(?P<utc>z|utc|gmt)? *(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_DOTTED = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(?=\d\d(?!\d))")  # 10.00.30, after a date
+_COMPACT = re.compile(r"20\d\d[01]\d[0-3]\d{7}(\d{3}|\.\d+)?")  # a date and time, and no number
 _NAMED = [f"{day} {year}" for day in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%Y", "%y")]
 
 
@@ -202,7 +205,11 @@ def read_seconds(table: Table) -> np.ndarray:
 def _cells(table: Table) -> tuple[np.ndarray, list[_Cell]]:
     """[rows] indices into the distinct times, or no times if the column is one of numbers."""
     first = table.take(np.arange(min(len(table), 100)))
-    if not len(table) or not np.isnan(first.numbers_or_nan("time")).all():
+    if not len(table):
+        return np.arange(0), []
+    counts = first.numbers_or_nan("time")
+    compact = counts[0] > 1e13 and _COMPACT.fullmatch(first.text("time")[0])
+    if not (compact or np.isnan(counts).all()):
         return np.arange(0), []
     index, written = table.labels("time")
     cells = [_cell(text) for text in written]
@@ -214,9 +221,10 @@ def _cells(table: Table) -> tuple[np.ndarray, list[_Cell]]:
 
 
 def _cell(text: str) -> _Cell:
-    found = _WRITTEN.fullmatch(normalize("NFKC", text[:80]).lower())
+    plain = _WEEKDAY.sub("", normalize("NFKC", text[:80]).lower())
+    found = _WRITTEN.fullmatch(_DOTTED.sub(r"\1:\2:", plain))
     if not found:
-        moment = None if text.isdigit() else moment_in(text[:80])
+        moment = None if text.isdigit() and not _COMPACT.fullmatch(text) else moment_in(text[:80])
         return (
             _Cell(unix_time(moment), unix_time(moment), 0.0, moment.tzinfo) if moment else _Cell()
         )
