@@ -33,13 +33,12 @@ from sgccca.reid.onnx_model import device_for
 from sgccca.report.rig_page import write_rig_report
 from sgccca.report.text import unit_note
 from sgccca.utils.files import locked
-from sgccca.utils.journal import ABSENT, Journal, step_key
+from sgccca.utils.journal import ABSENT, RECOVERED, Journal, step_key
 
 Result = dict[str, Any]
 
 _FEATURES = "features.npy"
 _RIG_STEPS = ("detect", "embed", "calibrate", "check")  # recorded in the rig, and moved with it
-_RECOVERED = "a calibration that sgccca run recovered"
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ class Workflow:
         if not old.key_of("detect"):
             return
         if old.key_of("calibrate"):
-            rig.set_owner(self._rig_file, _RECOVERED)
+            rig.set_owner(self._rig_file, RECOVERED)
         if not (rig.is_replaceable(self._rig_file) and rig.is_replaceable(self._table)):
             rig.remember("table", rig.written(self._table))
         for step in ("embed", "calibrate", "detect"):
@@ -222,8 +221,8 @@ class Workflow:
         if self._has_boxes_of(key):
             return key
         self._journal.protect([*self._tables, self.page], inputs)
-        if self._rig.owner_of(self._rig_file) == _RECOVERED:
-            self._rig.protect([self._rig_file, self._table], inputs, _RECOVERED)
+        if self._rig.owner_of(self._rig_file) == RECOVERED:
+            self._rig.protect([self._rig_file, self._table], inputs, RECOVERED)
             self._rig = Journal(self.rig.with_suffix(".new"))
             if self._has_boxes_of(key):
                 return key
@@ -266,7 +265,7 @@ class Workflow:
         def calibrate() -> Result:
             new, result = calibrated(config, max_offset=self._options.max_offset, progress=True)
             if not all(map(_is_uncalibrated, new.cameras)):
-                self._rig.set_owner(self._rig_file, _RECOVERED)
+                self._rig.set_owner(self._rig_file, RECOVERED)
                 self._rewrite(new)
             if "error" in result:
                 raise StepError(
@@ -314,7 +313,7 @@ class Workflow:
 
     def _keep_rig(self) -> None:
         if self._rig is not self._final_rig:
-            self._final_rig.take_over(self._rig, RIG_FILE, _RECOVERED)
+            self._final_rig.take_over(self._rig, RIG_FILE, RECOVERED)
             self._rig = self._final_rig
             self.steps["detect"]["output"] = str(self.rig)
 

@@ -14,6 +14,7 @@ from sgccca.utils.files import file_digest, locked, protect_inputs, write_json, 
 ABSENT = "absent"  # in place of a digest
 _FILE = ".sgccca.json"
 _FORMAT = 1
+RECOVERED = "a calibration that sgccca run recovered"  # an owner
 
 
 class Journal:
@@ -72,7 +73,13 @@ class Journal:
         return not file.exists() or self._read("files").get(file.name, "") in (None, _digest(file))
 
     def owner_of(self, file: Path) -> str | None:
-        return self._read("owners").get(file.name) if file.exists() else None
+        if not file.exists():
+            return None
+        if (self.folder.name, file.name) == ("rig", "rig.yaml"):
+            run = Journal(self.folder.parent)  # version 0.2 kept a run's steps there, and no owners
+            if run.key_of("detect") and run.key_of("calibrate"):
+                return RECOVERED
+        return self._read("owners").get(file.name)
 
     def set_owner(self, file: Path, owner: str | None) -> None:
         self._update("owners", {file.name: owner})

@@ -12,6 +12,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from sgccca import Encoder, read_rig, to_batch
+from sgccca.errors import InputError
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.runs import Run
 from sgccca.methods.checkpoint import load_method, read_checkpoint
@@ -20,6 +21,7 @@ from sgccca.methods.raylink.network import Shape
 from sgccca.reid.features import FeatureJob
 from sgccca.simulate import simulate
 from sgccca.utils.files import cache_folder
+from sgccca.utils.journal import Journal
 from tests.runs import QUICK, metrics_of
 from tests.video.made import recording_of
 
@@ -136,6 +138,8 @@ def test_a_feature_cache():
 def test_a_run_folder_keeps_its_recovered_calibration(sgccca, tmp_path):
     out = shutil.copytree(STORED / "run", tmp_path / "out")
     write_rig(simulate(0, 2), tmp_path / "short", calibrated=False)
+    with pytest.raises(InputError, match="holds a calibration that sgccca run recovered"):
+        Journal(out / "rig").protect([out / "rig" / "rig.yaml"])  # as detect and calibrate do
     status, _, errors = sgccca("run", tmp_path / "short", "-o", out)
     assert (status, "could not calibrate" in errors) == (2, True)
     assert (out / "rig" / "rig.yaml").read_bytes() == (STORED / "run/rig/rig.yaml").read_bytes()
