@@ -434,3 +434,39 @@ def test_the_videos_of_one_coco_file_are_not_merged(tmp_path):
     folder = rig(tmp_path, lambda *_: json.dumps({"images": images, "annotations": boxes}))
     with pytest.raises(InputError, match="several images with one frame_id"):
         read_rig(folder)
+
+
+@pytest.mark.parametrize(
+    "after_box",
+    [(0.9, -1, -1, "{}"), (0.9, -1, -1, -1, "{}"), ("{}", 0.9), (0.9, "{name}")],
+)
+def test_a_class_is_found_anywhere_behind_the_box(tmp_path, after_box):
+    def text(boxes, others, _):
+        kinds = (boxes, 0, "person"), (others, 56, "chair")
+        return "".join(
+            mot(rows, *(str(cell).format(number, name=name) for cell in after_box))
+            for rows, number, name in kinds
+        )
+
+    assert_has_the_people(rig(tmp_path, text))
+
+
+def test_a_class_before_the_box_is_not_taken_for_x(tmp_path):
+    rows = [f"{n + 1},1,0,{9 + n},20,30,{90 + n},0.9\n" for n in range(30)]
+    with pytest.raises(InputError, match="third column is a class or an id"):
+        read_rig(rig(tmp_path, lambda *_: "".join(rows)))
+
+
+@pytest.mark.parametrize("heading", ["label", "Object Type", "cls_id", "category_name"])
+def test_a_tables_class_may_have_any_usual_heading(tmp_path, heading):
+    def rows(person, other):
+        return pd.concat([BOXES.assign(**{heading: person}), OTHERS.assign(**{heading: other})])
+
+    with pytest.warns(InputWarning, match="the classes car are not taken for people"):
+        assert_has_the_people(table(tmp_path, rows("person", "car")))
+    with pytest.raises(InputError, match="classes 1, 3, and nothing shows"):
+        read_rig(table(tmp_path, rows(1, 3)))
+
+
+def test_a_label_that_numbers_people_is_no_class(tmp_path):
+    assert_has_the_people(table(tmp_path, BOXES.assign(label=BOXES["id"])))

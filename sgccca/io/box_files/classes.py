@@ -10,9 +10,14 @@ import numpy as np
 from sgccca.errors import InputError, note, warn
 from sgccca.io.box_files.record import COUNTING_BOXES, IS_PERSON, Chunks, is_person, with_people
 from sgccca.io.tables import Table
+from sgccca.io.tables.table import column_key
 
-_CLASS_COLUMNS = ("class", "class_name", "category", "class_id", "category_id", "cls")
-_VAGUE_COLUMNS = ("label", "name")  # they may hold anything, such as people's names
+_CLASS_COLUMN = (
+    r"(obj(ect)?|det(ect(ed|ion))?|pred(icted)?)?"
+    r"(class(es)?|cls|category)(id|ind(ex)?|idx|name|label)?"
+)
+# These may hold anything, such as people's names or numbers.
+_VAGUE_COLUMN = r"(obj(ect)?)?(labels?|type|cat)(id|name)?|(obj(ect)?)?name|obj(ect)?|kind"
 _PERSON = (
     r"persons?|people|pedestrians?|humans?|(wo)?m[ae]n|(adult|boy|girl|kid)s?|child(ren)?"
     r"|(player|goalkeeper|referee|worker)s?"
@@ -68,8 +73,14 @@ def marking_people(
         return label in wanted if wanted else bool(re.fullmatch(_PERSON, label))
 
     head = next(iter(chunks()))
-    columns = [name for name in _CLASS_COLUMNS if _labels(head, name) is not None]
-    columns += [name for name in _VAGUE_COLUMNS if any(map(tells, _labels(head, name) or ()))]
+    columns = []
+    for name in head.cells.column_names:
+        is_plain = re.fullmatch(_CLASS_COLUMN, key := column_key(name))
+        labels = _labels(head, name) if is_plain or re.fullmatch(_VAGUE_COLUMN, key) else None
+        if labels is not None and (
+            is_plain or any(map(tells, labels)) or numbers_kinds(head, name)
+        ):
+            columns.append(name)
     seen = _count(chunks, [column] if column else columns)
     if not seen:
         return chunks
@@ -97,6 +108,15 @@ def marking_people(
         return with_people(table, np.array([name not in others for name in names], bool)[index])
 
     return lambda: map(marked, chunks())
+
+
+def numbers_kinds(sample: Table, column: str) -> bool:
+    """Whether it holds several whole numbers that recur within a picture, as identities do not."""
+    values = sample.numbers_or_nan(column)
+    if not (len(values) and ((values >= 0) & (values % 1 == 0)).all() and np.ptp(values)):
+        return False
+    picture = [sample.labels(name)[0] for name in ("frame", "time", "camera") if name in sample]
+    return len(np.unique([values, *picture], axis=1).T) < 0.8 * len(values)
 
 
 def names_people(label: str) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, note
-from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.classes import marking_people, names_people, numbers_kinds
 from sgccca.io.box_files.record import (
     BoxFile,
     Chunks,
@@ -72,6 +72,10 @@ def _marking_people(chunks: Chunks, head: Table, request: Request) -> Chunks:
     if not flag:
         return chunks
     classed = bool(kind) and _holds_classes(head, kind, ninth, request)
+    if not classed and (other := _other_class_column(head)):
+        return marking_people(
+            chunks, request.classes, int(0 not in _distinct(head, other)), column=other
+        )
     if not (classed or _distinct(head, flag) <= {0, 1}):
         return chunks
     flags: set[float] = set()
@@ -109,12 +113,31 @@ def _holds_classes(head: Table, kind: str, ninth: str, request: Request) -> bool
     last = head.numbers_or_nan(ninth) if ninth else np.array([-1.0])
     if (abs(last - 0.5) <= 0.5).all() or (last == -1).all():
         return True
-    ids, kinds = head.numbers_or_nan(head.cells.column_names[1]), head.numbers_or_nan(kind)
-    order = np.argsort(ids, kind="stable")
-    changes = np.diff(kinds[order])[np.diff(ids[order]) == 0] != 0
-    steady = changes.sum() <= _CLASS_CHANGES * len(changes)
     numbers_detections = head.cells.num_columns == _BOXMOT and 0 in last and not (last % 1).any()
-    return steady or numbers_detections or any(map(str.isdecimal, request.classes))
+    chosen = any(map(str.isdecimal, request.classes))
+    return _stays_along_tracks(head, kind) or numbers_detections or chosen
+
+
+def _other_class_column(head: Table) -> str | None:
+    """Scripts put the class anywhere behind the box, by its name or its number."""
+    names = head.cells.column_names[6:]
+    if named := [name for name in names if any(map(names_people, head.labels(name)[1]))]:
+        return named[0]
+    # Without ids, only unused columns beside it show that a number is no position.
+    is_tracked = _distinct(head, head.cells.column_names[1]) != {-1}
+    used = [name for name in names[1:] if _distinct(head, name) != {-1}]
+    for name in names[_distinct(head, names[0]) <= {0, 1} :]:
+        steady = _stays_along_tracks(head, name) if is_tracked else used == [name]
+        if steady and numbers_kinds(head, name):
+            return name
+    return None
+
+
+def _stays_along_tracks(head: Table, name: str) -> bool:
+    ids, values = head.numbers_or_nan(head.cells.column_names[1]), head.numbers_or_nan(name)
+    order = np.argsort(ids, kind="stable")
+    changes = np.diff(values[order])[np.diff(ids[order]) == 0] != 0
+    return bool(changes.sum() <= _CLASS_CHANGES * len(changes))
 
 
 def _are_classes(values: set[float]) -> bool:
@@ -165,17 +188,16 @@ def _refuse_lookalikes(cells: np.ndarray, path: Path) -> None:
         raise not_read(path, cause)
     if cells.shape[1] > 9 and np.isnan(cells[:, 2]).all() and np.isfinite(cells[:, 3:]).all():
         raise not_read(path, "has a word in its third column, as KITTI's labels do")
-    if (
-        cells.shape[1] > 5
-        and (cells[:, 5] <= 1).all()
-        and (cells[:, 5] % 1).any()
-        and (cells[:, 4] > 2).all()
-    ):
-        raise InputError(
-            f"is not {','.join(_MOT)}: read so, its boxes are under a pixel high",
-            "begin it with a header that names frame and x,y,w,h, x1,y1,x2,y2 or cx,cy,w,h",
-            path,
-        )
+    why = None
+    if cells.shape[1] > 6 and len(cells) >= _FEW_ROWS and np.median(cells[:, 6]) > 2:
+        third, fourth, seventh = (len(np.unique(cells[:, k])) for k in (2, 3, 6))
+        if 4 * third < min(fourth, seventh):
+            why = "its third column is a class or an id, and no x"
+    if cells.shape[1] > 5 and (cells[:, 5] <= 1).all() and (cells[:, 5] % 1).any():
+        why = "read so, its boxes are under a pixel high" if (cells[:, 4] > 2).all() else why
+    if why:
+        fix = "begin it with a header that names frame and x,y,w,h, x1,y1,x2,y2 or cx,cy,w,h"
+        raise InputError(f"is not {','.join(_MOT)}: {why}", fix, path)
     if cells.shape[1] != 9 or len(cells) < _FEW_ROWS or np.ptp(cells[:, 0]):
         return
     # All in one frame, as MOT would have it; but the ids recur, and the third column counts.
