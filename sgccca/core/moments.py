@@ -17,10 +17,10 @@ _FRACTION = r"(?:[.,](\d{1,6})|[-_]?(\d{3}|\d{6}))?(?!\d)"
 _ZONE = r"(Z(?![a-z])|\+[01]\d:?[0-5]\d(?!\d)|-[01]\d:?[03]0(?![-_.]?\d))?"
 _DATED = re.compile(rf"{_DATE}(?:[-_ T@]{{0,3}}| at ){_CLOCK}{_FRACTION}{_ZONE}")
 _TO_THE_MINUTE = re.compile(rf"{_DATE}[-_ T]([0-2]\d)[-_.:h]([0-5]\d)(?!\d)")
-_UNIX = re.compile(r"(?<!\d)(1\d{9})(?:\.(\d{1,9})|(\d{3}|\d{6}|\d{9}))?(?!\d)")
+_UNIX = re.compile(r"(?<!\d)(1\d{9})(?:(?:\.|_(?=\d{9}))(\d{1,9})|(\d{3}|\d{6}|\d{9}))?(?!\d)")
 _YEAR_LAST = re.compile(
     r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2(20\d\d),?[-_ T]{1,3}(\d\d?)[-_.:]?([0-5]\d)[-_.:]?([0-5]\d)"
-    r"(?!\d)(?:\s?([AP])M)?"
+    rf"{_FRACTION}(?:\s?([AP])M)?"
 )
 # After a word, 000012 is rather a file's number than a time.
 _UNDER_A_DATE = re.compile(
@@ -119,8 +119,9 @@ def _with_year_last(found: re.Match[str]) -> datetime | None:
     if found[2] != "." and day != month and max(day, month) <= 12:
         return None
     day, month = (month, day) if month > 12 else (day, month)
-    hour = hour % 12 + 12 * (found[8] == "P") if found[8] else hour
-    return datetime(year, month, day, hour, minute, second)
+    hour = hour % 12 + 12 * (found[10] == "P") if found[10] else hour
+    fraction = timedelta(seconds=float(f"0.{found[8] or found[9] or 0}"))
+    return datetime(year, month, day, hour, minute, second) + fraction
 
 
 def _next(hour: str) -> str:

@@ -136,15 +136,14 @@ class _Run:
     def has_view_of(self, other: "_Run") -> bool:
         """Whether both show one background, which is not so plain that any camera might."""
         first = self._tail.first
-        patterned = _changed(first, np.median(first, (0, 1))) > 2 * _ONE_VIEW
-        return patterned and _changed(first, other.first) < _ONE_VIEW
+        return _pattern(first) > 2 * _ONE_VIEW and _changed(first, other.first) < _ONE_VIEW
 
     def moves_on_in(self, later: "_Run") -> bool:
         """Whether the later one begins with the picture that this ends with, and with no other."""
         tail = self._tail
         if not _SOMEBODY < (begins := _changed(tail.first, later.first)) < 3 * _ONE_VIEW:
             return False  # which spares other views the decoding of their ends
-        if tail.last is None or later.last is None:
+        if _pattern(later.first) < _SOMEBODY or tail.last is None or later.last is None:
             return False
         ends = _changed(tail.last, later.last)
         return ends > _SOMEBODY and _changed(tail.last, later.first) < min(begins, ends) / 2
@@ -183,3 +182,8 @@ def _thumbnail(video: VideoReader, number: int) -> np.ndarray:
 def _changed(picture: np.ndarray, other: np.ndarray) -> float:
     """The share of the pixels."""
     return float((abs(picture - other).max(2) > _NOISE).mean())
+
+
+def _pattern(picture: np.ndarray) -> float:
+    """The share of the pixels that are not of its usual colour."""
+    return _changed(picture, np.median(picture, (0, 1)))

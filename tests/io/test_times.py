@@ -213,12 +213,24 @@ def test_frames_that_their_times_contradict(rig):
     rig.assert_right(rig.write(early, time_tolerance=0.1))
 
 
-@pytest.mark.parametrize("form", ["{ms}", "cam_{date:%Y%m%d_%H%M%S}_{milli:03}", "{unix:.3f}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{ms}",
+        "cam_{date:%Y%m%d_%H%M%S}_{milli:03}",
+        "{unix:.3f}",
+        "{second}_{milli:03}000000",
+        "frame_{frame:04}_{ms}",
+        "{date:%d.%m.%Y_%H-%M-%S}-{milli:03}",
+    ],
+)
 def test_labels_of_pictures_that_are_named_by_their_times(rig, form):
     for (camera, frame), boxes in rig.rows.groupby(["camera", rig.frame]):
         ms = 1751327995000 + 200 * frame + 13 * int(camera[1])
         date = LATE + timedelta(milliseconds=ms - 1751327995000)
-        name = form.format(ms=ms, unix=ms / 1e3, date=date, milli=ms % 1000)
+        name = form.format(
+            ms=ms, unix=ms / 1e3, date=date, milli=ms % 1000, second=ms // 1000, frame=frame
+        )
         size = np.tile(rig.settings["cameras"][camera]["size"], 2)
         centred = boxes.assign(x=boxes.x + boxes.w / 2, y=boxes.y + boxes.h / 2)[[*"xywh"]] / size
         (rig.folder / camera).mkdir(exist_ok=True)
@@ -233,6 +245,16 @@ def test_labels_of_pictures_that_are_named_by_their_times(rig, form):
 def test_stamps_in_place_of_frames_are_named(rig):
     with pytest.raises(InputError, match="are time stamps in milliseconds"):
         read_rig(rig.write(rig.rows.assign(frame=1751327995000 + 200 * rig.frame)))
+
+
+def test_milliseconds_since_the_start_in_place_of_frames_are_named(rig):
+    for camera, rows in rig.rows.groupby("camera"):
+        stamps = 200 * rig.frame + 13 * int(camera[1])
+        rows.assign(frame=stamps).to_csv(rig.folder / f"{camera}.csv", index=False)
+        rig.settings["cameras"][camera]["detections"] = f"{camera}.csv"
+    del rig.settings["detections"]
+    with pytest.raises(InputError, match="are time stamps in milliseconds"):
+        read_rig(rig.write(rig.rows[:0], fps=5))
 
 
 @pytest.mark.parametrize("by", ["frame", "time"])

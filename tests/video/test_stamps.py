@@ -257,3 +257,12 @@ def test_files_of_one_view_are_one_camera_whatever_their_names(tmp_path, name, g
     assert [camera.length for camera in sources.cameras] == [50, 50]
     for camera in sources.cameras:
         assert sources.own_seconds(camera, np.array([25])).tolist() == [1 + gap]
+
+
+def test_a_walk_from_one_blank_view_into_another_is_two_cameras(tmp_path):
+    pictures = np.zeros((10, *SIZE[::-1], 3), np.uint8)
+    pictures[:5, 20:44, 30:40] = 255
+    files = [tmp_path / "cam1.mp4", tmp_path / "cam2.mp4"]
+    for file, own in zip(files, (pictures, pictures[::-1]), strict=True):
+        write_video(file, iter(own), "libx264")
+    assert len(open_sources(files).cameras) == 2

@@ -58,10 +58,10 @@ def number_pictures(
         found = {name: place.get(picture.name, -1) for name, picture in plain.items()}
         if -1 not in found.values() and len(set(found.values())) == len(found):
             return found, Numbering(0)
-    moments = _times(plain)
-    series = (
-        _series_of_times(plain, moments) if moments else _series_of_numbers(plain, request, path)
-    )
+    timed = _series_of_times(plain)
+    moments = {name: moment for own in timed.values() for name, moment in own.items()}
+    series = {pattern: dict(enumerate(own)) for pattern, own in timed.items()}
+    series = series or _series_of_numbers(plain, request, path)
     chosen = list(series)
     if request.shared or len(series) > 1:
         chosen = [pattern for pattern in series if _belongs(pattern, request)]
@@ -69,40 +69,30 @@ def number_pictures(
             patterns = ", ".join(pattern[:60] for pattern in sorted(series)[:10])
             raise InputError(
                 f'does not show which pictures are those of camera "{request.camera}" ({patterns})',
-                f"give each camera its own, or name them as in {request.camera}_17",
+                f"give each camera its own, or name them as in {request.camera}_17; names "
+                "that are times need their date, as in 20260601_100030_120",
                 path,
             )
     frames = {name: number for one in chosen for number, name in series[one].items()}
     return frames, Numbering(0, [moments[name] for name in frames]) if moments else Numbering(None)
 
 
-def _times(plain: dict[str, PurePosixPath]) -> dict[str, datetime]:
-    """Each name's time, if every series of them is named by times."""
+def _series_of_times(plain: dict[str, PurePosixPath]) -> dict[str, dict[str, datetime]]:
+    """The names of each pattern with their rising times, if every series is named by times."""
+    rests = {name: without_moments(picture.name) for name, picture in plain.items()}
+    if len(set(rests.values())) > max(len(plain) / 2, 1):  # a number beside the time counts them
+        rests = {name: re.sub(r"\d+(\D*)$", r"\1", rest) for name, rest in rests.items()}
     series: dict[str, list[str]] = {}
     for name, picture in plain.items():
-        series.setdefault(_pattern(picture), []).append(name)
-    if len(series) > max(len(plain) / 2, 1):  # a number beside the time counts the pictures
+        series.setdefault(str(picture.parent / f"{rests[name]}*"), []).append(name)
+    if len(series) > max(len(plain) / 2, 1):
         return {}
-    moments: dict[str, datetime] = {}
-    for names in series.values():
+    timed = {}
+    for pattern, names in series.items():
         if not (times := picture_times(plain[name].name for name in names)):
             return {}
-        moments |= zip(names, times, strict=True)
-    return moments
-
-
-def _series_of_times(
-    plain: dict[str, PurePosixPath], moments: dict[str, datetime]
-) -> dict[str, dict[int, str]]:
-    series: dict[str, dict[int, str]] = {}
-    for name in sorted(moments, key=lambda name: unix_time(moments[name])):
-        own = series.setdefault(_pattern(plain[name]), {})
-        own[len(own)] = name
-    return series
-
-
-def _pattern(picture: PurePosixPath) -> str:
-    return str(picture.parent / f"{without_moments(picture.name)}*")
+        timed[pattern] = dict(sorted(zip(names, times, strict=True), key=lambda k: unix_time(k[1])))
+    return timed
 
 
 def _series_of_numbers(

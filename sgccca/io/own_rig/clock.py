@@ -71,8 +71,7 @@ class RigClock:
         if timed or config.time_tolerance or not self._numbered:
             self._by_column(samples, rows)
         else:
-            for table in samples:
-                _refuse_stamps_as_frames(table)
+            _refuse_stamps_as_frames(samples, config)
             self._by_stamps(rows)
 
     def place(self, table: Table, camera: np.ndarray, first: int) -> dict[str, np.ndarray]:
@@ -289,11 +288,18 @@ def refuse_without_rate(config: RigConfig) -> NoReturn:
     )
 
 
-def _refuse_stamps_as_frames(table: Table) -> None:
-    frames = np.unique(table.numbers_or_nan("frame")) if "frame" in table else np.empty(0)
-    if len(frames) > 2 and 1e12 < frames[0] < 4e12 and np.median(np.diff(frames)) > 5:
-        cause = f"its frames, such as {frames[0]:.0f}, are time stamps in milliseconds"
-        raise InputError(cause, "give them in a column time, in place of frame", table.path)
+def _refuse_stamps_as_frames(samples: Sequence[Table], config: RigConfig) -> None:
+    """They are Unix times; or they lie seconds apart as frames, and no two cameras share one."""
+    framed = [(t, np.unique(t.numbers_or_nan("frame"))) for t in samples if "frame" in t]
+    every = np.sort(np.concatenate([[], *(frames for _, frames in framed)]))
+    shifted = config.camera_fps or any(camera.frame_offset for camera in config.cameras)
+    unshared = len(framed) > 1 and np.diff(every).all() and not shifted
+    for table, frames in framed:
+        step = np.median(np.diff(frames)) if len(frames) > 2 else 0
+        if (step > 5 and 1e12 < frames[0] < 4e12) or (unshared and step > 2 * (config.fps or 15)):
+            cause = f"its frames, such as {frames[1]:.0f}, are time stamps in milliseconds"
+            fix = "give them in a column time (ms) in place of frame, or name labels by Unix times"
+            raise InputError(cause, fix, table.path)
 
 
 def _boxes_of(rows: Rows, camera: int) -> np.ndarray:

@@ -50,7 +50,7 @@ def require_forward(
     back = np.flatnonzero(steps < -_SLIGHT)
     if len(time) < _LEAST_PICTURES or len(back) > max(_MOST_STEPS_BACK, len(time) / 1000):
         return
-    for place in back:
+    for place in back.tolist():
         before, after = time[place : place + 2]
         again = time[place + 1 :].max() > time[: place + 1].min() + _SLIGHT
         if _in_summer_change(column, before, after):
