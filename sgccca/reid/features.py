@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError
-from sgccca.io.own_rig import Detections, read_rig, read_rig_config
+from sgccca.io.own_rig import read_rig, read_rig_config
 from sgccca.io.own_rig.embeddings import append_keys, box_keys
 from sgccca.reid.encoder import Encoder
 from sgccca.reid.loading import load_encoder
@@ -54,17 +54,18 @@ def embed(
 
 
 def read_rig_to_embed(rig: Path, spec: str, output: Path) -> Recording:
-    """A rig's boxes by picture number, once `output` is known to replace none of the inputs."""
+    """A rig's boxes with their pictures, once `output` is known to replace none of the inputs."""
     config = replace(read_rig_config(rig), embeddings=None)  # they may be written again
     images = [file for folder in config.images.values() for file in image_files(folder)]
     protect_inputs(output, [*config.inputs, *images, Path(spec.partition(":")[2]).expanduser()])
-    if any("time" in head and "frame" not in head for head in Detections(config).heads):
+    recording = read_rig(config, everything=True)
+    if lacking := [name for name in config.footage if name not in recording.footage]:
         raise InputError(
-            "its boxes have a time but no frame, so their pictures cannot be found",
-            "add a column frame with each box's picture number",
+            f'camera "{lacking[0]}" has no pictures at the times of its boxes',
+            "give its start, and fps for images; or add a column frame with each box's picture",
             config.file,
         )
-    return read_rig(config, everything=True)
+    return recording
 
 
 class FeatureJob:

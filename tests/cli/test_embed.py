@@ -69,14 +69,16 @@ def test_a_feature_file_of_the_wrong_length_is_named_and_can_be_written_again(em
     assert len(read_rig(rig).embedding) == 4
 
 
-def test_boxes_matched_by_time_need_their_picture_numbers(embed, rig):
+def test_boxes_matched_by_time_find_their_pictures(embed, rig):
     text = (rig / "rig.yaml").read_text().replace("frame_offset: 3", "")
     (rig / "rig.yaml").write_text(text + "time_tolerance: 0.01\n")
     write_boxes(rig, [(0.4, 10, "door"), (0.4, 4, "desk")], "time,frame")
     assert embed()[0] == 0
     assert shown(rig) == [10, 4]
     write_boxes(rig, [(0.4, "door"), (0.4, "desk")], "time")
-    assert "a time but no frame" in embed()[2]
+    assert 'camera "desk" has no pictures at the times of its boxes' in embed()[2]
+    (rig / "rig.yaml").write_text(text + "fps: 10\n")
+    assert (embed()[0], shown(rig)) == (0, [4, 4])
 
 
 @pytest.mark.parametrize("name", ["door.mp4", "desk/3.png", "detections.csv", "m.onnx"])
