@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from sgccca.reid import embed as embed
     from sgccca.reid import load_encoder as load_encoder
     from sgccca.stress.trial import stress_test as stress_test
+    from sgccca.tracking import Instants as Instants
+    from sgccca.tracking import TrackingMethod as TrackingMethod
+    from sgccca.tracking import Tracks as Tracks
     from sgccca.video import read_pictures as read_pictures
 
 # The public API. Each name is imported on first use, so that `sgccca --help` is instant.
@@ -45,6 +48,7 @@ _PUBLIC = {
     "reid": ["Encoder", "embed", "load_encoder"],
     "geometry.rig": ["Camera", "Rig"],
     "core.scenes": ["to_batch"],
+    "tracking": ["Instants", "TrackingMethod", "Tracks"],
     "stress.trial": ["stress_test"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -18,7 +18,8 @@ from sgccca.metrics.tracking import (
 )
 from sgccca.ops.graphs import is_labelled
 from sgccca.report.run_answers import by_recording
-from sgccca.tracking.people import track_recording
+from sgccca.tracking.building import chosen_tracker
+from sgccca.tracking.run import track_recording
 
 _GIVE_RATE = "give the recording's fps"
 
@@ -62,7 +63,8 @@ class TrackingMetrics:
     ) -> TrackingCounts:
         assert recording.identity is not None
         self._require_sequence(recording)
-        track, seconds = track_recording(recording, answers)
+        tracked = track_recording(chosen_tracker(), recording, answers)
+        track, seconds = tracked["label"], tracked["time"]
         rows = np.isfinite(seconds)
         frame, camera = recording.table[["frame", "camera"]].to_numpy(np.int64)[rows].T
         identity, known = recording.identity[rows].numpy(), is_labelled(recording.identity[rows])

@@ -22,6 +22,11 @@ def add_method_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
 
 
+def add_tracker_argument(parser: ArgumentParser) -> None:
+    """For `track` and `run`."""
+    parser.add_argument("--tracker", help="default, kalman, or your own as package.module:Class")
+
+
 def _score(text: str) -> float:
     with suppress(ValueError):
         if math.isfinite(score := float(text)):

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sgccca.core.batch import Batch
+from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import BOX_COLUMNS, OPTIONAL_FIELDS, REQUIRED_FIELDS, Recording
 from sgccca.core.upright import upright_boxes, upright_rig
 from sgccca.errors import warn
 from sgccca.geometry.projective import foot_points
 from sgccca.geometry.rig import Rig
+from sgccca.utils.segments import segment_sum
 
 PAIRS_PER_BATCH = 250_000  # keeps a batch's working set near the processor's cache
 _FEW_BOXES = 1_000  # below this, NumPy sorts faster than Arrow can start
@@ -73,6 +74,17 @@ def labelled_batches(
         assert recording.identity is not None
         for batch in split_batch(to_batch(recording), pairs):
             yield batch, recording.identity[batch.row]
+
+
+def group_places(batch: Batch, association: Association) -> Tensor:
+    """[N, 2] where each box's group stands: as the method says, or amid its foot points."""
+    if association.position is not None:
+        return association.position
+    if batch.ground is None:
+        return torch.full((len(batch), 2), torch.nan)
+    located, cluster = batch.located[:, None], association.cluster
+    total = segment_sum(batch.ground.where(located, 0.0), cluster, len(batch))
+    return (total / segment_sum(located.float(), cluster, len(batch)))[cluster]
 
 
 def warn_above_horizon(recording: Recording) -> None:

@@ -33,6 +33,16 @@ def undistort(
     return torch.where(fisheye[..., None], wide, ordinary)
 
 
+def distort(pixels: Tensor, intrinsics: Tensor, coefficients: Tensor, fisheye: Tensor) -> Tensor:
+    """A pinhole camera's pixels [..., 2] as the lens shows them; the inverse of `undistort`."""
+    ideal, _ = transform(torch.linalg.inv(intrinsics), pixels)
+    radius = ideal.norm(dim=-1, keepdim=True).clamp_min(1e-12)
+    powers = radius.atan() ** (2 * torch.arange(FISHEYE_TERMS, device=pixels.device) + 3)
+    angle = radius.atan() + (coefficients[..., :FISHEYE_TERMS] * powers).sum(-1, keepdim=True)
+    bent = torch.where(fisheye[..., None], ideal * angle / radius, _distort(ideal, coefficients))
+    return transform(intrinsics, bent)[0]
+
+
 def _undo_fisheye(seen: Tensor, coefficients: Tensor) -> Tensor:
     """Solves |seen| = θ (1 + k1 θ² + k2 θ⁴ + k3 θ⁶ + k4 θ⁸) for the angle θ from the axis.
 

@@ -192,6 +192,11 @@ class Rig:
         lens = self.intrinsics[camera], self.distortion[camera], self.fisheye[camera]
         return lenses.undistort(pixels, *lens)
 
+    def distort(self, pixels: Tensor, camera: Tensor) -> Tensor:
+        """The inverse of `undistort`."""
+        lens = self.intrinsics[camera], self.distortion[camera], self.fisheye[camera]
+        return lenses.distort(pixels.double(), *lens)
+
     def to_ground(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """[N, 2] float64 metres from `origin`; NaN at or above the horizon, or if uncalibrated."""
         camera = torch.as_tensor(camera, device=self.homography.device)

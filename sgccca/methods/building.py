@@ -39,7 +39,7 @@ def named_class(method: str | type) -> type[Method]:
     """
     if isinstance(method, str) and ":" not in method:
         return method_class(method)
-    cls = _imported(method) if isinstance(method, str) else method
+    cls = imported(method, "method") if isinstance(method, str) else method
     shown = getattr(cls, "__name__", method)
     if not (isinstance(cls, type) and issubclass(cls, Method)):
         raise InputError(f"{shown} is not a Method", "name a subclass of sgccca.Method")
@@ -54,13 +54,14 @@ def allow_imports_from_here() -> None:
         sys.path.append(here)
 
 
-def _imported(spec: str) -> Any:
+def imported(spec: str, kind: str) -> Any:
+    """What `package.module:name` names; `kind` is what a message calls it."""
     allow_imports_from_here()
     try:
         return pkgutil.resolve_name(spec)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         fix = "write package.module:Class, for a module in this folder or on Python's path"
-        raise InputError(f'method "{spec}" cannot be imported ({error})', fix) from error
+        raise InputError(f'{kind} "{spec}" cannot be imported ({error})', fix) from error
 
 
 def _descendants(cls: type[Method]) -> Iterator[type[Method]]:

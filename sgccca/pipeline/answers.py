@@ -5,49 +5,43 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.special import expit
-from torch import Tensor
 
 from sgccca.core.batch import Association, Batch
+from sgccca.core.scenes import group_places
 from sgccca.errors import warn
 from sgccca.io.tables.table import column_key
-from sgccca.methods.raylink.positions import mean_and_covariance
-from sgccca.tracking.records import leaders
-from sgccca.utils.segments import segment_sum
 
 _COLUMNS = {"cluster": "i4", "confidence": "f8", "ground_x": "f8", "ground_y": "f8"}
 ANSWER = np.dtype([("row", "i8"), *_COLUMNS.items(), ("track", "i4")])
 _EMPTY = np.array((-1, -1, np.nan, np.nan, np.nan, -1), ANSWER)
-_NO_PAIRS = torch.empty(2, 0)
 
 
 def answers(batch: Batch, association: Association) -> np.ndarray:
     """[N] `ANSWER` records. Clusters count from 0 in each scene, and NaN stands for unknown."""
+    known = association.confidence
+    confidence = np.full(len(batch), np.nan) if known is None else known.numpy().astype(float)
+    position = group_places(batch, association).numpy()
+    return _answers(batch, association.cluster.numpy(), confidence, position, -1)
+
+
+def tracked_answers(batch: Batch, boxes: np.ndarray) -> np.ndarray:
+    """The same for a tracker's `TRACKED` records, with their label as `track`."""
+    cluster = boxes["cluster"] * batch.num_scenes + batch.scene.numpy()
+    return _answers(batch, cluster, boxes["confidence"], boxes["position"], boxes["label"])
+
+
+def _answers(
+    batch: Batch,
+    cluster: np.ndarray,
+    confidence: np.ndarray,
+    position: np.ndarray,
+    track: np.ndarray | int,
+) -> np.ndarray:
     found = np.empty(len(batch), ANSWER)
-    found["row"], found["track"] = batch.row.numpy(), -1
-    found["cluster"] = _numbered_per_scene(batch, association.cluster.numpy())
-    confidence = association.confidence
-    found["confidence"] = (
-        np.nan if confidence is None else confidence.numpy().astype(float).round(4)
-    )
-    position = association.position
-    if position is None:
-        position = _mean_foot_points(batch, association.cluster)
-    ground = position.numpy() + batch.rig.origin.numpy()[0]
+    found["row"], found["track"] = batch.row.numpy(), track
+    found["cluster"], found["confidence"] = _numbered_per_scene(batch, cluster), confidence.round(4)
+    ground = position + batch.rig.origin.numpy()[0]
     found["ground_x"], found["ground_y"] = ground.round(3).T + 0.0  # adding 0 turns -0 into 0
-    return found
-
-
-def tracked_answers(batch: Batch, boxes: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """`ANSWER` records for the groups in a tracker's `BOX` records, with `label` [N] as `track`."""
-    cluster = leaders(boxes)
-    groups = [np.bincount(cluster, term)[cluster] for term in boxes["information"].T]
-    with np.errstate(invalid="ignore"):
-        position = np.column_stack(mean_and_covariance(*groups)[:2])
-    per_box = map(torch.from_numpy, (cluster, expit(boxes["confidence"]), position))
-    found = answers(batch, Association(_NO_PAIRS, _NO_PAIRS[0], *per_box))
-    found["track"] = label
     return found
 
 
@@ -58,14 +52,6 @@ def _numbered_per_scene(batch: Batch, cluster: np.ndarray) -> np.ndarray:
     opens[first] = 1
     rank, scene = opens.cumsum(), batch.scene.numpy()
     return rank[first[member]] - rank[scene.searchsorted(scene)]
-
-
-def _mean_foot_points(batch: Batch, cluster: Tensor) -> Tensor:
-    if batch.ground is None:
-        return torch.full((len(batch), 2), torch.nan)
-    located = batch.located[:, None]
-    total = segment_sum(batch.ground.where(located, 0.0), cluster, len(batch))
-    return (total / segment_sum(located.float(), cluster, len(batch)))[cluster]
 
 
 def in_row_order(found: np.ndarray) -> np.ndarray:

@@ -15,8 +15,8 @@ from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig, to_recording
 from sgccca.pipeline.answers import tracked_answers
 from sgccca.pipeline.runner import Runner
-from sgccca.tracking.follower import Follower
-from sgccca.tracking.identities import Identities
+from sgccca.tracking.base import TrackingMethod
+from sgccca.tracking.run import Tracking
 
 OPENING = 1, 2, 4, 8, 32, 256  # instants with boxes, after each of which the estimates are renewed
 RATE_CHECKS = OPENING[-2:]
@@ -28,15 +28,18 @@ class OnlineTracking:
     Args:
         config: The rig.
         runner: The method.
+        tracker: It is started anew.
         rate: Frames a second, for instants without a time.
     """
 
-    def __init__(self, config: RigConfig, runner: Runner, rate: float | None) -> None:
+    def __init__(
+        self, config: RigConfig, runner: Runner, tracker: TrackingMethod, rate: float | None
+    ) -> None:
         self._config, self._runner, self._rate = config, runner, rate
         self.timeline = Timeline(rate, config.file if config.file.suffix else None, online=True)
         self.rig = Rig.from_cameras(config.cameras, config.units_per_metre or 1.0)
         self.moving_rate: float | None = None  # what the motion suggests
-        self._follower, self._identities = Follower(online=True), Identities()
+        self.tracking = Tracking(tracker, self.timeline, online=True)
         self._opening: list[dict[str, np.ndarray]] = []
         self.instants = 0
         self._width: int | None = None  # of the features
@@ -44,7 +47,7 @@ class OnlineTracking:
     def __call__(
         self, fields: Mapping[str, np.ndarray], embedding: Tensor | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The `ANSWER` and `BOX` records of one instant's detections, given field by field.
+        """The `ANSWER` and `TRACKED` records of one instant's detections, given field by field.
 
         `row` counts within the instant, and positions are in the user's ground frame.
         """
@@ -58,10 +61,11 @@ class OnlineTracking:
         if self.instants <= OPENING[-1]:
             self._open(fields)
         batch = pack(self.rig, fields, embedding, self._runner.method.reads_ground)
-        ((_, boxes),) = self._follower.push(batch, self._runner.infer_instant(batch), time)
-        found = tracked_answers(batch, boxes, self._identities(batch, boxes))
+        instants = self.tracking.instants(batch, self._runner.infer_instant(batch), time)
+        boxes = self.tracking.update(instants)
         if self.timeline.in_doubt:  # after a pause, these would be other people
-            found["track"] = -1
+            boxes["label"] = -1
+        found = tracked_answers(batch, boxes)
         boxes["position"] += self.rig.origin.numpy()[0]
         return found, boxes
 

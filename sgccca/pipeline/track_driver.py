@@ -2,8 +2,8 @@
 
 `track_files` opens the outputs, and `TableTracking` makes one pass over the boxes in time order.
 Each box's answer is an `ANSWER` record, which waits in a scratch file (a `Spill`) until the user's
-rows are written in their own order. Offline, its `track` field holds the box's piece of a track
-meanwhile, because only the whole recording shows which pieces are one person.
+rows are written in their own order. Offline, its `track` field holds the tracker's label
+meanwhile, because only the whole recording shows which labels are one person.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from sgccca.core.batch import Batch
 from sgccca.core.pace import rate_of_motion, warn_if_contradicted, warn_of_estimated_rate
@@ -32,16 +31,17 @@ from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sinks import OutputRows, count_off_ground, warn_off_ground
 from sgccca.pipeline.sources import TableSource
 from sgccca.pipeline.spill import Spill
+from sgccca.site import counted_people
 from sgccca.tracking import trajectories
-from sgccca.tracking.follower import Follower
-from sgccca.tracking.people import People
-from sgccca.tracking.records import joined
+from sgccca.tracking.base import TrackingMethod
+from sgccca.tracking.building import chosen_tracker
+from sgccca.tracking.run import Tracking
 from sgccca.utils.progress import progress_bar
 
 _WINDOWS_FOR_MOTION = 5
 _ROWS_AT_A_TIME = 500_000
 
-Step = tuple[Batch, np.ndarray, np.ndarray]  # with its `ANSWER` and `BOX` records
+Step = tuple[Batch, np.ndarray, np.ndarray]  # with its `ANSWER` and `TRACKED` records
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ def track_files(
     outputs: Outputs,
     online: bool = False,
     min_score: float | None = None,
+    tracker: TrackingMethod | None = None,
 ) -> TrackSummary:
     """Write each output whole, or else leave it as it was."""
     config = detections.config
@@ -90,14 +91,12 @@ def track_files(
         assert write_rows
         scratch = driver.scratch_files(stack, outputs.tracks)
         source = TableSource(detections, scratch(), min_score=min_score)
-        tracking = TableTracking(source, runner, online)
-        chunks = tracking.run(scratch(), with_paths=bool(write_paths or write_people))
+        tracking = TableTracking(source, runner, tracker or chosen_tracker(), online)
+        chunks = tracking.run(scratch())
         driver.write_chunks(chunks, OutputRows(detections.heads, tracks=True), write_rows)
-        paths = tracking.paths()
+        paths, people = tracking.paths_and_people()
         if write_people:
-            write_people(
-                detections.clock.stamped(tracking.people(paths), "first_time", "last_time")
-            )
+            write_people(detections.clock.stamped(people, "first_time", "last_time"))
         if write_paths:
             order = paths["frame"].to_numpy().argsort(kind="stable")
             for rows in np.array_split(order, len(order) // _ROWS_AT_A_TIME + 1):
@@ -112,14 +111,15 @@ def track_files(
 class TableTracking:
     """One pass over a source, and what can be asked of it afterwards."""
 
-    def __init__(self, source: TableSource, runner: Runner, online: bool) -> None:
-        self._source, self._runner, self._is_online = source, runner, online
+    def __init__(
+        self, source: TableSource, runner: Runner, tracker: TrackingMethod, online: bool
+    ) -> None:
+        self._source, self._runner, self._tracker = source, runner, tracker
+        self._is_online = online
         self.summary = TrackSummary()
-        self._existence = np.zeros(1)  # by person
-        self._person_of_piece: np.ndarray | None = None
         self._seen = [np.empty(0, trajectories.OBSERVATION)]
 
-    def run(self, scratch: IO[bytes], with_paths: bool = False) -> driver.Chunks:
+    def run(self, scratch: IO[bytes]) -> driver.Chunks:
         """The user's rows with their answers, which wait in `scratch` meanwhile."""
         source, summary = self._source, self.summary
         self._runner.check_source(source, tracked=True)
@@ -127,35 +127,33 @@ class TableTracking:
         with progress_bar("tracking", "frame", len(source.frames)) as progress:
             for batch, found, boxes in (self._online if self._is_online else self._offline)(rate):
                 self._stored.append(found)
-                if with_paths:
-                    self._seen.append(trajectories.observations(boxes, found["track"]))
+                self._seen.append(trajectories.observations(boxes))
                 summary.frames += batch.num_scenes
                 summary.boxes += len(batch)
                 summary.boxes_off_ground += count_off_ground(batch)
                 progress.update(batch.num_scenes)
-        if fault := self._timeline.fault():
+        if fault := self._tracking.timeline.fault():
             raise fault
         warn_off_ground(summary.boxes_off_ground, summary.boxes)
-        tracks = (self._person(found["track"]) for found in self._stored.runs())
+        tracks = (self._tracking.person(found["track"]) for found in self._stored.runs())
         summary.tracked_boxes = sum(int((track > 0).sum()) for track in tracks)
-        summary.people = int((self._existence > 0).sum())
         if self._rig.has_homography.any() and summary.boxes:
             summary.units_per_metre = float(self._rig.units_per_metre[0])
         self._report_rate()
-        return driver.answered(source, self._stored, person=self._person)
+        return driver.answered(source, self._stored, person=self._tracking.person)
 
     def by_row(self) -> np.ndarray:
         """[rows] each row's person, or -1."""
         track = np.full(len(self._source), -1, np.int32)
         for found in self._stored.runs():
-            track[found["row"]] = self._person(found["track"])
+            track[found["row"]] = self._tracking.person(found["track"])
         return track
 
-    def paths(self) -> pd.DataFrame:
-        """The trajectories, by person and time. It can be called once."""
+    def paths_and_people(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The trajectories, by person and time, and those who count. It can be called once."""
         parts, self._seen = self._seen, []
         for index, part in enumerate(parts):
-            part["label"] = self._person(part["label"])
+            part["label"] = self._tracking.person(part["label"])
             parts[index] = part[part["label"] > 0]
         seen = np.concatenate(parts)
         parts.clear()
@@ -163,32 +161,25 @@ class TableTracking:
         origin = (0, 0) if self._is_online else self._rig.origin[0].tolist()
         for name, shift in zip(("ground_x", "ground_y"), origin, strict=True):
             paths[name] = (paths[name] + shift).round(3) + 0.0  # adding 0 turns -0 into 0
-        paths["time"] = (paths["time"] + self._timeline.origin).round(6)
-        return paths
-
-    def people(self, paths: pd.DataFrame) -> pd.DataFrame:
-        people = trajectories.summarise(paths)
-        people["existence"] = self._existence[people["track"]]
-        return people.round({"seconds_present": 3, "metres_walked": 2, "existence": 4})
-
-    def _person(self, label: np.ndarray) -> np.ndarray:
-        return label if self._person_of_piece is None else self._person_of_piece[label]
+        paths["time"] = (paths["time"] + self._tracking.timeline.origin).round(6)
+        people = counted_people(paths, self._source.detections.config.area, self._rig)
+        people["existence"] = self._tracking.existence[people["track"]]
+        self.summary.people = len(people)
+        return paths, people.round({"seconds_present": 3, "metres_walked": 2, "existence": 4})
 
     def _offline(self, rate: float | None) -> Iterator[Step]:
         source, timed = self._source, self._source.detections.clock.source
         config = source.detections.config
         rate = rate or (None if timed else self._moving_rate)
-        self._timeline, self._rig = Timeline(rate, config.table or config.file), source.sample.rig
-        people, results = People(), self._runner.stream(driver.batches(source, self._runner))
-        with closing(results):
-            answers = ((batch, answer, self._timeline.of(batch)) for batch, answer in results)
-            for batch, boxes in Follower().follow(answers):
-                people.add(batch, boxes)
-                yield batch, tracked_answers(batch, boxes, boxes["piece"]), boxes
-        self._person_of_piece, self._existence = people.identify()
+        timeline, self._rig = Timeline(rate, config.table or config.file), source.sample.rig
+        pictures = [config.pictures.get(name) for name in self._rig.names]
+        self._tracking = Tracking(self._tracker, timeline, pictures=pictures)
+        with closing(self._runner.stream(driver.batches(source, self._runner))) as answers:
+            for batch, boxes in self._tracking.follow(answers):
+                yield batch, tracked_answers(batch, boxes), boxes
 
     def _online(self, rate: float | None) -> Iterator[Step]:
-        track = OnlineTracking(self._source.detections.config, self._runner, rate)
+        track = OnlineTracking(self._source.detections.config, self._runner, self._tracker, rate)
         for window in self._source.windows():
             fields, features = window.fields(), window.embedding
             for batch in split_batch(to_batch(window)) if len(window) else ():
@@ -197,16 +188,13 @@ class TableTracking:
                     instant = {name: values[rows.numpy()] for name, values in fields.items()}
                     found, boxes = track(instant, None if features is None else features[rows])
                     found["row"] = window.table["row"].to_numpy()[rows.numpy()[found["row"]]]
-                    instants.append((found, boxes.copy()))
-                found, boxes = (joined(*parts) for parts in zip(*instants, strict=True))
-                self._note_existence(found["track"], expit(boxes["existence"]))
+                    instants.append((found, boxes))
+                found, boxes = (
+                    np.concatenate(parts, dtype=parts[0].dtype)
+                    for parts in zip(*instants, strict=True)
+                )
                 yield batch, found, boxes
-        self._timeline, self._rig = track.timeline, track.rig
-
-    def _note_existence(self, person: np.ndarray, existence: np.ndarray) -> None:
-        arrivals = max(person.max() + 1 - len(self._existence), 0)
-        self._existence = np.pad(self._existence, (0, arrivals))
-        np.maximum.at(self._existence, person[person > 0], existence[person > 0])
+        self._tracking, self._rig = track.tracking, track.rig
 
     @cached_property
     def _moving_rate(self) -> float | None:
@@ -216,8 +204,12 @@ class TableTracking:
     def _report_rate(self) -> None:
         summary, clock = self.summary, self._source.detections.clock
         summary.fps_from = clock.source or "the motion"
-        stamped = None if clock.counts_frames and clock.config.fps else self._timeline.stamped_rate
-        summary.fps = stamped or self._timeline.rate
+        stamped = (
+            None
+            if clock.counts_frames and clock.config.fps
+            else self._tracking.timeline.stamped_rate
+        )
+        summary.fps = stamped or self._tracking.timeline.rate
         if not clock.source:
             if summary.frames > 1:
                 warn_of_estimated_rate(summary.fps, "give fps in rig.yaml")

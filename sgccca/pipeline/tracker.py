@@ -25,6 +25,8 @@ from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import table_source
 from sgccca.pipeline.track_driver import TableTracking
+from sgccca.tracking.base import TrackingMethod
+from sgccca.tracking.building import chosen_tracker
 
 _RATES = 1e-3, 1e4  # frames a second
 
@@ -35,6 +37,7 @@ class Tracker:
     Args:
         rig: A rig's folder, or its cameras.
         method: A method or its name. It is RayLink unless this or `checkpoint` is given.
+        tracker: A tracker or its name: `default`, `kalman` or `package.module:Class`.
         fps: Frames a second. It overrides `rig.yaml`. Without a rate or times, the rate is
             estimated from how people move.
         checkpoint: A `best.ckpt` that `sgccca train` wrote.
@@ -62,6 +65,7 @@ class Tracker:
         rig: Path | str | Sequence[Camera],
         method: str | Method | None = None,
         *,
+        tracker: str | TrackingMethod | None = None,
         fps: float | None = None,
         checkpoint: Path | str | None = None,
         units_per_metre: float | None = None,
@@ -75,12 +79,14 @@ class Tracker:
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
         self._rate = self._config.fps or read_stamps(self._config).config.fps
+        self._tracker = chosen_tracker(tracker)
         self.reset()
 
     def reset(self) -> None:
         """Forget everybody, as for a new recording."""
-        self._online, self._frame = OnlineTracking(self._config, self._runner, self._rate), 0
-        self._rate_checked = False
+        tracker = chosen_tracker(self._tracker)
+        self._online = OnlineTracking(self._config, self._runner, tracker, self._rate)
+        self._frame, self._rate_checked = 0, False
         harmless = self._runner.harmless(tracked=True)
         self._check = LiveCheck(self._online.rig, ignore=harmless, settled=True)
 
@@ -130,7 +136,8 @@ class Tracker:
                 "pass the table's features as the second argument"
             )
         source = table_source(self._config, table, embeddings)
-        ((_, added),) = TableTracking(source, self._runner, online).run(BytesIO())
+        tracking = TableTracking(source, self._runner, chosen_tracker(self._tracker), online)
+        ((_, added),) = tracking.run(BytesIO())
         return with_columns(table, added)
 
     def _check_rate(self) -> None:

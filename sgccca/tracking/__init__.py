@@ -1,10 +1,9 @@
 """Identities over time, on top of any method's answers.
 
-1. `links`: within each camera, which box continues which.
-2. `evidence`: pair scores pooled along those links, and the groups that they give.
-3. `matching`, `motion` and `lifecycle`: groups become tracks, which are cut into pieces.
-4. `people` and `relinking` offline, `identities` online: pieces become people.
-
-`follower` runs the first three over a stream of batches, and they write into the `BOX` records of
-`records`. `trajectories` gives the paths.
+`base` is the interface, and `default` and `kalman` are the trackers that ship. `run` takes any
+tracker through a recording, and `trajectories` makes paths and people of its answers.
 """
+
+from sgccca.tracking.base import Instants, TrackingMethod, Tracks
+
+__all__ = ["Instants", "TrackingMethod", "Tracks"]

@@ -5,11 +5,14 @@ import numpy as np
 from sgccca.core.scenes import to_batch
 from sgccca.methods.distance import Distance
 from sgccca.simulate import simulate
-from sgccca.tracking import trajectories
-from sgccca.tracking.people import track_recording
+from sgccca.tracking import motion, trajectories
+from sgccca.tracking.building import chosen_tracker
+from sgccca.tracking.run import track_recording
 
 if __name__ == "__main__":
     recording, method = simulate(0, frames=3), Distance()
     batch = to_batch(recording)
-    track_recording(recording, [(batch, method(method.connect(batch)))])
+    track_recording(chosen_tracker(), recording, [(batch, method(method.connect(batch)))])
     trajectories.smoothed(np.ones(1, trajectories.OBSERVATION))
+    nobody = np.zeros(0, motion.MOTION)
+    motion.continuation(nobody, np.zeros(0), *motion.collapsed(nobody), motion.USUAL_GAITS)

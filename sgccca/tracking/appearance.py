@@ -1,73 +1,111 @@
-"""Step 4: what appearance features say about who is who.
+"""What features say of who is who, learnt from the recording itself and without labels.
 
-One box's feature is weak, but the mean over a piece of track is strong once each camera's own mean
-is taken away. How strong is learnt from the recording: pieces at one time show different people,
-and pieces of one track mostly the same. Where the two look alike, the features get no say.
+The model is probabilistic linear discriminant analysis (Ioffe 2006), with tracks for classes: a
+look is its person's own, plus what changes as they move. What changes is measured between looks of
+one track that lie seconds apart. So features that do not tell this recording's people apart, as
+when all wear one shirt, say nothing.
 """
 
-from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-import torch
 
-from sgccca.core.batch import Batch
+_WIDTH = 128  # values; longer features are projected, which keeps their distances
+_DIRECTIONS = 24
+_LAGS = 2, 4, 7  # seconds between the looks that are compared
+_REMEMBERED = 3_000  # looks of one second
+_LASTING = 0.25  # the share of a look's noise that no length of time averages out
+_EVIDENCE = 0.5  # the weight of the log-likelihood ratio, since the noise is not quite Gaussian
+_LEAST_NOISE = 0.02  # of the variance in any direction
 
-LONG_ENOUGH = 2.0  # seconds between two pieces of a track, for the pose to have changed
-_LEAST_PAIRS = 8  # of each kind
-_LEAST_SEPARATION = 2.0  # standard deviations between the two kinds' means
-_MOST_EVIDENCE = 12.0  # log-odds
 
-
-class Centring:
-    """Takes each camera's running mean from its features."""
+class Appearance:
+    """Looks [N, D] are sums of centred features, whose weights [N] count seconds in clear view."""
 
     def __init__(self) -> None:
-        self._sums, self._counts = torch.zeros(0, 0), torch.zeros(0)
+        self._total, self._boxes = np.zeros((0, 0)), np.zeros(0)  # [C, D] and [C]
+        self._cast = self._total
+        self._seconds: list[tuple[np.ndarray, np.ndarray]] = []  # track and second, and look
+        self._projection: np.ndarray | None = None  # [D, K]
 
-    def __call__(self, batch: Batch) -> torch.Tensor:
-        """[N, D] for a batch with features."""
-        assert batch.embedding is not None
-        if len(self._counts) == 0:
-            self._sums = torch.zeros(len(batch.rig), batch.embedding.shape[1], dtype=torch.float64)
-            self._counts = torch.zeros(len(batch.rig), dtype=torch.float64)
-        self._sums.index_add_(0, batch.camera, batch.embedding.double())
-        self._counts += torch.bincount(batch.camera, minlength=len(self._counts))
-        return batch.embedding - (self._sums / self._counts[:, None]).float()[batch.camera]
+    def centred(
+        self, features: np.ndarray, camera: np.ndarray, weight: np.ndarray, cameras: int
+    ) -> np.ndarray:
+        """[N, D] features less their camera's colour cast, times their `weight` [N]."""
+        if features.shape[1] > _WIDTH:
+            features = features @ _random_projection(features.shape[1])
+        if not len(self._boxes):
+            self._total, self._cast = np.zeros((2, cameras, features.shape[1]))
+            self._boxes = np.zeros(cameras)
+        member = (camera == np.arange(cameras)[:, None]) * weight  # [C, N]
+        self._total += member @ features
+        self._boxes += member.sum(1)
+        return ((features - self._cast[camera]) * weight[:, None]).astype(np.float32)
 
+    def balance(self) -> None:
+        """Each camera's cast is how its features so far differ from those of all cameras."""
+        overall = self._total.sum(0) / (self._boxes.sum() + 1e-9)
+        self._cast = (self._total - self._boxes[:, None] * overall) / (self._boxes[:, None] + 1)
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
-
-
-@dataclass(frozen=True)
-class SimilarityModel:
-    """Two Gaussians over z = artanh(cosine), for one person and for two.
-
-    They share a variance, so the log-likelihood ratio is the line `slope` · (z − `threshold`).
-    """
-
-    slope: float = 0.0
-    threshold: float = 0.0
-
-    @classmethod
-    def fit(cls, same: np.ndarray, different: np.ndarray) -> "SimilarityModel":
-        """From the cosines of pairs of pieces. Quantiles bear the pairs that are mislabelled."""
-        if min(len(same), len(different)) < _LEAST_PAIRS:
-            return cls()
-        # On the side on which the two kinds meet: half a deviation, and a whole one.
-        low, one = np.quantile(_fisher(same), [0.31, 0.5])
-        two, high = np.quantile(_fisher(different), [0.5, 0.84])
-        deviation = max(np.hypot(2 * (one - low), high - two) / np.sqrt(2), (one - two) / 6, 1e-3)
-        if one - two < _LEAST_SEPARATION * deviation:
-            return cls()
-        return cls(float((one - two) / deviation**2), float((one + two) / 2))
-
-    def __call__(self, cosine: np.ndarray) -> np.ndarray:
-        """Log-odds that two pieces show one person."""
-        return (self.slope * (_fisher(cosine) - self.threshold)).clip(
-            -_MOST_EVIDENCE, _MOST_EVIDENCE
+    def remember(self, key: np.ndarray, look: np.ndarray) -> None:
+        """Keep mean looks [N, D] of one second for later fits; `key` [N] is track + i·second."""
+        keys, looks = (
+            np.concatenate(part) for part in zip(*self._seconds, (key, look), strict=True)
         )
+        self._seconds = [(keys[-_REMEMBERED:], looks[-_REMEMBERED:])]
+
+    def fit(self, key: np.ndarray, look: np.ndarray) -> None:
+        """Find the directions in which people differ, from these looks and the remembered ones."""
+        key, look = (np.concatenate(part) for part in zip(*self._seconds, (key, look), strict=True))
+        if not len(key):
+            return
+        order = key.argsort()
+        key, look = key[order], look[order]
+        wanted = key + 1j * np.array(_LAGS)[:, None]
+        later = key.searchsorted(wanted).clip(max=len(key) - 1)
+        found = key[later] == wanted
+        first, second = found.nonzero()[1], later[found]
+        samples = len(np.unique(first))
+        if (directions := min(_DIRECTIONS, samples // 4, look.shape[1])) == 0:
+            return
+        self._mean = look.mean(0)
+        look = look - self._mean
+        variance, axes = np.linalg.eigh(look.T @ look / len(look))
+        whiten = axes[:, -directions:] / np.sqrt(variance[-directions:].clip(0) + 1e-9)
+        change = (look[first] - look[second]) @ whiten
+        noise, turn = np.linalg.eigh(change.T @ change / (2 * len(change)))
+        # With few samples some direction is steady by chance (Marchenko and Pastur 1967).
+        noise = noise / (1 - np.sqrt(directions / samples)) ** 2 + _LEAST_NOISE
+        self._projection, self._noise = (whiten @ turn)[:, noise < 1], noise[noise < 1]
+
+    def project(self, look: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """[N, K] looks in the fitted directions. They still add up."""
+        if self._projection is None:
+            return np.empty((len(look), 0))
+        return (look - weight[:, None] * self._mean) @ self._projection
+
+    def same(
+        self, look: np.ndarray, weight: np.ndarray, a: np.ndarray, b: np.ndarray
+    ) -> np.ndarray:
+        """[E] the log-likelihood ratio that the projected looks `a` and `b` [E] show one person."""
+        if not look.shape[1]:
+            return np.zeros(len(a))
+        weight = weight[:, None] + 1e-9
+        noise = self._noise * (_LASTING + (1 - _LASTING) / weight)
+        return _EVIDENCE * same_source(look / weight, noise, 1 - self._noise, a, b).sum(1)
 
 
-def _fisher(cosine: np.ndarray) -> np.ndarray:
-    return np.arctanh(cosine.clip(-0.99, 0.99))
+def same_source(
+    value: np.ndarray, noise: np.ndarray, spread: np.ndarray | float, a: np.ndarray, b: np.ndarray
+) -> np.ndarray:
+    """log p(b | a) / p(b) for values that are a source of variance `spread`, plus `noise`."""
+    total = spread + noise
+    gain = spread / total[a]
+    left = total[b] - gain * spread
+    squares = value[b] ** 2 / total[b] - (value[b] - gain * value[a]) ** 2 / left
+    return 0.5 * (squares + np.log(total[b] / left))
+
+
+@lru_cache(2)
+def _random_projection(width: int) -> np.ndarray:
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(width, _WIDTH)))[0].astype(np.float32)

@@ -1,103 +1,124 @@
-"""Offline: which tracks are people, and which of their pieces show the same one."""
-
-from collections.abc import Iterable
-from dataclasses import replace
+"""Who is who, in memory that does not grow: recent sightings are linked anew, old ones stay."""
 
 import numpy as np
-import torch
-from scipy.special import expit
-from torch.nn.functional import normalize
 
-from sgccca.core.batch import Association, Batch
-from sgccca.core.pace import rate_of_motion
-from sgccca.core.recording import Recording
-from sgccca.core.scenes import to_batch
-from sgccca.core.timeline import Timeline
-from sgccca.tracking.appearance import Centring, unit
-from sgccca.tracking.follower import Follower
-from sgccca.tracking.records import NONE, Settings
-from sgccca.tracking.relinking import PIECE, extents, relink, spans, summing
+from sgccca.tracking.appearance import Appearance
+from sgccca.tracking.base import NONE
+from sgccca.tracking.bodies.records import SIGHTING
+from sgccca.tracking.linking import HORIZON, Chains
+from sgccca.tracking.tracklets import TRACKLET, joined, summed, tracklets_of
+
+_REMEMBERED = 500  # people who have left
+_CONTEXT = 1.0  # seconds of settled sightings that are kept, to know how their bodies moved
 
 
 class People:
-    """Gathers what `Follower` decides. Its memory grows with the pieces, not with the boxes."""
+    """A window of sightings, and a gallery with one tracklet for each person's settled past.
 
-    def __init__(self, settings: Settings | None = None) -> None:
-        self._settings = settings or Settings()
-        self._parts, self._features = [np.empty(0, PIECE)], list[torch.Tensor]()
-        self._centring = Centring()
-
-    def add(self, batch: Batch, boxes: np.ndarray) -> None:
-        tracked = np.flatnonzero(boxes["piece"] != NONE)
-        piece = boxes["piece"][tracked]
-        number, first, last, member = extents(piece)
-        parts, ends = np.empty(len(number), PIECE), tracked[np.column_stack([first, last])]
-        parts["number"], parts["existence"] = number, -np.inf
-        parts["time"], parts["position"] = boxes["time"][ends], boxes["position"][ends]
-        for name in ("track", "faint", "continuity"):
-            parts[name] = boxes[name][ends[:, 0]]
-        np.maximum.at(parts["existence"], member, boxes["existence"][tracked])
-        self._parts.append(parts)
-        if batch.embedding is not None:
-            weighted = self._centring(batch) * torch.from_numpy(boxes["real"].copy())[:, None]
-            sums = torch.zeros(len(number), weighted.shape[1])
-            self._features.append(sums.index_add_(0, torch.from_numpy(member), weighted[tracked]))
-
-    def identify(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each piece's person, from 1 in order of arrival or NONE, and each person's existence.
-
-        The first has one more entry, which is NONE, so that NONE may be looked up as a piece.
-        """
-        parts = np.concatenate(self._parts)  # a piece may lie in several batches
-        number, member = np.unique(parts["number"], return_inverse=True)
-        pieces = spans(parts, member)
-        np.maximum.at(pieces["existence"], member, parts["existence"])
-
-        # A track is a person up to the last piece in which that was clear.
-        clear = pieces["existence"] >= self._settings.offline_existence
-        clear &= ~_seen_once(pieces)
-        until = np.full(pieces["track"].max(initial=0) + 1, NONE)
-        np.maximum.at(until, pieces["track"][clear], number[clear])
-        kept = np.flatnonzero(number <= until[pieces["track"]])
-        label = pieces["track"][kept]
-        if self._features and len(kept):
-            vectors = unit((summing(member) @ torch.cat(self._features).numpy())[kept])
-            label = relink(pieces[kept], vectors, self._settings)
-            kept, label = kept[label != NONE], label[label != NONE]
-
-        _, arrival, _, label = extents(label)
-        person = np.full(number.max(initial=NONE) + 2, NONE)
-        person[number[kept]] = arrival.argsort().argsort()[label] + 1
-        existence = np.full(len(arrival) + 1, -np.inf)
-        np.maximum.at(existence, person[number[kept]], pieces["existence"][kept])
-        return person, expit(existence)
-
-
-def _seen_once(pieces: np.ndarray) -> np.ndarray:
-    """[pieces] whether a track has a single instant, and the recording goes on to both sides."""
-    start, end = pieces["time"].T
-    inside = (start > start.min(initial=np.inf)) & (end < end.max(initial=-np.inf))
-    return inside & (start == end) & (np.bincount(pieces["track"])[pieces["track"]] == 1)
-
-
-def track_recording(
-    recording: Recording, answers: Iterable[tuple[Batch, Association]]
-) -> tuple[np.ndarray, np.ndarray]:
-    """[rows] each box's person (-1 for none), and its instant's seconds since the first instant.
-
-    Args:
-        recording: Its features are used, and never its identities. Without times or a
-            rate, the rate is estimated from how people move.
-        answers: Any method's, for the recording's batches, in time order and on the CPU.
+    Attributes:
+        appearance: What has been learnt of the features.
+        count: The people so far, false ones included. They are numbered from 0.
     """
-    timeline, people = Timeline(source=recording.name), People()
-    if "time" not in recording.fields():
-        timeline.rate = rate_of_motion(to_batch(recording))
-    piece, time = np.full(len(recording), NONE), np.full(len(recording), np.nan)
-    timed = ((batch, association, timeline.of(batch)) for batch, association in answers)
-    for batch, boxes in Follower().follow(timed):
-        if recording.embedding is not None:
-            batch = replace(batch, embedding=normalize(recording.embedding[batch.row].float()))
-        people.add(batch, boxes)
-        piece[batch.row.numpy()], time[batch.row.numpy()] = boxes["piece"], boxes["time"]
-    return people.identify()[0][piece], time
+
+    def __init__(self, appearance: Appearance) -> None:
+        self.appearance, self.count = appearance, 0
+        self._sightings, self._looks = [np.empty(0, SIGHTING)], list[np.ndarray]()
+        self._gallery, self._gallery_looks = np.empty(0, TRACKLET), np.empty((0, 0), np.float32)
+        self._settled = -np.inf  # a whole second, which no tracklet straddles
+
+    def add(self, sightings: np.ndarray, looks: np.ndarray) -> None:
+        """`looks` [sightings, D] are as `Appearance` has them, and D is 0 without features."""
+        self._sightings.append(sightings)
+        self._looks.append(looks)
+
+    def link(self, gaits: np.ndarray, settle: float) -> tuple[np.ndarray, np.ndarray]:
+        """Link the window, and settle what lies before the whole second `settle`.
+
+        Returns:
+            The window's tracklets with their `person`, and for each the sum of its whole chain.
+            Someone keeps the person that their earliest tracklet had.
+        """
+        sightings = np.concatenate(self._sightings, dtype=SIGHTING)
+        tracklets, member = tracklets_of(sightings, gaits)
+        width = max(part.shape[1] for part in (self._gallery_looks, *self._looks))
+        looks = np.concatenate(
+            [np.empty((0, width), "f4"), *(_widened(part, width) for part in self._looks)]
+        )
+        recent = tracklets["start"] >= self._settled
+        own, own_looks = tracklets[recent], summed(looks, member, len(tracklets))[recent]
+        if width:
+            self._learn(own, own_looks, settle)
+
+        nodes = np.concatenate([self._gallery, own], dtype=TRACKLET)
+        node_looks = np.concatenate([_widened(self._gallery_looks, width), own_looks])
+        order = np.lexsort([nodes["end"], nodes["body"]])
+        chain = np.empty(len(nodes), np.int64)
+        chain[order] = Chains(nodes[order], node_looks[order], self.appearance, gaits).solve()
+        nodes["person"] = self._named(nodes, chain)[chain]
+        window = slice(len(self._gallery), None)
+        tracklets["person"][recent] = nodes["person"][window]
+        sightings["person"] = tracklets["person"][member]
+
+        self._settled = max(self._settled, settle)
+        self._settle(nodes, node_looks, chain)
+        kept = sightings["time"] >= self._settled - _CONTEXT
+        self._sightings, self._looks = [sightings[kept]], [looks[kept]]
+        return nodes[window], joined(nodes, chain)[chain[window]]
+
+    def rescale(self, scale: float, shift: np.ndarray) -> None:
+        """Every place p is now scale · p + shift."""
+        for sightings in self._sightings:
+            sightings["measurement"] *= scale ** np.array([1, 1, 2, 2, 2])
+            sightings["measurement"][:, :2] += shift
+            sightings["height"] *= scale
+        self._gallery["tail"]["mean"] *= scale
+        self._gallery["tail"]["mean"][..., :2] += shift
+        self._gallery["height"] *= scale
+
+    def _learn(self, tracklets: np.ndarray, looks: np.ndarray, settle: float) -> None:
+        """Appearance is fitted to the look of each real body in each second."""
+        body = np.unique(tracklets["body"], return_inverse=True)[1]
+        real = np.bincount(body, tracklets["support"])[body] > 2
+        key, second = np.unique(
+            tracklets["body"] + 1j * np.floor(tracklets["start"]), return_inverse=True
+        )
+        clear = np.bincount(second, tracklets["clear"] * real, len(key))
+        seen = clear > 0.25
+        key, looks = key[seen], summed(looks, second, len(key))[seen] / clear[seen, None]
+        self.appearance.fit(key, looks)
+        self.appearance.remember(key[key.imag < settle], looks[key.imag < settle])
+
+    def _named(self, nodes: np.ndarray, chain: np.ndarray) -> np.ndarray:
+        """[chains] each one's person."""
+        person, taken = np.full(chain.max(initial=NONE) + 1, NONE), set()
+        order = nodes["start"].argsort(kind="stable")
+        order = order[nodes["person"][order] != NONE]
+        for own, claim in dict.fromkeys(
+            zip(chain[order].tolist(), nodes["person"][order].tolist(), strict=True)
+        ):
+            if person[own] == NONE and claim not in taken:
+                person[own] = claim
+                taken.add(claim)
+        new = np.flatnonzero(person == NONE)
+        person[new], self.count = self.count + np.arange(len(new)), self.count + len(new)
+        return person
+
+    def _settle(self, nodes: np.ndarray, looks: np.ndarray, chain: np.ndarray) -> None:
+        old = nodes["start"] < self._settled
+        member = np.unique(chain[old], return_inverse=True)[1]
+        gallery = joined(nodes[old], member)
+        gallery["start"], gallery["continuity"] = -np.inf, 0.0  # nothing can come before it
+        present = gallery["end"] >= self._settled - HORIZON
+        gone = np.flatnonzero(~present & (gallery["support"] > 0))
+        kept = np.append(
+            gone[gallery["end"][gone].argsort()][-_REMEMBERED:], np.flatnonzero(present)
+        )
+        self._gallery, self._gallery_looks = (
+            gallery[kept],
+            summed(looks[old], member, len(gallery))[kept],
+        )
+
+
+def _widened(looks: np.ndarray, width: int) -> np.ndarray:
+    """A live system may give features at some instants only."""
+    return looks if looks.shape[1] == width else np.zeros((len(looks), width), np.float32)

@@ -6,7 +6,6 @@ import pytest
 
 from sgccca import Associator, InputWarning
 from sgccca.methods.raylink import RayLink
-from sgccca.tracking import follower, relinking
 from tests.tracking.made import CAMERAS, CROWD, circling, idf1, looks, tracker, tracks_of, walks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sgccca.InputWarning")

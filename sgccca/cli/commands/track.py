@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from sgccca.cli.options import add_method_arguments
+from sgccca.cli.options import add_method_arguments, add_tracker_argument
 from sgccca.cli.output import Outcome, count_people
 from sgccca.errors import warn
 from sgccca.report.text import unit_note
@@ -17,6 +17,7 @@ from sgccca.report.text import unit_note
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_method_arguments(parser)
+    add_tracker_argument(parser)
     parser.add_argument("--online", action="store_true", help="use nothing after an instant")
     parser.add_argument("--trajectories", type=Path, help="also write each person's path")
     parser.add_argument("--people", type=Path, help="also write one row for each person")
@@ -29,12 +30,14 @@ def run(arguments: Namespace) -> Outcome:
     from sgccca.pipeline.runner import Runner
     from sgccca.pipeline.track_driver import Outputs, track_files
     from sgccca.pipeline.tracker import with_rate
+    from sgccca.tracking.building import chosen_tracker
 
     config = with_rate(read_rig_config(arguments.rig), arguments.fps)
     runner = Runner(arguments.method, arguments.checkpoint, arguments.device)
     outputs = Outputs(arguments.output, arguments.trajectories, arguments.people, arguments.mot)
+    tracker = chosen_tracker(arguments.tracker)
     summary = track_files(
-        Detections(config), runner, outputs, arguments.online, arguments.min_score
+        Detections(config), runner, outputs, arguments.online, arguments.min_score, tracker
     )
     if summary.boxes == 0:
         warn(f"there is no box to track, so {outputs.tracks} has no track")
@@ -53,6 +56,7 @@ def run(arguments: Namespace) -> Outcome:
     named = {
         "output": written.pop("tracks"),
         "method": runner.method.name,
+        "tracker": tracker.name,
         "online": arguments.online,
     }
     files = {f"{name}_file" if name == "people" else name: path for name, path in written.items()}

@@ -1,0 +1,183 @@
+"""Any tracker on one recording: it gets the time, and its answers become records and people."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+from torch.nn.functional import normalize
+
+from sgccca.core.batch import Association, Batch
+from sgccca.core.pace import rate_of_motion
+from sgccca.core.recording import Recording
+from sgccca.core.scenes import group_places, to_batch
+from sgccca.core.timeline import Examined, Timeline
+from sgccca.errors import InputError
+from sgccca.geometry.rig import Rig
+from sgccca.tracking.base import NONE, Instants, TrackingMethod, Tracks
+
+OPENING = 60.0  # seconds that `fit` gets
+_USUAL_ERROR = 0.2  # metres, of a position that comes without a covariance
+
+TRACKED = np.dtype(  # one box
+    [
+        ("frame", "i8"),
+        ("time", "f8"),
+        ("label", "i8"),  # as `update` gave it; `Tracking.person` turns it into the person
+        ("cluster", "i8"),  # equal within an instant only
+        ("confidence", "f8"),
+        ("position", "f8", 2),
+        ("covariance", "f8", 3),  # xx, xy, yy
+    ]
+)
+
+Answer = tuple[Batch, Association]
+
+
+class Tracking:
+    """One pass of a tracker. People are numbered from 1, in the order of their arrival.
+
+    Args:
+        tracker: It is started anew.
+        timeline: The recording's.
+        online: Whether each answer is final as it is given.
+        pictures: As `known` of `Examined`.
+
+    Attributes:
+        existence: [1 + people] the probability that each is a person; NaN if the tracker has none.
+    """
+
+    def __init__(
+        self,
+        tracker: TrackingMethod,
+        timeline: Timeline,
+        online: bool = False,
+        pictures: Sequence[np.ndarray | None] = (),
+    ) -> None:
+        self._tracker, self.timeline, self._pictures = tracker, timeline, pictures
+        self._examined: Examined | None = None
+        self._labels: dict[int, int] = {NONE: NONE}  # in the order of their first boxes, from 1
+        self._person: np.ndarray | None = None
+        self.existence = np.full(64, np.nan)
+        tracker.start(online)
+
+    def instants(self, batch: Batch, association: Association, time: np.ndarray) -> Instants:
+        if self._examined is None:
+            require_calibration(self._tracker, batch.rig)
+            self._examined = Examined(len(batch.rig), self._pictures)
+        return Instants(batch, association, time, self._examined.of(batch, time))
+
+    def update(self, instants: Instants) -> np.ndarray:
+        """[N] `TRACKED` records."""
+        tracks = _checked(self._tracker, instants.batch, self._tracker.update(instants))
+        boxes = _records(instants, tracks)
+        given, first, member = np.unique(tracks.track, return_index=True, return_inverse=True)
+        for label in given[first.argsort()].tolist():
+            self._labels.setdefault(label, len(self._labels))
+        boxes["label"] = label = np.array([self._labels[own] for own in given.tolist()])[member]
+        if (lacking := len(self._labels) - len(self.existence)) > 0:
+            self.existence = np.pad(
+                self.existence, (0, lacking + len(self._labels)), constant_values=np.nan
+            )
+        if tracks.existence is not None:
+            np.fmax.at(self.existence, label[label > 0], tracks.existence[label > 0])
+        return boxes
+
+    def follow(self, answers: Iterable[Answer]) -> Iterator[tuple[Batch, np.ndarray]]:
+        """Offline: a method's answers for the whole recording, in time order."""
+        stream = (self.instants(*answer, self.timeline.of(answer[0])) for answer in answers)
+        opening = []
+        for instants in stream:
+            opening.append(instants)
+            if instants.time[-1] >= OPENING:
+                break
+        self._tracker.fit(opening)
+        for instants in chain(opening, stream):
+            yield instants.batch, self.update(instants)
+        if (last_word := self._tracker.finish()) is not None:
+            person, existence = (values[list(self._labels)[1:]] for values in last_word)
+            kept = np.flatnonzero(person != NONE)
+            _, first, member = np.unique(person[kept], return_index=True, return_inverse=True)
+            self._person = np.full(len(person) + 2, NONE)  # the last entry is for NONE itself
+            self._person[kept + 1] = first.argsort().argsort()[member] + 1
+            self.existence = np.append(np.nan, existence[kept[np.sort(first)]])
+
+    def person(self, label: np.ndarray) -> np.ndarray:
+        """Offline, it is right only once `follow` has ended."""
+        return label if self._person is None else self._person[label]
+
+
+def require_calibration(tracker: TrackingMethod, rig: Rig) -> None:
+    known = (rig.has_homography | rig.has_projection).tolist()
+    lacking = [f'"{name}"' for name, ok in zip(rig.names, known, strict=True) if not ok]
+    if lacking and "homography" in tracker.needs:
+        raise InputError(
+            f"tracker {tracker.name} needs a calibration, and camera {', '.join(lacking)} has none",
+            "recover it with `sgccca calibrate RIG -o NEW_RIG`, or use the tracker kalman",
+        )
+
+
+def _checked(tracker: TrackingMethod, batch: Batch, tracks: Tracks) -> Tracks:
+    """A user's own tracker is told which rule it breaks."""
+    if type(tracker).__module__.startswith("sgccca."):
+        return tracks
+    cause = f"{type(tracker).__name__}.update gives an answer that cannot be used"
+    if not isinstance(tracks, Tracks):
+        raise InputError(cause, "return an sgccca.Tracks")
+    given = {name: np.asarray(value) for name, value in vars(tracks).items() if value is not None}
+    for name, value in given.items():
+        shape = len(batch), *{"position": (2,), "covariance": (2, 2)}.get(name, ())
+        if value.shape != shape:
+            raise InputError(cause, f"give {name} the shape {list(shape)}, one entry for each box")
+    track = given["track"]
+    if track.dtype.kind not in "iu" or (track < NONE).any():
+        raise InputError(cause, "give tracks as whole numbers from 0, and -1 for none")
+    seen = np.column_stack([batch.view.numpy(), track])[track != NONE]
+    if len(np.unique(seen, axis=0)) < len(seen):
+        raise InputError(cause, "give no track to two boxes of one picture")
+    return Tracks(**given)
+
+
+def _records(instants: Instants, tracks: Tracks) -> np.ndarray:
+    batch, answer = instants.batch, instants.association
+    boxes, scene = np.empty(len(batch), TRACKED), batch.scene.numpy()
+    boxes["frame"], boxes["time"] = batch.frame.numpy()[scene], instants.time[scene]
+    boxes["cluster"] = answer.cluster.numpy() if tracks.cluster is None else tracks.cluster
+    confidence = tracks.confidence
+    if confidence is None and tracks.cluster is None and answer.confidence is not None:
+        confidence = answer.confidence.numpy()
+    boxes["confidence"] = np.nan if confidence is None else confidence
+    position, covariance = tracks.position, tracks.covariance
+    if position is None:
+        position = group_places(batch, answer).numpy()
+    if covariance is None:
+        covariance = _USUAL_ERROR**2 * np.eye(2)
+    boxes["position"], boxes["covariance"] = position, covariance[..., [0, 0, 1], [0, 1, 1]]
+    return boxes
+
+
+def track_recording(
+    tracker: TrackingMethod, recording: Recording, answers: Iterable[Answer]
+) -> np.ndarray:
+    """[rows] `TRACKED` records whose `label` is the person. A row without an answer has no time.
+
+    Args:
+        tracker: It runs offline.
+        recording: Its features are used, and never its identities. Without times or a
+            rate, the rate is estimated from how people move.
+        answers: Any method's, for the recording's batches, in time order and on the CPU.
+    """
+    timeline, features = Timeline(source=recording.name), recording.embedding
+    if "time" not in recording.fields():
+        timeline.rate = rate_of_motion(to_batch(recording))
+    if features is not None:
+        answers = (
+            (replace(batch, embedding=normalize(features[batch.row].float())), association)
+            for batch, association in answers
+        )
+    tracking, rows = Tracking(tracker, timeline), np.zeros(len(recording), TRACKED)
+    rows["label"], rows["time"] = NONE, np.nan
+    for batch, boxes in tracking.follow(answers):
+        rows[batch.row.numpy()] = boxes
+    rows["label"] = tracking.person(rows["label"])
+    return rows
