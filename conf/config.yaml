@@ -22,6 +22,8 @@ data:
   root: null # else $SGCCCA_DATA, ./data, ../shared/data, or the cache folder
   rig: null # the folder for setup=rig
   calibration: given # or self: recovered from unlabelled boxes, as by sgccca calibrate
+  labels: null # as given; or pseudo: train and validate on the tracker's confident answers
+  least_confidence: null # of a pseudo-label; null is 0.8
 
 # Faults of the test split alone, for robustness curves: -m perturb.jitter=0,0.02,0.05,0.1.
 perturb:

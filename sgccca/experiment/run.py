@@ -34,6 +34,7 @@ from sgccca.experiment.hardware import (
     useful_threads,
 )
 from sgccca.experiment.module import build_module
+from sgccca.experiment.pseudo_labels import with_pseudo_labels
 from sgccca.experiment.recipe import checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
 from sgccca.experiment.summary import print_run
@@ -83,6 +84,8 @@ def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:
         splits = given = load_splits(config, device)
         if config.data.calibration == "self":
             splits = with_recovered_rigs(given, config.seed)
+        if config.data.labels == "pseudo":
+            splits, given = with_pseudo_labels(splits, given, config.data.least_confidence)
         seed_everything(config.seed, verbose=False)  # so that loading changes no weight
         module = build_module(config, splits, given, train)
         inputs = checksum_of(data_checksums(given))

@@ -58,6 +58,10 @@ def _check_values(config: DictConfig) -> None:
     precision = str(config.trainer.precision)
     require_choice("trainer.precision", _SHORT_PRECISIONS.get(precision, precision), _PRECISIONS)
     require_choice("data.calibration", config.data.calibration, ("given", "self"))
+    if config.data.labels is not None:
+        require_choice("data.labels", config.data.labels, ("given", "pseudo"))
+    if config.data.least_confidence is not None and config.data.labels != "pseudo":
+        raise InputError("data.least_confidence is for pseudo-labels", "add data.labels=pseudo")
     for key in _SWITCHES:
         if not isinstance(value := OmegaConf.select(config, key, default=False), int):
             raise InputError(f"{key} is {value!r}", "give true or false")

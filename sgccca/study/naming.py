@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from sgccca.study.groups import Group
 
 _COLUMNS = ("method", "setup", "features", "protocol")  # shown by themselves, and not as key=value
-_USUAL = {"data.calibration": "given", "pair_protocol": "val_to_test"}  # any other is always shown
+# Any other value is always shown.
+_USUAL = {"data.calibration": "given", "data.labels": "given", "pair_protocol": "val_to_test"}
 # These hold checksums, which a name shows as numbers from 1.
 _CHECKSUMS = {
     "inputs": "data",

@@ -3,11 +3,16 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
-from sgccca import load_method
+from examples.transformer import SceneTransformer
+from sgccca import load_method, to_batch
 from sgccca.core.scenes import labelled_batches
+from sgccca.datamodules import in_time_order
+from sgccca.experiment.pseudo_labels import pseudo_identities, with_pseudo_labels
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.scorer import summed_ari
+from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate
 from tests.runs import QUICK, metrics_of
 
@@ -47,3 +52,27 @@ def test_what_needs_labels_says_what_to_do(sgccca, rig, tmp_path):
     words = [*rig, f"output_dir={tmp_path}"]
     assert "data.labels=pseudo" in sgccca("train", *words, "method=gnn_cca")[2]
     assert "no identities to score against" in sgccca("evaluate", *words, "method=distance")[2]
+
+
+def test_pseudo_labels_are_mostly_right_and_owe_nothing_to_the_true_ones(recording):
+    found = pseudo_identities(recording, 0.5)
+    assert torch.equal(found, pseudo_identities(replace(recording, identity=None), 0.5))
+    batch = to_batch(recording)
+    pairs = cross_camera_pairs(batch, found[batch.row] >= -1)
+    said, true = (same_person(ids[batch.row], pairs) for ids in (found, recording.identity))
+    assert (found >= -1).float().mean() > 0.6
+    assert (said & true).sum() > 0.97 * (said | true).sum()
+
+
+def test_any_method_trains_on_pseudo_labels(sgccca, recording, rig, tmp_path):
+    words = [*rig, "method=examples.transformer:SceneTransformer", "data.labels=pseudo"]
+    assert sgccca("train", *words, "trainer.max_epochs=2", f"output_dir={tmp_path}")[0] == 0
+    assert metrics_of(tmp_path)["run"]["frames"] == {"train": 54, "val": 6, "test": 0}
+    assert ari(load_method(tmp_path / "best.ckpt", method=SceneTransformer), recording) > 0.85
+
+
+def test_the_test_split_keeps_its_true_labels(recording):
+    splits = in_time_order({"rig": recording}, 2, 1, 1)
+    pseudo, _ = with_pseudo_labels(splits, splits, None)
+    assert pseudo.test == splits.test
+    assert not torch.equal(pseudo.val[0].identity, splits.val[0].identity)
