@@ -1,4 +1,4 @@
-"""Runs the CUDA tests, then times a short training run on the GPU, captured and not, and on the CPU."""
+"""Runs the CUDA tests, then times a training on the GPU, captured and not, and on the CPU."""
 
 import io
 import subprocess

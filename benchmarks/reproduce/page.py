@@ -1,6 +1,6 @@
 """The results page, from the record of the runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
@@ -39,6 +39,8 @@ def results_page(record: _Record) -> str:
         detector=_families(record, "terrace_detr"),
         survival=_survival(record),
         table_3=_table_3(record),
+        switches=_switches(record),
+        on_last_tenth=_on_last_tenth(record),
         table_4=_table_4(record),
         table_1=_table_1(record),
         ablations=_ablations(record[plan.ABLATIONS]),
@@ -100,20 +102,49 @@ def _quoted(method: str, setup: str) -> list[str]:
     return [f"*{_percent(v)}*" for v in paper_results.quoted_clustering(method, setup).values()]
 
 
+def _seeds(record: _Record, runs: Iterable[Run], keys: Iterable[str]) -> tuple[str, list[str]]:
+    """How many of the runs have figures, and each key's mean and deviation over them."""
+    tests = [record[run]["test"] for run in runs if run in record]
+    spread = [mean_and_deviation([test[key] for test in tests]) for key in keys]
+    return f"{len(tests)} seed{'s' * (len(tests) > 1)}", spread
+
+
 def _table_3(record: _Record) -> str:
     def rows(setup: str) -> Iterator[list[str]]:
-        seeds = (Run(setup, "sgc", seed) for seed in SEEDS)
-        tests = [record[run]["test"] for run in seeds if run in record]
-        spread = (mean_and_deviation([test[key] for test in tests]) for key in CLUSTERING_KEYS)
-        yield [f"`sgc`, 200 epochs, {len(tests)} seed{'s' * (len(tests) > 1)}", *spread]
-        ours = {"sgc": (plan.papers_protocol(setup), ", paper's protocol")}
-        for method in ("sgc", "gnn_cca", "geometry_appearance"):
-            run, remark = ours.get(method, (Run(setup, method), ""))
-            yield [f"`{method}`{remark}", *(_cell(record[run], key) for key in CLUSTERING_KEYS)]
-            yield [f"*`{method}`, quoted*", *_quoted(method, setup)]
+        yield ["*`sgc`, quoted*", "*paper*", *_quoted("sgc", setup)]
+        ours = {
+            ("`sgc`, 20 epochs", "paper"): [plan.papers_protocol(setup)],
+            ("`sgc`, 20 epochs", "held out"): [Run(setup, "sgc", seed) for seed in SEEDS],
+            ("`sgc`, 200 epochs", "held out, last tenth"): [
+                plan.papers_schedule(setup, seed) for seed in SEEDS
+            ],
+            ("`sgc_plus`, 5 epochs", "held out"): [Run(setup, "sgc_plus", seed) for seed in SEEDS],
+        }
+        for (name, protocol), runs in ours.items():
+            seeds, cells = _seeds(record, runs, CLUSTERING_KEYS)
+            yield [f"{name}, {seeds}", protocol, *cells]
+        for method in ("gnn_cca", "geometry_appearance"):
+            figures = record[Run(setup, method)]
+            protocol = "held out" + ", last tenth" * ("validation" in figures)
+            yield [f"*`{method}`, quoted*", "*paper*", *_quoted(method, setup)]
+            yield [f"`{method}`", protocol, *(_cell(figures, key) for key in CLUSTERING_KEYS)]
 
     cells = [[setup, *row] for setup in LEAVE_ONE_OUT for row in rows(setup)]
-    return _table(["Setup", "Method", *(LABELS[key] for key in CLUSTERING_KEYS)], cells)
+    return _table(["Setup", "Method", "Protocol", *(LABELS[k] for k in CLUSTERING_KEYS)], cells)
+
+
+def _switches(record: _Record) -> str:
+    variants = {"All": ""} | {f"Without {name}": word for name, word in plan.WITHOUT.items()}
+    rows = []
+    for name, word in variants.items():
+        aris = [record[Run(s, "sgc_plus", variant=word)]["test"]["ari"] for s in LEAVE_ONE_OUT]
+        rows.append([name, word and f"`{word}`", *map(_percent, [*aris, fmean(aris)])])
+    return _table(["`sgc_plus`, test ARI", "Argument", *LEAVE_ONE_OUT, "Mean"], rows)
+
+
+def _on_last_tenth(record: _Record) -> str:
+    methods = {run.method for run, figures in record.items() if "validation" in figures}
+    return ", ".join(f"`{method}`" for method in sorted(methods))
 
 
 def _table_4(record: _Record) -> str:
@@ -154,7 +185,7 @@ def _ablations(figures: Figures) -> str:
 
 def _schedules() -> str:
     setups: dict[tuple[str, str], list[str]] = {}
-    for run in (run for run in plan.runs() if run.schedule):
+    for run in (run for run in plan.runs() if run.schedule and run.seed == 0):
         setups.setdefault((run.method, run.schedule), []).append(run.setup)
     rows = [[f"`{m}`", ", ".join(on), f"`{words}`"] for (m, words), on in sorted(setups.items())]
     return _table(["Method", "Setups", "Arguments"], rows)

@@ -9,7 +9,8 @@ LEAVE_ONE_OUT = {"S1": "Basketball", "S2": "Terrace", "S3": "Laboratory"}
 PERMUTATIONS = ("BLT", "BTL", "LBT", "LTB", "TBL", "TLB")
 SEEDS = (0, 1, 2)
 
-_GEOMETRIC = ("raylink", "iterated_hungarian", "distance", "geometry_appearance", "gnn_cca", "sgc")
+_BASELINES = ("iterated_hungarian", "distance", "geometry_appearance")
+_GEOMETRIC = ("raylink", *_BASELINES, "gnn_cca", "sgc", "sgc_plus")
 _WITH_FEATURES = (*_GEOMETRIC, "self_mva", "mvmhat", "appearance")
 _FULLY_CALIBRATED = (*_GEOMETRIC, "self_mva", "appearance_esc")
 METHODS = {
@@ -20,7 +21,7 @@ METHODS = {
 
 # Where a method's own schedule would take minutes of one core, it gets a shorter one.
 _SCHEDULES = {
-    **{("sgc", setup): "trainer.max_epochs=20" for setup in PERMUTATIONS},
+    **{("sgc", setup): "trainer.max_epochs=20" for setup in (*LEAVE_ONE_OUT, *PERMUTATIONS)},
     ("sgc", "wildtrack"): "trainer.max_epochs=50",
     ("sgc", "wildtrack_detections"): "trainer.max_epochs=20",
     **{("gnn_cca", setup): "trainer.max_epochs=10" for setup in LEAVE_ONE_OUT},
@@ -66,6 +67,19 @@ def papers_protocol(setup: str) -> Run:
     return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=20")
 
 
+def papers_schedule(setup: str, seed: int) -> Run:
+    return Run(setup, "sgc", seed, "setup.split.validation=last_tenth")
+
+
+# What sgc_plus is trained without, in turn.
+WITHOUT = {
+    "the rays": "method.rays=false",
+    "a second neighbour": "method.neighbours=1",
+    "exclusive clusters": "method.exclusive=false",
+    "augmentation": "method.augment=false",
+    "the hierarchy": "method.levels=1",
+}
+
 # SGC-CCA's Fig. 3, and Tables 2 to 4 of "Ranking vs. Assignment".
 STEPS = [
     Run("S1", "sgc", seed, f"method.steps={steps} trainer.max_epochs=5")
@@ -84,7 +98,9 @@ def runs() -> Iterator[Run]:
     for setup, methods in METHODS.items():
         yield from (Run(setup, method) for method in methods)
     for setup in LEAVE_ONE_OUT:
-        yield from (Run(setup, "sgc", seed) for seed in SEEDS[1:])
+        yield from (Run(setup, m, seed) for m in ("sgc", "sgc_plus") for seed in SEEDS[1:])
+        yield from (Run(setup, "sgc_plus", variant=switch) for switch in WITHOUT.values())
+        yield from (papers_schedule(setup, seed) for seed in SEEDS)
         yield papers_protocol(setup)
     yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
     yield from (*STEPS, ABLATIONS)

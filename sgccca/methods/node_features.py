@@ -27,10 +27,8 @@ class FourierFeatures(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         """[..., 2] -> [..., size]"""
-        frequencies, size = self.frequencies.repeat(1, 2), self.frequencies.numel()
-        lag = (torch.arange(size, device=points.device) >= size // 2) * (-torch.pi / 2)  # the sines
-        phase = torch.addcmul(lag, points[..., :1], frequencies[0])
-        return phase.addcmul_(points[..., 1:], frequencies[1]).cos_().mul_((size // 2) ** -0.5)
+        phase = (points[..., :1] * self.frequencies[0]).add_(points[..., 1:] * self.frequencies[1])
+        return torch.cat([phase.cos(), phase.sin_()], -1).mul_(phase.shape[-1] ** -0.5)
 
 
 class NodeFeatureMethod(Method):

@@ -132,7 +132,15 @@ def test_the_compiled_loops_agree_with_torch(settings, monkeypatch):
             torch.nn.init.uniform_(prelu.weight, -0.5, 0.5)
         pool, graph = model.examples([recording]), model.connect(to_batch(recording))
         loss = model.loss(pool.collate(range(len(pool))))["connectivity"]
-        results.append([graph.edges, loss, *gradients(model, loss), model(graph).affinity])
+        results.append(
+            [
+                graph.nodes.embedding,
+                graph.edges,
+                loss,
+                *gradients(model, loss),
+                model(graph).affinity,
+            ]
+        )
     assert_close(*results, rtol=1e-4, atol=1e-6)
 
 

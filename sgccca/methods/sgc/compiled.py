@@ -23,13 +23,17 @@ Stage = Callable[..., _Result]
 
 # On AMD's processors torch's BLAS leaves AVX-512 unused, and oneDNN is twice as fast.
 _ONEDNN = torch.backends.mkldnn.is_available() and "512" in torch.backends.cpu.get_cpu_capability()
-_ONEDNN_FROM = 8_000_000  # multiplications; fewer do not repay the call
+_ONEDNN_FROM = 3_000_000  # multiplications; fewer do not repay the call
 
 
 def applies(values: Tensor) -> bool:
     """Whether they are float32 numbers in the host's memory, and no compiler is tracing them."""
     traced = torch.compiler.is_compiling() or type(values) is not Tensor
     return not traced and values.is_cpu and values.dtype == torch.float32
+
+
+def fourier(points: Tensor, frequencies: Tensor) -> Tensor:
+    return torch.from_numpy(loops.fourier(_array(points), _array(frequencies)))
 
 
 def nearest(nodes: Batch) -> tuple[Tensor, Tensor]:
@@ -149,7 +153,9 @@ def _stacked(matrix: np.ndarray) -> np.ndarray:
 def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """rows × matrixᵀ, on torch's threads."""
     left = torch.from_numpy(rows)
-    if _ONEDNN and rows.size * len(matrix) >= _ONEDNN_FROM:
+    # It copies transposed rows first, which only a product with many outputs repays.
+    copy = 1 if rows.flags.c_contiguous else 3
+    if _ONEDNN and rows.size * len(matrix) >= copy * _ONEDNN_FROM:
         right = torch.from_numpy(matrix)
         return torch.ops.mkldnn._linear_pointwise.default(left, right, None, "none", [], "").numpy()
     return torch.mm(left, torch.from_numpy(matrix.T)).numpy()

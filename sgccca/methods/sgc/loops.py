@@ -10,6 +10,26 @@ _loops = partial(kernel, any_order=True)
 
 
 @_loops
+def fourier(points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """`FourierFeatures`, by the half angle's Taylor series, which unlike libm's is vectorised."""
+    half, f32 = frequencies.shape[1], np.float32
+    features, norm = np.empty((len(points), 2 * half), f32), f32(half**-0.5)
+    for i in range(len(points)):
+        x, y = points[i, 0] * f32(0.5 / np.pi), points[i, 1] * f32(0.5 / np.pi)
+        cosines, sines = features[i, :half], features[i, half:]
+        for k in range(half):
+            turns = x * frequencies[0, k] + y * frequencies[1, k]
+            angle = f32(np.pi) * (turns - np.rint(turns))
+            square, sin, cos = angle * angle, f32(1), f32(1)
+            for n in range(12, 0, -2):
+                sin = f32(1) - sin * square * f32(1 / (n * (n + 1)))
+                cos = f32(1) - cos * square * f32(1 / (n * (n - 1)))
+            sin *= angle
+            cosines[k], sines[k] = norm * (cos * cos - sin * sin), norm * f32(2) * sin * cos
+    return features
+
+
+@_loops
 def nearest(
     features: np.ndarray, ground: np.ndarray, scene: np.ndarray, view: np.ndarray, slots: int
 ) -> tuple[np.ndarray, np.ndarray]:

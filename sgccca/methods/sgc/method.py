@@ -1,6 +1,7 @@
 """SGC-CCA as a `Method`: cluster a scene's affinity graph, level by level."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from sgccca.core.recording import Recording
 from sgccca.core.scenes import labelled_batches
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
+from sgccca.methods.sgc import compiled
 from sgccca.methods.sgc.hierarchy import Level, affinity_graph
 from sgccca.methods.sgc.network import AffinityGraphs, LinkNetwork
 from sgccca.methods.sgc.pool import GraphPool
@@ -79,6 +81,13 @@ class SGC(NodeFeatureMethod):
             dropout=dropout,
             backend=backend,
         )
+
+    def with_features(self, batch: Batch) -> Batch:
+        assert batch.ground is not None
+        if self.embedding_size or not compiled.applies(batch.ground):
+            return super().with_features(batch)
+        features = compiled.fourier(batch.ground.nan_to_num(), self.position_embedding.frequencies)
+        return replace(batch, embedding=features)
 
     def connect(self, batch: Batch) -> Graph:
         return self.edges_among(self.with_features(batch))
