@@ -126,7 +126,7 @@ def _table_3(record: _Record) -> str:
         for method in ("gnn_cca", "geometry_appearance"):
             figures = record[Run(setup, method)]
             protocol = "held out" + ", last tenth" * ("validation" in figures)
-            yield [f"*`{method}`, quoted*", "*paper*", *_quoted(method, setup)]
+            yield [f"*`{method}`, quoted*", "", *_quoted(method, setup)]
             yield [f"`{method}`", protocol, *(_cell(figures, key) for key in CLUSTERING_KEYS)]
 
     cells = [[setup, *row] for setup in LEAVE_ONE_OUT for row in rows(setup)]
@@ -143,7 +143,9 @@ def _switches(record: _Record) -> str:
 
 
 def _on_last_tenth(record: _Record) -> str:
-    methods = {run.method for run, figures in record.items() if "validation" in figures}
+    methods = {
+        r.method for r, figures in record.items() if "validation" in figures and not r.variant
+    }
     return ", ".join(f"`{method}`" for method in sorted(methods))
 
 
