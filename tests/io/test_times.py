@@ -101,6 +101,14 @@ def test_times_as_numbers(rig, number, date):
     assert wall(rig.folder) == date
 
 
+@pytest.mark.parametrize(
+    ("heading", "scale"), [("timestamp", 1), ("Time Stamp (ms)", 1e3), ("time_us", 1e6), ("ts", 1)]
+)
+def test_time_under_other_headings(rig, heading, scale):
+    rig.assert_right(rig.write(rig.rows.assign(**{heading: rig.seconds * scale})))
+    rig.assert_right(rig.write(rig.rows.assign(**{heading: 0}, time=rig.seconds)))
+
+
 def test_a_date_in_a_column_of_its_own_and_one_that_could_be_either(rig):
     date, time = (written(rig.seconds, form) for form in ("%d/%m/%Y", "%H:%M:%S.%f"))
     rig.assert_right(rig.write(rig.rows.assign(date=date, time=time)))
@@ -184,7 +192,7 @@ def test_rows_in_another_order_are_no_faulty_clock(rig):
         rig.assert_right(rig.write(rows.loc[order]), order)
 
 
-@pytest.mark.parametrize("ahead", [7200, -19800, 437])
+@pytest.mark.parametrize("ahead", [7200, -19800, 437, 40, -25])
 def test_a_camera_in_another_zone_is_named_and_mended(rig, ahead):
     rows = rig.rows.assign(time=written(rig.seconds + ahead * rig.odd, "%F %T.%f"))
     with pytest.raises(InputError, match=f'camera "c1" is .* time_offset: {ahead} in'):

@@ -181,7 +181,8 @@ def require_one_zone(times: Mapping[str, np.ndarray], vouched: Collection[str], 
     middle = sorted(judged, key=lambda name: times[name][0])[(len(judged) - 1) // 2]
     for name in judged:
         trusted = name == middle or name in vouched or middle in vouched
-        if not trusted and (ahead := _clock_ahead(times[name], times[middle])):
+        alone = all(_gap(times[name], times[other]) > 0 for other in judged if other != name)
+        if not trusted and (ahead := _clock_ahead(times[name], times[middle], alone)):
             way = "ahead of" if ahead > 0 else "behind"
             why = "as in another time zone" if ahead % ZONE_STEP == 0 else "and shares no moment"
             raise InputError(
@@ -193,8 +194,11 @@ def require_one_zone(times: Mapping[str, np.ndarray], vouched: Collection[str], 
             )
 
 
-def _clock_ahead(own: np.ndarray, other: np.ndarray) -> float:
-    """The seconds that bring two cameras' times together far better than they lie; else 0."""
+def _clock_ahead(own: np.ndarray, other: np.ndarray, alone: bool) -> float:
+    """The seconds that bring two cameras' times together far better than they lie; else 0.
+
+    `alone` says that the first shares no moment with any camera.
+    """
     mine, theirs = (np.unique(np.unique(t // _BIN)[:, None] + [-1, 0, 1]) for t in (own, other))
 
     def mismatch(seconds: float) -> float:
@@ -206,8 +210,12 @@ def _clock_ahead(own: np.ndarray, other: np.ndarray) -> float:
     if len(zones) and mismatch(best := min(zones, key=mismatch)) < 0.3 * mismatch(0):
         return float(best)
     shorter, longer = sorted([own[-1] - own[0], other[-1] - other[0]])
-    apart = max(own[0] - other[-1], other[0] - own[-1]) > max(longer, 2 * _BIN)
+    apart = alone or _gap(own, other) > max(longer, 2 * _BIN)
     return round(float(own[0] - other[0]), 3) if apart and shorter > longer / 2 else 0.0
+
+
+def _gap(own: np.ndarray, other: np.ndarray) -> float:
+    return float(max(own[0] - other[-1], other[0] - own[-1]))
 
 
 def duration(seconds: float) -> str:

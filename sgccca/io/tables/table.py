@@ -17,6 +17,9 @@ from sgccca.io.tables.numerals import Numerals, parse_numbers
 
 _LARGEST_INTEGER = 2**53 - 1  # beyond it, float64 runs neighbours together
 _NOTHING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"]
+_TIME = re.compile(  # the keys that stand for `time` in a table without one
+    r"(?:(?:unix|epoch|frame)?time(?:stamps?)?|datetime|ts)(?P<unit>s|sec|seconds|ms|us|ns|utc)?"
+)
 
 
 def column_key(name: str) -> str:
@@ -112,9 +115,11 @@ class Table:
         return values.astype(np.int64)
 
     def unit(self, name: str) -> str:
-        """What the column's heading has in brackets, in lower case: "ms" for "Time (ms)"."""
+        """What the column's heading names, in lower case: "ms" for "Time (ms)" and "time_ms"."""
         self.require(name)
         heading = self.cells.column_names[self._keys.index(column_key(name))]
+        if (timed := _TIME.fullmatch(column_key(heading))) and timed["unit"]:
+            return timed["unit"]
         found = re.search(r"\w\s*[(\[](.*)[)\]]\s*$", normalize("NFKC", heading))
         return found[1].strip(" .").lower().removeprefix("in ") if found else ""
 
@@ -128,7 +133,10 @@ class Table:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [column_key(heading) for heading in self.cells.column_names]
+        keys = [column_key(heading) for heading in self.cells.column_names]
+        if "time" not in keys and (timed := next(filter(_TIME.fullmatch, keys), None)):
+            keys[keys.index(timed)] = "time"
+        return keys
 
     def _as_text(self, name: str) -> pa.Array:
         column = self.column(name)
