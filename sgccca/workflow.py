@@ -1,5 +1,6 @@
 """From videos to people: the steps of `sgccca run`, each kept on disk and done only once."""
 
+import inspect
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -27,11 +28,12 @@ from sgccca.io.own_rig.clock import refuse_without_rate
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.track_driver import Outputs, track_files
-from sgccca.reid import load_encoder
+from sgccca.reid import Encoder, load_encoder
 from sgccca.reid.features import FeatureJob, read_rig_to_embed
 from sgccca.reid.onnx_model import device_for
 from sgccca.report.rig_page import write_rig_report
 from sgccca.report.text import unit_note
+from sgccca.tracking.building import chosen_tracker
 from sgccca.utils.files import locked
 from sgccca.utils.journal import ABSENT, RECOVERED, Journal, step_key
 
@@ -53,6 +55,7 @@ class RunOptions:
     ignore_faults: bool = False
     method: str | None = None
     checkpoint: Path | None = None
+    tracker: str | None = None
 
 
 class StepError(InputError):
@@ -89,9 +92,12 @@ class Workflow:
         self._tables = [folder / f"{name}.csv" for name in ("tracks", "trajectories", "people")]
         self._rig = self._final_rig = Journal(self.rig)  # the one in work, and the one to keep
         self._runner = Runner(options.method, options.checkpoint, "cpu")
+        self._tracker = chosen_tracker(options.tracker)
         with collected_remarks() as self.remarks:
             spec, normalisation = options.encoder, options.encoder_normalisation
-            self._encoder = load_encoder(spec, None, normalisation) if spec else None
+            self._encoder = (
+                load_encoder(spec, None, normalisation) if spec and spec != "none" else None
+            )
         if self._encoder and options.detect.device:
             device_for(self._encoder, options.detect.device)
         self.outputs = Outputs(*self._tables)
@@ -126,7 +132,7 @@ class Workflow:
             raise InputError("--keep-boxes is for a rig, and videos have no boxes", "leave it out")
         else:
             origin, own_features = self._detect(), None
-        self._embed(own_features)
+        self._choose_features(own_features)
         self._calibrate(origin)
         self._check()
         self._keep_rig()
@@ -238,28 +244,39 @@ class Workflow:
         is_same = rig.key_of("table") == rig.written(table)
         return rig.key_of("detect") == origin and is_there and is_same
 
-    def _embed(self, own_features: Path | None) -> None:
-        """Without an encoder, the rig gets back the features that its source had, if any."""
-        rig, encoder = self._rig, self._encoder
-        config, features = read_rig_config(self._rig_file), rig.folder / _FEATURES
+    def _choose_features(self, of_source: Path | None) -> None:
+        """The encoder's; or else the user's own; or else colour, if every camera has pictures."""
+        rig, config = self._rig, read_rig_config(self._rig_file)
+        made = rig.folder / _FEATURES
+        is_ours = config.embeddings == made and rig.key_of("embed") and rig.is_replaceable(made)
+        chosen = of_source if is_ours else config.embeddings or of_source
+        if self._encoder:
+            chosen = self._embed(config, self._encoder)
+        elif self._options.encoder == "none":
+            chosen = None
+        elif not chosen and all(camera.name in config.footage for camera in config.cameras):
+            try:
+                chosen = self._embed(config, load_encoder("colour"))
+            except InputError as error:  # nobody asked for them, and tracking can do without
+                warn(f"people are tracked without their colours: {error}")
+        if chosen != config.embeddings:
+            self._rewrite(replace(config, embeddings=chosen))
+
+    def _embed(self, config: RigConfig, encoder: Encoder) -> Path:
+        rig, features = self._rig, self._rig.folder / _FEATURES
 
         def embed() -> Result:
-            assert encoder
             recording, options = read_rig_to_embed(rig.folder, "", features), self._options.detect
             job = FeatureJob(recording, encoder, device=options.device, cache=options.cache)
             with rig.writing([features]):
                 job.write(features)
             return {"encoder": encoder.name, "boxes": len(recording)}
 
-        if encoder:
-            boxes = [file for file in (config.table, *config.box_files.values()) if file]
-            settings = encoder.digest(), rig.key_of("detect")
-            key = step_key(settings, [*boxes, *filter(Path.is_file, config.footage_files)])
-            self._step("embed", key, [features], embed)
-        elif not rig.key_of("embed"):
-            return  # any features are the user's own
-        if (config.embeddings == features) != bool(encoder):
-            self._rewrite(replace(config, embeddings=features if encoder else own_features))
+        boxes = [file for file in (config.table, *config.box_files.values()) if file]
+        settings = encoder.digest(), rig.key_of("detect")
+        key = step_key(settings, [*boxes, *filter(Path.is_file, config.footage_files)])
+        self._step("embed", key, [features], embed)
+        return features
 
     def _calibrate(self, origin: str) -> None:
         def calibrate() -> Result:
@@ -321,10 +338,12 @@ class Workflow:
         def track() -> Result:
             self._journal.protect(self._tables, config.inputs)
             with self._journal.writing(self._tables):
-                return asdict(track_files(Detections(config), self._runner, self.outputs))
+                found = track_files(Detections(config), self._runner, self.outputs, tracker=tracker)
+            return asdict(found) | {"tracker": tracker.name}
 
-        config = read_rig_config(self.rig)
-        key = self._rig_key(config, self._options.method, self._runner.inputs)
+        config, tracker = read_rig_config(self.rig), self._tracker
+        files = [*self._runner.inputs, Path(inspect.getfile(type(tracker)))]
+        key = self._rig_key(config, (self._options.method, tracker.name), files)
         unit = self._step("track", key, self._tables, track)["units_per_metre"]
         if unit and not config.units_per_metre:
             note(unit_note(unit))

@@ -7,10 +7,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sgccca.errors import InputError, suggest
 from sgccca.methods.base import Method
+
+_Built = TypeVar("_Built")
 
 _PLAIN_KINDS = {
     bool: ((bool, int), "true or false"),
@@ -71,19 +73,23 @@ def _descendants(cls: type[Method]) -> Iterator[type[Method]]:
 
 
 def build_method(cls: type[Method], settings: Mapping[str, Any]) -> Method:
+    return built(cls, settings, "method", cls.name)
+
+
+def built(cls: type[_Built], settings: Mapping[str, Any], kind: str, title: str) -> _Built:
     """`cls(**settings)`, with a plain message for a setting that it refuses."""
     known = inspect.signature(cls).parameters
     for name, value in settings.items():
         if name not in known:
-            raise InputError(f'method {cls.name} has no setting "{name}"', suggest(name, known))
+            raise InputError(f'{kind} {title} has no setting "{name}"', suggest(name, known))
         # Unchecked, the word "no" would count as true.
         kinds, wanted = _PLAIN_KINDS.get(known[name].annotation, ((object,), ""))
         if not isinstance(value, kinds) or (isinstance(value, float) and math.isnan(value)):
-            raise InputError(f"method.{name} is {value!r}", f"give {wanted or 'a number'}")
+            raise InputError(f"{kind}.{name} is {value!r}", f"give {wanted or 'a number'}")
     try:
         return cls(**settings)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        cause = f"method {cls.name} cannot be built from its settings ({error})"
-        raise InputError(cause, "correct the method.* values") from error
+        cause = f"{kind} {title} cannot be built from its settings ({error})"
+        raise InputError(cause, f"correct the {kind}.* values") from error

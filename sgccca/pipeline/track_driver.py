@@ -21,7 +21,9 @@ from sgccca.core.batch import Batch
 from sgccca.core.pace import rate_of_motion, warn_if_contradicted, warn_of_estimated_rate
 from sgccca.core.scenes import split_batch, to_batch
 from sgccca.core.timeline import USUAL_RATE, Timeline
-from sgccca.io.own_rig import Detections
+from sgccca.errors import InputError
+from sgccca.geometry.rig import Rig
+from sgccca.io.own_rig import Detections, RigConfig
 from sgccca.io.tables import table_writer
 from sgccca.pipeline import driver
 from sgccca.pipeline.answers import tracked_answers
@@ -35,7 +37,7 @@ from sgccca.site import counted_people
 from sgccca.tracking import trajectories
 from sgccca.tracking.base import TrackingMethod
 from sgccca.tracking.building import chosen_tracker
-from sgccca.tracking.run import Tracking
+from sgccca.tracking.run import Tracking, require_calibration
 from sgccca.utils.progress import progress_bar
 
 _WINDOWS_FOR_MOTION = 5
@@ -83,6 +85,7 @@ def track_files(
     box_files = mot_paths(outputs.mot, config, inputs) if outputs.mot else []
     driver.require_distinct([*tables, *box_files])
     runner.require_calibration(config)
+    require_trackable(config, tracker := tracker or chosen_tracker())
     if outputs.people:
         detections.clock.require_seconds()
     with ExitStack() as stack:
@@ -91,7 +94,7 @@ def track_files(
         assert write_rows
         scratch = driver.scratch_files(stack, outputs.tracks)
         source = TableSource(detections, scratch(), min_score=min_score)
-        tracking = TableTracking(source, runner, tracker or chosen_tracker(), online)
+        tracking = TableTracking(source, runner, tracker, online)
         chunks = tracking.run(scratch())
         driver.write_chunks(chunks, OutputRows(detections.heads, tracks=True), write_rows)
         paths, people = tracking.paths_and_people()
@@ -106,6 +109,15 @@ def track_files(
         if box_files:
             write_mot(box_files, source, tracking.by_row())
     return tracking.summary
+
+
+def require_trackable(config: RigConfig, tracker: TrackingMethod) -> None:
+    """Refuse, before any work, a rig that lacks what the tracker or the count needs."""
+    rig = Rig.from_cameras(config.cameras)
+    require_calibration(tracker, rig, config.file)
+    if config.area and not rig.has_homography.any():
+        cause = "has an area, and no calibration that says who is in it"
+        raise InputError(cause, "run sgccca calibrate, or leave the area out", config.file)
 
 
 class TableTracking:

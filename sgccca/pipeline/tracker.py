@@ -24,7 +24,7 @@ from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.online import RATE_CHECKS, OnlineTracking
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.sources import table_source
-from sgccca.pipeline.track_driver import TableTracking
+from sgccca.pipeline.track_driver import TableTracking, require_trackable
 from sgccca.tracking.base import TrackingMethod
 from sgccca.tracking.building import chosen_tracker
 
@@ -78,8 +78,9 @@ class Tracker:
         self._cameras = tuple(camera.name for camera in self._config.cameras)
         self._runner = Runner(method, checkpoint, device, compiled)
         self._runner.require_calibration(self._config)
-        self._rate = self._config.fps or read_stamps(self._config).config.fps
         self._tracker = chosen_tracker(tracker)
+        require_trackable(self._config, self._tracker)
+        self._rate = self._config.fps or read_stamps(self._config).config.fps
         self.reset()
 
     def reset(self) -> None:

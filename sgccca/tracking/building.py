@@ -1,9 +1,11 @@
 """From a tracker's name to the tracker."""
 
+from collections.abc import Mapping
 from copy import deepcopy
+from typing import Any
 
 from sgccca.errors import InputError, suggest
-from sgccca.methods.building import imported
+from sgccca.methods.building import built, imported
 from sgccca.tracking.base import TrackingMethod
 
 _SHIPPED = {
@@ -29,4 +31,9 @@ def chosen_tracker(tracker: str | TrackingMethod | None = None) -> TrackingMetho
     """A tracker that nobody else uses."""
     if isinstance(tracker, TrackingMethod):
         return deepcopy(tracker)
-    return tracker_class(tracker or "default")()
+    return build_tracker(tracker or "default", {})
+
+
+def build_tracker(name: str, settings: Mapping[str, Any]) -> TrackingMethod:
+    cls = tracker_class(name)
+    return built(cls, settings, "tracker", cls.name)

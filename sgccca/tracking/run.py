@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from torch.nn.functional import normalize
@@ -107,13 +108,14 @@ class Tracking:
         return label if self._person is None else self._person[label]
 
 
-def require_calibration(tracker: TrackingMethod, rig: Rig) -> None:
+def require_calibration(tracker: TrackingMethod, rig: Rig, file: Path | None = None) -> None:
     known = (rig.has_homography | rig.has_projection).tolist()
     lacking = [f'"{name}"' for name, ok in zip(rig.names, known, strict=True) if not ok]
     if lacking and "homography" in tracker.needs:
         raise InputError(
             f"tracker {tracker.name} needs a calibration, and camera {', '.join(lacking)} has none",
             "recover it with `sgccca calibrate RIG -o NEW_RIG`, or use the tracker kalman",
+            file,
         )
 
 

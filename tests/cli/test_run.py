@@ -42,6 +42,8 @@ def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeyp
     (tmp_path / "out" / "report.html").unlink()
     assert redone(sgccca, *words, *encoder) == ["report"]
     assert "track" in redone(sgccca, *words)
+    assert read_rig("out/rig").embedding.shape[1] == 128  # colour
+    assert "track" in redone(sgccca, *words, "--encoder", "none")
     assert read_rig_config("out/rig").embeddings is None
     assert redone(sgccca, *words, "--every", 2)[0] == "detect"
     assert set(pd.read_csv("out/tracks.csv")["frame"]) == {0, 2, 4, 6}
@@ -87,6 +89,7 @@ def test_what_can_be_refused_is_refused_before_detection(sgccca, tmp_path, monke
     for words, message in [
         (["-o", "out", "--method", "raylnk"], 'did you mean "raylink"'),
         (["-o", "out", "--encoder", "onnx:gone.onnx"], "gone.onnx: cannot be read"),
+        (["-o", "out", "--tracker", "kalmann"], 'did you mean "kalman"'),
         (["-o", "out", "--keep-boxes"], "is for a rig"),
         (["-o", "out", "--every", 0], "--every is 0"),
         (["-o", "a.mp4"], "is not a folder"),
@@ -112,6 +115,16 @@ def test_a_rigs_own_features_come_back_when_the_encoder_is_left_out(sgccca, tmp_
     assert "track" in redone(sgccca, *words)
     assert read_rig("out/rig").embedding.tolist() == np.eye(2).tolist()
     assert redone(sgccca, *words) == []
+
+
+def test_pictures_that_give_no_colours_do_not_stop_a_run(sgccca, tmp_path, monkeypatch):
+    filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=2)
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "units_per_metre": 1}))
+    (tmp_path / "detections.csv").write_text("frame,camera,x,y,w,h\n0,a,900,9,9,27\n0,b,9,9,9,27\n")
+    with pytest.warns(InputWarning, match="tracked without their colours"):
+        assert "track" in redone(sgccca, ".", "--keep-boxes", "--ignore-faults")
 
 
 def test_changed_yolo_labels_are_noticed_in_their_subfolder(sgccca, tmp_path):
@@ -144,7 +157,7 @@ def test_a_table_that_another_command_replaced_is_not_reused(sgccca, tmp_path, m
     assert (tmp_path / "out" / "tracks.csv").read_bytes() == right
 
     pd.read_csv("out/rig/detections.csv")[1:].to_csv("out/rig/detections.csv", index=False)
-    assert redone(sgccca, *words) == ["check", "track", "report"]
+    assert redone(sgccca, *words) == ["embed", "check", "track", "report"]
     assert sgccca("associate", "out/rig", "-o", "out/tracks.csv")[0] == 0
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "tracks.csv: has been edited" in sgccca("run", *words, "-o", "out")[2]
@@ -162,7 +175,7 @@ def test_a_folder_takes_one_command_at_a_time(sgccca, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("sgccca.cli.commands.run._announce", intrude)
         redone(sgccca, *words)
-    assert refusals == ["is in use by another run"] * 8
+    assert refusals == ["is in use by another run"] * 10
     assert redone(sgccca, *words) == []
 
 

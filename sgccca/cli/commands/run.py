@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.cli.commands.detect import add_detect_arguments, detect_options
+from sgccca.cli.options import add_tracker_argument
 from sgccca.cli.output import Outcome, count_people
 
 
@@ -21,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_detect_arguments(parser)
     add("--keep-boxes", action="store_true", help="use a rig's own boxes, and detect nothing")
     add(
-        "--encoder", metavar="SPEC", help="also use appearance features, as sgccca embed makes them"
+        "--encoder",
+        metavar="SPEC",
+        help="as for sgccca embed, or none; by default the rig's own features, or else colour",
     )
     add("--encoder-normalisation", metavar="KIND", help="as --normalisation of sgccca embed")
     add(
@@ -34,9 +37,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--ignore-faults", action="store_true", help="go on even if the check finds a fault")
     add("--method", help="raylink, unless a checkpoint is given")
     add("--checkpoint", type=Path, metavar="FILE", help="a best.ckpt that sgccca train wrote")
+    add_tracker_argument(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
+    from sgccca.io.own_rig import read_rig_config
     from sgccca.workflow import RunOptions, StepError, Workflow
 
     given = {f.name: getattr(arguments, f.name) for f in fields(RunOptions) if f.name != "detect"}
@@ -62,9 +67,10 @@ def run(arguments: Namespace) -> Outcome:
         tables.tracks: "every box, with its person",
         flow.rig: "the cameras and the boxes, for the other commands",
     }
+    where = " in the area" if read_rig_config(flow.rig).area else ""
     width = max(len(str(path)) for path in notes)
     lines = [
-        f"{count_people(people)} {'was' if people == 1 else 'were'} seen.",
+        f"{count_people(people)} {'was' if people == 1 else 'were'} seen{where}.",
         *(f"  {path!s:{width}}  {note}" for path, note in notes.items()),
         f"For a video: {shlex.join(map(str, render))}",
     ]

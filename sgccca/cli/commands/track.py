@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> Outcome:
     if summary.boxes == 0:
         warn(f"there is no box to track, so {outputs.tracks} has no track")
 
-    people = count_people(summary.people)
+    people = count_people(summary.people) + (" in the area" if config.area else "")
     lines = [
         f"Found {people} in {summary.frames:,} frames; {summary.tracked_boxes:,} of "
         f"{summary.boxes:,} boxes have a track."
