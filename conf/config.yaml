@@ -6,6 +6,7 @@ defaults:
   - logger: default
   - metrics: default
   - callbacks: default
+  - tracker: default
   - method: sgc
   - override hydra/job_logging: none
 

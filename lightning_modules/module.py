@@ -24,6 +24,8 @@ from sgccca.metrics.ranking import RankingMetrics
 from sgccca.metrics.scores import PairScores
 from sgccca.metrics.tracking import TrackingCounts
 from sgccca.ops.graphs import is_labelled
+from sgccca.tracking import TrackingMethod
+from sgccca.tracking.building import chosen_tracker
 
 from .compiling import Loss, training_loss
 
@@ -60,18 +62,21 @@ class AssociationModule(LightningModule):
         scheduler: Callable[..., LRScheduler] | None = None,
         seed: int = 0,
         compile: str | bool = "auto",
+        tracker: TrackingMethod | None = None,
     ) -> None:
         super().__init__()
         self.method, self.header, self.seed = method, header, seed
         self._optimizer, self._scheduler = optimizer, scheduler
-        self._compile = compile
+        self._compile, self.tracker = compile, chosen_tracker(tracker)
         self._loss: Loss = method.loss
         self._losses: list[dict[str, Tensor]] = []
         # Callbacks add their results here, and it is saved as metrics.json.
         self.report: dict[str, Any] = {"run": header.run, "val": {}, "test": {}}
         # The steps of the last validation and of the test, on the CPU, in the first process only.
         self.final: dict[str, list[Evaluated]] = {"val": [], "test": []}
-        self.answers: list[tuple[Batch, Association]] = []  # of the test, with unlabelled boxes too
+        # The same with the unlabelled boxes.
+        self.answers: list[tuple[Batch, Association]] = []
+        self.validation_answers: list[tuple[Batch, Association]] = []
         self.tracked: TrackingCounts | None = None  # the test's tracks against its labels
         self._scores: dict[str, PairScores] = {}
 
@@ -131,8 +136,7 @@ class AssociationModule(LightningModule):
             bare = replace(graph.nodes, embedding=None, crops=None).to("cpu")
             kept = Evaluated(bare, association.to("cpu"), identity.cpu())
             self.final[self.split].append(kept.labelled())
-            if self.trainer.testing:
-                self.answers.append(kept[:2])
+            (self.answers if self.trainer.testing else self.validation_answers).append(kept[:2])
         return Evaluated(graph.nodes, association, identity).labelled()
 
     test_step = validation_step  # type: ignore[assignment]

@@ -1,5 +1,6 @@
 """Building blocks for a method of your own. All work on whole batches, on any device."""
 
+from sgccca.core.scenes import group_places
 from sgccca.methods.node_features import FourierFeatures
 from sgccca.methods.sampling import SceneSampler
 from sgccca.methods.scorer import PairScorer, linkage
@@ -15,6 +16,7 @@ __all__ = [
     "PairScorer",
     "SceneSampler",
     "drop_boxes",
+    "group_places",
     "jitter_boxes",
     "link_loss",
     "link_targets",

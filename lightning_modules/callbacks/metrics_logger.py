@@ -20,7 +20,7 @@ class MetricsLogger(Callback):
     Args:
         families: By name, metrics with `update(batch, association, identity)` whose `compute`
             returns a dictionary. Those that have a `threshold` share it. `TrackingMetrics` may
-            be among them, and is measured on the test alone.
+            be among them, and is measured once the training is over.
         protocol: Unless a family was given the threshold, `val_to_test` keeps the one chosen on
             the last validation, and `test_to_test` chooses it again on the test.
     """
@@ -77,17 +77,23 @@ class MetricsLogger(Callback):
             metric.reset()
         if module.final[split]:
             warn_undefined(module.report[split], "test" if trainer.testing else "validation")
+            if self.tracking:
+                self._track(self.tracking, module)
 
     on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
+    on_test_epoch_end = on_validation_epoch_end
 
-    def on_test_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        self.on_validation_epoch_end(trainer, module)
-        if self.tracking and module.answers:
-            module.tracked = self.tracking.counts(module.splits.test, module.answers)
-            values = module.tracked.values
-            module.report["test"] |= values
-            defined = {f"tracking/test_{k}": float(v) for k, v in values.items() if v is not None}
-            module.log_dict(defined, rank_zero_only=True)
+    def _track(self, tracking: TrackingMetrics, module: Any) -> None:
+        split, tracker, splits = module.split, module.tracker, module.splits
+        if split == "val":
+            if tuned := tracking.tune(splits.val, module.validation_answers, tracker):
+                module.report["tracker"] = {"name": tracker.name, "tuned": tuned}
+            counts = tracking.counts(splits.val, module.validation_answers, tracker)
+        else:
+            counts = module.tracked = tracking.counts(splits.test, module.answers, tracker)
+        module.report[split] |= (values := counts.values)
+        defined = {f"tracking/{split}_{k}": float(v) for k, v in values.items() if v is not None}
+        module.log_dict(defined, rank_zero_only=True)
 
     def _name(self, family: str, key: str) -> str:
         """A key that another family has is stored as FAMILY/KEY, so that it replaces nothing."""

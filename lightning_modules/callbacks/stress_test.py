@@ -75,7 +75,7 @@ def _add_tracking(summary: dict[str, Any], trial: Trial, module: AssociationModu
     if tracking is None or module.report["test"].get("idf1") is None:
         return
     before, after = (
-        tracking(module.splits.test, _as_answers(stage, module.final["test"]))
+        tracking(module.splits.test, _as_answers(stage, module.final["test"]), module.tracker)
         for stage in (trial.raw, trial.transformed)
     )
     for key, raw in before.items():

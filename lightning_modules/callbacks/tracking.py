@@ -1,11 +1,12 @@
-"""The tracking family of a run: one tracker, the same for every method, on its test answers."""
+"""The tracking family of a run: its tracker, on the method's answers."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from sgccca.core.batch import Association, Batch
 from sgccca.core.pace import rate_of_motion, warn_of_estimated_rate
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import to_batch
@@ -18,15 +19,15 @@ from sgccca.metrics.tracking import (
 )
 from sgccca.ops.graphs import is_labelled
 from sgccca.report.run_answers import by_recording
-from sgccca.tracking.building import chosen_tracker
-from sgccca.tracking.run import track_recording
+from sgccca.tracking import TrackingMethod
+from sgccca.tracking.run import Answer, track_recording
 
 _GIVE_RATE = "give the recording's fps"
 
 
 @dataclass(frozen=True)
 class TrackingMetrics:
-    """IDF1, HOTA, MOTA and switches over all cameras' boxes, pooled over the test recordings.
+    """IDF1, HOTA, MOTA and switches over all cameras' boxes, pooled over a split's recordings.
 
     Args:
         new_after: Without appearance features, someone who is away from every camera for over so
@@ -43,27 +44,37 @@ class TrackingMetrics:
             require_between("metrics.tracking.new_after", self.new_after, 0.0)
 
     def __call__(
-        self, recordings: Sequence[Recording], answers: Iterable[tuple[Batch, Association]]
+        self, recordings: Sequence[Recording], answers: Iterable[Answer], tracker: TrackingMethod
     ) -> dict[str, float | None]:
-        """`answers` are the test steps in their order. All is None if any cannot be tracked."""
-        return self.counts(recordings, answers).values
+        """`answers` are a split's steps in their order. All is None if any cannot be tracked."""
+        return self.counts(recordings, answers, tracker).values
 
     def counts(
-        self, recordings: Sequence[Recording], answers: Iterable[tuple[Batch, Association]]
+        self, recordings: Sequence[Recording], answers: Iterable[Answer], tracker: TrackingMethod
     ) -> TrackingCounts:
         try:
-            counts = [self._count(*part) for part in by_recording(recordings, answers)]
+            counts = [self._count(*part, tracker) for part in by_recording(recordings, answers)]
         except InputError as error:
             warn(f"the tracking metrics are undefined: {error}")
             return TrackingCounts()
         return sum(counts, TrackingCounts())
 
+    def tune(
+        self, recordings: Sequence[Recording], answers: Sequence[Answer], tracker: TrackingMethod
+    ) -> dict[str, Any]:
+        """Let the tracker choose its settings on these recordings. Returns those that changed."""
+        names = inspect.signature(type(tracker)).parameters
+        before = {name: getattr(tracker, name, None) for name in names}
+        tracker.tune(lambda: self(recordings, answers, tracker)["idf1"] or 0.0)
+        after = {name: np.asarray(getattr(tracker, name, None)).tolist() for name in names}
+        return {name: new for name, new in after.items() if not np.array_equal(new, before[name])}
+
     def _count(
-        self, recording: Recording, answers: Sequence[tuple[Batch, Association]]
+        self, recording: Recording, answers: Sequence[Answer], tracker: TrackingMethod
     ) -> TrackingCounts:
         assert recording.identity is not None
         self._require_sequence(recording)
-        tracked = track_recording(chosen_tracker(), recording, answers)
+        tracked = track_recording(tracker, recording, answers)
         track, seconds = tracked["label"], tracked["time"]
         rows = np.isfinite(seconds)
         frame, camera = recording.table[["frame", "camera"]].to_numpy(np.int64)[rows].T

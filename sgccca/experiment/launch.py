@@ -78,12 +78,12 @@ def _is_override(word: str) -> bool:
 
 
 def _check_sweeps(words: Sequence[str]) -> None:
-    """Refuse a misspelt setup or method before the first job, and not after hours of others."""
+    """Refuse a misspelt choice before the first job, and not after hours of others."""
     if any(word.startswith(("--config-", "-c", "hydra.searchpath")) for word in words):
         return  # the user's own folders add choices
     for word in words:
         group, _, values = word.partition("=")
-        if group in ("setup", "method") and values and not set(values) & set("('\""):
+        if group in ("setup", "method", "tracker") and values and not set(values) & set("('\""):
             choices = sorted(file.stem for file in _CONF.joinpath(group).glob("*.yaml"))
             for value in values.split(","):
                 if ":" not in value:  # which names a class

@@ -18,6 +18,8 @@ from sgccca.lightning_modules import AssociationModule
 from sgccca.methods import Method, build_method
 from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import Header, load_method, read_checkpoint
+from sgccca.tracking import TrackingMethod
+from sgccca.tracking.building import build_tracker
 
 
 def build_module(
@@ -53,7 +55,10 @@ def build_module(
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
         compile=config.compile,
+        tracker=_configured_tracker(config, train and method.trainable),
     )
+    if config.metrics.get("tracking"):
+        module.report["tracker"] = {"name": module.tracker.name}
     if stored is not None:
         module.report["checkpoint"] = _made_with(stored, module.header)
     elif settings.get("shipped_weights"):  # which differ between releases
@@ -99,6 +104,14 @@ def _configured_method(config: DictConfig, sample: Recording) -> tuple[Method, d
     }
     settings = defaults | cls.settings_for(sample) | settings
     return build_method(cls, settings), settings
+
+
+def _configured_tracker(config: DictConfig, fits: bool) -> TrackingMethod:
+    if fits and str(config.training.monitor).startswith("tracking/"):
+        fix = "monitor another family, and choose tracker.* with evaluate and the checkpoint"
+        raise InputError("tracks are scored after the training, so they select no epoch", fix)
+    settings = as_dict(config.tracker)
+    return build_tracker(":".join(settings.pop("_target_").rsplit(".", 1)), settings)
 
 
 def _method_class(target: str) -> type[Method]:

@@ -1,15 +1,16 @@
-"""Lets `method=package.module:Class` stand where the name of a YAML file would."""
+"""Lets `package.module:Class` stand for a method or a tracker, as the name of a YAML file does."""
 
 from collections.abc import Sequence
 
 from hydra.core.config_store import ConfigStore
 
 _TRAINING = {"batch_size": 16, "optimizer": {"_target_": "torch.optim.Adam", "lr": 1e-3}}
+_FURTHER = {"method": {"training": _TRAINING}, "tracker": {}}
 
 
 def register_named_classes(words: Sequence[str]) -> None:
     """Give each class that the command line names the configuration that its file would hold."""
-    named = (word.removeprefix("method=") for word in words if word.startswith("method="))
-    for spec in (spec for specs in named for spec in specs.split(",") if ":" in spec):
-        node = {"method": {"_target_": spec.replace(":", ".")}, "training": _TRAINING}
-        ConfigStore.instance().store(spec, node, group="method", package="_global_")
+    for group, _, specs in (word.partition("=") for word in words):
+        for spec in (spec for spec in specs.split(",") if group in _FURTHER and ":" in spec):
+            node = {group: {"_target_": spec.replace(":", ".")}, **_FURTHER[group]}
+            ConfigStore.instance().store(spec, node, group=group, package="_global_")

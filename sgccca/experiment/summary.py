@@ -38,13 +38,16 @@ def _with_test(report: Mapping[str, Any]) -> list[str]:
     run = report["run"]
     quoted = quoted_clustering(run["method"], run["setup"])
     intervals = {key: found for key, found in report.get("intervals", {}).items() if found}
-    validation = dict.fromkeys(report["test"], "") | report["val"]  # it has no tracking
+    validation = dict.fromkeys(report["test"], "") | report["val"]
     columns = {"validation": validation, "test": report["test"], "95% interval": intervals}
     lines = [metric_table(columns | {"paper (quoted)": quoted}), ""]
     if quoted:
         lines.append(QUOTED_NOTE)
     if "threshold" in report["test"]:
         lines.append(f"The threshold was {PROTOCOL_NOTES[report['pair_protocol']]}.")
+    if tracker := report.get("tracker"):
+        tuned = ", ".join(f"{key}={value}" for key, value in tracker.get("tuned", {}).items())
+        lines.append(f"The tracker was {tracker['name']}{tuned and f'; validation chose {tuned}'}.")
     if stress := report.get("stress"):
         lines += ["", _stress_table(stress)]
     return lines

@@ -86,6 +86,8 @@ def _peers(groups: Sequence[Group], key: str) -> Iterable[list[Group]]:
         shared = ("setup",)
     elif under(key, "encoder", "tracker_encoder"):
         shared = ("method", "features")
+    elif key.startswith("tracker."):
+        shared = ("tracker",)
     elif under(key, "method", "weights"):
         shared = ("method",)
     elif under(key, "checkpoint.data", "checkpoint.split"):  # stored where the run's own differ

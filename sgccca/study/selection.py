@@ -9,7 +9,7 @@ from sgccca.study.groups import Choice, Group, deciding_metric
 from sgccca.study.settings import TRAINING, gather, under
 
 OBJECTIVE = "objective"  # stands for the metric that the runs monitored
-_TUNED = ("method", "callbacks", *TRAINING)
+_TUNED = ("method", "tracker", "callbacks", *TRAINING)
 
 
 def best_on_validation(
@@ -18,8 +18,8 @@ def best_on_validation(
     """Of each method on each setup, the variant with the best validation mean over seeds.
 
     Each setup chooses for itself, since one setup's validation frames may be another's test.
-    Variants compete if they differ only in settings of the method and its training, other than
-    those in `per`. Of equals, the first wins.
+    Variants compete if they differ only in settings of the method, its training and its tracker,
+    other than those in `per`. Of equals, the first wins.
     """
     for key in per:
         require_choice("--per", key, dict.fromkeys(k for group in groups for k in group.settings))
@@ -28,7 +28,7 @@ def best_on_validation(
 
     def is_tuned(key: str) -> bool:
         own = key.removeprefix("checkpoint.")
-        fixed = key in ("method", *per) or under(key, "callbacks.stress")
+        fixed = key in ("method", "tracker", *per) or under(key, "callbacks.stress")
         return (key == "checkpoint" or under(own, *_TUNED)) and not fixed
 
     def conditions(group: Group) -> Hashable:
@@ -61,7 +61,16 @@ def _best(rivals: Sequence[Group], metric: str) -> tuple[Group, str]:
 
 
 def _objective(validated: Sequence[Group]) -> tuple[str, bool]:
-    """The metric that all of them monitored, and whether lower is better; else the usual one."""
+    """The metric that all of them monitored, and whether lower is better; else the usual one.
+
+    Variants that differ in the tracker's settings alone are judged by their tracks.
+    """
+    others = {
+        frozenset(i for i in g.settings.items() if not under(i[0], "tracker")) for g in validated
+    }
+    monitored = str((validated[0].first.metrics.get(OBJECTIVE) or {}).get("metric"))
+    if len(others) == 1 and not monitored.startswith("tracking/"):
+        return "idf1", False
     stated = [group.first.metrics.get(OBJECTIVE) or {} for group in validated]
     name = str(stated[0].get("metric"))
     keys = (name.replace("/val_", "/"), name.partition("/val_")[2])  # as metrics.json has it

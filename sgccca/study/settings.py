@@ -25,6 +25,7 @@ _IGNORED = (
     "setup.split.protocol",
     "method._target_",
     "method.embedding_size",
+    "tracker",  # `_tracker` reads it
     "trainer.accelerator",
     "trainer.enable_progress_bar",
     "trainer.log_every_n_steps",
@@ -40,7 +41,7 @@ _IGNORED = (
     "callbacks.stress.sweep_pairs",
     "callbacks.wandb",
 )
-MEASUREMENTS = ("metrics", "callbacks.stress")  # each may be switched off
+MEASUREMENTS = ("metrics", "tracker", "callbacks.stress")  # each may be switched off
 _PEAK_RATE = "checkpoint.training.scheduler.max_lr"  # it repeats the rate
 _WITHOUT_ENCODER = ("boxes", "position", "epipolar", "pictures")
 DATA = ("setup", "data.rig", "perturb")
@@ -129,7 +130,18 @@ def _own_settings(run: Run) -> dict[str, str]:
         "inputs": run.metrics.get("inputs"),
         "method.shipped_checksum": run.metrics.get("shipped_weights"),
     }
-    return settings | dict(_flatten(stated))
+    return settings | dict(_flatten(stated)) | _tracker(run)
+
+
+def _tracker(run: Run) -> dict[str, str]:
+    """Its name and settings, if the run tracked. The one of version 0.2 had neither."""
+    if "tracker" not in run.metrics:
+        return {"tracker": "0.2"} if run.metrics["test"].get("idf1") is not None else {}
+    given = run.config.get("tracker") or {}
+    # Null is a choice here, whereas a run that lacks an optional setting joins the others.
+    own = {key: "null" if value is None else value for key, value in given.items()}
+    own.pop("_target_", None)
+    return {"tracker": run.metrics["tracker"]["name"], **dict(_flatten(own, "tracker."))}
 
 
 def _fitted(run: Run) -> bool:

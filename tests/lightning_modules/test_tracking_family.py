@@ -9,8 +9,10 @@ from sgccca import Association, InputWarning
 from sgccca.core.scenes import labelled_batches
 from sgccca.lightning_modules.callbacks import TrackingMetrics
 from sgccca.simulate import simulate
+from sgccca.tracking.kalman import KalmanTracker
 from tests.runs import SMALL, metrics_of
 
+KALMAN = KalmanTracker()  # which never recognises anybody
 UNDEFINED = dict.fromkeys(("idf1", "hota", "deta", "assa", "mota", "id_switches"))
 
 
@@ -32,27 +34,30 @@ def test_someone_who_comes_back_is_new_unless_there_are_features(walk):
     later = walk.table.assign(frame=walk.table["frame"] + 1000 * (walk.table["frame"] >= 30))
     twice = replace(walk, table=later)
     blank = replace(twice, embedding=torch.ones(len(walk), 4))
-    assert TrackingMetrics()([twice], true_answers(twice))["idf1"] > 0.95
+    assert TrackingMetrics()([twice], true_answers(twice), KALMAN)["idf1"] > 0.95
     for metrics, recording in ((TrackingMetrics(None), twice), (TrackingMetrics(), blank)):
-        assert metrics([recording], true_answers(twice))["idf1"] < 0.7
+        assert metrics([recording], true_answers(twice), KALMAN)["idf1"] < 0.7
 
 
 def test_recordings_are_tracked_apart_and_as_far_as_they_were_tested(walk):
     metrics, steps = TrackingMetrics(), list(true_answers(walk))
-    alone = metrics([walk], steps)
-    assert metrics([walk, walk], steps * 2) == pytest.approx(
+    alone = metrics([walk], steps, KALMAN)
+    assert metrics([walk, walk], steps * 2, KALMAN) == pytest.approx(
         alone | {"id_switches": 2 * alone["id_switches"]}
     )
     assert len(steps) > 1
-    assert metrics([walk, walk], steps[:1])["idf1"] > 0.95
+    assert metrics([walk, walk], steps[:1], KALMAN)["idf1"] > 0.95
 
 
 def test_frames_without_a_rate_are_no_sequence_unless_the_setup_says_so(walk):
     untimed = replace(walk, fps=None)
     with pytest.warns(InputWarning, match="undefined: .*has no frame rate"):
-        assert TrackingMetrics()([untimed], true_answers(untimed)) == UNDEFINED
+        assert TrackingMetrics()([untimed], true_answers(untimed), KALMAN) == UNDEFINED
     with pytest.warns(InputWarning, match="estimated from how people move"):
-        assert TrackingMetrics(estimate_rate=True)([untimed], true_answers(untimed))["idf1"] > 0.9
+        assert (
+            TrackingMetrics(estimate_rate=True)([untimed], true_answers(untimed), KALMAN)["idf1"]
+            > 0.9
+        )
 
 
 def test_a_run_prints_the_family_and_the_stress_tests_effect_on_it(sgccca, tmp_path):

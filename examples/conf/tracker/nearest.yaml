@@ -1,0 +1,2 @@
+_target_: examples.own_tracker.Nearest
+reach: 1.0
