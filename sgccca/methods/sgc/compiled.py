@@ -40,8 +40,9 @@ def nearest(nodes: Batch) -> tuple[Tensor, Tensor]:
     """Eq. 2: the edges [2, E] and their cosines [E]."""
     assert nodes.embedding is not None
     assert nodes.ground is not None
-    slots, given = nodes.num_slots, (nodes.embedding, nodes.ground, nodes.scene, nodes.view)
-    pick, cosine = loops.nearest(*(_array(values.detach()) for values in given), slots)
+    slots, features, ground = nodes.num_slots, nodes.embedding.detach(), nodes.ground
+    given = _array(features), _array(ground), _array(nodes.scene), _array(nodes.view)
+    pick, cosine = loops.nearest(*given, slots)
     listed = np.flatnonzero(pick >= 0)
     edges = np.stack([pick[listed], listed // max(slots, 1)])
     return torch.from_numpy(edges), torch.from_numpy(cosine[listed])
@@ -63,7 +64,8 @@ class Chain(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        of_values, of_weights = _array(gradient), []
+        of_values = _array(gradient)
+        of_weights: list[np.ndarray] = []
         for backward in reversed(context.backwards):
             of_values, *of_own = backward(of_values)
             of_weights[:0] = of_own
@@ -125,8 +127,8 @@ def classifier(edges: Tensor, ground: Tensor) -> Stage:
             of_ends, *of_mlp = loops.classify_backward(*given)
             of_narrowed = of_ends.reshape(ends.shape)[:, :width].reshape(narrowed.shape)
             matrix, bias = _product(of_narrowed, hidden.T), of_narrowed.sum(1)
-            of_ends = matrix[:width], bias[:width], matrix[width:], bias[width:]
-            return _product(of_narrowed.T, narrowing.T), *of_ends, *of_mlp
+            of_narrowing = matrix[:width], bias[:width], matrix[width:], bias[width:]
+            return _product(of_narrowed.T, narrowing.T), *of_narrowing, *of_mlp
 
         return logit, backward
 

@@ -1,12 +1,12 @@
 """The Numba loops of `compiled`. Arrays are contiguous, and their numbers are float32."""
 
-from functools import partial
-
 import numpy as np
 
-from sgccca.utils.jit import kernel
+from sgccca.utils.jit import Function, kernel
 
-_loops = partial(kernel, any_order=True)
+
+def _loops(function: Function) -> Function:
+    return kernel(function, any_order=True)
 
 
 @_loops

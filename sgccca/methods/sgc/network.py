@@ -1,7 +1,7 @@
 """The learned part of SGC-CCA: graph encoding (Eq. 3) and linkage prediction (Eq. 4)."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, is_autocast_enabled, nn
@@ -78,13 +78,12 @@ class LinkNetwork(nn.Module):
         messages = self.messages(graphs.edges, len(graphs.peak))
         hidden = self._twin(graphs) if self._has_twin(graphs) else self._encoding(graphs, messages)
         ends = [self.source(hidden), graphs.ground, self.target(hidden), graphs.ground]
-        before, first, activation, last = self.classifier
+        mlp: Any = self.classifier
+        before, first, activation, last = mlp
         with full_precision():  # it reads positions
             # Up to its second activation the MLP is a sum over the two ends, which nodes can do.
-            parts = zip(
-                before(torch.cat(ends, 1)).chunk(2, 1), first.weight.chunk(2, 1), strict=True
-            )
-            inner = messages.end_sum(*(linear(*part) for part in parts)) + first.bias
+            halves = before(torch.cat(ends, 1)).chunk(2, 1)
+            inner = messages.end_sum(*map(linear, halves, first.weight.chunk(2, 1))) + first.bias
             if self.geometry is not None:
                 inner = inner + self.geometry(graphs.geometry)
             return last(activation(inner)).squeeze(1)
@@ -98,9 +97,8 @@ class LinkNetwork(nn.Module):
     def _encoding(self, graphs: AffinityGraphs, messages: Messages) -> Tensor:
         hidden, offset = graphs.peak, graphs.offset
         if not self.layers:
-            return torch.cat(
-                [hidden, hidden + pad(offset, (0, 0, len(hidden) - len(offset), 0))], 1
-            )
+            mean = hidden + pad(offset, (0, 0, len(hidden) - len(offset), 0))
+            return torch.cat([hidden, mean], 1)
         for step, layer in enumerate(self.layers):
             summed = layer(messages, hidden, None if step else offset, graphs.weight)
             hidden = self.dropout(summed.relu())

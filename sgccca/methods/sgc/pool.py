@@ -23,9 +23,6 @@ class _Size(NamedTuple):
     edges: int
 
 
-_UNPADDED = _Size(0, 0, 0)
-
-
 @dataclass(frozen=True, eq=False)
 class GraphPool(Packed):
     """G ground-truth graphs of all scenes and levels (section 2.4), packed end to end.
@@ -42,7 +39,7 @@ class GraphPool(Packed):
     geometry: Tensor  # [E, F]
     truth: Tensor  # [E] 1, 0 or NaN
     extent: np.ndarray  # [G, 5] first node, nodes, first edge, edges, and 1 above the first level
-    least: _Size = _UNPADDED  # of a batch
+    least: _Size  # a batch is padded up to this
 
     @classmethod
     def of(cls, hierarchies: Iterable[Iterable[tuple[Level, Tensor]]]) -> Self:
@@ -71,7 +68,7 @@ class GraphPool(Packed):
         joined["edges"] = joined["edges"].T.contiguous()
         size, edges, merged = torch.cat(sizes, 1).cpu().numpy()
         extent = np.stack([size.cumsum() - size, size, edges.cumsum() - edges, edges, merged], 1)
-        return cls(**joined, extent=extent[edges > 0])
+        return cls(**joined, extent=extent[edges > 0], least=_Size(0, 0, 0))
 
     def __len__(self) -> int:
         return len(self.extent)
