@@ -3,6 +3,8 @@ import torch
 from torch.testing import assert_close
 
 from sgccca import to_batch
+from sgccca.experiment.hardware import flushed_denormals
+from sgccca.methods.raylink.pairs import CROWD
 from sgccca.methods.sgc import SGC, SGCPlus
 from sgccca.metrics.clustering import clustering_scores
 from sgccca.ops.augmentation import move_ground
@@ -83,3 +85,11 @@ def test_it_learns_more_than_sgc_from_the_same_rigs():
             clustering_scores(batch.scene, test.identity[batch.row], cluster, 60)[:, 0].mean()
         )
     assert aris[1] > max(0.95, aris[0] + 0.02)
+
+
+def test_a_crowd_is_connected_while_denormals_are_flushed_as_in_training():
+    batch = to_batch(simulate(0, 2, cameras=6, people=120, area=900))
+    assert batch.scene_sizes.min() > CROWD
+    with flushed_denormals():
+        edges = SGCPlus().connect(batch).edges
+    assert torch.equal(edges, SGCPlus().connect(batch).edges)
