@@ -89,14 +89,12 @@ class CompiledRayLink:
         slot = np.unique(camera, return_inverse=True)[1]
         score = context.detector_scores(batch).numpy().astype(float)
         tables = [np.ascontiguousarray(table, float) for table in tables]
-        ends, logit, cluster, right, moments, information = _associate(
+        ends, logit, cluster, right, moments = _associate(
             slot, tuple(tables), score, similarity, *self._weights
         )
         position, covariance = moments[:, :2], moments[:, 2:].reshape(-1, 2, 2)
         answer = ends, expit(logit), cluster, expit(right), position, covariance
-        return positions.RayAssociation(
-            *map(torch.from_numpy, answer), information=torch.from_numpy(information)
-        )
+        return Association(*map(torch.from_numpy, answer))
 
 
 def _layer(*summed: nn.Linear) -> np.ndarray:
@@ -384,18 +382,17 @@ def _revise(right: _Array, rows: _Array, cluster: _Array, doubt: tuple) -> None:
 
 
 @helper
-def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> tuple:
-    """[N, 6] the mean and covariance of each box's group, and [N, 5] the box's information."""
-    (information, groups), moments = np.zeros((2, len(boxes), 5)), np.zeros((len(boxes), 6))
+def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> _Array:
+    """[N, 6] the mean and covariance of each box's group."""
+    groups, moments = np.zeros((len(boxes), 5)), np.zeros((len(boxes), 6))
     for n, box in enumerate(boxes):
         if box.usable:
             own = positions.in_rig_metres(box.information, origin, unit)
-            _add(information[n], 1.0, own)
             _add(groups[cluster[n]], 1.0, own)
     for n, group in enumerate(cluster):
         xx, yy, xy, x, y = groups[group]
         _add(moments[n], 1.0, positions.mean_and_covariance(xx, yy, xy, x, y))
-    return moments, information
+    return moments
 
 
 @_compiled_now(
@@ -450,4 +447,4 @@ def _associate(
         _revise(
             right, _doubt_features(right, group, costs, boxes, features, cluster), cluster, doubt
         )
-    return (ends, logits, cluster, right, *_positions(boxes, cluster, tables[0][0], unit))
+    return ends, logits, cluster, right, _positions(boxes, cluster, tables[0][0], unit)

@@ -21,7 +21,7 @@ from sgccca.methods.base import Method
 from sgccca.methods.raylink.context import detector_scores, doubled
 from sgccca.methods.raylink.network import Network, Shape
 from sgccca.methods.raylink.pairs import LEGACY_PAIR_FEATURES, RayGraph, ray_graph
-from sgccca.methods.raylink.positions import RayAssociation, group_positions, ray_information
+from sgccca.methods.raylink.positions import group_positions, ray_information
 from sgccca.methods.raylink.rays import cast_rays
 from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
@@ -145,7 +145,7 @@ class RayLink(Method):
         cluster, information = self.decode(graph, logit), ray_information(graph.rays)
         confidence = self.network.group_logits(graph, logit, cluster).sigmoid()
         answer = logit.sigmoid(), cluster, confidence, *group_positions(information, cluster)
-        return RayAssociation(graph.edges, *answer, information=information)
+        return Association(graph.edges, *answer)
 
     def examples(self, training: Sequence[Recording]) -> "LabelledScenes":
         """Every scene of the recordings, with its identities."""

@@ -1,37 +1,19 @@
 """Where people stand: each box's evidence as Gaussian information, which adds up over a group."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
-from sgccca.core.batch import Association, Batch
-from sgccca.methods.raylink.rays import Rays, cast_rays
+from sgccca.methods.raylink.rays import Rays
 from sgccca.methods.raylink.tensors import Values, formula, totals
-from sgccca.utils.precision import full_precision
 from sgccca.utils.segments import gather
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RayAssociation(Association):
-    """RayLink's answer, which keeps what `box_information` would otherwise work out again."""
-
-    information: Tensor
-
-
-def box_information(batch: Batch, association: Association | None = None) -> Tensor:
-    """[N, 5] float64: each box's own evidence of where its person stands, for any method.
+def ray_information(rays: Rays) -> Tensor:
+    """[N, 5] float64: each box's own evidence of where its person stands.
 
     A box is a Gaussian on the ground, long along its ray, with mean m and inverse covariance P in
     the rig's metres. Its row is (Pxx, Pyy, Pxy, (Pm)x, (Pm)y), or zeros without a usable ray.
     """
-    if isinstance(association, RayAssociation):
-        return association.information
-    with full_precision():
-        return ray_information(cast_rays(batch))
-
-
-def ray_information(rays: Rays) -> Tensor:
     rows = in_rig_metres(rays.information.double(), rays.origin, rays.unit.double())
     return torch.stack(rows, 1).where(rays.usable[:, None], 0)
 

@@ -30,7 +30,6 @@ def assert_same_answer(found, expected):
             getattr(found, name), getattr(expected, name), rtol=0, atol=2e-3, equal_nan=True
         )
     assert_close(found.covariance, expected.covariance, rtol=2e-3, atol=2e-3, equal_nan=True)
-    assert_close(found.information, expected.information, rtol=1e-3, atol=0.05)
 
 
 def test_it_gives_the_batched_answers_on_every_kind_of_rig(compiled):

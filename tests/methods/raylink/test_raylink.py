@@ -21,7 +21,8 @@ from sgccca.methods.raylink import RayLink, pretrain
 from sgccca.methods.raylink.messages import common_partners
 from sgccca.methods.raylink.model import WEIGHTS, LabelledScenes, exactly_right
 from sgccca.methods.raylink.pairs import CROWD
-from sgccca.methods.raylink.positions import box_information, group_positions
+from sgccca.methods.raylink.positions import group_positions, ray_information
+from sgccca.methods.raylink.rays import cast_rays
 from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 
@@ -128,7 +129,7 @@ def test_positions_from_all_views_beat_foot_points(hidden):
 def test_one_box_places_its_person_however_the_camera_hangs(cameras):
     truth = simulate_with_truth(0, 10, fps=0.1, **cameras)
     batch = to_batch(truth.recording)
-    alone = group_positions(box_information(batch), torch.arange(len(batch)))[0]
+    alone = group_positions(ray_information(cast_rays(batch)), torch.arange(len(batch)))[0]
     ours, foot = (
         (points - truth.position[batch.row]).norm(dim=1).nanmedian()
         for points in (alone, batch.ground)
@@ -145,8 +146,7 @@ def test_boxes_that_nobody_judged_are_left_out_of_the_loss():
 def test_a_groups_information_adds_up_to_its_position_and_covariance():
     truth = simulate_with_truth(0, 20, fps=0.1)
     batch, found = run(truth.recording)
-    information = box_information(batch, found)
-    assert torch.equal(information, box_information(batch))
+    information = ray_information(cast_rays(batch))
     sums = (found.cluster[:, None] == found.cluster).double() @ information
     precision = sums[:, [0, 2, 2, 1]].view(-1, 2, 2)
     torch.testing.assert_close(found.covariance, precision.inverse())
