@@ -351,11 +351,14 @@ class Workflow:
     def _report(self) -> None:
         def report() -> Result:
             with self._journal.writing([self.page]):
-                return write_rig_report(self.rig, tracks, self.page, earlier=self.remarks)
+                return write_rig_report(
+                    self.rig, tracks, self.page, earlier=self.remarks, people=people
+                )
 
         config, tracks = read_rig_config(self.rig), self.outputs.tracks
+        people = self.steps["track"]["people"]
         said = sorted(self.remarks.warnings), sorted(map(subject_of, self.remarks.notes))
-        key = self._rig_key(config, said, [tracks])
+        key = self._rig_key(config, (said, people), [tracks])
         self._step("report", key, [self.page], report)
 
     def _rig_key(self, rig: RigConfig, settings: object = None, files: Sequence[Path] = ()) -> str:

@@ -15,6 +15,7 @@ from sgccca.ops.graphs import is_labelled
 from sgccca.pipeline.runner import Runner
 from sgccca.report.page import write_page
 from sgccca.report.viewer.answers import with_answers
+from sgccca.report.viewer.count import people_in
 from sgccca.report.viewer.predictions import with_predictions
 from sgccca.report.viewer.view import Stretch, cut, page_load, require_room, view
 from sgccca.utils.files import protect_inputs
@@ -30,10 +31,12 @@ def write_rig_report(
     checkpoint: Path | None = None,
     stretch: Stretch | None = None,
     earlier: Remarks | None = None,
+    people: int | None = None,
 ) -> dict[str, Any]:
     """Show the `saved` predictions, or else those of the method. Returns what was shown.
 
     The page lists its own warnings and notes, after the `earlier` ones that came with `saved`.
+    `people` is the count that came with it; without one, its tracks are counted.
     """
     if saved and (method or checkpoint):
         raise InputError("holds predictions already", "leave it out to run a method", saved)
@@ -43,6 +46,8 @@ def write_rig_report(
         inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
         protect_inputs(output, inputs)
         shown, source = _view(config, saved, method, checkpoint, stretch)
+    if people is not None:
+        shown["summary"]["people"] = people
     context = {"title": config.name, "source": source, "views": [shown], "remarks": remarks}
     write_page(output, "rig.html", inputs, **context)
     return {"output": str(output)} | shown["summary"]
@@ -56,7 +61,7 @@ def _view(
     stretch: Stretch | None,
 ) -> tuple[dict[str, Any], str]:
     """What the viewer shows, and in words where its answers come from."""
-    recording = _with_labels(read_rig(config, embeddings=not saved), config)
+    recording = stated = _with_labels(read_rig(config, embeddings=not saved), config)
     if saved:
         recording = with_predictions(recording, config, saved)
     if not len(recording):
@@ -74,7 +79,10 @@ def _view(
         sample = recording if stretch else _sample(recording)
         recording = with_answers(sample, runner.stream(runner.batches(sample)))
         source = f"matched by {runner.method.name}"
-    return view(recording, 1 if stretch else 1 / page_load(recording), frames), source
+    shown = view(recording, 1 if stretch else 1 / page_load(recording), frames, config.area)
+    if saved and shown["tracked"]:
+        shown["summary"]["people"] = people_in(whole, stated, config.area)
+    return shown | {"in_area": config.area is not None}, source
 
 
 def _with_labels(recording: Recording, config: RigConfig) -> Recording:

@@ -19,6 +19,7 @@ from sgccca.errors import InputError, require_between, warn
 from sgccca.io.own_rig import read_rig, read_rig_config
 from sgccca.report.render.panels import BACKGROUND, BOX, CameraPanel, MapPanel, Size, Style, label
 from sgccca.report.viewer.answers import GROUND_COLUMNS
+from sgccca.report.viewer.count import people_in
 from sgccca.report.viewer.ground_map import ground_map
 from sgccca.report.viewer.people import choose_colours, link_groups
 from sgccca.report.viewer.predictions import with_predictions
@@ -84,12 +85,13 @@ def write_movie(
         raise InputError(cause, "write an .mp4, or give --frames or a smaller --width", output)
     with atomic(output) as file, closing(movie.pictures()) as pictures:
         encode(file, pictures, movie.rate)
+    tracked = "track" in recording.table
     return {
         "output": str(output),
         "frames": len(movie.frames),
         "fps": movie.rate,
         "size": movie.size,
-        "people": len(movie.styles),
+        "people": people_in(whole, stated, config.area) if tracked else len(movie.styles),
     }
 
 

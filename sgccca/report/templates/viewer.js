@@ -314,6 +314,7 @@ function drawGround() {
 
   plot.style.setProperty("--shade", Math.min(0.04, 0.14 / cameras.length));
   const fields = cameras.map(({ view }) => draw(plot, "polygon", { class: "field", points: view.map(at).join(" ") }));
+  if (data.map.area.length) draw(plot, "polygon", { class: "area", points: data.map.area.map(at).join(" ") });
   const named = [];
   cameras.forEach(({ place, exact }, index) => {
     if (!place) return;
@@ -490,7 +491,7 @@ function openRecording(index) {
   part("sampled").textContent = `To stay small, this page shows ${number(shown)} of the ${number(frames)} frames. `
     + "For every frame of a stretch, give sgccca report --frames A:B."
     + (matched < frames ? ` Only ${number(matched)} were matched; to rank them all, give it the output of sgccca associate.` : "");
-  part("numbers").textContent = data.tracked ? "They are the table's tracks."
+  part("numbers").textContent = data.tracked ? "They are the table's tracks. One counts as a person after a second in the area."
     : "Each frame is matched by itself. A number passes to the cluster that continues it in the next frame; sgccca track gives identities that last.";
   part("doubt").textContent = `Doubtful: the confidence that this group is exactly right is below ${percent(data.doubtful)}. `
     + `The rival is the other person with the best pair score${data.second_opinion ? " by RayLink" : ""}, or else the nearest.`;

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from sgccca.geometry.outline import Outline
 from sgccca.geometry.person import full_projection
 from sgccca.geometry.projective import camera_centre
 from sgccca.geometry.rig import Rig
+from sgccca.site import on_ground
 
 _FARTHEST_CAMERA = 3.0  # radii of the people's area; a camera beyond would shrink them to a dot
 
 
-def ground_map(rig: Rig, people: np.ndarray) -> dict[str, Any] | None:
+def ground_map(rig: Rig, people: np.ndarray, area: Outline | None = None) -> dict[str, Any] | None:
     """`people` [N, 2] and the result are in metres from the user's origin."""
     people = people[np.isfinite(people).all(1)]
     if not len(people) or not rig.has_homography.any():
@@ -20,8 +22,12 @@ def ground_map(rig: Rig, people: np.ndarray) -> dict[str, Any] | None:
     low, high = np.quantile(people, [0.005, 0.995], axis=0)
     radius = max((high - low).max() / 2, 1)
     places = camera_centre(full_projection(rig))[:, :2].numpy() + origin
-    near = abs(places - (low + high) / 2).max(1) < _FARTHEST_CAMERA * radius
-    shown = np.vstack([low, high, places[near]])
+    edge = on_ground(area, rig) if area else np.empty((0, 2))
+    near, close = (
+        abs(points - (low + high) / 2).max(1) < _FARTHEST_CAMERA * radius
+        for points in (places, edge)
+    )
+    shown = np.vstack([low, high, places[near], edge[close]])
     low, high = shown.min(0), shown.max(0)
     middle, size = (low + high) / 2, np.maximum(high - low, 2)
     # The map takes the shape of the window, so fields of view must reach well beyond the people.
@@ -34,7 +40,8 @@ def ground_map(rig: Rig, people: np.ndarray) -> dict[str, Any] | None:
         }
         for index in range(len(rig))
     ]
-    return {"middle": middle.tolist(), "size": size.tolist(), "cameras": cameras}
+    extent = {"middle": middle.tolist(), "size": size.tolist()}
+    return extent | {"cameras": cameras, "area": edge.round(2).tolist()}
 
 
 def _field_of_view(rig: Rig, camera: int, polygon: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.errors import InputError
+from sgccca.geometry.outline import Outline
 from sgccca.report.viewer.answers import GROUND_COLUMNS, with_rivals
 from sgccca.report.viewer.errors import KINDS, find_errors
 from sgccca.report.viewer.ground_map import ground_map
@@ -26,7 +27,7 @@ _MOST_LINKED = 20_000  # frames
 _MOST_TRAIL_POINTS = 40_000
 _PICTURE_SIDE = 480  # pixels
 _LISTED, _MOMENTS = 12, 60  # frames to list, each from another of so many parts of the recording
-_DOUBTFUL = 0.8  # a person of less confidence is marked
+_DOUBTFUL = 0.5  # a group of less confidence is more likely wrong than right, and is marked
 
 
 def cut(recording: Recording, stretch: Stretch | None) -> Recording:
@@ -55,13 +56,16 @@ def page_load(recording: Recording) -> float:
     return max(frames / _MOST_FRAMES, len(recording) / _MOST_BOXES, pictures / _MOST_PICTURES)
 
 
-def view(recording: Recording, share: float, all_frames: np.ndarray) -> dict[str, Any]:
+def view(
+    recording: Recording, share: float, all_frames: np.ndarray, area: Outline | None = None
+) -> dict[str, Any]:
     """The data for `viewer.js`, with the `summary` that the command reports.
 
     Args:
         recording: With the viewer's columns.
         share: The part of its frames to show; all from 1 on.
         all_frames: The frames that it was taken from, of which a method may have seen a sample.
+        area: The rig's, which the map shows.
     """
     order = np.lexsort([recording.table[key] for key in ("camera", "group", "frame")])
     recording = recording.take(order)
@@ -105,7 +109,7 @@ def view(recording: Recording, share: float, all_frames: np.ndarray) -> dict[str
             {"name": name, "size": size, "pictures": _pictures(recording, name, frames)}
             for name, size in zip(rig.names, rig.size.tolist(), strict=True)
         ],
-        "map": ground_map(rig, present[GROUND_COLUMNS].to_numpy()),
+        "map": ground_map(rig, present[GROUND_COLUMNS].to_numpy(), area),
         "frames": _frames(shown.table),
         **_people(table[table["person"].isin(present["person"])], step),
     }
