@@ -16,6 +16,8 @@ _LAGS = 2, 4, 7  # seconds between the looks that are compared
 _REMEMBERED = 3_000  # looks of one second
 _LASTING = 0.25  # the share of a look's noise that no length of time averages out
 _EVIDENCE = 0.5  # the weight of the log-likelihood ratio, since the noise is not quite Gaussian
+_FEW = 20  # seconds of people, from which the fit is half believed
+_ROUNDING = 1e-6  # the variance of unit features below which they do not differ
 _LEAST_NOISE = 0.02  # of the variance in any direction
 
 
@@ -68,19 +70,24 @@ class Appearance:
         samples = len(np.unique(first))
         if (directions := min(_DIRECTIONS, samples // 4, look.shape[1])) == 0:
             return
-        self._mean = look.mean(0)
+        self._mean, self._evidence = look.mean(0), _EVIDENCE * samples / (samples + _FEW)
         look = look - self._mean
         variance, axes = np.linalg.eigh(look.T @ look / len(look))
-        whiten = axes[:, -directions:] / np.sqrt(variance[-directions:].clip(0) + 1e-9)
+        whiten = axes[:, -directions:] / np.sqrt(variance[-directions:].clip(0) + _ROUNDING)
         change = (look[first] - look[second]) @ whiten
         noise, turn = np.linalg.eigh(change.T @ change / (2 * len(change)))
         # With few samples some direction is steady by chance (Marchenko and Pastur 1967).
         noise = noise / (1 - np.sqrt(directions / samples)) ** 2 + _LEAST_NOISE
         self._projection, self._noise = (whiten @ turn)[:, noise < 1], noise[noise < 1]
 
+    @property
+    def informative(self) -> bool:
+        """Whether people differ, in some direction, by more than one second's noise."""
+        return self._projection is not None and bool((self._noise < 0.5).any())
+
     def project(self, look: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """[N, K] looks in the fitted directions. They still add up."""
-        if self._projection is None:
+        if not self.informative:
             return np.empty((len(look), 0))
         return (look - weight[:, None] * self._mean) @ self._projection
 
@@ -92,7 +99,7 @@ class Appearance:
             return np.zeros(len(a))
         weight = weight[:, None] + 1e-9
         noise = self._noise * (_LASTING + (1 - _LASTING) / weight)
-        return _EVIDENCE * same_source(look / weight, noise, 1 - self._noise, a, b).sum(1)
+        return self._evidence * same_source(look / weight, noise, 1 - self._noise, a, b).sum(1)
 
 
 def same_source(

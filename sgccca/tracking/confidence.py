@@ -13,18 +13,18 @@ _TEMPERATURE = 1.5  # of the margins
 _STRAY, _CONTESTED = 0.03, 0.3  # the probability that a box which is left alone is somebody's
 
 
-def tracks_of(boxes: np.ndarray, sightings: np.ndarray, label: np.ndarray) -> Tracks:
+def tracks_of(boxes: np.ndarray, sightings: np.ndarray, label: np.ndarray, scored: bool) -> Tracks:
     """For `BOX` and `SIGHTING` records, and each sighting's `label`.
 
     A box that no body makes is a group of its own. So is a fragment, such as a head above a
     shoulder, of somebody whom another camera shows far better. It has helped to place them.
+    Boxes that are not `scored` are taken for labels, and so for whole.
     """
     member, fill, count = boxes["sighting"], boxes["fill"], len(boxes)
     best = np.zeros(len(sightings) + 1)
     np.maximum.at(best, member, fill)
-    has_score = ~np.isnan(boxes["score"])  # boxes without one are taken for labels, and for whole
-    whole = np.where(has_score, expit(_WHOLE[0] * fill + _WHOLE[1]), 1.0)
-    fragment = has_score & (fill < np.minimum(_FRAGMENT, 0.6 * best[member]))
+    whole = np.where(scored, expit(_WHOLE[0] * fill + _WHOLE[1]), 1.0)
+    fragment = scored & (fill < np.minimum(_FRAGMENT, 0.6 * best[member]))
     fragment &= (member != NONE) & (boxes["covered"] > 0.25)
     made = (member != NONE) & ~fragment
     own = sightings[member[made]]

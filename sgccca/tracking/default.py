@@ -11,10 +11,11 @@ from sgccca.geometry.body import box_edges, viewpoints
 from sgccca.geometry.rig import Rig
 from sgccca.tracking.appearance import Appearance
 from sgccca.tracking.base import NONE, Instants, TrackingMethod, Tracks
-from sgccca.tracking.bodies.filter import follow
+from sgccca.tracking.bodies.filter import GAP, follow
 from sgccca.tracking.bodies.records import BODY, BOX, SIGHTING, TRACKLETS, VIEW, Scene, Settings
 from sgccca.tracking.bodies.sensor import usual_gaits, usual_sensor
 from sgccca.tracking.confidence import tracks_of
+from sgccca.tracking.motion import collapsed
 from sgccca.tracking.people import People
 from sgccca.tracking.run import OPENING
 from sgccca.tracking.tracklets import summed
@@ -25,7 +26,8 @@ _ONLINE_BLOCK, _ONLINE_LAG = 10.0, 4.0
 _DOUBTFUL = 15.0  # a continuity below which a live tracker soon looks at an encounter again
 _SECOND_LOOK = 1.0  # seconds after such an encounter
 _RECOGNISED = 1.5  # seconds for which a newcomer may wait for their number, to be recognised
-_BLINK = 0.6  # seconds; a shorter track in the midst of a recording is nobody
+_NEAR = 1.0  # metres within which a newcomer may be somebody whom the filter is losing
+_GLITCH, _BRIEF = 12.0, 1.0  # log-odds against a track of no length, which fade in so many seconds
 
 
 class BodyTracker(TrackingMethod):
@@ -58,7 +60,7 @@ class BodyTracker(TrackingMethod):
         self._settings = Settings(*map(float, (sway, personal_space, arrivals, method_weight)))
 
     def start(self, online: bool) -> None:
-        self._online, self._rig = online, None
+        self._online, self._rig, self._scores = online, None, set[float]()
         self._forget(Appearance())
 
     def _forget(self, appearance: Appearance) -> None:
@@ -92,7 +94,7 @@ class BodyTracker(TrackingMethod):
         else:
             label = sightings["tracklet"]
             self._gather(instants.batch, boxes, sightings)
-        return tracks_of(boxes, sightings, label)
+        return tracks_of(boxes, sightings, label, scored=len(self._scores) > 1)
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         if self._rig is None:
@@ -106,8 +108,9 @@ class BodyTracker(TrackingMethod):
             .reshape(-1, 3)
             .T
         )
-        at_an_end = (end >= self._now) | (end < _BLINK)
-        real = (support > _PERSON) & ((seconds >= _BLINK) | at_an_end)
+        # The briefer a track, the likelier it is a glitch, unless the recording cuts it short.
+        brief = np.exp(-seconds / _BRIEF) * (end < self._now) * (end >= _BRIEF)
+        real = support > _PERSON + _GLITCH * brief
         return np.where(real[person], person, NONE), expit(support)[person]
 
     def _filter(self, instants: Instants, scenes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,6 +120,8 @@ class BodyTracker(TrackingMethod):
             self._use(batch.rig)
         stops = batch.scene.numpy().searchsorted(np.arange(scenes + 1))
         boxes = _boxes(instants)[: stops[-1]]
+        if len(self._scores) < 2:  # a constant score says nothing
+            self._scores.update(boxes["score"][np.isfinite(boxes["score"])].tolist())
         steps = np.diff(time, prepend=time[:1] - 0.25 if self._now is None else self._now)
         sightings, done, written = np.empty(len(boxes), SIGHTING), 0, 0
         while True:
@@ -197,24 +202,30 @@ class BodyTracker(TrackingMethod):
         self._people.add(sightings, looks)
         now, body = self._now, sightings["body"].tolist()
         numbered = np.array([own in self._numbers for own in body], bool)
-        if (numbered & (sightings["continuity"] < _DOUBTFUL)).any() or looks.size:
+        if (
+            numbered & (sightings["continuity"] < _DOUBTFUL)
+        ).any() or self._people.appearance.informative:
             self._next_link = min(self._next_link, now + _SECOND_LOOK)
         proven = ~numbered & (sightings["total_support"] > _PERSON) & (sightings["existence"] > 0)
         new = proven & (sightings["total_support"] - sightings["support"] <= _PERSON)
         if now >= self._next_link or new.any() or (proven.any() and now >= self._last_link + 0.5):
             tracklets, whole = self._link(np.floor(now - _ONLINE_LAG))
             self._last_link, self._next_link = now, now + _ONLINE_BLOCK
-            last = whole["id"] == tracklets["id"]
-            known = np.isin(whole["person"], list(self._told))
-            waits = (
-                looks.size > 0
-                and len(self._told.difference(whole["person"][whole["end"] >= now].tolist())) > 0
-            )
-            ready = (whole["support"] > _PERSON) & (whole["seconds"] >= _RECOGNISED * waits)
-            shown = whole[last & (known | ready)]
-            self._numbers = dict(zip(shown["body"].tolist(), shown["person"].tolist(), strict=True))
-            self._told |= set(self._numbers.values())
+            self._renumber(whole[whole["id"] == tracklets["id"]])
         return np.array([self._numbers.get(own, NONE) for own in body], np.int64)
+
+    def _renumber(self, chains: np.ndarray) -> None:
+        """A newcomer waits for their number if they may turn out to be somebody who has one."""
+        known = np.array([person in self._told for person in chains["person"].tolist()], bool)
+        place = collapsed(chains["tail"])[0][:, :2] @ [1, 1j]
+        doubtful = np.zeros(len(chains), bool)
+        doubtful[~known] = (abs(place[~known, None] - place[known]) < _NEAR).any(1)
+        present = known & (chains["end"] >= self._now - GAP)
+        doubtful |= self._people.appearance.informative and present.sum() < len(self._told)
+        ready = (chains["support"] > _PERSON) & (chains["seconds"] >= _RECOGNISED * doubtful)
+        shown = chains[known | ready]
+        self._numbers = dict(zip(shown["body"].tolist(), shown["person"].tolist(), strict=True))
+        self._told.update(self._numbers.values())
 
 
 def _doubled(records: np.ndarray) -> np.ndarray:

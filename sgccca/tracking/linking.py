@@ -13,7 +13,7 @@ from sgccca.geometry.person import HEIGHT_STD
 from sgccca.tracking import motion
 from sgccca.tracking.appearance import Appearance, same_source
 from sgccca.tracking.base import NONE
-from sgccca.tracking.bodies.filter import SURE
+from sgccca.tracking.bodies.filter import GAP, SURE
 from sgccca.tracking.tracklets import summed
 from sgccca.utils.arrays import ranges
 
@@ -98,6 +98,7 @@ class Chains:
         body = (~goes_on).cumsum() - ~goes_on
         before = total - np.append(0, total[~goes_on])[body]
         after = total[~goes_on][body] - total + support
+        after[end[~goes_on][body] > end.max() - 0.5] = np.inf  # it may go on for long
         gain = np.minimum(_LINK, _DOUBTFUL_LINK + np.minimum(before[a], after[b]))
         kept_on = np.maximum(gain, _DOUBTFUL_LINK) + _FILTER * self._tracklets["continuity"][b]
         gain, gap = np.where(goes_on[a] & (b == a + 1), kept_on, gain), start[b] - end[a]
@@ -132,6 +133,11 @@ class Chains:
         look = self._appearance.same(traits[:, 3:], traits[:, 0], a, b)
         return np.logaddexp(height, _UNLIKE_HEIGHT) + np.logaddexp(look, _UNLIKE_LOOK)
 
+    def _total(self, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """What the filter has followed without a gap yields only to another link."""
+        followed = self._goes_on[a] & (b == a + 1) & (self._start[b] - self._end[a] <= GAP)
+        return np.where(followed, np.logaddexp(score, 0.0) + 1e-3, score)
+
     def _join(self, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> None:
         for least in _MARGINS:
             tails, heads = self._open_ends()
@@ -139,7 +145,9 @@ class Chains:
                 return
             a, b, score, chain = a[free], b[free], score[free], self._chain()
             traits = summed(self._traits, chain, chain.max() + 1)
-            link, margin = matching(a, b, score + self._likeness(traits, chain[a], chain[b]))
+            link, margin = matching(
+                a, b, self._total(a, b, score + self._likeness(traits, chain[a], chain[b]))
+            )
             if not len(link):
                 return
             self._successor[a[link[margin >= least]]] = b[link[margin >= least]]
@@ -152,7 +160,8 @@ class Chains:
         before[order] = self._traits[order].cumsum(0) - (total.cumsum(0) - total)[chain[order]]
         traits = np.vstack([before, total[chain] - before + self._traits])
         traits[:, :2] = traits[:, :2].clip(0)
-        score, linked = score + self._likeness(traits, a, count + b), successor[a] == b
+        score = self._total(a, b, score + self._likeness(traits, a, count + b))
+        linked = successor[a] == b
 
         leaving, entering, predecessor = np.zeros(count), np.zeros(count), np.full(count, NONE)
         leaving[a[linked]] = entering[b[linked]] = score[linked]

@@ -29,6 +29,7 @@ _UNBORN, _GONE = -3.0, -4.0  # existence beside that of any arrival, to be start
 _COAST = 2.0  # seconds for which a body lasts without a box
 _EXCLUSION = 12.0  # log-odds against standing inside somebody
 _METHOD = 1.0  # log-odds for a box that the method has grouped with a new body's first
+_WALLED = 0.05  # the probability that one wall hides a newcomer from all the other cameras
 _FARTHEST = 25.0  # metres from a camera up to which its warp grows
 _PATIENCE = 1.0  # seconds for which someone may look like a part of another
 
@@ -130,9 +131,13 @@ def _propose(seed: int, boxes: np.ndarray, examined: np.ndarray, scene: Scene) -
                     best, gain = n, ratio
     body["support"], with_it = -np.inf, scene.bodies[: b + 1]
     look(b, with_it, examined, scene)
+    missed = 1.0
     for view in views:
-        chance = chance_of_box(view)
-        total += np.log(1 - chance if view["box"] == NONE else max(chance, 0.3))
+        if view["box"] == NONE:
+            missed *= 1 - chance_of_box(view)
+        else:
+            total += np.log(max(chance_of_box(view), 0.3))
+    total += np.log(_WALLED + (1 - _WALLED) * missed)
     return total - crowding(b, with_it, scene.settings.personal_space)
 
 

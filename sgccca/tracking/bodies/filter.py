@@ -30,6 +30,7 @@ from sgccca.tracking.bodies.sensor import (
 from sgccca.utils.jit import helper, kernel
 
 SURE = 40.0  # the continuity below which a tracklet is cut; margins overstate, as errors last
+GAP = 0.6  # seconds without a box after which a body may have found somebody else
 
 _LASTING = 0.2  # seconds for which a box's error lasts, so that quicker frames tell no more
 _STAY = 30.0  # seconds, on average
@@ -38,7 +39,6 @@ _JITTER = 0.02, 0.03  # metres by which height and radius change from one instan
 _DRIFT = 0.04, 0.03  # and for good, in a second
 _WIDER = 1.5  # the Gaussian that stands in for the gaits has so much more variance
 _CONFUSION = 0.2  # metres by which a wrong box moves a body
-_GAP = 0.6  # seconds without a box after which a body may have found somebody else
 _TRUST, _TRUST_RATE = 16.0, 8.0  # the most log-odds for a box's course, and their change a second
 
 # The log-odds that a body is a person. A false box lasts, so they are renewed only by moving.
@@ -156,7 +156,7 @@ def _unwitnessed(views: np.ndarray, now: float) -> float:
     """The probability that the cameras which have lately had no box of a person would have none."""
     chance = 1.0
     for view in views:
-        chance *= 1 - view["expected"] * (now - view["seen"] > _GAP)
+        chance *= 1 - view["expected"] * (now - view["seen"] > GAP)
     return BLOCKED + (1 - BLOCKED) * chance
 
 
@@ -175,7 +175,8 @@ def _judge(b: int, boxes: np.ndarray, seconds: float, crowded: float, scene: Sce
         body["judged"], body["strides"] = 0.0, body["strides"] + 1
     weight = 0.5 if body["seen"] == -np.inf else 2 * seconds * np.exp(-body["judged"])
     body["judged"] += weight
-    return _MOVING * strode + weight * odds
+    gained = _MOVING * strode + weight * odds
+    return min(gained, gained * sigmoid(body["existence"]))
 
 
 @helper
@@ -206,7 +207,7 @@ def _update(b: int, boxes: np.ndarray, step: float, sighting: np.void, scene: Sc
     for i in range(2):
         add(scene.sensor.shape[i], body["shape"][i], weight * (seen > 1))
 
-    if unseen_for > max(_GAP, 1.5 * step):
+    if unseen_for > max(GAP, 1.5 * step):
         body["continuity"] = min(body["continuity"], 2.0)
     if body["continuity"] < SURE or np.floor(now) != np.floor(body["seen"]):
         body["tracklet"] = scene.census[TRACKLETS]
