@@ -25,7 +25,7 @@ _BLOCK, _OFFLINE_LAG = 60.0, 20.0  # seconds between links, and before the last 
 _ONLINE_BLOCK, _ONLINE_LAG = 10.0, 4.0
 _DOUBTFUL = 15.0  # a continuity below which a live tracker soon looks at an encounter again
 _SECOND_LOOK = 1.0  # seconds after such an encounter
-_RECOGNISED = 1.5  # seconds for which a newcomer may wait for their number, to be recognised
+_RECOGNISED = 3.0  # the weight of look that recognises who has come back: about two seconds
 _NEAR = 1.0  # metres within which a newcomer may be somebody whom the filter is losing
 _GLITCH, _BRIEF = 12.0, 1.0  # log-odds against a track of no length, which fade in so many seconds
 
@@ -69,7 +69,7 @@ class BodyTracker(TrackingMethod):
             None,
             0.0 if self._online else _BLOCK,
         )
-        self._last_link, self._told = -np.inf, set[int]()
+        self._last_link = -np.inf
         self._numbers: dict[int, int] = {}  # online: each body's person
         self._settled: list[
             tuple[np.ndarray, np.ndarray]
@@ -216,16 +216,17 @@ class BodyTracker(TrackingMethod):
 
     def _renumber(self, chains: np.ndarray) -> None:
         """A newcomer waits for their number if they may turn out to be somebody who has one."""
-        known = np.array([person in self._told for person in chains["person"].tolist()], bool)
+        known = np.array([person in self._people.told for person in chains["person"].tolist()], bool)
         place = collapsed(chains["tail"])[0][:, :2] @ [1, 1j]
-        doubtful = np.zeros(len(chains), bool)
-        doubtful[~known] = (abs(place[~known, None] - place[known]) < _NEAR).any(1)
+        waits = chains["seconds"] < _SECOND_LOOK
+        waits[~known] &= (abs(place[~known, None] - place[known]) < _NEAR).any(1)
         present = known & (chains["end"] >= self._now - GAP)
-        doubtful |= self._people.appearance.informative and present.sum() < len(self._told)
-        ready = (chains["support"] > _PERSON) & (chains["seconds"] >= _RECOGNISED * doubtful)
+        if self._people.appearance.informative and present.sum() < len(self._people.told):
+            waits |= chains["clear"] + 0.2 * chains["seconds"] < _RECOGNISED
+        ready = (chains["support"] > _PERSON) & ~waits
         shown = chains[known | ready]
         self._numbers = dict(zip(shown["body"].tolist(), shown["person"].tolist(), strict=True))
-        self._told.update(self._numbers.values())
+        self._people.told.update(self._numbers.values())
 
 
 def _doubled(records: np.ndarray) -> np.ndarray:

@@ -19,14 +19,15 @@ from sgccca.utils.arrays import ranges
 
 HORIZON = 3.0  # seconds across which motion can say who is who
 
-_LINK = 10.0  # log-odds against one person's leaving and another's arriving
+_LINK = 9.0  # log-odds against one person's leaving and another's arriving
 _DOUBTFUL_LINK = 5.0  # the same where either may be a false track
-_MOTION = 0.5  # the weight of its log-likelihood, since the errors of position last
-_FILTER = 0.05  # the weight of the filter's own continuity, which overlaps with that
+_MOTION = 0.6  # the weight of its log-likelihood, since the errors of position last
+_FILTER = 0.1  # the weight of the filter's own continuity, which overlaps with that
 _FASTEST, _NEAR = 6.0, 1.5  # m/s, and metres that need no time
 _HEIGHT_NOISE = 0.04  # metres, over one second
 _UNLIKE_HEIGHT, _UNLIKE_LOOK = -3.0, -8.0  # the least that each can count; people stoop, or change
-_NEWCOMER = 3.0  # log-odds that someone who arrives has not been seen before
+_LIKE_HEIGHT = 1.5  # the most, since there is more than one child
+_NEWCOMER = 2.0  # log-odds that someone who arrives has not been seen before
 _SPOT, _STAYED = 0.12, 4.0  # metres by which someone who stands may shift, and the gain for that
 _MARGINS = 8.0, 4.0, 2.0, 1.0, 0.0  # that a link needs, round by round
 _EXCHANGES = 30  # rounds
@@ -131,7 +132,8 @@ class Chains:
         noise = _HEIGHT_NOISE**2 * (0.3 + 0.7 / measured)
         height = same_source(traits[:, 2] / measured, noise, HEIGHT_STD**2, a, b)
         look = self._appearance.same(traits[:, 3:], traits[:, 0], a, b)
-        return np.logaddexp(height, _UNLIKE_HEIGHT) + np.logaddexp(look, _UNLIKE_LOOK)
+        height = np.logaddexp(height.clip(max=_LIKE_HEIGHT), _UNLIKE_HEIGHT)
+        return height + np.logaddexp(look, _UNLIKE_LOOK)
 
     def _total(self, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> np.ndarray:
         """What the filter has followed without a gap yields only to another link."""

@@ -18,10 +18,11 @@ class People:
     Attributes:
         appearance: What has been learnt of the features.
         count: The people so far, false ones included. They are numbered from 0.
+        told: Those whose numbers a live user has heard. Such a number outlasts any other.
     """
 
     def __init__(self, appearance: Appearance) -> None:
-        self.appearance, self.count = appearance, 0
+        self.appearance, self.count, self.told = appearance, 0, set[int]()
         self._sightings, self._looks = [np.empty(0, SIGHTING)], list[np.ndarray]()
         self._gallery, self._gallery_looks = np.empty(0, TRACKLET), np.empty((0, 0), np.float32)
         self._settled = -np.inf  # a whole second, which no tracklet straddles
@@ -91,7 +92,8 @@ class People:
     def _named(self, nodes: np.ndarray, chain: np.ndarray) -> np.ndarray:
         """[chains] each one's person."""
         person, taken = np.full(chain.max(initial=NONE) + 1, NONE), set()
-        order = nodes["start"].argsort(kind="stable")
+        unheard = [own not in self.told for own in nodes["person"].tolist()]
+        order = np.lexsort([nodes["start"], unheard])
         order = order[nodes["person"][order] != NONE]
         for own, claim in dict.fromkeys(
             zip(chain[order].tolist(), nodes["person"][order].tolist(), strict=True)
