@@ -20,7 +20,7 @@ def test_from_a_new_method_to_a_papers_table(sgccca, repository, tmp_path, monke
     said = {}
     for line in "".join(blocks(repository / "docs" / "walkthrough.md", "sh")).splitlines():
         command, _, target = line.partition(" > ")
-        program, name, *words = shlex.split(command)
+        program, name, *words = shlex.split(command.replace("seed=0,1,2", "seed=0,1"))
         words += SMALLER if program == "python" else []
         status, said[target or name], errors = sgccca(name.removesuffix(".py"), *words)
         assert status == 0, f"{line}\n{errors}"

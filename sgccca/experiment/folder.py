@@ -45,8 +45,8 @@ def resume_point(folder: Path, header: "Header", train: bool) -> Path | None:
             f"{last} is of an earlier release, which did not record the calibration, the features "
             "or the starting weights; if any of them has changed, choose another output_dir"
         )
-    code = stored[last].history.get("software")
-    if code and code != header.history["software"]:
+    code = stored[last].history.get("software") or {"version": "0.2 or earlier"}
+    if code != header.history["software"]:
         earlier = ", ".join(f"{key} {value}" for key, value in code.items() if value)
         warn(f"the training was begun with other code ({earlier})")
     print(f"Resuming from {last}", file=sys.stderr)

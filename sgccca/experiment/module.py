@@ -16,6 +16,7 @@ from sgccca.experiment.recipe import STARTING_WEIGHTS, recipe
 from sgccca.experiment.settings import as_dict
 from sgccca.lightning_modules import AssociationModule
 from sgccca.methods import Method, build_method
+from sgccca.methods.base import is_built_in
 from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import Header, load_method, read_checkpoint
 from sgccca.tracking import TrackingMethod
@@ -44,20 +45,21 @@ def build_module(
         "calibration": config.data.calibration,
         "seed": config.seed,
         "frames": splits.frame_counts(),
+        **({"labels": "pseudo"} if config.data.labels == "pseudo" else {}),
     }
     if stored is not None:
         run |= about_weights(stored, run, given)
     past = history(method, given, config.data.rig, stored)
     module = AssociationModule(
         method.train(),
-        Header(method.name, settings, run, recipe(config, method, given), past),
+        Header(method.name, settings, run, _recipe_as_begun(config, method, given), past),
         optimizer=instantiate(config.training.optimizer, _partial_=True, _convert_="all"),
         scheduler=instantiate(config.training.scheduler, _partial_=True, _convert_="all"),
         seed=config.seed,
         compile=config.compile,
-        tracker=_configured_tracker(config, train and method.trainable),
+        tracker=configured_tracker(config),
     )
-    if config.metrics.get("tracking"):
+    if config.metrics.get("tracking") or "labels" in run:
         module.report["tracker"] = {"name": module.tracker.name}
     if stored is not None:
         module.report["checkpoint"] = _made_with(stored, module.header)
@@ -78,6 +80,9 @@ def _require_runnable(config: DictConfig, method: Method, splits: Splits, train:
     if method.trainable and not (train or config.checkpoint or method.ships_weights):
         fix = "add checkpoint=DIR/best.ckpt, or train it first"
         raise InputError(f"method {method.name} has no weights to evaluate", fix)
+    if train and method.trainable and str(config.training.monitor).startswith("tracking/"):
+        fix = "monitor another family, and choose tracker.* with evaluate and the checkpoint"
+        raise InputError("tracks are scored after the training, so they select no epoch", fix)
     # A method that was named has been checked against the checkpoint.
     named = any(word.startswith("method=") for word in HydraConfig.get().overrides.task)
     configured = named or HydraConfig.get().runtime.choices["method"] == method.name
@@ -106,10 +111,17 @@ def _configured_method(config: DictConfig, sample: Recording) -> tuple[Method, d
     return build_method(cls, settings), settings
 
 
-def _configured_tracker(config: DictConfig, fits: bool) -> TrackingMethod:
-    if fits and str(config.training.monitor).startswith("tracking/"):
-        fix = "monitor another family, and choose tracker.* with evaluate and the checkpoint"
-        raise InputError("tracks are scored after the training, so they select no epoch", fix)
+def _recipe_as_begun(config: DictConfig, method: Method, splits: Splits) -> dict[str, Any]:
+    """A run that resumes began with the shipped weights of its own release, and needs no others."""
+    now = recipe(config, method, splits)
+    last = Path(HydraConfig.get().runtime.output_dir, "last.ckpt")
+    if method.ships_weights and is_built_in(method) and not config.checkpoint and last.exists():
+        begun = read_checkpoint(last)[0].recipe
+        now[STARTING_WEIGHTS] = begun.get(STARTING_WEIGHTS, now[STARTING_WEIGHTS])
+    return now
+
+
+def configured_tracker(config: DictConfig) -> TrackingMethod:
     settings = as_dict(config.tracker)
     return build_tracker(":".join(settings.pop("_target_").rsplit(".", 1)), settings)
 
@@ -162,5 +174,6 @@ def _made_with(stored: Header, own: Header) -> dict[str, Any]:
         **(schedule if trained else {}),
         "method": differing(stored.settings, own.settings),
         **differing(about, own.run),
+        **({"labels": stored.run["labels"]} if "labels" in stored.run else {}),
         **differing(data, own.recipe),
     }

@@ -33,7 +33,7 @@ from sgccca.experiment.hardware import (
     process_options,
     useful_threads,
 )
-from sgccca.experiment.module import build_module
+from sgccca.experiment.module import build_module, configured_tracker
 from sgccca.experiment.pseudo_labels import with_pseudo_labels
 from sgccca.experiment.recipe import checksum_of, data_checksums
 from sgccca.experiment.settings import as_dict, check_and_resolve
@@ -85,7 +85,8 @@ def _run(config: DictConfig, folder: Path, train: bool) -> dict[str, Any]:
         if config.data.calibration == "self":
             splits = with_recovered_rigs(given, config.seed)
         if config.data.labels == "pseudo":
-            splits, given = with_pseudo_labels(splits, given, config.data.least_confidence)
+            tracker, least = configured_tracker(config), config.data.least_confidence
+            splits, given = with_pseudo_labels(splits, given, tracker, least)
         seed_everything(config.seed, verbose=False)  # so that loading changes no weight
         module = build_module(config, splits, given, train)
         inputs = checksum_of(data_checksums(given))

@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("method", "setup", "features", "protocol")  # shown by themselves, and not as key=value
 # Any other value is always shown.
-_USUAL = {"data.calibration": "given", "data.labels": "given", "pair_protocol": "val_to_test"}
+_USUAL = {
+    "data.calibration": "given",
+    "data.labels": "given",
+    "checkpoint.labels": "given",
+    "pair_protocol": "val_to_test",
+}
 # These hold checksums, which a name shows as numbers from 1.
 _CHECKSUMS = {
     "inputs": "data",

@@ -76,6 +76,7 @@ def test_weights_of_version_0_2_keep_their_validation_frames(sgccca, tmp_path, r
     assert (status, "belongs to a run" in err) == (2, True)
     status, _, err = sgccca("train", *TINY_S1, f"output_dir={run}")
     assert (status, "Resuming" in err) == (0, True)
+    assert "begun with other code (version 0.2" in "".join(metrics_of(run)["warnings"])
     words = f"checkpoint={stored / 'best.ckpt'}", f"output_dir={tmp_path / 'tested'}"
     assert sgccca("evaluate", *TINY_S1, *words)[0] == 0
     for again in (run, tmp_path / "tested"):

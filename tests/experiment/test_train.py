@@ -13,7 +13,7 @@ from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.raylink import model as raylink
 from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.simulate import simulate
-from tests.runs import QUICK, SMALL, metrics_of
+from tests.runs import QUICK, SMALL, metrics_of, results_of
 
 
 @pytest.fixture
@@ -260,3 +260,16 @@ def test_runs_with_other_shipped_weights_are_not_averaged(sgccca, tmp_path, monk
         monkeypatch.setattr(raylink, "WEIGHTS", weights)
         sgccca("evaluate", *SMALL, "method=raylink", f"output_dir={tmp_path / str(seed)}")
     assert sgccca("table", tmp_path)[1].count("raylink (shipped weights ") == 2
+
+
+def test_a_fine_tuning_resumes_though_other_weights_ship_now(sgccca, tmp_path, monkeypatch):
+    words = [*SMALL, "method=raylink", "trainer.max_epochs=1", f"output_dir={tmp_path}"]
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            raylink, "WEIGHTS", Path(__file__).parents[1] / "formats/1/raylink.safetensors"
+        )
+        assert sgccca("train", *words)[0] == 0
+    begun = results_of(tmp_path)
+    status, _, errors = sgccca("train", *words)
+    assert (status, "Resuming" in errors) == (0, True)
+    assert results_of(tmp_path) == begun

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from examples.transformer import SceneTransformer
-from sgccca import load_method, to_batch
+from sgccca import TrackingMethod, Tracks, load_method, to_batch
 from sgccca.core.scenes import labelled_batches
 from sgccca.datamodules import in_time_order
 from sgccca.experiment.pseudo_labels import pseudo_identities, with_pseudo_labels
@@ -14,6 +15,7 @@ from sgccca.io.own_rig.writer import write_rig
 from sgccca.methods.scorer import summed_ari
 from sgccca.ops.graphs import cross_camera_pairs, same_person
 from sgccca.simulate import simulate
+from sgccca.tracking.building import chosen_tracker
 from tests.runs import QUICK, metrics_of
 
 
@@ -55,13 +57,50 @@ def test_what_needs_labels_says_what_to_do(sgccca, rig, tmp_path):
 
 
 def test_pseudo_labels_are_mostly_right_and_owe_nothing_to_the_true_ones(recording):
-    found = pseudo_identities(recording, 0.5)
-    assert torch.equal(found, pseudo_identities(replace(recording, identity=None), 0.5))
+    found = pseudo_identities(recording, chosen_tracker(), 0.5)
+    bare = replace(recording, identity=None)
+    assert torch.equal(found, pseudo_identities(bare, chosen_tracker(), 0.5))
     batch = to_batch(recording)
     pairs = cross_camera_pairs(batch, found[batch.row] >= -1)
     said, true = (same_person(ids[batch.row], pairs) for ids in (found, recording.identity))
     assert (found >= -1).float().mean() > 0.6
     assert (said & true).sum() > 0.97 * (said | true).sum()
+
+
+class Blind(TrackingMethod):
+    """It repeats the method's groups, but is sure that camera 0's boxes are nobody's."""
+
+    name = "blind"
+
+    def start(self, online):
+        pass
+
+    def update(self, instants):
+        group, lost = instants.association.cluster.numpy(), instants.batch.camera.numpy() == 0
+        alone = len(group) + np.arange(len(group))
+        return Tracks(np.where(lost, -1, group), np.where(lost, alone, group), np.ones(len(group)))
+
+
+def test_a_box_that_the_tracker_loses_is_not_taught_as_false():
+    scene = simulate(1, 60, people=4, missed=0, false=0.3)
+    found, lost = pseudo_identities(scene, Blind(), 0.8), scene.camera == 0
+    assert (found[lost & (scene.identity >= 0)] < -1).float().mean() > 0.95
+    assert (found[lost & (scene.identity == -1)] == -1).float().mean() > 0.7
+    assert (found[~lost] >= 0).all()
+
+
+def test_the_runs_tracker_makes_the_pseudo_labels_and_tables_say_so(sgccca, recording, tmp_path):
+    write_rig(recording, tmp_path / "rig")
+    data = [*QUICK, "setup=rig", f"data.rig={tmp_path / 'rig'}"]
+    words = [*data, "method=raylink", "data.labels=pseudo", "trainer.max_epochs=1"]
+    for name, tracker in {"a": "kalman", "b": f"{__name__}:Blind"}.items():
+        assert (
+            sgccca("train", *words, f"tracker={tracker}", f"output_dir={tmp_path / name}")[0] == 0
+        )
+    assert metrics_of(tmp_path / "a")["inputs"] != metrics_of(tmp_path / "b")["inputs"]
+    assert "data.labels=pseudo tracker=blind" in sgccca("table", tmp_path)[1]
+    sgccca("evaluate", *data, f"checkpoint={tmp_path}/a/best.ckpt", f"output_dir={tmp_path / 'c'}")
+    assert "raylink checkpoint.labels=pseudo" in sgccca("table", tmp_path / "c")[1]
 
 
 def test_any_method_trains_on_pseudo_labels(sgccca, recording, rig, tmp_path):
@@ -73,6 +112,6 @@ def test_any_method_trains_on_pseudo_labels(sgccca, recording, rig, tmp_path):
 
 def test_the_test_split_keeps_its_true_labels(recording):
     splits = in_time_order({"rig": recording}, 2, 1, 1)
-    pseudo, _ = with_pseudo_labels(splits, splits, None)
+    pseudo, _ = with_pseudo_labels(splits, splits, chosen_tracker("kalman"), None)
     assert pseudo.test == splits.test
     assert not torch.equal(pseudo.val[0].identity, splits.val[0].identity)
