@@ -36,6 +36,9 @@ def with_perturbed_test(config: DictConfig, splits: Splits, device: str = "cpu")
     faults = Perturbation(**{k: v for k, v in config.perturb.items() if v is not None})
     if faults == Perturbation(seed=faults.seed):
         return splits
+    if not splits.test:
+        cause = "perturb changes the test split alone, and data without labels have none"
+        raise InputError(cause, "leave perturb out")
     if splits.validates_on_test:
         fix = "use protocol=held_out, with checkpoint= for a model that was trained otherwise"
         raise InputError("perturb changes the test split alone, and this run validates on it", fix)

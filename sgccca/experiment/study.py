@@ -76,12 +76,16 @@ def _tables(results: list[Path], swept: list[str]) -> str:
     for group in groups:  # a swept key is shown even if one value alone has finished
         for key in (key for key in swept if "." in key and key not in group.swept):
             group.variant |= {key: group.settings[key]} if key in group.settings else {}
+    text = ""
     try:
         validation = as_markdown(StudyTable([replace(group, part="val") for group in groups]))
+        text += f"## Validation\n\n{validation}\n"
         test = as_markdown(StudyTable(best_on_validation(groups, OBJECTIVE)))
     except InputError as error:
-        return f"Validation cannot choose, since {error.cause}; sgccca table shows the test.\n"
-    return f"## Validation\n\n{validation}\n## Test, of what validation chose\n\n{test}"
+        if not any(group.first.has_test for group in groups):
+            return f"{text}There are no labels to test on.\n"
+        return f"{text}Validation cannot choose, since {error.cause}; sgccca table has the test.\n"
+    return f"{text}## Test, of what validation chose\n\n{test}"
 
 
 def _job_order(result: Path) -> tuple[int, str]:

@@ -24,12 +24,11 @@ def print_run(report: Mapping[str, Any], folder: Path, with_test: bool) -> None:
         f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
         f"{run['frames'][scored]:,} {scored} frames, on {run['device']}\n"
     )
+    tables = [metric_table({"validation": report["val"]}), ""] if report["val"] else []
     if scored == "train":
-        tables = [f"There are no labels to test on. The model is {folder / 'best.ckpt'}."]
+        tables.append(f"There are no labels to test on. The model is {folder / 'best.ckpt'}.")
     elif with_test:
         tables = _with_test(report)
-    else:
-        tables = [metric_table({"validation": report["val"]}), ""]
     warnings = [f"Warning: {text}" for text in report["warnings"]]
     print("\n".join([heading, *tables, *warnings, f"Results are in {folder}"]))
 

@@ -25,6 +25,7 @@ _BLOCKS_FILE, _FIGURES_FILE = "blocks.json", "stress.json"
 _SCORE_FILES = [f"{s}_{kind}.csv" for s in ("val", "test") for kind in ("pairs", "detections")]
 _RESULTS = (METRICS_FILE, _BLOCKS_FILE, _FIGURES_FILE, ANSWERS_FILE, *_SCORE_FILES)
 _DRAFTS = ".results.part"
+UNTESTED_FIX = "evaluate the checkpoint on a rig with labels, which sgccca label can give it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,13 @@ class Run:
         holder = self.metrics if part in ("val", "test") else self.metrics.get("stress") or {}
         return holder.get(part, {})
 
+    @property
+    def has_test(self) -> bool:
+        return self.metrics["run"].get("frames", {}).get("test") != 0
+
     def require_blocks(self) -> "Blocks":
+        if not self.has_test:
+            raise InputError("had no labels to test on", UNTESTED_FIX, self.folder)
         if self.blocks is None:
             fix = "evaluate the run again with callbacks.intervals on, as it is by default"
             cause = f"has no intervals ({_BLOCKS_FILE}), so no difference can be tested"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.errors import InputError, warn
-from sgccca.io.runs import ANSWERS_FILE, Run, find_runs, is_run
+from sgccca.io.runs import ANSWERS_FILE, UNTESTED_FIX, Run, find_runs, is_run
 from sgccca.report.page import render
 from sgccca.report.run_answers import read_answers
 from sgccca.report.runs_page import write_runs_report
@@ -50,6 +50,8 @@ def write_report_with_cases(
 
 
 def _how_to_get(run: Run) -> str:
+    if not run.has_test:
+        return UNTESTED_FIX
     words = [f"setup={run.metrics['run']['setup']}", f"checkpoint={run.folder / 'best.ckpt'}"]
     if not (run.folder / "best.ckpt").exists():
         return "repeat the command that made the run, and report the new run"

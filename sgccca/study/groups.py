@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sgccca.errors import InputError, require_choice, warn
-from sgccca.io.runs import CONFIG_FILE, METRICS_FILE, Run, intact
+from sgccca.io.runs import CONFIG_FILE, METRICS_FILE, UNTESTED_FIX, Run, intact
 from sgccca.metrics.names import FAMILIES, LABELS, PAPER_COLUMNS
 from sgccca.study.naming import name_groups, with_settings
 from sgccca.study.settings import (
@@ -117,6 +117,18 @@ def group_runs(runs: Sequence[Run], part: str = "test") -> list[Group]:
     ]
     name_groups(groups)
     return sorted(groups, key=lambda g: [in_order(g.setup), *map(in_order, g.name.split(" "))])
+
+
+def require_figures(groups: Sequence[Group]) -> None:
+    """Refuse a study that has nothing to show of its groups' `part`."""
+    if any(group.first.values(group.part) for group in groups):
+        return
+    if not any(group.first.has_test for group in groups):
+        fix = f"{UNTESTED_FIX}; --split val shows the agreement with any pseudo-labels"
+        raise InputError("no run had labels to test on", fix)
+    if (part := groups[0].part) != "test":
+        what = "validation metrics" if part == "val" else "a stress test"
+        raise InputError(f"no run has {what}", "show the test figures")
 
 
 def choose_metrics(

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from sgccca.errors import InputError
 from sgccca.metrics.names import PAPER_COLUMNS
 from sgccca.metrics.paper_results import quoted_clustering
-from sgccca.study.groups import Group, Summary, choose_metrics, summarise
+from sgccca.study.groups import Group, Summary, choose_metrics, require_figures, summarise
 from sgccca.study.settings import gather
 
 _OF_INSTANTS = ("ap", "fpr95", "acc", "cluster_acc", "ari", "ami", "v_measure", "group_f1")
@@ -71,9 +70,7 @@ class StudyTable:
         left_out: Sequence[str] = (),
     ) -> None:
         self.groups, self.part, self.left_out = groups, groups[0].part, left_out
-        if self.part != "test" and not any(g.first.values(self.part) for g in groups):
-            what = "validation metrics" if self.part == "val" else "a stress test"
-            raise InputError(f"no run has {what}", "show the test figures")
+        require_figures(groups)
         default = PAPER_COLUMNS if self.part == "transformed" else default
         self.keys = choose_metrics(groups, metrics, default)
         self.rows = [Row.of(group.setup, [group], self.keys) for group in groups]

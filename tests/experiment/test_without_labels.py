@@ -56,6 +56,20 @@ def test_what_needs_labels_says_what_to_do(sgccca, rig, tmp_path):
     assert "no identities to score against" in sgccca("evaluate", *words, "method=distance")[2]
 
 
+def test_runs_without_a_test_give_no_empty_table_and_no_false_reason(sgccca, rig, tmp_path):
+    words = [*rig, "method=raylink", "data.labels=pseudo", "tracker=kalman", "trainer.max_epochs=1"]
+    summary = sgccca("train", "-m", *words, f"output_dir={tmp_path}")[1].split("## Validation")[1]
+    assert ("## Test" in summary, "no labels to test on" in summary) == (False, True)
+    assert sgccca("table", tmp_path, "--split", "val")[0] == 0
+    for command in (["table"], ["plot", "-o", tmp_path / "figures"], ["compare", tmp_path]):
+        status, _, errors = sgccca(*command, tmp_path)
+        assert (status, "labels to test on" in errors) == (2, True)
+    status, _, errors = sgccca(
+        "train", *words, "perturb.jitter=0.1", f"output_dir={tmp_path / 'b'}"
+    )
+    assert (status, "leave perturb out" in errors) == (2, True)
+
+
 def test_pseudo_labels_are_mostly_right_and_owe_nothing_to_the_true_ones(recording):
     found = pseudo_identities(recording, chosen_tracker(), 0.5)
     bare = replace(recording, identity=None)

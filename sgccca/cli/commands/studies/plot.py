@@ -27,9 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import find_runs
     from sgccca.report.figures import write_figures
-    from sgccca.study.groups import group_runs
+    from sgccca.study.groups import group_runs, require_figures
 
     groups = group_runs(find_runs(arguments.runs), arguments.split)
+    require_figures(groups)
     captions = write_figures(groups, arguments.output, arguments.metrics)
     heading = f"Wrote these as PDF and PNG to {arguments.output}, with captions.md:"
     result = {"output": str(arguments.output), "figures": captions}
