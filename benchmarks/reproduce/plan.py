@@ -56,6 +56,7 @@ class Run:
     def words(self, runs: Path) -> list[str]:
         """The command line of `sgccca`. RayLink keeps its shipped weights."""
         words = [*self.arguments, "logger.mode=disabled", f"output_dir='{runs / self.folder}'"]
+        words.append("tracker=kalman")  # a strong tracker would hide the methods' differences
         if self.weights:
             return ["evaluate", *words, f"checkpoint='{runs / self.weights.folder / 'best.ckpt'}'"]
         if self != Run(self.setup, self.method) or self.setup not in METHODS:

@@ -81,7 +81,7 @@ class MetricsLogger(Callback):
                 self._track(self.tracking, module)
 
     on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
-    on_test_epoch_end = on_validation_epoch_end
+    on_test_epoch_end = on_validation_epoch_end  # type: ignore[assignment]
 
     def _track(self, tracking: TrackingMetrics, module: Any) -> None:
         split, tracker, splits = module.split, module.tracker, module.splits

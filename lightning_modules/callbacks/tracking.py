@@ -64,7 +64,7 @@ class TrackingMetrics:
     ) -> dict[str, Any]:
         """Let the tracker choose its settings on these recordings. Returns those that changed."""
         names = inspect.signature(type(tracker)).parameters
-        before = {name: getattr(tracker, name, None) for name in names}
+        before: dict[str, Any] = {name: getattr(tracker, name, None) for name in names}
         tracker.tune(lambda: self(recordings, answers, tracker)["idf1"] or 0.0)
         after = {name: np.asarray(getattr(tracker, name, None)).tolist() for name in names}
         return {name: new for name, new in after.items() if not np.array_equal(new, before[name])}
