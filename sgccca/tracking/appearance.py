@@ -17,7 +17,7 @@ _REMEMBERED = 3_000  # looks of one second
 _LASTING = 0.25  # the share of a look's noise that no length of time averages out
 _EVIDENCE = 0.7  # the weight of the log-likelihood ratio, since the noise is not quite Gaussian
 _FEW = 20  # seconds of people, from which the fit is half believed
-_ROUNDING = 1e-6  # the variance of unit features below which they do not differ
+_SLIGHT = 3e-5  # a variance of unit features that is taken for noise, however steady it is
 _LEAST_NOISE = 0.02  # of the variance in any direction
 
 
@@ -73,9 +73,12 @@ class Appearance:
         self._mean, self._evidence = look.mean(0), _EVIDENCE * samples / (samples + _FEW)
         look = look - self._mean
         variance, axes = np.linalg.eigh(look.T @ look / len(look))
-        whiten = axes[:, -directions:] / np.sqrt(variance[-directions:].clip(0) + _ROUNDING)
+        variance = variance[-directions:].clip(0) + _SLIGHT
+        whiten = axes[:, -directions:] / np.sqrt(variance)
         change = (look[first] - look[second]) @ whiten
-        noise, turn = np.linalg.eigh(change.T @ change / (2 * len(change)))
+        noise, turn = np.linalg.eigh(
+            change.T @ change / (2 * len(change)) + np.diag(_SLIGHT / variance)
+        )
         # With few samples some direction is steady by chance (Marchenko and Pastur 1967).
         noise = noise / (1 - np.sqrt(directions / samples)) ** 2 + _LEAST_NOISE
         self._projection, self._noise = (whiten @ turn)[:, noise < 1], noise[noise < 1]

@@ -216,7 +216,9 @@ class BodyTracker(TrackingMethod):
 
     def _renumber(self, chains: np.ndarray) -> None:
         """A newcomer waits for their number if they may turn out to be somebody who has one."""
-        known = np.array([person in self._people.told for person in chains["person"].tolist()], bool)
+        known = np.array(
+            [person in self._people.told for person in chains["person"].tolist()], bool
+        )
         place = collapsed(chains["tail"])[0][:, :2] @ [1, 1j]
         waits = chains["seconds"] < _SECOND_LOOK
         waits[~known] &= (abs(place[~known, None] - place[known]) < _NEAR).any(1)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from sgccca.geometry.person import HEIGHT_STD
+from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking import motion
 from sgccca.tracking.appearance import Appearance, same_source
 from sgccca.tracking.base import NONE
@@ -17,10 +18,11 @@ from sgccca.tracking.bodies.filter import GAP, SURE
 from sgccca.tracking.tracklets import summed
 from sgccca.utils.arrays import ranges
 
-HORIZON = 3.0  # seconds across which motion can say who is who
+HORIZON = LONGEST_ABSENCE + 0.05  # seconds across which motion can say who is who
 
 _LINK = 9.0  # log-odds against one person's leaving and another's arriving
 _DOUBTFUL_LINK = 5.0  # the same where either may be a false track
+_FOLLOWED = 2.0  # the least for what the filter has followed without a gap
 _MOTION = 0.6  # the weight of its log-likelihood, since the errors of position last
 _FILTER = 0.1  # the weight of the filter's own continuity, which overlaps with that
 _FASTEST, _NEAR = 6.0, 1.5  # m/s, and metres that need no time
@@ -124,7 +126,10 @@ class Chains:
 
     def _reachable(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         step = np.hypot(*(self._head[0][b, :2] - self._tail[0][a, :2]).T)
-        return step < _NEAR + _FASTEST * (self._start[b] - self._end[a])
+        return (step < _NEAR + _FASTEST * (self._start[b] - self._end[a])) | self._followed(a, b)
+
+    def _followed(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self._goes_on[a] & (b == a + 1) & (self._start[b] - self._end[a] <= GAP)
 
     def _likeness(self, traits: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """[E] the log-likelihood ratio that the summed traits `a` and `b` are one person's."""
@@ -137,8 +142,7 @@ class Chains:
 
     def _total(self, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> np.ndarray:
         """What the filter has followed without a gap yields only to another link."""
-        followed = self._goes_on[a] & (b == a + 1) & (self._start[b] - self._end[a] <= GAP)
-        return np.where(followed, np.logaddexp(score, 0.0) + 1e-3, score)
+        return np.where(self._followed(a, b), np.logaddexp(score, _FOLLOWED), score)
 
     def _join(self, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> None:
         for least in _MARGINS:

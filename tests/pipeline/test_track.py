@@ -247,3 +247,14 @@ def test_faint_boxes_do_not_set_the_unit_online(write, track):
         for table in (people, pd.concat([people, parts.sample(frac=0.9, random_state=0)]))
     ]
     assert units[1] == pytest.approx(units[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("online", [(), ("--online",)])
+def test_only_those_who_stay_in_the_area_are_counted(write, track, tmp_path, online):
+    """The inner circle lies within it, and the middle one clips its far corner for a moment."""
+    area = [[-1.5, -1.5], [1.5, -1.5], [1.5, 1.5], [-1.5, 1.5], [-1.5, 0.1], [-3, 0], [-1.5, -0.1]]
+    rig = write(walks(), fps=10, units_per_metre=1, area=area)
+    rows, said = track(rig, "--people", tmp_path / "p.csv", *online)
+    (counted,) = pd.read_csv(tmp_path / "p.csv")["track"]
+    assert (said["people"], rows["track"].nunique()) == (1, 3)
+    assert set(rows.loc[rows["track"] == counted, "who"]) == {0}

@@ -5,6 +5,9 @@ import pandas as pd
 
 from sgccca import Camera, Tracker
 from sgccca.metrics.tracking import count_labelled_boxes
+from sgccca.pipeline.runner import Runner
+from sgccca.tracking.building import chosen_tracker
+from sgccca.tracking.run import track_recording
 
 SIZE = 1280, 720
 
@@ -75,6 +78,14 @@ def idf1(rows):
     return count_labelled_boxes(frame, camera, who, rows["track"].fillna(-1).to_numpy(int)).values[
         "idf1"
     ]
+
+
+def simulated_idf1(recording):
+    runner, table = Runner(), recording.table
+    answers = runner.stream(runner.batches(recording))
+    track = track_recording(chosen_tracker(), recording, answers)["label"]
+    frame, camera, who = table["frame"].to_numpy(), table["camera"].to_numpy(), recording.identity
+    return count_labelled_boxes(frame, camera, who.numpy(), track).values["idf1"]
 
 
 def tracks_of(rows, person):

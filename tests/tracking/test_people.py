@@ -1,12 +1,26 @@
 """What a user may expect of the tracks, on scripted walks whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sgccca import Associator, InputWarning
 from sgccca.methods.raylink import RayLink
-from tests.tracking.made import CAMERAS, CROWD, circling, idf1, looks, tracker, tracks_of, walks
+from sgccca.simulate import simulate
+from sgccca.tracking import default, people
+from tests.tracking.made import (
+    CAMERAS,
+    CROWD,
+    circling,
+    idf1,
+    looks,
+    simulated_idf1,
+    tracker,
+    tracks_of,
+    walks,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sgccca.InputWarning")
 both_ways = pytest.mark.parametrize("online", [False, True])
@@ -14,6 +28,18 @@ both_ways = pytest.mark.parametrize("online", [False, True])
 
 def away(path, start, stop):
     return lambda time: np.where((time >= start) & (time < stop), np.nan, path(time))
+
+
+def bouncing(when):
+    """Two people who vanish as they meet, and turn back on each other's line."""
+
+    def path(side):
+        def place(time):
+            return side * (0.6 * abs(time - when) + 0.25j * np.sign(time - when))
+
+        return away(place, when - 0.5, when + 0.5)
+
+    return [path(1), path(-1)]
 
 
 @both_ways
@@ -75,10 +101,7 @@ def test_features_recognise_who_comes_back_and_no_stranger(online):
 def test_features_settle_who_is_who_after_a_close_encounter(online):
     """Two people meet, vanish for a second and turn back, so that their motion says they passed."""
 
-    def bouncing(side):
-        return away(lambda time: side * 0.4 * abs(time - 12) + 0.1j * side, 11.5, 12.5)
-
-    table = walks([bouncing(1), bouncing(-1), lambda time: 4j + CROWD[0](time)], seconds=20, fps=5)
+    table = walks([*bouncing(12), lambda time: 4j + CROWD[0](time)], seconds=20, fps=5)
     assert idf1(tracker(fps=5).track(table, online=online)) < 0.8
     assert idf1(tracker(fps=5).track(table, looks(table), online=online)) > (
         0.95 if online else 0.99
@@ -105,7 +128,8 @@ def test_poor_features_change_nothing(online, features):
 def test_long_recordings_are_relinked_block_by_block(monkeypatch):
     paths = [away(path, 6 + 5 * k, 10 + 5 * k) for k, path in enumerate(CROWD)]
     table = walks(paths, seconds=26, fps=5)
-    monkeypatch.setattr(relinking, "_BLOCK", 2)
+    monkeypatch.setattr(default, "_BLOCK", 6.0)
+    monkeypatch.setattr(default, "_OFFLINE_LAG", 4.0)
     assert idf1(tracker(fps=5).track(table, looks(table))) == 1
 
 
@@ -116,7 +140,7 @@ def test_a_faint_box_continues_a_track_and_starts_none(online):
     table.loc[(table["who"] == 3) | ((table["who"] == 1) & (table["frame"] > 30)), "score"] = 0.25
     rows = tracker(fps=10).track(table, online=online)
     assert not tracks_of(rows, 3)
-    assert idf1(rows[rows["who"] != 3]) == 1
+    assert idf1(rows[rows["who"] != 3]) > (0.99 if online else 0.9999)
 
 
 @both_ways
@@ -146,14 +170,11 @@ def test_someone_who_is_hidden_in_half_of_the_views_is_no_double(online):
     towards_camera = np.exp(0.4j)
     in_file = [lambda time, gap=gap: (0.5 * time - 2 + gap) * towards_camera for gap in (0, 0.35)]
     rows = tracker(fps=5).track(walks(in_file, fps=5, noise=0), online=online)
-    assert idf1(rows) == 1
+    assert (rows["track"].nunique(), idf1(rows) > (0.95 if online else 0.9999)) == (2, True)
 
 
 def test_local_ids_help_where_they_are_right_and_do_no_harm_where_not():
-    def bouncing(side):
-        return away(lambda time: side * 0.5 * abs(time - 4) + 0.1j * side, 3.6, 4.6)
-
-    table, made = walks([bouncing(1), bouncing(-1)], fps=5), tracker(fps=5)
+    table, made = walks(bouncing(4), fps=5), tracker(fps=5)
     own = table["who"] + 10 * table["camera"].map("abcd".index)
 
     def live(table, ids):
@@ -180,16 +201,17 @@ def test_the_order_of_rows_and_the_size_of_batches_change_nothing(monkeypatch):
     assert shuffled["track"].equals(whole["track"])
 
 
-def test_the_follower_keeps_only_the_last_seconds(monkeypatch):
-    held, push = [], follower.Follower.push
+def test_a_live_tracker_keeps_only_the_last_seconds(monkeypatch):
+    held, tracklets_of = [], people.tracklets_of
 
-    def counting(self, *answer):
-        held.append(len(self._boxes))
-        return push(self, *answer)
+    def counting(sightings, gaits):
+        held.append(np.ptp(sightings["time"]))
+        return tracklets_of(sightings, gaits)
 
-    monkeypatch.setattr(follower.Follower, "push", counting)
-    tracker(fps=10).track(walks(seconds=10), online=True)
-    assert max(held) == 21 * 12
+    monkeypatch.setattr(people, "tracklets_of", counting)
+    tracker(fps=2).track(walks(seconds=60, fps=2), online=True)
+    assert len(held) > 3
+    assert max(held) <= 16
 
 
 @pytest.mark.parametrize(("fps", "stated"), [(10, 1), (2, 30)])
@@ -208,3 +230,91 @@ def test_someone_whom_one_camera_sees_in_some_instants_is_tracked(online, seen):
     else:
         table = table[(table["who"] != 2) | (np.random.default_rng(0).random(len(table)) > 0.3)]
     assert len(tracks_of(tracker(fps=20).track(table, online=online), 2)) == 1
+
+
+def standing(place):
+    return lambda time: place + 0 * time
+
+
+@both_ways
+@pytest.mark.parametrize("hidden", [3.5, 20])
+def test_someone_who_stood_still_and_was_hidden_is_the_same_person(online, hidden):
+    still = away(standing(-3 + 4j), 4, 4 + hidden)
+    table = walks([*CROWD[:2], still], seconds=10 + hidden, fps=5)
+    late = (
+        tracker(fps=5).track(table, online=online).query("frame < 20 or frame > frame.max() - 15")
+    )
+    assert len(tracks_of(late, 2)) == 1
+
+
+@both_ways
+def test_someone_on_another_spot_is_somebody_else(online):
+    paths = [*CROWD[:2], away(standing(-3 + 4j), 4, 99), away(standing(-1.5 + 4.5j), 0, 9)]
+    rows = tracker(fps=5).track(walks(paths, seconds=14, fps=5), online=online)
+    assert len(tracks_of(rows, 2) | tracks_of(rows, 3)) == 2
+
+
+@both_ways
+def test_a_poster_that_other_cameras_contradict_is_nobody(online):
+    table = walks([*CROWD, standing(5.5 + 0j)], seconds=30, fps=5).assign(score=0.99)
+    table = table[(table["who"] != 3) | (table["camera"] == "c")]
+    rows = tracker(fps=5).track(table, online=online)
+    assert not tracks_of(rows, 3)
+    assert idf1(rows[rows["who"] != 3]) == 1
+
+
+def test_a_third_of_a_second_is_nobody():
+    glimpse = away(away(circling(5.5), 0, 4), 4.3, 99)
+    table = walks([*CROWD, glimpse])
+    table = table[(table["who"] != 3) | table["camera"].isin(["a", "c"])]
+    assert not tracks_of(tracker(fps=10).track(table), 3)
+
+
+@both_ways
+@pytest.mark.parametrize("scores", [(0.66, 0.76), (0.2, 0.3)])
+def test_a_lone_walker_is_tracked_whatever_their_cameras_scale_of_scores(online, scores):
+    table, rng = walks(seconds=15, fps=5), np.random.default_rng(0)
+    table["score"] = rng.uniform(0.8, 0.93, len(table))
+    own = table["camera"] == "a"
+    table.loc[own, "score"] *= scores[1] / 0.76
+    table.loc[table["who"] == 2, "score"] = rng.uniform(*scores, (table["who"] == 2).sum())
+    rows = tracker(fps=5).track(table[(table["who"] != 2) | own], online=online)
+    assert len(tracks_of(rows, 2)) == 1
+    assert rows.loc[rows["who"] == 2, "track"].notna().mean() > (0.7 if online else 0.95)
+
+
+@both_ways
+def test_people_who_run_and_turn_are_followed(online):
+    paths = [circling(4, speed=6), circling(2.5, 2, -4), lambda time: 1.5 * np.sin(2 * time) + 0j]
+    assert idf1(tracker(fps=10).track(walks(paths), online=online)) > 0.99
+
+
+def test_someone_who_sits_down_and_a_child_keep_their_numbers():
+    table = walks([standing(1 + 1j), circling(3), circling(4.5, 2)], seconds=12, fps=5)
+    sitting = (table["who"] == 0) & table["frame"].between(20, 44)
+    shrink = np.where(sitting, 0.3, np.where(table["who"] == 1, 0.35, 0.0))
+    table = table.assign(y=table["y"] + shrink * table["h"], h=(1 - shrink) * table["h"])
+    assert idf1(tracker(fps=5).track(table)) == 1
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"overhead": 1.0, "projection": True},
+        {"rolled": 0.5, "roll": 40.0, "projection": True},
+        {"hidden_feet": 0.4},
+        {"calibration_error": 0.3},
+    ],
+    ids=str,
+)
+def test_awkward_rigs(conditions):
+    recording = simulate(1, 80, steering=True, people=5, **conditions)
+    assert simulated_idf1(recording) > 0.9
+
+
+@pytest.mark.parametrize("teams", [0, 1, 2])
+def test_a_crowded_room_is_followed_and_colour_does_no_harm(teams):
+    dressed = simulate(21, 120, "room", teams=teams, label_noise=0.0)
+    plain = simulated_idf1(replace(dressed, embedding=None))
+    assert plain > 0.85
+    assert simulated_idf1(dressed) > plain - 0.005

@@ -164,7 +164,10 @@ def _unwitnessed(views: np.ndarray, now: float) -> float:
 def _judge(b: int, boxes: np.ndarray, seconds: float, crowded: float, scene: Scene) -> float:
     """What this instant adds to the log-odds that body b is a person."""
     body, place = scene.bodies[b], scene.bodies[b]["estimate"]["mean"]
-    odds = _STILL - _AGREEMENT - crowded + np.log(_unwitnessed(scene.views[b], boxes[0]["time"]))
+    # The wall that hid it at its last place is likely to hide it here too.
+    news = 0.3 + 0.7 / (1 + body["strides"])
+    odds = news * np.log(_unwitnessed(scene.views[b], boxes[0]["time"]))
+    odds += _STILL - _AGREEMENT - crowded
     for view in scene.views[b]:
         if view["box"] != NONE:
             odds += _AGREEMENT + min(max(boxes[view["box"]]["odds"], -_SCORE), _SCORE)
