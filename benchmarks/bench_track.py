@@ -81,8 +81,8 @@ def measure() -> Iterable[Timing]:
 
 def _visits(visitors: int) -> Recording:
     """Ten people are there at a time, and each stays for about five seconds."""
-    conditions = {"people": 10, "area": 10 * _METRES_EACH, "fps": 4.0, "stay": 5.0}
-    return simulate(0, 2 * visitors, appearance=0.8, **conditions)
+    area = 10 * _METRES_EACH
+    return simulate(0, 2 * visitors, appearance=0.8, people=10, area=area, fps=4.0, stay=5.0)
 
 
 def _per_box(name: str, recording: Recording) -> Timing:
