@@ -1,6 +1,5 @@
 import ast
 import re
-from pkgutil import resolve_name
 
 
 def test_every_name_that_the_docs_import_exists(repository):
@@ -12,7 +11,8 @@ def test_every_name_that_the_docs_import_exists(repository):
     shown = {f"{module}:{name}" for module, names in imports for name in names.split(", ")}
     shown |= {":".join(n.rsplit(".", 1)) for n in re.findall(r"`(sgccca(?:\.\w+)+)\(", text)}
     assert "sgccca.simulate:simulate" in shown
-    assert [name for name in shown if resolve_name(name) is None] == []
+    for module, _, name in (name.partition(":") for name in shown):
+        assert hasattr(__import__(module, fromlist=[name]), name), name  # as `from` imports it
 
 
 def test_no_module_imports_a_private_name(repository):
