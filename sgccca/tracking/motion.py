@@ -18,6 +18,8 @@ _ANYWHERE = 50.0  # metres, the standard deviation of a place of which nothing i
 _BLUR = np.diag([0.05, 0.05, 0.1, 0.1]) ** 2  # metres and m/s by which a filter is too sure
 _LOST, _ASTRAY = -6.0, 0.5  # the log-probability that it is off by about so many metres
 
+Values = np.ndarray | tuple[float, ...]
+
 MOTION = np.dtype(
     [("mean", "f8", (GAITS, 4)), ("covariance", "f8", (GAITS, 4, 4)), ("gait", "f8", GAITS)],
     align=True,
@@ -86,7 +88,7 @@ def predict(state: np.void, seconds: float, usual: np.ndarray) -> None:
 
 @helper
 def condition(
-    mean: np.ndarray, covariance: np.ndarray, slope: np.ndarray, value: float, variance: float
+    mean: np.ndarray, covariance: np.ndarray, slope: Values, value: float, variance: float
 ) -> None:
     """Kalman's update by the measurement slope · x = value ± √variance.
 
@@ -106,12 +108,12 @@ def condition(
 
 
 @helper
-def dot(a: np.ndarray, b: np.ndarray) -> float:
+def dot(a: Values, b: Values) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
 
 
 @helper
-def correct(state: np.void, measurement: np.ndarray) -> None:
+def correct(state: np.void, measurement: Values) -> None:
     """Each gait's Kalman update, and Bayes' rule among the gaits."""
     x, y, xx, xy, yy = measurement
     lean, density = xy / xx, np.empty(GAITS)  # y − lean·x errs independently of x
@@ -129,7 +131,7 @@ def correct(state: np.void, measurement: np.ndarray) -> None:
 
 
 @helper
-def log_density(measurement: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> float:
+def log_density(measurement: Values, mean: np.ndarray, covariance: np.ndarray) -> float:
     """Of a measurement, for a Gaussian whose first two axes are the position."""
     x, y = measurement[0] - mean[0], measurement[1] - mean[1]
     xx, xy = measurement[2] + covariance[0, 0], measurement[3] + covariance[0, 1]

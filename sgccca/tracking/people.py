@@ -39,6 +39,7 @@ class People:
             The window's tracklets with their `person`, and for each the sum of its whole chain.
             Someone keeps the person that their earliest tracklet had.
         """
+        self.appearance.balance()
         sightings = np.concatenate(self._sightings, dtype=SIGHTING)
         tracklets, member = tracklets_of(sightings, gaits)
         width = max(part.shape[1] for part in (self._gallery_looks, *self._looks))
