@@ -133,11 +133,11 @@ def _terrace(features: str) -> Recording:
     return embed(found, "colour") if features == "colour" else found
 
 
-def _against_boxes(recording: Recording, rows: pd.DataFrame, first: int = 0) -> TrackingCounts:
+def against_true_boxes(rows: pd.DataFrame, first: int = 0) -> TrackingCounts:
     """From the `first` frame on. Boxes match from an IoU of 0.5."""
     truth = pd.read_csv(data_root() / "Terrace-3fps" / "detections.csv")
     truth, rows = (table[table["frame"] >= first] for table in (truth, rows))
-    cameras = pd.Index(recording.rig.names)
+    cameras = pd.Index(truth["camera"].unique())
     return count_boxes(
         rows["frame"].to_numpy(),
         cameras.get_indexer(pd.Index(rows["camera"])),
@@ -166,9 +166,9 @@ def terrace(modes: Sequence[str] = _MODES) -> Iterator[Row]:
         for run in _three_runs(_terrace(features)):
             for mode in modes if features == "none" else set(modes) - {"kalman"}:
                 rows, _, people = tracked(run, mode, _TERRACE_AREA)
-                later = _against_boxes(run, rows, _TERRACE_TEST).values["idf1"] or 0.0
+                later = against_true_boxes(rows, _TERRACE_TEST).values["idf1"] or 0.0
                 row: Row = {"Features": features, "Tracker": mode}
-                row |= _shown(_against_boxes(run, rows)) | {"IDF1, later": later, "People": people}
+                row |= _shown(against_true_boxes(rows)) | {"IDF1, later": later, "People": people}
                 yield row | _confidence(run, rows)
 
 

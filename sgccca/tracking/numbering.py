@@ -9,7 +9,7 @@ from sgccca.tracking.motion import collapsed
 from sgccca.tracking.people import People
 
 _PERSON = 2.0  # the log-odds from which a track is a person
-_GLITCH, _BRIEF = 12.0, 1.0  # log-odds against a track of no length, which fade in so many seconds
+_GLITCH, _BRIEF = 12.0, 2.0  # log-odds against a track of no length, which fade in so many seconds
 
 _BLOCK, _LAG = 60.0, 20.0  # seconds between links, and before each that are linked again
 _LIVE_BLOCK, _LIVE_LAG = 10.0, 4.0

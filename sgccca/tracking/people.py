@@ -93,7 +93,7 @@ class People:
     def _named(self, nodes: np.ndarray, chain: np.ndarray) -> np.ndarray:
         """[chains] each one's person."""
         person, taken = np.full(chain.max(initial=NONE) + 1, NONE), set()
-        unheard = [own not in self.told for own in nodes["person"].tolist()]
+        unheard = np.array([own not in self.told for own in nodes["person"].tolist()], bool)
         order = np.lexsort([nodes["start"], unheard])
         order = order[nodes["person"][order] != NONE]
         for own, claim in dict.fromkeys(

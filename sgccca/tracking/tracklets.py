@@ -45,7 +45,7 @@ def tracklets_of(sightings: np.ndarray, gaits: np.ndarray) -> tuple[np.ndarray, 
     for name in ("body", "person", "continuity"):
         found[name] = sightings[name][order[first]]
     found["tail"] = motion.filtered(time, measurement, born, last, gaits)
-    backwards = (values[::-1].copy() for values in (time, measurement, np.roll(born, -1)))
+    backwards = time[::-1].copy(), measurement[::-1].copy(), np.roll(born, -1)[::-1].copy()
     found["head"] = motion.filtered(*backwards, len(order) - 1 - first[::-1], gaits)[::-1]
     measured = sightings["seconds"] * (sightings["views"] > 1)
     found["measured"] = np.bincount(member, measured)

@@ -207,8 +207,16 @@ def test_a_real_detectors_boxes_need_no_threshold(track, real_data):
     from benchmarks.tracking_study import against_true_boxes
 
     rows, _ = track(real_data / "Terrace-detr")
-    figures = against_true_boxes(rows, pd.read_csv(real_data / "Terrace-3fps" / "detections.csv"))
-    assert figures["IDF1"] > 0.8
+    assert against_true_boxes(rows).values["idf1"] > 0.83
+
+
+def test_a_real_crowd_is_followed_and_counted(sgccca, track, real_data, tmp_path):
+    rig, paths = real_data / "CMC2-frcnn", tmp_path / "paths.csv"
+    track(rig, "--trajectories", paths)
+    area = "--area", 2.03, 0, 6.3, 3.41
+    _, said, _ = sgccca("score", paths, "--truth", rig / "truth.csv", *area, "--json")
+    found = json.loads(said)["tracking"]
+    assert (found["idf1"] > 0.92, found["mota"] > 0.96) == (True, True)
 
 
 @pytest.mark.parametrize("step", [100, 1e-4])

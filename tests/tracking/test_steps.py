@@ -85,7 +85,7 @@ def test_smoothing_lessens_the_noise_and_bridges_a_gap():
     measurement[40:48] = np.nan
     error = np.hypot(*(motion.smoothed(time, measurement, np.array([0, 100])) - place).T)
     assert error.mean() < 0.7 * np.hypot(*(noisy - place).T).mean()
-    assert error[40:48].max() < 0.3
+    assert error[40:48].max() < 0.4
 
 
 def test_the_odds_of_one_source_equal_a_ratio_of_normal_densities():

@@ -151,7 +151,7 @@ def spawn(
         if boxes[n]["owner"] == NONE and boxes[n]["odds"] > _UNBORN:
             ratios[n] = _propose(n, boxes, examined, scene)
     while True:
-        seed, b = np.argmax(ratios), scene.census[ALIVE]
+        seed, b = int(np.argmax(ratios)), scene.census[ALIVE]
         if not ratios[seed] > _UNBORN:
             return
         promised, ratios[seed] = ratios[seed], _propose(seed, boxes, examined, scene)

@@ -201,14 +201,16 @@ def _matches(scene: Scene) -> np.ndarray:
 def _adopt(given: np.ndarray, boxes: np.ndarray, scene: Scene) -> bool:
     """Each body makes the boxes `given` [bodies, C]; returns whether that changed anything."""
     bodies, views, changed = scene.bodies, scene.views, False
-    for b, c in np.ndindex(given.shape):
-        if views[b, c]["box"] != given[b, c]:
-            release(bodies[b], views[b, c], boxes)
-            changed = True
-    for b, c in np.ndindex(given.shape):
-        if views[b, c]["box"] == NONE:
-            release(bodies[b], views[b, c], boxes)
-            claim(b, bodies[b], views[b, c], given[b, c], boxes, scene.sensor)
+    for b in range(len(given)):
+        for view, n in zip(views[b], given[b]):  # noqa: B905, as Numba has no strict
+            if view["box"] != n:
+                release(bodies[b], view, boxes)
+                changed = True
+    for b in range(len(given)):
+        for view, n in zip(views[b], given[b]):  # noqa: B905
+            if view["box"] == NONE:
+                release(bodies[b], view, boxes)
+                claim(b, bodies[b], view, n, boxes, scene.sensor)
     return changed
 
 

@@ -31,7 +31,7 @@ class Bodies:
         self._scene.census[:], self.now = 0, -_FIRST_STEP
 
     def reframe(self, rig: Rig) -> tuple[float, np.ndarray]:
-        """Take the rig's new unit and origin; every place p becomes the returned scale·p + shift."""
+        """Take the rig's new unit and origin; each place p becomes scale · p + shift."""
         scale = float(self.rig.units_per_metre[0] / rig.units_per_metre[0])
         shift = (scale * self.rig.origin[0] - rig.origin[0]).numpy()
         self.rig, self._scene = rig, self._scene._replace(cameras=viewpoints(rig))
