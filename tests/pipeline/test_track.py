@@ -215,7 +215,7 @@ def test_a_real_crowd_is_followed_and_counted(sgccca, track, real_data, tmp_path
     track(rig, "--trajectories", paths)
     area = "--area", 2.03, 0, 6.3, 3.41
     _, said, _ = sgccca("score", paths, "--truth", rig / "truth.csv", *area, "--json")
-    found = json.loads(said)["tracking"]
+    found = json.loads(said)
     assert (found["idf1"] > 0.92, found["mota"] > 0.96) == (True, True)
 
 
