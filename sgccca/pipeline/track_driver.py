@@ -170,8 +170,7 @@ class TableTracking:
         seen = np.concatenate(parts)
         parts.clear()
         paths = trajectories.filtered(seen) if self._is_online else trajectories.smoothed(seen)
-        origin = (0, 0) if self._is_online else self._rig.origin[0].tolist()
-        for name, shift in zip(("ground_x", "ground_y"), origin, strict=True):
+        for name, shift in zip(("ground_x", "ground_y"), self._origin, strict=True):
             paths[name] = (paths[name] + shift).round(3) + 0.0  # adding 0 turns -0 into 0
         paths["time"] = (paths["time"] + self._tracking.timeline.origin).round(6)
         people = counted_people(paths, self._source.detections.config.area, self._rig)
@@ -205,8 +204,14 @@ class TableTracking:
                     np.concatenate(parts, dtype=parts[0].dtype)
                     for parts in zip(*instants, strict=True)
                 )
+                boxes["position"] -= self._origin
                 yield batch, found, boxes
         self._tracking, self._rig = track.tracking, track.rig
+
+    @property
+    def _origin(self) -> np.ndarray:
+        """[2] from which paths are kept, since their float32 would round a map's coordinates."""
+        return self._source.sample.rig.origin[0].numpy()
 
     @cached_property
     def _moving_rate(self) -> float | None:

@@ -96,7 +96,7 @@ class Tracking:
         for instants in chain(opening, stream):
             yield instants.batch, self.update(instants)
         if (last_word := self._tracker.finish()) is not None:
-            person, existence = (values[list(self._labels)[1:]] for values in last_word)
+            person, existence = _of_labels(self._tracker, last_word, list(self._labels)[1:])
             kept = np.flatnonzero(person != NONE)
             _, first, member = np.unique(person[kept], return_index=True, return_inverse=True)
             self._person = np.full(len(person) + 2, NONE)  # the last entry is for NONE itself
@@ -124,8 +124,8 @@ def _checked(tracker: TrackingMethod, batch: Batch, tracks: Tracks) -> Tracks:
     if type(tracker).__module__.startswith("sgccca."):
         return tracks
     cause = f"{type(tracker).__name__}.update gives an answer that cannot be used"
-    if not isinstance(tracks, Tracks):
-        raise InputError(cause, "return an sgccca.Tracks")
+    if not isinstance(tracks, Tracks) or tracks.track is None:
+        raise InputError(cause, "return an sgccca.Tracks with a track for each box")
     given = {name: np.asarray(value) for name, value in vars(tracks).items() if value is not None}
     for name, value in given.items():
         shape = len(batch), *{"position": (2,), "covariance": (2, 2)}.get(name, ())
@@ -138,6 +138,20 @@ def _checked(tracker: TrackingMethod, batch: Batch, tracks: Tracks) -> Tracks:
     if len(np.unique(seen, axis=0)) < len(seen):
         raise InputError(cause, "give no track to two boxes of one picture")
     return Tracks(**given)
+
+
+def _of_labels(
+    tracker: TrackingMethod, last_word: tuple[np.ndarray, np.ndarray], labels: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `finish` says of these numbers: each one's person, and its existence."""
+    cause = f"{type(tracker).__name__}.finish gives an answer that cannot be used"
+    given, least = [np.asarray(values) for values in last_word], max(labels, default=NONE) + 1
+    if len(given) != 2 or any(values.ndim != 1 or len(values) < least for values in given):
+        raise InputError(cause, f"return two arrays, with entries for the tracks 0 to {least - 1}")
+    person, existence = (values[labels] for values in given)
+    if labels and (person.dtype.kind not in "iu" or (person < NONE).any()):
+        raise InputError(cause, "give people as whole numbers from 0, and -1 for nobody")
+    return person, existence
 
 
 def _records(instants: Instants, tracks: Tracks) -> np.ndarray:

@@ -8,7 +8,7 @@ import pytest
 import supervision
 import yaml
 
-from sgccca import InputError, InputWarning, Tracker
+from sgccca import InputError, InputWarning, Tracker, TrackingMethod, Tracks
 from tests.tracking.made import CAMERAS, CROWD, PROJECTIONS, SIZE, idf1, looks, tracker, walks
 
 
@@ -266,3 +266,54 @@ def test_only_those_who_stay_in_the_area_are_counted(write, track, tmp_path, onl
     (counted,) = pd.read_csv(tmp_path / "p.csv")["track"]
     assert (said["people"], rows["track"].nunique()) == (1, 3)
     assert set(rows.loc[rows["track"] == counted, "who"]) == {0}
+
+
+@pytest.mark.parametrize("online", [(), ("--online",)])
+def test_a_maps_coordinates_only_shift_the_paths(write, track, tmp_path, online):
+    paths = []
+    for east, north in ((0, 0), (500_000, 5_000_000)):
+        shift = np.eye(4)
+        shift[:2, 3] = -east, -north
+        cameras = {name: {"projection": (p @ shift).tolist()} for name, p in PROJECTIONS.items()}
+        rig = write(walks(seconds=2), cameras, fps=10, units_per_metre=1)
+        track(rig, "--trajectories", tmp_path / "t.csv", *online)
+        paths.append(pd.read_csv(tmp_path / "t.csv")[["ground_x", "ground_y"]] - [east, north])
+    np.testing.assert_allclose(*paths, atol=0.005)
+
+
+class Ranks(TrackingMethod):
+    """A box's track is its place in its picture."""
+
+    name = "ranks"
+
+    def __init__(self, last_word=None):
+        self.last_word = last_word
+
+    def start(self, online):
+        pass
+
+    def update(self, instants):
+        view = instants.batch.view.numpy()
+        return Tracks(np.arange(len(view)) - view.searchsorted(view))
+
+    def finish(self):
+        return self.last_word
+
+
+def test_an_outside_trackers_last_word_may_be_lists():
+    rows = tracker(fps=10, tracker=Ranks(([4, -1, 2], [1, 0, 1]))).track(walks(seconds=1))
+    assert rows["track"].fillna(-1).tolist() == [1, -1, 2] * 40
+
+
+@pytest.mark.parametrize(
+    ("last_word", "fix"),
+    [
+        (np.arange(3), "two arrays"),
+        ((np.arange(2), np.ones(2)), "tracks 0 to 2"),
+        ((np.array([0, np.nan, 1]), np.ones(3)), "whole numbers"),
+        ((np.array([0, -2, 1]), np.ones(3)), "whole numbers"),
+    ],
+)
+def test_an_outside_tracker_is_told_what_its_last_word_lacks(last_word, fix):
+    with pytest.raises(InputError, match=f"Ranks.finish.*{fix}"):
+        tracker(fps=10, tracker=Ranks(last_word)).track(walks(seconds=1))
