@@ -2,7 +2,7 @@
 
     python -m benchmarks.tracking_study [TABLE ...]
 
-All tables take about a quarter of an hour, and need the public sets. One swap moves a small scene's
+All tables take about ten minutes, and need the public sets. One swap moves a small scene's
 IDF1 by up to 0.1, so a detector's rows are means of three runs: with all boxes, and twice with a
 random 2% of them dropped.
 """
@@ -46,7 +46,7 @@ from sgccca.utils.files import data_root
 
 _NOISE_SEEDS, _SIMULATED_SEEDS = (0, 2, 3), (11, 12, 13)  # none was used in choosing the settings
 _WILDTRACK_AREA, _WILDTRACK_TEST = Area(-3, -9, 9, 27), np.arange(360, 400)
-_TERRACE_AREA, _TERRACE_UNIT, _TERRACE_TEST = Area(-1, -0.1, 6, 7.7), 54.5, 346
+TERRACE_AREA, TERRACE_UNIT, _TERRACE_TEST = Area(-1, -0.1, 6, 7.7), 54.5, 346
 _MODES = "kalman", "online", "offline"
 
 Row = dict[str, str | float]
@@ -58,6 +58,10 @@ class Tracked(NamedTuple):
     people: int
 
 
+def corners(area: Area) -> tuple[tuple[float, float], ...]:
+    return (area.x0, area.y0), (area.x1, area.y0), (area.x1, area.y1), (area.x0, area.y1)
+
+
 def tracked(recording: Recording, mode: str, area: Area | None = None) -> Tracked:
     """`sgccca track` with RayLink, on a rig that has no identities."""
     with TemporaryDirectory() as scratch:
@@ -65,8 +69,7 @@ def tracked(recording: Recording, mode: str, area: Area | None = None) -> Tracke
         write_rig(replace(recording, identity=None, footage={}), rig, with_appearance=True)
         config, paths = read_rig_config(rig), rig / "paths.csv"
         if area:
-            (x0, x1), (y0, y1) = (area.x0, area.x1), (area.y0, area.y1)
-            config = replace(config, area=Outline(((x0, y0), (x1, y0), (x1, y1), (x0, y1))))
+            config = replace(config, area=Outline(corners(area)))
         outputs = Outputs(rig / "tracks.csv", paths)
         tracker = chosen_tracker("kalman" if mode == "kalman" else None)
         summary = track_files(
@@ -127,7 +130,7 @@ def floor(modes: Sequence[str] = _MODES) -> Iterator[Row]:
 
 @cache
 def _terrace(features: str) -> Recording:
-    config = replace(read_rig_config(data_root() / "Terrace-detr"), units_per_metre=_TERRACE_UNIT)
+    config = replace(read_rig_config(data_root() / "Terrace-detr"), units_per_metre=TERRACE_UNIT)
     found = read_rig(config, embeddings=features == "OSNet")
     found = replace(found, identity=true_identities(found, read_rig(data_root() / "Terrace-3fps")))
     return embed(found, "colour") if features == "colour" else found
@@ -164,8 +167,8 @@ def _confidence(recording: Recording, rows: pd.DataFrame) -> Row:
 def terrace(modes: Sequence[str] = _MODES) -> Iterator[Row]:
     for features in ("none", "colour", "OSNet"):
         for run in _three_runs(_terrace(features)):
-            for mode in modes if features == "none" else set(modes) - {"kalman"}:
-                rows, _, people = tracked(run, mode, _TERRACE_AREA)
+            for mode in (m for m in modes if features == "none" or m != "kalman"):
+                rows, _, people = tracked(run, mode, TERRACE_AREA)
                 later = against_true_boxes(rows, _TERRACE_TEST).values["idf1"] or 0.0
                 row: Row = {"Features": features, "Tracker": mode}
                 row |= _shown(against_true_boxes(rows)) | {"IDF1, later": later, "People": people}
@@ -187,7 +190,7 @@ def returns(modes: Sequence[str] = _MODES[1:]) -> Iterator[Row]:
                 recording = replace(
                     recording, table=recording.table.drop(columns="time", errors="ignore")
                 )
-                people = {mode: tracked(recording, mode, _TERRACE_AREA).people for mode in modes}
+                people = {mode: tracked(recording, mode, TERRACE_AREA).people for mode in modes}
                 yield {"Data": name, "Features": features, **people}
 
 

@@ -95,10 +95,11 @@ def summarise(paths: pd.DataFrame) -> pd.DataFrame:
     walked[measured] = abs(np.diff(place, prepend=0))
     steps = {"seconds": np.diff(time, prepend=0), "metres": walked}
     rows = pd.DataFrame({k: np.where(opens, 0, v) for k, v in steps.items()}, copy=False)
-    people = rows.assign(track=person, time=time, visits=opens).groupby("track")
+    people = rows.assign(track=person, time=time, visits=opens, since=since).groupby("track")
     summary = people["time"].agg(first_time="min", last_time="max")
     summary["seconds_present"] = people["seconds"].sum()
     summary["metres_walked"] = (
         people["metres"].sum().where(paths.groupby("track")["ground_x"].count() > 0)
     )
-    return summary.assign(visits=people["visits"].sum()).reset_index()
+    summary["visits"], summary["longest_visit"] = people["visits"].sum(), people["since"].max()
+    return summary.reset_index()
