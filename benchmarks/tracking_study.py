@@ -178,20 +178,20 @@ def terrace(modes: Sequence[str] = _MODES) -> Iterator[Row]:
 def returns(modes: Sequence[str] = _MODES[1:]) -> Iterator[Row]:
     """Nine people are in the area, whatever is cut out or repeated."""
     for features in ("colour", "OSNet"):
-        for run in _three_runs(_terrace(features)):
-            twice = run.take(np.tile(np.arange(len(run)), 2))
-            again = np.arange(len(twice)) >= len(run)
-            frame = twice.table["frame"] + again * (run.frames[-1] + 1)
-            changed = {
-                "Frames 230 to 289 removed": run.take(~run.table["frame"].between(230, 289)),
-                "Twice in a row": replace(twice, table=twice.table.assign(frame=frame)),
-            }
-            for name, recording in changed.items():
-                recording = replace(
-                    recording, table=recording.table.drop(columns="time", errors="ignore")
-                )
-                people = {mode: tracked(recording, mode, TERRACE_AREA).people for mode in modes}
-                yield {"Data": name, "Features": features, **people}
+        run = _terrace(features)
+        twice = run.take(np.tile(np.arange(len(run)), 2))
+        again = np.arange(len(twice)) >= len(run)
+        frame = twice.table["frame"] + again * (run.frames[-1] + 1)
+        changed = {
+            "Frames 230 to 289 removed": run.take(~run.table["frame"].between(230, 289)),
+            "Twice in a row": replace(twice, table=twice.table.assign(frame=frame)),
+        }
+        for name, recording in changed.items():
+            recording = replace(
+                recording, table=recording.table.drop(columns="time", errors="ignore")
+            )
+            people = {mode: tracked(recording, mode, TERRACE_AREA).people for mode in modes}
+            yield {"Data": name, "Features": features, **people}
 
 
 def _idf1(recording: Recording, mode: str, by_visit: bool = True) -> float:
@@ -216,7 +216,7 @@ def labelled(modes: Sequence[str] = _MODES) -> Iterator[Row]:
             yield {"Data": data, **{mode: _idf1(recording, mode) for mode in modes}}
 
 
-def simulated(modes: Sequence[str] = _MODES) -> Iterator[Row]:
+def simulated(modes: Sequence[str] = ("kalman", "offline")) -> Iterator[Row]:
     """Someone who comes back counts as the same person, so features have something to gain."""
     scenes = {
         "Room": ("room", 300, {}),

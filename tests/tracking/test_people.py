@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sgccca import Associator, InputWarning
+from sgccca import Associator, InputWarning, Tracker
 from sgccca.methods.raylink import RayLink
 from sgccca.simulate import simulate
 from sgccca.tracking import numbering, people
@@ -318,3 +318,22 @@ def test_a_crowded_room_is_followed_and_colour_does_no_harm(teams):
     plain = simulated_idf1(replace(dressed, embedding=None))
     assert plain > 0.85
     assert simulated_idf1(dressed) > plain - 0.005
+
+
+def test_a_poster_in_an_empty_room_does_not_blind_its_camera():
+    table = walks([standing(1 + 1j), away(CROWD[1], 0, 40)], seconds=60, fps=5)
+    rows = tracker(fps=5).track(table[table["camera"] == "c"])
+    poster, walker = rows["track"].notna().groupby(rows["who"]).mean()
+    assert (poster < 0.02, walker > 0.9) == (True, True)
+
+
+@pytest.mark.parametrize("fps", [1, 3, 10])
+def test_people_are_tracked_while_only_one_camera_has_any_boxes(fps):
+    table = walks(seconds=20, fps=fps).query("camera == 'a'")
+    rows = tracker(fps=fps).track(table.assign(score=np.linspace(0.9, 0.99, len(table))))
+    assert idf1(rows) > 0.9
+
+
+def test_someone_who_stands_still_before_a_rigs_only_camera_is_tracked():
+    table = walks([standing(1 + 1j)], seconds=30, fps=5).query("camera == 'a'")
+    assert idf1(Tracker(CAMERAS[:1], fps=5, units_per_metre=1).track(table)) == 1

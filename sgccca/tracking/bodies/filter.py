@@ -224,7 +224,8 @@ def _update(b: int, boxes: np.ndarray, step: float, sighting: np.void, scene: Sc
 def _learn_scores(boxes: np.ndarray, sightings: np.ndarray, weight: float, scene: Scene) -> None:
     """A box is genuine if another camera confirms it or it travels, and false if nobody makes it.
 
-    Nothing here rests on scores, so that a camera's low ones cannot confirm themselves.
+    One that a single camera sees counts as false only as far as working cameras contradict it.
+    Otherwise doubt of a camera's boxes would feed on itself.
     """
     for box in boxes:
         sums = scene.sensor.genuine[box["camera"], box["overlap_step"], box["score_step"]]
@@ -238,8 +239,10 @@ def _learn_scores(boxes: np.ndarray, sightings: np.ndarray, weight: float, scene
         elif body["strides"] > 1 and there > 0.5:
             add(sums, 1.0, 0.3 * weight)
         else:
-            contradicted = 1 - _unwitnessed(scene.views[box["owner"]], box["time"])
-            add(sums, 0.0, weight * max(1 - there, 0.3 * contradicted))
+            overlooked = 1.0
+            for view in scene.views[box["owner"]]:
+                overlooked *= 1 - view["detection"] * (view["box"] == NONE)
+            add(sums, 0.0, weight * (1 - overlooked) * max(1 - there, 0.3))
 
 
 def follow(
