@@ -10,6 +10,7 @@ from sgccca.tracking.people import People
 
 _PERSON = 2.0  # the log-odds from which a track is a person
 _GLITCH, _BRIEF = 12.0, 2.0  # log-odds against a track of no length, which fade in so many seconds
+_ALONE = 0.25  # what a second counts towards that if only one camera sees it
 
 _BLOCK, _LAG = 60.0, 20.0  # seconds between links, and before each that are linked again
 _LIVE_BLOCK, _LIVE_LAG = 10.0, 4.0
@@ -38,7 +39,8 @@ class Offline:
         done = tracklets["start"] < settle
         self._tracklets.append(tracklets["id"][done])
         self._persons.append(tracklets["person"][done])
-        totals = np.column_stack([whole[name][done] for name in ("support", "seconds", "end")])
+        seconds = whole["measured"] + _ALONE * (whole["seconds"] - whole["measured"])
+        totals = np.column_stack([whole["support"], seconds, whole["end"]])[done]
         self._totals.update(zip(whole["person"][done].tolist(), totals.tolist(), strict=True))
         self.due = (np.floor(now / _BLOCK) + 1) * _BLOCK
 
