@@ -69,19 +69,13 @@ def test_a_raylink_of_another_shape(load, name):
     assert found == pytest.approx(expected["affinity"], rel=1e-3)
 
 
-def test_a_raylink_that_reads_scores():
-    folder, recording = STORED.with_name("3"), read_rig(STORED / "rig")
+@pytest.mark.parametrize(("version", "answer"), [("3", "affinity"), ("4", "confidence")])
+def test_a_raylink_that_reads_scores(version, answer):
+    folder, recording = STORED.with_name(version), read_rig(STORED / "rig")
     scored = recording.table.assign(score=np.linspace(0.3, 1, len(recording), dtype=np.float32))
     model = RayLink.pretrained(folder / "raylink.safetensors")
-    found = model(model.connect(to_batch(replace(recording, table=scored)))).affinity.sum().item()
-    assert found == pytest.approx(json.loads((folder / "raylink.json").read_text()), rel=1e-4)
-
-
-def test_a_raylink_whose_boxes_revise_its_confidence():
-    folder, recording = STORED.with_name("4"), read_rig(STORED / "rig")
-    scored = recording.table.assign(score=np.linspace(0.3, 1, len(recording), dtype=np.float32))
-    model = RayLink.pretrained(folder / "raylink.safetensors")
-    found = model(model.connect(to_batch(replace(recording, table=scored)))).confidence.sum().item()
+    association = model(model.connect(to_batch(replace(recording, table=scored))))
+    found = getattr(association, answer).sum().item()
     assert found == pytest.approx(json.loads((folder / "raylink.json").read_text()), rel=1e-4)
 
 
