@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks import faults
-from sgccca.check import check, warn_of_faults
+from sgccca.check import check, require_sound
 from sgccca.core.recording import Recording
 from sgccca.core.scale import fit_ground_frame
 from sgccca.io import epfl, mvor, terrace_video, wildtrack
@@ -95,7 +95,7 @@ def _count_alarms(name: str, recordings: list[Recording]) -> None:
     warned = 0
     for recording in recordings:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            warn_of_faults(recording, ignore=["raw_boxes", "rough_calibration"])
+            require_sound(recording, ignore=True, harmless=["raw_boxes", "rough_calibration"])
         warned += bool(caught)
     alarms = [f"{r.name}: {', '.join(k)}" for r, k in zip(recordings, kinds, strict=True) if k]
     advised = [r.name for r, found in zip(recordings, findings, strict=True) if found.advice]

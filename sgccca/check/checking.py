@@ -19,6 +19,7 @@ from sgccca.io.own_rig import Detections, identities, read_rig, read_rig_config
 
 _CLOCKS = ("time_offset", "time_slip", "frame_rate", "counter_restart")
 _OF_THE_GROUND = {"ground_frame", "no_agreement", "no_overlap", "wrong_unit"}
+_TOLERABLE = {"rough_calibration", "raw_boxes", "not_people", "unverified_floor", "no_overlap"}
 _MANY_LOW = 0.1  # share of boxes
 _UNCONFIRMED = 0.7  # the agreement of boxes with a low score, over that of the others
 
@@ -55,33 +56,34 @@ def check_rig(rig: Path | str) -> Findings:
     return findings
 
 
-def warn_of_faults(
+def require_sound(
     recording: Recording,
+    ignore: bool = False,
     *,
     timed: bool = False,
     whole: bool = True,
-    ignore: Collection[str] = (),
-    refuse: Collection[str] = (),
+    harmless: Collection[str] = (),
 ) -> None:
-    """Warn of what `check` finds. Where the cameras agree well, slight lags are not sought.
+    """Refuse a rig that is plainly broken, and warn of one that is rough.
 
     Args:
         recording: The boxes and the rig.
+        ignore: Whether only to warn of a broken one too.
         timed: As for `check`.
         whole: False if frames are left out, so that a lag cannot be measured.
-        ignore: Kinds that do the caller no harm, such as "raw_boxes" and "not_people".
-        refuse: Kinds that are an error if all cameras have them.
+        harmless: Kinds that do the caller no harm, such as "raw_boxes" and "not_people".
     """
-    for problem in quick_check(recording, ignore, timed=timed, whole=whole):
-        if problem.kind in refuse and problem.camera is None:
-            raise InputError(problem.cause, problem.fix, recording.name)
+    for problem in quick_check(recording, harmless, timed=timed, whole=whole):
+        if not ignore and problem.kind not in _TOLERABLE:
+            fix = f"{problem.fix}. To go on all the same, give --ignore-faults"
+            raise InputError(problem.finding, fix, recording.name)
         warn(str(problem))
 
 
 def quick_check(
     recording: Recording, ignore: Collection[str], *, timed: bool = False, whole: bool = True
 ) -> list[Problem]:
-    """What `warn_of_faults` says."""
+    """What `require_sound` says."""
     done = _Check(recording, timed, whole, thorough=False)
     found = [*done.problems, *done.advice, *filter(None, [done.raw_boxes()])]
     cause, fix = "it is out of step with the others", "sgccca check says by how much"

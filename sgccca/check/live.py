@@ -28,7 +28,7 @@ _MAX_INSTANTS, _MAX_BOXES = 1024, 30_000  # the latest, which are kept
 
 
 class LiveCheck:
-    """Gives each of `warn_of_faults`' warnings once, and finds the floor and turned cameras.
+    """Gives each of `require_sound`'s warnings once, and finds the floor and turned cameras.
 
     It checks the latest instants ever more seldom, and no more once it has found a fault. Only
     the instants at which it does so take long.
@@ -36,7 +36,7 @@ class LiveCheck:
     Args:
         rig: The cameras, in metres.
         units_per_metre: Of their calibration, if it was stated.
-        ignore: As for `warn_of_faults`.
+        ignore: Kinds that do the caller no harm.
         settled: Whether the rig's floor and turns were found from other boxes already.
 
     >>> from sgccca.simulate import simulate

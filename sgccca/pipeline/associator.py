@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sgccca.check import LiveCheck, warn_of_faults
+from sgccca.check import LiveCheck, require_sound
 from sgccca.core.floor import floor_in_doubt
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
@@ -119,7 +119,7 @@ class Associator:
         recording = to_recording(self._config, pd.concat(tables, ignore_index=True))
         if not any(instant.batch(recording.rig).located.any() for instant in given):
             raise InputError("the warm-up has no box on the ground", "give instants with people")
-        warn_of_faults(recording, ignore=self._runner.harmless())
+        require_sound(recording, ignore=True, harmless=self._runner.harmless())
         self._live = self._watch(recording.rig, settled=True)
 
     def _watch(self, rig: Rig, settled: bool) -> LiveCheck:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sgccca.check import warn_of_faults
+from sgccca.check import require_sound
 from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch, to_batch
@@ -65,11 +65,7 @@ class Runner:
         `timed` says that frames are matched by time, and `whole` that the sample has all of them.
         """
         self.method.check_inputs(sample)
-        # Such stamps make one picture of several, or several of one, so no count could be right.
-        fatal = ("coarse_stamps", "stamps_per_box") if tracked else ()
-        warn_of_faults(
-            sample, timed=timed, whole=whole, ignore=self.harmless(tracked), refuse=fatal
-        )
+        require_sound(sample, True, timed=timed, whole=whole, harmless=self.harmless(tracked))
 
     def check_source(self, source: TableSource, tracked: bool = False) -> None:
         whole = len(source.sample.frames) == len(source.frames)

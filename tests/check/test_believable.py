@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import faults
 from sgccca import Associator
-from sgccca.check import check, warn_of_faults
+from sgccca.check import check, require_sound
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputWarning
 from sgccca.geometry.rig import Camera, Rig
@@ -126,7 +126,7 @@ def test_says_when_a_fault_begins_and_how_large_it_is(sound, fault, details):
     for name, value in details.items():
         assert problem.details[name] == pytest.approx(value, abs=exact[name])
     with pytest.warns(InputWarning) as caught:
-        warn_of_faults(planted.recording)
+        require_sound(planted.recording, ignore=True)
     assert [str(warning.message) for warning in caught] == [str(problem)]
 
 
@@ -216,7 +216,7 @@ def test_a_rough_rig_is_told_to_refine_and_its_late_camera_is_found():
     assert [(p.camera, p.kind) for p in findings.problems] == [("c2", "time_offset")]
     assert findings.problems[0].details["frames"] == pytest.approx(61, abs=1)
     with pytest.warns(InputWarning, match="calibrate RIG --refine"):
-        warn_of_faults(rough)
+        require_sound(rough, ignore=True)
 
 
 def test_boxes_that_are_no_people(sound):
@@ -237,7 +237,9 @@ def test_raw_boxes_are_no_fault_but_associate_points_to_track(sgccca, tmp_path):
 def test_scores_that_say_nothing_change_nothing(sound):
     assert check(with_table(sound, score=0.4)).to_json() == check(sound).to_json()
     with warnings.catch_warnings(action="error"):
-        warn_of_faults(with_table(sound, score=np.random.default_rng(0).random(len(sound))))
+        require_sound(
+            with_table(sound, score=np.random.default_rng(0).random(len(sound))), ignore=True
+        )
 
 
 def test_rows_that_are_no_person_are_left_out(sound):

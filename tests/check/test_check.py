@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks import faults
-from sgccca.check import check, views, warn_of_faults
+from sgccca.check import check, require_sound, views
 from sgccca.errors import InputWarning
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.epfl import basketball
@@ -73,7 +73,7 @@ def test_silent_on_sound_rigs(settings):
     recording = simulate(7, **{"frames": 150} | settings)
     assert blamed(recording) == {}
     with warnings.catch_warnings(action="error"):
-        warn_of_faults(recording)
+        require_sound(recording, ignore=True)
 
 
 @pytest.mark.parametrize(("read", "cameras"), [(basketball, 4), (mvor, 3), (mvor, 2)])
@@ -90,7 +90,7 @@ def test_a_camera_that_is_a_metre_off_gets_advice_and_no_blame(sound):
     (metres,) = re.findall(r"ok, but its calibration is about (\S+) m off", str(findings))
     assert float(metres) == pytest.approx(1.1, abs=0.25)
     with pytest.warns(InputWarning, match="--refine"):
-        warn_of_faults(planted)
+        require_sound(planted, ignore=True)
 
 
 def test_hidden_feet_are_no_fault():
@@ -113,14 +113,14 @@ def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
 
 def test_quick_checks_warn_of_the_faulty_camera(sound):
     with pytest.warns(InputWarning, match='camera "c2": its homography is inverted') as caught:
-        warn_of_faults(faults.inverted(sound, 2).recording)
+        require_sound(faults.inverted(sound, 2).recording, ignore=True)
     assert len(caught) == 1
 
 
 @pytest.mark.parametrize("fault", [faults.inverted, faults.corners, faults.resized(2)])
 def test_quick_checks_judge_each_camera_of_a_large_rig(fault):
     with pytest.warns(InputWarning, match='camera "c5"') as caught:
-        warn_of_faults(fault(simulate(0, 20, cameras=24, people=20), 5).recording)
+        require_sound(fault(simulate(0, 20, cameras=24, people=20), 5).recording, ignore=True)
     assert len(caught) == 1
 
 
