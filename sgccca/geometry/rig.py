@@ -26,6 +26,8 @@ class Camera:
         distortion: Up to 12 terms in OpenCV's order.
         frame_offset: Its frame of this number is the rig's frame 0.
         fisheye: Whether the lens follows `cv2.fisheye`; `distortion` is then its k1 to k4.
+        place: Its group, in a rig whose groups of cameras share no ground. How far one place
+            lies from another is unknown.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Camera:
     distortion: ArrayLike | None = None
     frame_offset: int = 0
     fisheye: bool = False
+    place: str | None = None
 
     def __post_init__(self) -> None:
         if self.homography is not None:
@@ -82,6 +85,7 @@ class Rig:
     """
 
     names: tuple[str, ...]
+    places: tuple[str, ...]  # of each camera; "" if the rig names none
     size: Tensor  # [C, 2] pixels
     homography: Tensor  # [C, 3, 3] image -> metres from `origin`
     projection: Tensor  # [C, 3, 4] metres from `origin` -> image
@@ -117,6 +121,7 @@ class Rig:
 
         return cls(
             names=tuple(camera.name for camera in cameras),
+            places=tuple(camera.place or "" for camera in cameras),
             size=size,
             homography=homography,
             projection=projection,
@@ -134,7 +139,8 @@ class Rig:
     def concatenate(cls, rigs: Sequence[Self]) -> Self:
         """The cameras of all the rigs in order, each in its own ground frame."""
         joined = {name: torch.cat([getattr(rig, name) for rig in rigs]) for name in _TENSORS}
-        return cls(names=tuple(name for rig in rigs for name in rig.names), **joined)
+        names = tuple(name for rig in rigs for name in rig.names)
+        return cls(names, tuple(place for rig in rigs for place in rig.places), **joined)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -206,8 +212,18 @@ class Rig:
         below = w > 1e-3 * self.homography[:, 2, :2].norm(dim=1)[camera]
         return ground.where(below[:, None], torch.nan)
 
+    def place_of(self, ground: np.ndarray) -> np.ndarray:
+        """[N] the place of each point [N, 2], given as `ground_x` and `ground_y`; "" for NaN.
 
-_TENSORS = [field.name for field in fields(Rig) if field.name != "names"]
+        It is that of the camera whose picture begins nearest to the point.
+        """
+        near = self.to_ground(self.size * torch.tensor([0.5, 1.0]), torch.arange(len(self)))
+        gap = np.linalg.norm(ground[:, None] - (near + self.origin).cpu().numpy(), axis=2)
+        nearest = np.nan_to_num(gap, nan=np.inf).argmin(1)
+        return np.where(np.isfinite(gap).any(1), np.array(self.places)[nearest], "")
+
+
+_TENSORS = [field.name for field in fields(Rig) if field.type is Tensor]
 
 
 def _is_singular(matrix: np.ndarray) -> bool:

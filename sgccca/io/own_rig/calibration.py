@@ -53,6 +53,7 @@ class CameraSettings(BaseModel):
     size: Unparsed = None
     frame_offset: Integer = 0
     fps: Rate = None
+    place: Name = None
     detections: Unparsed = None
     start: Moment = None
     time_offset: Seconds = None
@@ -115,7 +116,8 @@ def read_camera(
         known |= given
         if not stated and not sizes:
             _warn_if_off_centre(entry, known, size)
-        return _camera(entry, known, size, settings.frame_offset), known.metric
+        camera = _camera(entry, known, size, settings.frame_offset)
+        return replace(camera, place=settings.place), known.metric
 
 
 def _camera(entry: Setting, known: Calibration, size: _Size, frame_offset: int) -> Camera:

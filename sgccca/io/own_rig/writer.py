@@ -177,6 +177,7 @@ def _camera_entry(camera: Camera) -> dict[str, Any]:
         "distortion": camera.distortion,
         "distortion_model": "fisheye" if camera.fisheye else None,
         "frame_offset": camera.frame_offset or None,
+        "place": camera.place,
     }
     return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
 
