@@ -88,6 +88,15 @@ def subject_of(note: str) -> str:
     return note.partition(". ")[0]
 
 
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "frame"), counted(1200, "person", "people")
+    ('1 frame', '1,200 people')
+    """
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The fix for a misspelt name: its nearest choice, if any, and all of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}

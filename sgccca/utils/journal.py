@@ -98,7 +98,7 @@ class Journal:
         self.protect(targets, owner=owner)
         with writing(self.folder):
             with self.writing(targets):
-                self._update("steps", dict.fromkeys(self._read("steps")))
+                self.forget_steps()
                 for name in names:
                     (draft.folder / name).replace(self.folder / name)
             for file in self.files():
@@ -107,9 +107,9 @@ class Journal:
             draft._file.replace(self._file)
             shutil.rmtree(draft.folder)
 
-    def recall(self, step: str, key: str) -> Any:
-        """The step's result if it was last done with this key, else None."""
-        return self._read("steps")[step].get("result") if self.key_of(step) == key else None
+    def result_of(self, step: str) -> Any:
+        """What the step gave when it was last done, or None."""
+        return self._read("steps")[step].get("result") if self.key_of(step) else None
 
     def key_of(self, step: str) -> str | None:
         """The key with which the step was last done."""
@@ -118,6 +118,9 @@ class Journal:
 
     def remember(self, step: str, key: str | None, result: Any = None) -> None:
         self._update("steps", {step: {"key": key, "result": result}})
+
+    def forget_steps(self) -> None:
+        self._update("steps", dict.fromkeys(self._read("steps")))
 
     def _read(self, part: str) -> dict[str, Any]:
         with suppress(OSError, ValueError, LookupError, TypeError):

@@ -2,6 +2,7 @@ import html
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ import yaml
 
 from benchmarks.footage import write_video
 from sgccca import cli
+from sgccca.detect.sources import open_sources
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.simulate import simulate
+from sgccca.utils.journal import Journal
 from tests.detect.made import filmed
 from tests.reid.made import save_onnx
 from tests.video.made import numbered
@@ -140,8 +143,9 @@ def test_changed_yolo_labels_are_noticed_in_their_subfolder(sgccca, tmp_path):
     assert len(pd.read_csv("out/tracks.csv")) == 3
 
 
-def calibrated_pair(folder, monkeypatch):
-    filmed(folder, ["a.mp4", "b.mp4"], monkeypatch, frames=6)
+def calibrated_pair(folder, monkeypatch, film=True):
+    if film:
+        filmed(folder, ["a.mp4", "b.mp4"], monkeypatch, frames=6)
     plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
     cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
     (folder / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
@@ -161,6 +165,41 @@ def test_a_table_that_another_command_replaced_is_not_reused(sgccca, tmp_path, m
     assert sgccca("associate", "out/rig", "-o", "out/tracks.csv")[0] == 0
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "tracks.csv: has been edited" in sgccca("run", *words, "-o", "out")[2]
+
+
+def test_a_step_reads_only_its_part_of_the_rig(sgccca, tmp_path):
+    write_rig(simulate(0, 20, cameras=2), tmp_path / "square")
+    redone(sgccca, "square")
+    rig = tmp_path / "out" / "rig" / "rig.yaml"
+    rig.write_text("# mine\n" + rig.read_text())
+    assert redone(sgccca, "square") == []
+    rig.write_text(rig.read_text() + "area: [[-99, -99], [99, -99], [99, 99], [-99, 99]]\n")
+    assert "check" not in (again := redone(sgccca, "square"))
+    assert "report" in again
+
+
+def test_a_folder_of_version_0_2_resumes_without_detection(sgccca, tmp_path, monkeypatch):
+    _, detector = filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=6)
+    words = calibrated_pair(tmp_path, monkeypatch, film=False)
+    redone(sgccca, *words)
+    pictures = [
+        (camera.name, camera.path.resolve(), camera.digest(np.arange(6)))
+        for camera in open_sources([tmp_path], None).cameras
+    ]
+    settings = (
+        "[((DetectOptions(detector='hf:facebook/detr-resnet-50', every=1, fps=None, min_score=0.3, "
+        f"size=None, label=None, batch_size=1, device=None, cache=True), {pictures}), "
+        f"{(tmp_path / 'out' / 'rig').resolve()!r}, 50), "
+        f"'{sha256((tmp_path / 'rig.yaml').read_bytes()).hexdigest()}', 'absent']"
+    )
+    rig = Journal(tmp_path / "out" / "rig")
+    old = {key: rig.result_of("detect")[key] for key in ("detector", "fps", "boxes", "cameras")}
+    Journal(tmp_path / "out").remember("detect", sha256(settings.encode()).hexdigest(), old)
+    rig.forget_steps()
+    detector.seen.clear()
+    assert "detect" not in redone(sgccca, *words, "--no-cache")
+    assert redone(sgccca, *words) == detector.seen == []
+    assert "detect" in redone(sgccca, *words, "--min-score", 0.5)
 
 
 def test_a_folder_takes_one_command_at_a_time(sgccca, tmp_path, monkeypatch):

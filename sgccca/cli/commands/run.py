@@ -41,64 +41,36 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    from sgccca.io.own_rig import read_rig_config
     from sgccca.workflow import RunOptions, StepError, Workflow
 
     given = {f.name: getattr(arguments, f.name) for f in fields(RunOptions) if f.name != "detect"}
     options = RunOptions(detect_options(arguments), **given)
-    flow = Workflow(arguments.sources, arguments.output, options, _announce)
-    result: dict[str, Any] = {"output": str(arguments.output), "steps": flow.steps}
+    flow = Workflow(arguments.sources, arguments.output, options)
+    folder = flow.folder
+    result: dict[str, Any] = {"output": str(folder.path), "steps": folder.results}
     try:
-        flow.run()
+        flow.run(_announce)
     except StepError as error:
         print(f"error: {error}", file=sys.stderr)
-        status = 1 if "check" in flow.steps else 2
-        result |= asdict(flow.remarks) | {"error": str(error)}
-        return Outcome(result, "Stopped before tracking.", status)
+        result |= asdict(folder.remarks) | {"error": str(error)}
+        return Outcome(result, "Stopped before tracking.", error.status)
 
-    people, tables = flow.steps["track"]["people"], flow.outputs
-    files = {name: path for name, path in asdict(tables).items() if path}
-    files = {"rig": flow.rig, **files, "report": flow.page}
-    render = ["sgccca", "render", flow.rig, tables.tracks, "-o", arguments.output / "tracks.mp4"]
-    notes = {
-        flow.page: "open this in a browser",
-        tables.people: "one row for each person",
-        tables.trajectories: "where each person was, and when",
-        tables.tracks: "every box, with its person",
-        flow.rig: "the cameras and the boxes, for the other commands",
-    }
-    where = " in the area" if read_rig_config(flow.rig).area else ""
+    done = [step for step in flow.steps if step.name in folder.results and not step.on_rig]
+    notes = {folder.path / name: note for s in reversed(done) for name, note in s.outputs.items()}
+    notes[folder.rig] = "the cameras and the boxes, for the other commands"
+    people, tracks = folder.results["track"]["people"], folder.path / "tracks.csv"
+    render = ["sgccca", "render", folder.rig, tracks, "-o", tracks.with_suffix(".mp4")]
+    where = " in the area" if folder.config().area else ""
     width = max(len(str(path)) for path in notes)
     lines = [
         f"{count_people(people)} {'was' if people == 1 else 'were'} seen{where}.",
         *(f"  {path!s:{width}}  {note}" for path, note in notes.items()),
         f"For a video: {shlex.join(map(str, render))}",
     ]
-    result |= {"people": people, "files": {name: str(path) for name, path in files.items()}}
-    return Outcome(result | asdict(flow.remarks), "\n".join(lines))
+    result |= {"people": people, "files": {path.stem: str(path) for path in notes}}
+    return Outcome(result | asdict(folder.remarks), "\n".join(lines))
 
 
-def _announce(step: str, result: dict[str, Any]) -> None:
+def _announce(step: Any, result: dict[str, Any]) -> None:
     earlier = " (from an earlier run)" if result["reused"] else ""
-    print(f"{step}: {_summary(step, result)}{earlier}", file=sys.stderr)
-
-
-def _summary(step: str, result: dict[str, Any]) -> str:
-    match step:
-        case "detect" if "boxes_from" in result:
-            return f"not needed, as {result['boxes_from']} has boxes"
-        case "detect":
-            pictures = sum(camera["pictures"] for camera in result["cameras"].values())
-            return f"{result['boxes']:,} boxes in {pictures:,} pictures"
-        case "embed":
-            return f"{result['boxes']:,} features from {result['encoder']}"
-        case "calibrate":
-            return ", ".join(f"{name} {own['status']}" for name, own in result["cameras"].items())
-        case "check":
-            unsure = [name for name, own in result["cameras"].items() if not own["confirmed"]]
-            if result["problems"]:
-                return "faulty"
-            return f"could not confirm {', '.join(unsure)}" if unsure else "no fault found"
-        case "track":
-            return f"{count_people(result['people'])} in {result['frames']:,} frames"
-    return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"
+    print(f"{step.name}: {step.summary(result)}{earlier}", file=sys.stderr)

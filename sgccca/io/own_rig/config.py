@@ -96,6 +96,11 @@ class RigConfig:
     pictures: Mapping[str, np.ndarray] = field(default_factory=dict)  # each one's `Footage.known`
 
     @property
+    def uncalibrated(self) -> list[str]:
+        """The names of the cameras that have no calibration."""
+        return [c.name for c in self.cameras if c.homography is None and c.projection is None]
+
+    @property
     def footage(self) -> dict[str, Videos]:
         """Each camera's videos, or else its folder of images."""
         return {**self.images, **self.videos}

@@ -1,0 +1,138 @@
+"""The first step: a rig with boxes, from the detector or as a copy of the user's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sgccca.detect.job import TABLE, detect_rig, warn_of_cameras
+from sgccca.detect.sources import Sources, named_rig, open_sources
+from sgccca.errors import InputError
+from sgccca.io.own_rig import RigConfig, write_rig_config
+from sgccca.io.own_rig.clock import refuse_without_rate
+from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.utils.journal import ABSENT, RECOVERED, Journal
+from sgccca.workflow.migration import was_detected_by_0_2
+from sgccca.workflow.step import Inputs, Result, Step, StepError, rig_part
+
+
+class Detect(Step):
+    """Later steps and the user change the rig in place, so all start anew when this one does."""
+
+    name = "detect"
+    outputs = {RIG_FILE: "the cameras", TABLE: "the boxes"}
+    on_rig = True
+
+    def inputs(self) -> Inputs:
+        run, options = self.run, self.run.options
+        self._footage: Sources | None = None
+        rig = named_rig(run.sources)
+        if rig and (options.keep_boxes or not rig.footage):
+            rig.require_boxes()
+            self._source, self._protected = rig, rig.inputs
+            settings: object = rig.file.resolve(), options.detect.fps
+        elif options.keep_boxes:
+            raise InputError("--keep-boxes is for a rig, and videos have no boxes", "leave it out")
+        else:
+            self._footage = footage = self._open_footage()
+            self._source, self._protected = footage.config, footage.inputs
+            settings = self._detection_settings(footage)
+        settings = settings, rig_part(self._source), run.rig.resolve(), options.max_offset
+        return Inputs(settings, self._model_files(), software=False)
+
+    def is_done(self, key: str) -> bool:
+        """If the rig has another origin, this also chooses and clears the place for the new one."""
+        run = self.run
+        if self._has_boxes(key):
+            return True
+        Journal(run.path).protect(run.outputs, self._protected)
+        if run.journal.owner_of(run.rig_file) == RECOVERED:
+            run.journal.protect(self.files, self._protected, RECOVERED)
+            run.open_draft()
+            if self._has_boxes(key):
+                return True
+            run.journal.set_owner(run.rig_file, None)  # what a draft recovered has failed
+        run.journal.protect(self.files, self._protected)
+        run.journal.forget_steps()
+        return False
+
+    def work(self) -> Result:
+        run = self.run
+        if self._footage:
+            result = detect_rig(self._footage, self.folder, run.options.detect)
+            result["output"] = str(run.rig)
+        else:
+            result = self._copy(self._source)
+        run.journal.adopt([run.table])
+        run.journal.remember("table", run.journal.written(run.table))
+        return result
+
+    def summary(self, result: Result) -> str:
+        if "boxes_from" in result:
+            return f"not needed, as {result['boxes_from']} has boxes"
+        pictures = sum(camera["pictures"] for camera in result["cameras"].values())
+        return f"{result['boxes']:,} boxes in {pictures:,} pictures"
+
+    def conclude(self, result: Result) -> None:
+        if self._footage:
+            warn_of_cameras(result, self.run.options.detect.min_score)
+            if not result["boxes"]:
+                raise StepError("nobody was found in any camera", "see the warnings above")
+            self._require_shared_frames(self._footage.config)
+
+    def _open_footage(self) -> Sources:
+        footage = open_sources(self.run.sources, self.run.options.detect.fps)
+        if len(footage.cameras) == 1 and footage.config.uncalibrated:
+            fix = "give two or more videos, or a rig with this camera's calibration"
+            raise InputError("one camera alone cannot be calibrated from its people", fix)
+        if not footage.config.fps:
+            refuse_without_rate(footage.config)
+        return footage
+
+    def _detection_settings(self, footage: Sources) -> object:
+        options = self.run.options.detect
+        pictures = [
+            (
+                camera.name,
+                camera.path.resolve(),
+                camera.digest(footage.numbers(camera, options.every)),
+                *footage.timing(camera),
+            )
+            for camera in footage.cameras
+        ]
+        # These three say only how the work is done, so changing them repeats nothing.
+        settings = replace(options, batch_size=1, device=None, cache=True)
+        return settings, options.normalisation, pictures
+
+    def _model_files(self) -> list[Path]:
+        model = Path(self.run.options.detect.detector.partition(":")[2]).expanduser()
+        return (sorted(model.glob("*")) or [model]) if self._footage else []
+
+    def _has_boxes(self, key: str) -> bool:
+        """The user may edit the table, but another command may not have replaced it."""
+        run, journal = self.run, self.run.journal
+        written = journal.written(run.table)
+        is_there = run.rig_file.exists() and (run.table.exists() or written == ABSENT)
+        if not is_there or journal.key_of("table") != written:
+            return False
+        stored = journal.key_of(self.name)
+        given = self._source, self._footage, self._model_files()
+        return stored == key or was_detected_by_0_2(stored, run, *given)
+
+    def _copy(self, rig: RigConfig) -> Result:
+        journal, fps = self.run.journal, self.run.options.detect.fps
+        self.run.table.unlink(missing_ok=True)  # the copy of an earlier run
+        before = journal.files()
+        write_rig_config(replace(rig, fps=fps, camera_fps={}) if fps else rig, self.folder)
+        journal.adopt(set(journal.files()).difference(before))
+        return {"boxes_from": str(rig.file)}
+
+    def _require_shared_frames(self, detected: RigConfig) -> None:
+        """An edited frame_offset can move a camera's boxes between those of the others."""
+        every = self.run.options.detect.every
+        before = {camera.name: camera.frame_offset for camera in detected.cameras}
+        moved = [c.frame_offset - before.get(c.name, 0) for c in self.run.config().cameras]
+        if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
+            raise StepError(
+                f"with --every {every}, these frame offsets leave cameras no frame in common",
+                f"use multiples of {every}, or give this rig as the source, with another -o",
+                self.run.rig_file,
+            )

@@ -1,0 +1,24 @@
+"""The page, with all that the steps before it have said."""
+
+from sgccca.errors import subject_of
+from sgccca.report.rig_page import write_rig_report
+from sgccca.workflow.step import Inputs, Result, Step, rig_part
+
+
+class Report(Step):
+    name = "report"
+    outputs = {"report.html": "open this in a browser"}
+
+    def inputs(self) -> Inputs:
+        run = self.run
+        said = sorted(run.remarks.warnings), sorted(map(subject_of, run.remarks.notes))
+        settings = rig_part(run.config()), said, run.results["track"]["people"]
+        return Inputs(settings, [run.path / "tracks.csv"])
+
+    def work(self) -> Result:
+        run, (page,) = self.run, self.files
+        tracks, people = run.path / "tracks.csv", run.results["track"]["people"]
+        return write_rig_report(run.rig, tracks, page, earlier=run.remarks, people=people)
+
+    def summary(self, result: Result) -> str:
+        return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"
