@@ -1,6 +1,7 @@
-"""The place that the cameras watch: who is in which part of it."""
+"""The place that the cameras watch: who is in which part of it, when, and for how long."""
 
-from sgccca.site.area import inside, on_ground
+from sgccca.site.counter import Counter, Event
 from sgccca.site.counting import counted_people
+from sgccca.site.layout import Site, on_ground
 
-__all__ = ["counted_people", "inside", "on_ground"]
+__all__ = ["Counter", "Event", "Site", "counted_people", "on_ground"]

@@ -10,10 +10,14 @@ from sgccca.errors import InputError, InputWarning
 from sgccca.geometry.outline import Outline
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import read_rig_config, write_rig_config
-from sgccca.site import inside
+from sgccca.site import Site
 
 CAMERAS = "cameras:\n  door: {size: [640, 480], homography: [[1, 0, 0], [0, 1, 0], [0, 0, 1]]}\n"
 GROUND = np.random.default_rng(0).uniform(-15, 15, (4000, 2))
+
+
+def inside(area, rig, ground):
+    return Site.drawn(rig, area, {}, {}, None, "rig.yaml").holds(ground)
 
 
 def config_with(area, folder):
