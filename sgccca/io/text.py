@@ -1,7 +1,6 @@
 """Text files, however an editor saved them."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,38 +8,39 @@ from pathlib import Path
 from typing import Any, TextIO
 from xml.etree.ElementTree import Element, ParseError
 
+import chardet
 import numpy as np
-from charset_normalizer import from_bytes
 from defusedxml import ElementTree
 
 from sgccca.errors import InputError
 from sgccca.utils.files import reading
 
-_NARROW = ["utf_8", "cp1252"]
-_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
-_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_BLOCK = 1 << 20  # bytes
-_ASCII_TO_SPACE = b" " * 128 + bytes(range(128, 256))
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE = 16 << 20  # bytes that show a file's encoding; the rest must decode in it
 _CONTENT_FAULTS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+
+
+def encoding_of(path: Path) -> str | None:
+    """None for a file that is no text."""
+    with reading(path), path.open("rb") as file:
+        sample = file.read(_SAMPLE) + file.readline(_SAMPLE)  # without half a character
+    found = chardet.detect(
+        sample, max_bytes=2 * _SAMPLE, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
+    return found["encoding"]
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """The file with plain newlines, from UTF-8, UTF-16, marked UTF-32 or Windows-1252."""
     unknown = InputError("is not text in a known encoding", "save it as UTF-8 text", path)
-    with reading(path):
-        sample = _sample(path)
-        wide = b"\0" in sample and (0 in sample[:2] or sample[:2] in _MARKS)
-        found = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf)
-        # A wrong reading makes rare, long characters of common ones.
-        match = min(found, key=lambda match: len(match.output()), default=None)
-        if match is None or "\0" in str(match):
-            raise unknown
-        try:
-            with path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig")) as file:
-                yield file
-        except UnicodeError:
-            raise unknown from None
+    if (encoding := encoding_of(path)) is None:
+        raise unknown
+    try:
+        with reading(path), path.open(encoding=encoding) as file:
+            yield file
+    except UnicodeError:
+        raise unknown from None
 
 
 def read_text(path: Path) -> str:
@@ -49,13 +49,7 @@ def read_text(path: Path) -> str:
 
 
 def is_binary(path: Path) -> bool:
-    """Whether a plain file begins as no text does: with control characters, however encoded."""
-    if not path.is_file():
-        return False
-    with reading(path), path.open("rb") as file:
-        start = file.read(1 << 10)
-    codec = "utf_16" if start[:2] in _MARKS else "latin_1"
-    return re.search("[\1-\x08\x0e-\x19]", start.decode(codec, "ignore")) is not None
+    return path.is_file() and encoding_of(path) is None
 
 
 def read_limited_text(path: Path, most_bytes: int, fix: str) -> str:
@@ -66,18 +60,6 @@ def read_limited_text(path: Path, most_bytes: int, fix: str) -> str:
         if not (path.is_file() or path.is_dir()):  # a device or a pipe has no size and no end
             raise InputError("is not a plain file", "name a file", path)
     return read_text(path)
-
-
-def _sample(path: Path) -> bytes:
-    """What tells a file's encoding, however long it is: its distinct runs of non-ASCII bytes."""
-    runs: set[bytes] = set()
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK):
-            if b"\0" in block:  # UTF-16, UTF-32, or no text at all
-                return block
-            if not (block := block + file.readline()).isascii():
-                runs.update(block.translate(_ASCII_TO_SPACE).split())
-    return b" ".join(sorted(runs))
 
 
 def listed_numbers(text: str, path: Path) -> np.ndarray:

@@ -7,7 +7,7 @@ from torch.nn.functional import linear
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.errors import require_between
 from sgccca.methods.node_features import NodeFeatureMethod
-from sgccca.methods.renaming import accept_former_names
+from sgccca.migrations import accept_former_weights
 from sgccca.ops import graphs
 from sgccca.ops.pruning import prune, split
 from sgccca.utils.segments import segment_sum
@@ -15,7 +15,6 @@ from sgccca.utils.segments import segment_sum
 _NODE_WIDTH = 32
 _EDGE_WIDTH = 6
 _SUPERVISED_STEPS = 3
-_FORMER = {"encode_node": "node_encoder", "encode_edge": "edge_encoder", "classify": "classifier"}
 
 
 class GnnCca(NodeFeatureMethod):
@@ -42,7 +41,7 @@ class GnnCca(NodeFeatureMethod):
         self.update_node = nn.Linear(_NODE_WIDTH + _EDGE_WIDTH, _NODE_WIDTH)
         self.classifier = nn.Sequential(nn.Linear(_EDGE_WIDTH, 4), nn.ReLU(), nn.Linear(4, 1))
         self._start_from_distance()
-        accept_former_names(self, _FORMER)
+        accept_former_weights(self, GnnCca)
 
     @torch.no_grad()
     def _start_from_distance(self) -> None:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.methods.base import Method
-from sgccca.methods.renaming import accept_former_names
 from sgccca.metrics.clustering import CLUSTERING_KEYS, clustering_scores
+from sgccca.migrations import accept_former_weights
 from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
 from sgccca.ops.matching import Matrices, hungarian
@@ -24,7 +24,7 @@ class PairScorer(Method):
     def __init__(self, threshold: float = 0.5) -> None:
         super().__init__()
         self.register_buffer("linkage_threshold", torch.tensor(threshold))
-        accept_former_names(self, {"floor": "linkage_threshold"})
+        accept_former_weights(self, PairScorer)
 
     def score(self, graph: Graph) -> Tensor:
         """[E] from 0 to 1."""

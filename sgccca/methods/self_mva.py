@@ -14,15 +14,14 @@ from sgccca.core.scenes import to_batch
 from sgccca.errors import InputError, require_between
 from sgccca.geometry.rig import Rig
 from sgccca.methods.node_features import FourierFeatures
-from sgccca.methods.renaming import accept_former_names
 from sgccca.methods.scorer import PairScorer
+from sgccca.migrations import accept_former_weights
 from sgccca.ops import graphs
 from sgccca.ops.matching import Matrices, hungarian
 from sgccca.utils.segments import segment_mean, starts
 
 _MARGIN = 1.0
 _BLOCKS = 3
-_FORMER = {"corner": "corner_embedding", "token": "camera_embedding", "redraw": "box_decoder"}
 
 
 class SelfMva(PairScorer):
@@ -71,7 +70,7 @@ class SelfMva(PairScorer):
         self.camera_embedding = nn.Embedding(len(cameras), width)
         self.blocks = nn.ModuleList(nn.Linear(3 * width, 3 * width) for _ in range(_BLOCKS))
         self.box_decoder = nn.Linear(3 * width, 4 * max(len(cameras), 1))
-        accept_former_names(self, _FORMER)
+        accept_former_weights(self, SelfMva)
 
     @classmethod
     def settings_for(cls, recording: Recording) -> dict[str, Any]:

@@ -14,15 +14,25 @@ FOREIGN = ["門口", "вход", "😀", "−", "\u00a0"]
 def test_any_text_reads_back(tmp_path, encoding):
     rng, words = np.random.default_rng(0), WORDS + FOREIGN * (encoding != "cp1252")
     for length in rng.integers(0, 60, 60):
-        written = "a," + "".join(rng.choice(words, length))
+        written = "frame,camera\n" + "".join(rng.choice(words, length)) + "\n"
         (tmp_path / "a.txt").write_bytes(written.encode(encoding))
         assert text.read_text(tmp_path / "a.txt") == written
 
 
-def test_the_last_line_of_a_long_file_can_settle_its_encoding(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK", 8)
-    (tmp_path / "a.txt").write_text(written := "Ã©\n" + "0,1\n" * 50 + "Café", encoding="cp1252")
+def test_the_last_line_of_a_file_can_settle_its_encoding(tmp_path):
+    written = "Ã©\n" + "0,1\n" * 100_000 + "Café\n"
+    (tmp_path / "a.txt").write_text(written, encoding="cp1252")
     assert text.read_text(tmp_path / "a.txt") == written
+
+
+def test_beyond_the_sample_nothing_is_misread(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_SAMPLE", 8)
+    for written in ("0,1,2,3é\n", "0,1\n" * 3 + "Café\n"):
+        (tmp_path / "a.txt").write_text(written, encoding="utf-8")
+        assert text.read_text(tmp_path / "a.txt") == written
+    (tmp_path / "a.txt").write_text(written, encoding="cp1252")
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        text.read_text(tmp_path / "a.txt")
 
 
 @pytest.mark.parametrize(

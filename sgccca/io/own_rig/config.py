@@ -27,6 +27,7 @@ from sgccca.io.settings import (
     Videos,
     read_settings,
 )
+from sgccca.migrations import LATER_RIG_KEYS
 from sgccca.utils.files import files_of, reading
 
 FORMAT = 1
@@ -35,15 +36,6 @@ RIG_FILE = "rig.yaml"
 _RIG_FILES = (RIG_FILE, "rig.yml")
 _YAML_SUFFIXES = (".yaml", ".yml")
 _DEFAULT_TABLES = ["detections.csv", "detections.parquet"]
-# Keys that the first version only warned of, so that stored rigs may use them for anything.
-_LATER_KEYS = (
-    "classes",
-    "area",
-    "metric",
-    "calibration_name",
-    "calibration_size",
-    "distortion_model",
-)
 
 
 class _RigSettings(BaseModel):
@@ -157,7 +149,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
     root = read_settings(_rig_file(Path(path)))
     if root.is_mapping and (stated := root.entries().get("format")) and stated.number() != FORMAT:
         raise stated.error(f"is {stated.text()}; this version reads {FORMAT}", "upgrade sgccca")
-    rig = root.validated(_RigSettings, _LATER_KEYS)
+    rig = root.validated(_RigSettings, LATER_RIG_KEYS)
     if not rig.cameras or not (entries := rig.cameras.entries()):
         raise root.error("lists no cameras", "add `cameras:`, and under it each one by its name")
     if len(entries) > MOST_CAMERAS:
@@ -166,7 +158,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
             "split the rig into groups that see the same ground",
         )
     cameras = {
-        name: entry.validated(CameraSettings, _LATER_KEYS) for name, entry in entries.items()
+        name: entry.validated(CameraSettings, LATER_RIG_KEYS) for name, entry in entries.items()
     }
     box_files = _box_files(cameras)
     others = [file for camera in cameras.values() for file in camera.matrix_files]

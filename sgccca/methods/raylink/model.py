@@ -1,7 +1,6 @@
 """RayLink as a `Method`: rays, plausible pairs, rounds of messages, and one box per camera."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from sgccca.methods.raylink.network import Network, Shape
 from sgccca.methods.raylink.pairs import LEGACY_PAIR_FEATURES, RayGraph, ray_graph
 from sgccca.methods.raylink.positions import group_positions, ray_information
 from sgccca.methods.raylink.rays import cast_rays
+from sgccca.migrations import accept_former_weights
 from sgccca.ops.graphs import is_labelled, same_person
 from sgccca.ops.linkage import agglomerate
 from sgccca.utils.files import write_bytes
@@ -36,17 +36,6 @@ _EARLIER_STAGE_WEIGHT, _CONFIDENCE_WEIGHT = 0.4, 0.1
 # each get a probability of a half, and often neither would join the person.
 _DOUBLE_WEIGHT = 0.4
 _FORMATS = "raylink 1", "raylink 2", "raylink 3", "raylink 4"
-_FORMAT_1_LAYERS = {
-    r"^network\.see\.": "network.encoder.0.",
-    r"^network\.think\.": "network.encoder.2.",
-    r"^network\.state\.": "network.encoder.4.",
-    r"\.listen\.": ".message.",
-    r"\.recall\.": ".state.",
-    r"\.look\.": ".appearance.",
-    r"\.revise\.": ".update.",
-    r"^confidence\.weigh\.": "network.confidence.0.",
-    r"^confidence\.judge\.": "network.confidence.2.",
-}
 
 
 class RayLink(Method):
@@ -94,6 +83,7 @@ class RayLink(Method):
             raise InputError("shipped weights have their own shape", "set shipped_weights=false")
         self.appearance, self.rounds, self.trust = appearance, rounds, trust
         self.network = Network(Shape(**shape or {}))
+        accept_former_weights(self, RayLink)
         self.register_load_state_dict_pre_hook(_fit_to_weights)
         if shipped_weights:
             self._load(WEIGHTS)
@@ -240,13 +230,8 @@ def _cross_entropy(logit: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
 
 
 def _fit_to_weights(model: RayLink, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Before a file or a checkpoint loads, rename its old layers and take on its shape."""
-    own = {}
-    for key in [key for key in weights if key.startswith(prefix)]:
-        name = key.removeprefix(prefix)
-        for old, new in _FORMAT_1_LAYERS.items():
-            name = re.sub(old, new, name)
-        own[name.removeprefix("network.")] = weights[prefix + name] = weights.pop(key)
+    """Before a file or a checkpoint loads, take on its shape."""
+    own = {key.removeprefix(f"{prefix}network."): weight for key, weight in weights.items()}
     legacy = getattr(own.get("encoder.0.weight"), "shape", ())[1:] == (2 * LEGACY_PAIR_FEATURES,)
     if (shape := Shape.of(own)) and (shape, legacy) != (model.network.shape, model.network.legacy):
         model.network = Network(shape, legacy).to(next(model.parameters()).device)
