@@ -73,6 +73,9 @@ def leave_one_out(
     `protocol="held_out"` on a tenth of each training recording. `validation` says which:
     `last_tenth`, or `spread`, which is the middle of each quarter. A hundredth of the recording on
     either side of those stretches is left out, since neighbouring frames are nearly the same.
+
+    A run that resumes, or that is given a checkpoint of the same setup, keeps the frames that those
+    weights were validated on, unless `setup.split.validation` is typed.
     """
     require_choice("protocol", protocol, ("held_out", "paper"))
     require_choice("setup.split.held_out", held_out, recordings)

@@ -8,7 +8,7 @@ intervals:
   _target_: sgccca.lightning_modules.callbacks.Intervals
   blocks: null # the root of the number of test scenes, up to 20
 
-stress: # docs/stress.md explains these
+stress: # as in sgccca.stress.settings.Settings
   _target_: sgccca.lightning_modules.callbacks.StressTest
   protocol: ${pair_protocol}
   transform: sinkhorn # or row_minmax, row_softmax, row_column_softmax
@@ -33,7 +33,7 @@ scores:
   _target_: sgccca.lightning_modules.callbacks.SaveScores
   enabled: ${save_scores}
 
-curves: # docs/dashboards.md explains these two
+curves:
   _target_: sgccca.lightning_modules.callbacks.TrainingCurves
   points: 500 # steps of a run whose losses are logged
   validation_batches: 4 # for the validation loss

@@ -1,5 +1,5 @@
 # @package _global_
-# Narrower and faster to train than the published model; docs/methods.md has the differences.
+# Narrower and faster to train than the published model.
 method:
   _target_: sgccca.methods.self_mva.SelfMva
   width: 32 # of each corner's code and of the camera token; published: 256

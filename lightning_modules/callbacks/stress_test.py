@@ -26,6 +26,10 @@ from .metrics_logger import MetricsLogger
 class StressTest(Reporter):
     """Runs `sgccca.stress_test` on the test, and logs `FAMILY/test_KEY_raw` and `_transformed`.
 
+    Under `stress/` it logs `tau`, `gamma`, `table`, and the paper's Fig. 3 to 5 as `change`,
+    `scores_raw`, `scores_transformed` and `sweep`. The components of the matches are tracked too,
+    but those changes have no interval.
+
     Args:
         protocol: `val_to_test` fits the transform on validation, `test_to_test` on the test.
         sweep_pairs: About how many pairs the temperature sweep scores; None takes all.

@@ -29,6 +29,13 @@ _GIVE_RATE = "give the recording's fps"
 class TrackingMetrics:
     """IDF1, HOTA, MOTA and switches over all cameras' boxes, pooled over a split's recordings.
 
+    A false detection with a track is a false positive, and a person's box without one is a miss.
+    The pictures form one sequence, by frame and then by camera. So a person whose track changes in
+    all cameras at once makes one switch, and cameras that disagree about a person make at least two
+    in every frame. The cameras' order can change `id_switches` and `mota`, but not `idf1` or
+    `hota`. Nobody counts as away who is in two neighbouring labelled frames with unlabelled ones
+    between them.
+
     Args:
         new_after: Without appearance features, someone who is away from every camera for over so
             many seconds counts as a new person. None keeps the labels as they are.

@@ -17,6 +17,8 @@ from ..module import AssociationModule, Evaluated, Reporter
 class WandbRecords(Reporter):
     """Logs the artifact `model-RUN_ID` and the table `worst_scenes`.
 
+    An offline run refers to the checkpoint in its folder, so sync it before you move that.
+
     Args:
         checkpoint: Whether a training run logs its `best.ckpt`.
         worst_scenes: How many test scenes to list, by their ARI. The table holds no pictures.

@@ -32,7 +32,7 @@ _TO_RESUME = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 1 `check` found a fault, 2 bad input or usage, 128 + N signal N."""
+    """Runs a command, and returns its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     with optional_stderr():
         return _status(words)
@@ -68,7 +68,7 @@ def _run(words: list[str]) -> int:
 
         launch(words[0], words[1:])
         return 0
-    arguments = _parser().parse_args(words)
+    arguments = command_parser().parse_args(words)
     with redirect_stdout(sys.stderr):  # standard output is for the result alone
         outcome: Outcome = arguments.run(arguments)
     said = json.dumps(outcome.result, allow_nan=False) if arguments.json else outcome.text
@@ -83,20 +83,26 @@ def _run(words: list[str]) -> int:
     return outcome.status
 
 
-def _parser() -> argparse.ArgumentParser:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "sgccca", description="Match and follow people across cameras, and measure how well."
+        "sgccca",
+        description="Match and follow people across cameras, and measure how well.",
+        epilog="The exit status is 0 when done, 1 if check found a fault, 2 for bad input or "
+        "usage, and 128 + N after signal N.",
     )
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _HYDRA_COMMANDS.items():
-        choices.add_parser(name, help=summary)
+        choices.add_parser(name, help=summary, description=summary)
     for found in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
         if found.ispkg:
             continue
         module, name = import_module(found.name), found.name.rpartition(".")[2]
         description = module.__doc__ or ""
         command = choices.add_parser(
-            name, help=description.partition("\n")[0], description=description
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")

@@ -1,6 +1,11 @@
 """Pseudo-labels: the tracker's confident answers, in the place of identities.
 
 The tracker sees many instants, so it knows more than a method that judges each alone.
+
+A confident box without a track is false, unless it may be somebody's: the tracker groups it with
+another, or RayLink gives it to a person who has no box in its camera. Those are not labelled, since
+a half-hidden person often makes them. The tracker never sees the test split. A rig without labels
+validates on its last tenth, and has no test.
 """
 
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""A run's recipe: everything that decides its weights, besides the method's own settings."""
+"""A run's recipe: everything that decides its weights, besides the method's own settings.
+
+A folder resumes only a run that agrees in all of it: schedule, precision, number of devices,
+starting weights, boxes, identities, calibration, features, and the code in the file of a method of
+one's own. The data may move to another path, and another version of sgccca may resume it.
+"""
 
 import ast
 import hashlib

@@ -1,4 +1,9 @@
-"""The Curtin Multi-Camera recordings (Ong et al. 2020), as rigs with a truth on the floor."""
+"""The Curtin Multi-Camera recordings (Ong et al. 2020), as rigs with a truth on the floor.
+
+`truth.csv` has `frame,id,ground_x,ground_y`, for people within 2.03 ≤ x ≤ 6.3 and 0 ≤ y ≤ 3.41 m.
+The boxes get their identities from those positions, as in `sgccca label`. So they are
+model-labelled, which may favour geometric methods. FairMOT was probably fine-tuned in this room.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,6 +1,10 @@
 """The EPFL Laboratory, Terrace and Basketball sets, in GNN-CCA's layout and with its filter.
 
 Videos and calibration: Fleuret et al. 2008, Berclaz et al. 2011. Boxes: Xu et al. 2016.
+
+Each camera's folder has `Homography.txt` and `gt/gt.txt`, as Vatic or MOT text. Boxes marked lost
+are dropped, as are frames in which nobody is seen twice. Basketball keeps frames up to 3,000.
+Ground units per metre are 44.23 (Laboratory), 50.83 (Terrace) and 153.54 (Basketball).
 """
 
 from dataclasses import dataclass

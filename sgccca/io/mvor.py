@@ -1,4 +1,9 @@
-"""MVOR (Srivastav et al. 2018): an operating room, with Self-MVA's identities and filter."""
+"""MVOR (Srivastav et al. 2018): an operating room, with Self-MVA's identities and filter.
+
+Feet are mostly hidden, so ground positions mislead. The published calibration has z = 0 at hip
+height. The floor is lowered by 1.1 m, which puts the median head keypoint of the training frames
+1.6 m above it. The published lens distortion is ignored.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,6 +1,8 @@
 """WILDTRACK (Chavdarova et al. 2018), with its own boxes or with a detector's.
 
 Its own boxes were projected from ground positions, so they flatter any geometric method.
+
+The split is Self-MVA's, 72 / 18 / 10%, where "Ranking vs. Assignment" says 70 / 20 / 10.
 """
 
 from dataclasses import replace
@@ -57,6 +59,10 @@ def wildtrack(root: Path) -> Recording:
 
 def wildtrack_detections(root: Path, clip: bool = False, ignore_outside: bool = False) -> Recording:
     """Frames 0 to 287 and 360 to 399, with identities from `true_identities`.
+
+    One detector made the boxes up to frame 287, and another the rest. Three quarters of the
+    unmatched boxes stand outside the labelled area. A method that trains without identities does
+    not get those for training.
 
     Args:
         root: The data root.

@@ -94,11 +94,19 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def examples(self, training: Sequence[Recording]) -> Examples:
-        """The training set, by default of scenes. It has identities only if `needs` names them."""
+        """The training set, by default of scenes. It has identities only if `needs` names them.
+
+        By default `loss` gets `(graph, identity)`: what `forward` would get for
+        `training.batch_size` scenes, and their boxes' identities [N].
+        """
         return SceneSampler.of(self, training)
 
     def loss(self, examples: Any) -> dict[str, Tensor]:
-        """Named scalars for what `Examples.collate` returned. Their sum is minimised."""
+        """Named scalars for what `Examples.collate` returned. Their sum is minimised.
+
+        Treat a false detection (identity -1) as matching nothing, and leave out the pairs of
+        unlabelled boxes (identities below -1). Each term is logged as `train/NAME`.
+        """
         raise NotImplementedError
 
     def tune(self, validation: Iterable[tuple[Graph, Tensor]]) -> None:

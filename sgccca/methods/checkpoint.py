@@ -1,6 +1,10 @@
 """Checkpoints: Lightning's layout, plus a header from which the method can be rebuilt.
 
 They hold tensors and plain values only, and are read without unpickling anything else.
+
+The header also has a hash of the number and boxes of each frame that the weights were trained or
+selected on, through any fine-tuning. Other boxes of the same footage are not recognised, so a
+checkpoint from another setup always gets a warning.
 """
 
 import io

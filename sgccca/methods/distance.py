@@ -10,6 +10,9 @@ from sgccca.ops.linkage import agglomerate
 class Distance(Method):
     """Average linkage on ground distance d, one box per camera. Pairs score 1 − d / max d.
 
+    The scaling by a matrix's largest distance is Self-MVA's. It gives the only entry of a 1 × 1
+    matrix the score 0, which costs ranking and assignment on nearly empty scenes.
+
     Args:
         limit: Clusters merge while their boxes are on average less than so many metres apart.
     """

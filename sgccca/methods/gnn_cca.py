@@ -22,6 +22,15 @@ class GnnCca(NodeFeatureMethod):
 
     Each step sets edge e_ij ← ReLU(U [h_i, h_j, e_ij]) and node h_i ← Σ_j ReLU(V [h_i, e_ij]).
 
+    A link needs a probability of 0.5 both ways. Boxes with too many links are then pruned, and
+    components that are too large are split. It differs from the published method in four ways:
+
+    - One embedding serves nodes and edges, and each vector is normalised by itself.
+    - The bound on links and components is the number of cameras that see anyone in the scene.
+    - The first weights score nearer pairs higher, and gradients are clipped. With torch's own
+      initialisation the narrow ReLU layers die on `terrace_video`, and nothing is linked.
+    - The epoch is chosen by validation V-measure, like SGC-CCA's, and not by validation loss.
+
     Args:
         embedding_size: The length of the appearance features; None embeds the ground position.
         steps: Rounds of message passing, which share their weights.

@@ -32,6 +32,11 @@ _CROPS_PER_PASS = 64
 class MvMHAT(PairScorer):
     """Learns features whose soft matches X are cycle-consistent: X_ij X_ji ≈ I, also via view k.
 
+    A clip is up to `cameras` cameras at two successive instants. The residual head starts as the
+    identity, so this method and `appearance` differ by the training alone. Validation labels choose
+    the epoch. Training an `encoder` itself, as the paper does, has run for a few steps only, and
+    its checkpoint needs the same model to load.
+
     Args:
         embedding_size: The length of the frozen features, on which a residual head is trained.
         encoder: The SPEC of an encoder to train on the pictures instead.

@@ -32,7 +32,11 @@ class FourierFeatures(nn.Module):
 
 
 class NodeFeatureMethod(Method):
-    """A supervised method whose nodes get appearance features, or else a position embedding."""
+    """A supervised method whose nodes get appearance features, or else a position embedding.
+
+    That embedding is 256 fixed random Fourier features of the ground position, with a length scale
+    of 1.5 m. Results name it `position`.
+    """
 
     def __init__(self, embedding_size: int | None) -> None:
         super().__init__()

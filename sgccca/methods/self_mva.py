@@ -30,6 +30,15 @@ class SelfMva(PairScorer):
     Its main loss is max(0, D(view, simultaneous view) − D(view, view out of step) + 1), where D is
     the mean distance between the embeddings of the two views' Hungarian matches.
 
+    It keeps its last epoch, so validation labels set only the matching threshold and the score at
+    which linkage stops. Its training differs from the published one in four ways:
+
+    - A step uses every pair of cameras at two instants, and not one triplet. That lets 30 epochs at
+      a rate of 0.003 replace WILDTRACK's 1,200 at 0.0001.
+    - The network is 96 wide; `width=256` gives the published 768.
+    - The loss on boxes half-way between two people samples only `midpoints` of them.
+    - It trains on the setup's boxes, which are mostly labelled ones. The paper uses a detector's.
+
     Args:
         cameras: The names of the rig's cameras.
         embedding_size: The length of the appearance features, if there are any.

@@ -38,6 +38,14 @@ class AssignmentMetrics(MatchMetric):
     """Precision, recall, ACC and IPAA of the Hungarian matches that reach `threshold`.
 
     The keys that begin with `cluster_` judge the method's own clusters, with no threshold.
+
+    There, two boxes of one cluster and two cameras are a match. If a box thus has two matches in
+    one matrix, both count as wrong, so nothing is gained by lumping people together.
+
+    The best threshold is the lowest of 0, 0.01, ..., 1 that gives the best ACC. Where matches score
+    outside that range, their percentiles join the grid. Where scores tie, the order of a matrix's
+    rows decides the matching, as in SciPy. The matrices of a camera that sees nobody are skipped,
+    and counted in `counts.empty_matrices`.
     """
 
     def compute(self) -> dict[str, Tensor]:

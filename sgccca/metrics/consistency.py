@@ -20,7 +20,17 @@ from sgccca.ops.graphs import connected_components
 
 
 class GlobalMetrics(MatchMetric):
-    """The global family, for the Hungarian matches that reach `threshold` and the clusters."""
+    """The global family, for the Hungarian matches that reach `threshold` and the clusters.
+
+    A group is exact if it holds all of one person's boxes and no other; a single box is a group.
+    Where there are only pair scores, the groups are the connected components of the matches.
+    `cluster_conflict_rate` is the conflict rate of the method's own clusters.
+
+    For example, cameras A, B and C each see people 1, 2 and 3, and the matches are the triangle
+    A1–B1–C1 and the chain A2–B2–C2–A3. The triangle's three paths are closed and the chain's two
+    are open, so the cycle consistency is 3/5. The chain holds A2 and A3, so the conflict rate is
+    1/2. Of four groups only the triangle is exact, so group F1 is 2/7.
+    """
 
     def compute(self) -> dict[str, Tensor]:
         return pooled(global_ratios(*self.scores_and_threshold())[0])

@@ -25,7 +25,22 @@ _ROOM_PER_PERSON, _STEERING_ROOM = 6.0, 1.5  # square metres
 
 @dataclass(frozen=True)
 class Conditions:
-    """The defaults are a mild rig: four cameras around a small square, as in the EPFL sets."""
+    """The defaults are a mild rig: four cameras around a small square, as in the EPFL sets.
+
+    Errors that are independent between frames average out, which flatters any use of time. So the
+    share `lasting` of each error's variance follows an AR(1) process along one person's boxes in
+    one camera, with sizes and rates left as they are.
+
+    Without `best_box`, doubled boxes, parts and fragments are false detections, and a merged box
+    keeps the nearer person's identity if their own box fills half of it. With `label_noise`, a box
+    needs an IoU of 0.5 with a loosely drawn label to get its identity.
+
+    With `steering`, people walk at 0.7 to 1.7 m/s, keep their axes about 0.4 m apart, pause for a
+    median of 5 s, and sprint for 1 to 3 s at 3 to 6 m/s.
+
+    The mistakes of the preset `detector` are rounded from DETR's boxes on EPFL Terrace, and `room`
+    from a Faster R-CNN's on CMC2. No recording shaped `sport`.
+    """
 
     cameras: int = 4
     people: int = 7  # present at once, on average

@@ -24,6 +24,10 @@ class Perturbation:
     Each fault has random numbers of its own, whatever its size. So a larger one only adds to a
     smaller one, and a curve is smooth.
 
+    Missed boxes count as no miss, since a run scores only the boxes that it has; fewer boxes can
+    even make a scene easier. A false box has the size and score of one of its camera's boxes, and
+    the mean of two stored features. With `encoder=`, features are made anew from the spoilt boxes.
+
     Args:
         jitter: The standard deviation of x, y, w and h, as a share of the box's height.
         missed_boxes: The chance that a box is missed.

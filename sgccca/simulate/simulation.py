@@ -35,6 +35,16 @@ class Simulation:
 def simulate(seed: int, frames: int = 100, preset: str = "mild", **overrides: Any) -> Recording:
     """A labelled recording in metres.
 
+    People walk, pause, keep each other company, come and go, and an imperfect detector draws boxes
+    around them. Rows are sorted by frame, camera and left edge, so their order says nothing about
+    identities. `conditions.py` has the ranges from which `broad` and `varied` draw.
+
+    The ground is one plane, and all cameras share one clock and one picture size. Without
+    `steering`, people appear anywhere and slip past each other within a frame, so a tracker without
+    features swaps them far more often than on real video. The features of `appearance` are random
+    vectors with a tint for each camera, which test how a method weighs such evidence. Silhouettes
+    are upright in the picture, so they do not suit rolled or overhead cameras.
+
     Args:
         seed: The same seed always gives the same recording.
         frames: How many to make.

@@ -28,15 +28,17 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Settings:
-    transform: str = "sinkhorn"
-    dustbin: bool = True
+    """The comments name the part of the paper that varies each. The defaults suit 0 to 1."""
+
+    transform: str = "sinkhorn"  # or row_minmax, row_softmax, row_column_softmax: Appendix F
+    dustbin: bool = True  # Table 2
     tau: float = 0.015  # where the fit starts; it stays there unless `learn` names it
-    gamma: float = 0.6
-    learn: Sequence[str] = PARAMETERS
-    losses: Sequence[str] = LOSSES
+    gamma: float = 0.6  # likewise
+    learn: Sequence[str] = PARAMETERS  # Table 3
+    losses: Sequence[str] = LOSSES  # Table 4
     grid: bool = False  # take the best AP on Appendix E's grid, in place of gradient descent
-    iterations: int = 20
-    steps: int = 50
+    iterations: int = 20  # of Sinkhorn
+    steps: int = 50  # of Adam
     learning_rate: float = 0.03
     eta: float = 0.05  # the rank loss's temperature
     fit_pairs: int | None = 500_000  # a larger split is fitted on evenly spaced scenes

@@ -31,12 +31,30 @@ def stress_test(
 ) -> dict[str, Any]:
     """Every metric on `test`, `raw` and `transformed`, with the fitted `tau` and `gamma`.
 
+    `change` has each metric's `difference`, paired 95% `interval` and `verdict`. Only pair scores
+    are seen, so the clustering and global families judge the components of the matches.
+
+    The transform is the paper's Algorithm 1. An n × m matrix gets a dustbin row and column of score
+    γ, is divided by τ, and goes through Sinkhorn iterations towards the marginals (1, ..., 1, m)
+    and (1, ..., 1, n). It is solved in float64 and in log space. The fit is full-batch Adam on a
+    rank loss, which pushes true pairs above false ones, and a drift loss, which keeps the result
+    near the raw matching. These choices fill gaps in the paper:
+
+    - log τ is learned, since one step could make τ negative.
+    - The rank loss is pooled over the split, with a seeded sample beyond a million comparisons.
+    - The drift loss's logits are the transformed scores, standardised over the split. Its target is
+      the raw matching at its best threshold.
+    - Unlisted pairs take no part, so they still score 0 and never match.
+    - `camera_a` gives the rows. If a file's cameras fit no single order, they go by name.
+    - The grid's winner has the best AP on the split that is fitted.
+    - The τ of the softmax baselines is fitted with the same losses.
+
     Args:
         test: From `pair_scores`.
         val: Chooses τ, γ and both thresholds (val-to-test); without it, `test` itself does.
         sweep: Also give the metrics at 15 temperatures ("Ranking vs. Assignment", Fig. 5).
         ablations: Also fit every variant of that paper's tables.
-        settings: Fields of `Settings`, which docs/stress.md explains.
+        settings: Fields of `Settings`.
 
     >>> import sgccca
     >>> result = stress_test(sgccca.pair_scores([[[0.7, 0.2], [0.8, 0.6]]], [[1, 2]], [[1, 2]]))

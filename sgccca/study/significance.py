@@ -4,6 +4,9 @@ The difference of two means over seeds has two sources of variance. That of the 
 from the block bootstrap, with the same resamples for every run. That of each side's seeds is
 s² / n. Their sum gives a Student interval, with Welch and Satterthwaite's degrees of freedom. What
 a seed does to single blocks is in both terms, which errs towards "unclear".
+
+Setups with one test set are resampled together, and other test sets count as independent. If the
+setups have different seeds, their standard errors are added in full.
 """
 
 import statistics

@@ -54,6 +54,7 @@ class TrackingMethod:
         """Offline, look at the recording's first instants, before `update` gets them."""
 
     def update(self, instants: Instants) -> Tracks:
+        """The tracks of the next scenes, which come in time order."""
         raise NotImplementedError
 
     def finish(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -66,4 +67,7 @@ class TrackingMethod:
         return None
 
     def tune(self, idf1: Callable[[], float]) -> None:
-        """Choose settings on validation. `idf1` scores this tracker there, as it is then set."""
+        """Choose settings on validation. `idf1` scores this tracker there, as it is then set.
+
+        A changed attribute that has the name of a setting goes into `metrics.json`.
+        """

@@ -1,10 +1,26 @@
 """Score any method's clusters, tracks or pair scores against the true identities.
 
-FILE is a table of frame,camera,id with cluster, track or both; or of frame,camera_a,id_a,camera_b,
-id_b,score with one row per matrix entry. Optional row_a,row_b identify the boxes, and ids may then
-be empty. Without --threshold or --val, the threshold is the best one for FILE itself
-(test-to-test). With --truth, FILE needs no id: its tracks are matched with true boxes at an IoU of
-0.5, or with true positions on the ground. -o keeps the result for table, compare and report.
+FILE is CSV or Parquet, of one of three kinds. Ids are numbers or names, the same in every camera;
+an empty or negative one marks a false detection, unless its frame has no id at all.
+
+Clusters or tracks: frame,camera,id with cluster, track or both, and one row for each box. A box
+with an empty or negative cluster is alone. A column instant takes the place of frame. A track with
+two boxes in one picture is an error, or a warning if there are clusters to score.
+
+Pair scores: frame,camera_a,id_a,camera_b,id_b,score, with one row for each matrix entry. Higher
+means more alike. Without --threshold or --val, the threshold is the best one for FILE itself
+(test-to-test). row_a,row_b tell a view's boxes apart, which several false detections need; with
+--detections they are rows of that file, and ids may be empty. If some camera pairs were never
+evaluated, the clustering and global families are left out. Tied scores are ordered by the boxes'
+x,y,w,h, else by their rows. A warning tells of scores that look like distances, that tie, that lie
+too close together, or that rank below absent pairs.
+
+Tracks against --truth: FILE needs no id, and people whom the detector missed count too. A truth of
+frame,camera,id and boxes is matched at an IoU of 0.5, and pictures are found by instant, frame or
+time. Boxes that fit better a frame earlier or later are refused until --shift says so. A truth of
+frame,id,ground_x,ground_y is matched within --gate, and a person's rows of one frame are averaged.
+A frame that the truth lacks shows nobody, as in TrackEval, unless the truth has five or more frames
+at a regular step. Cameras that it lacks are left out, with a warning.
 """
 
 from argparse import ArgumentParser, Namespace

@@ -1,7 +1,7 @@
 """See how far the metrics move when a method's pair scores are only reshaped.
 
 A dustbin Sinkhorn normalisation is fitted to the scores, which are in the format of sgccca score.
-With --val the protocol is val-to-test, else test-to-test. docs/stress.md explains the options.
+With --val the protocol is val-to-test, else test-to-test.
 """
 
 from argparse import SUPPRESS, ArgumentParser, Namespace

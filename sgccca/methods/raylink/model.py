@@ -45,6 +45,23 @@ class RayLink(Method):
     Groups then merge while their logits, each with a small bias, have a positive sum.
     docs/raylink.md has the details.
 
+    From a homography it infers the whole camera, taking pixels to be square and the optical axis to
+    be in the middle. A full calibration makes the rays through heads exact, and lets boxes that end
+    above the horizon be matched. Only a score's distance below the highest of its scene counts, so
+    all cameras should use one detector. The answer does not depend on the ground's origin, unit,
+    rotation or mirroring, on the resolution, on the order of cameras and rows, or on the other
+    scenes of a batch. `covariance` comes from the rays alone, so it is cautious on a good rig and
+    too small on a badly calibrated one.
+
+    A scene of over 400 boxes is a crowd, in which k-d trees on the CPU look for partners within a
+    shorter radius. The cost grows with the number of people, times the square of the number of
+    cameras that see each.
+
+    A network of another size starts from random weights, as in `method.shipped_weights=false
+    '+method.shape={state:32,rounds:4}' method.rounds=4`. `save` writes safetensors whose header
+    states the format and the shape. Formats before 4 keep their confidence from the pairs alone,
+    and formats 1 and 2 get no scores or overlaps.
+
     Args:
         shipped_weights: Start from the shipped weights, and not from random ones.
         appearance: Fuse appearance features in, where a recording has them.

@@ -1,4 +1,19 @@
-"""Makes the shipped weights from simulation alone: `python -m sgccca.methods.raylink.pretrain`."""
+"""Makes the shipped weights from simulation alone: `python -m sgccca.methods.raylink.pretrain`.
+
+It is seeded, and takes about half an hour of one core. It has three stages, and keeps the last
+weights:
+
+- 20,000 steps of Muon, of 40 scenes each, on 5,000 rigs of the preset `varied`, with cross-entropy
+  after every round.
+- 3,000 steps at a quarter of the rate, on 1,500 other rigs. In half of them people stand close and
+  have rough boxes, so that the network does not rely on exact edges.
+- 30 epochs of AdamW for the confidence's last MLP alone, on 800 rigs with all kinds of detectors
+  and with labels as benchmarks give them, and on those of 900 like the second stage's that have no
+  scores.
+
+The shipped weights were made on an AMD EPYC with torch 2.13.0, the third stage in a run of its own.
+Other processors and versions may round differently.
+"""
 
 import argparse
 import logging

@@ -32,6 +32,18 @@ class SGC(NodeFeatureMethod):
     A node joins its likeliest denser neighbour, and each tree becomes a node of the next level
     (Eq. 9 and 10). A pair's affinity is the mean p of its first-level edges.
 
+    Details that the paper omits follow the authors' code. A cluster's peak is its densest node.
+
+    - The foot point is the middle of the lower edge, as the text says; Eq. 1 prints the top.
+    - A node's input is its peak's and its mean feature, each of unit length.
+    - An edge runs from the chosen neighbour to the node that chose it. Above the first level a node
+      has its peak's camera and feature, and edges between clusters that share a camera are dropped.
+    - A merged node has the mean feature and position, and in training the peak's identity.
+    - Density is taken over a node's own picks, and is 0 without any. Ties go by camera and box.
+    - Training draws from one pool of the ground-truth graphs of all levels.
+
+    A cluster can hold two boxes of one camera.
+
     Args:
         embedding_size: The length of the appearance features. None embeds ground positions instead.
         width: The length of h after each step. Like the other defaults, it is the paper's.

@@ -29,7 +29,11 @@ _ENOUGH_BOXES, _MOST_COPIES = 60_000, 16
 
 
 class SGCPlus(SGC):
-    """The hierarchy and the GCN of `SGC`. With all four switches off, it is `SGC`.
+    """The hierarchy and the GCN of `SGC`. With the four switches off, only `threshold` differs.
+
+    Augmentation is drawn once a run, and up to 16 times for a set of under 60,000 boxes. It has
+    cameras that are 0.25 m off, up to 5% jitter and up to 20% missed boxes. Ten epochs were no
+    better than five on validation.
 
     Args:
         rays: Judge a pair by the two boxes' rays, as RayLink measures them. Their distance replaces

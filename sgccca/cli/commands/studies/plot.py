@@ -2,6 +2,10 @@
 
 They show the metrics against each swept key, the methods side by side, and the stress test.
 captions.md says what each figure shows, and which data and seeds made it.
+
+The files are methods, sweep-KEY (Fig. 3 of SGC-CCA), and stress-change, stress-scores and
+stress-temperature (Fig. 3 to 5 of "Ranking vs. Assignment"). They are as wide as one or both
+columns of a paper, with embedded fonts or at 300 dpi. Error bars are sample deviations over seeds.
 """
 
 from argparse import ArgumentParser, Namespace

@@ -2,6 +2,21 @@
 
 Give any mix of train and evaluate runs, or folders that hold runs. Only runs that differ in
 nothing but their seed are averaged. While tuning, use --split val, and at the end --select.
+
+Runs may differ in their folder, logger, device, threads and data root, and in which metrics they
+measure. Of two with the same settings and seed, the newer counts. An evaluation counts under the
+seed that trained its checkpoint. A row's name shows the settings in which it differs from the
+others. The mean over setups uses only the seeds that all of them have.
+
+With --select, each setup chooses for itself, because one setup's validation frames can be another's
+test. Variants compete if they differ only in method.*, tracker.*, training.*, trainer.*, training
+callbacks or their checkpoint. With "objective", variants that differ only in tracker.* are judged
+by idf1.
+
+Markdown and LaTeX have rates times 100, and CSV has them unscaled and unrounded. The LaTeX needs
+only booktabs, and its comments hold the notes for the caption. The best figure of a column is bold,
+and has a star if it is significantly better than each of the others. Only rows of one protocol
+compete, and quoted rows never do. Names outside the Latin alphabet need XeLaTeX or LuaLaTeX.
 """
 
 from argparse import ArgumentParser, Namespace
