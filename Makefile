@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test lint bench gpu-check reproduce install
+.PHONY: train test lint docs bench gpu-check reproduce install
 
 train: $(VENV)/installed  # make train ARGS="setup=S1"
 	$(BIN)/python train.py $(ARGS)
@@ -19,6 +19,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-dev  # rewrites docs/reference, builds build/site and checks its links
+	$(BIN)/python docs/reference/generate.py
+	$(BIN)/python -m mkdocs build --strict
 
 bench: $(VENV)/installed-dev  # make bench ARGS="sgc"
 	$(BIN)/python -m benchmarks $(ARGS)
