@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -41,15 +40,11 @@ Row = Sequence[str | float]
 _EPFL = "Basketball", "Laboratory", "Terrace"
 _BANDS = 10  # of confidence, equally wide
 _TWIN_STEPS, _TWIN_RIGS = 600, 300
-_RELEASED = Path(__file__).parents[1] / "tests/formats/1/raylink.safetensors"  # version 0.1's
 
 
 def accuracy() -> Iterator[Row]:
     """Each method's own groups, and what RayLink's pruning costs."""
-    yield (
-        *("Set", "ARI", "Version 0.1's", "Hungarian's", "ACC", "Version 0.1's", "Hungarian's"),
-        *("Pairs scored", "True pairs pruned"),
-    )
+    yield "Set", "ARI", "Hungarian's", "ACC", "Hungarian's", "Pairs scored", "True pairs pruned"
     for name, recording in _sets().items():
         runs = [_run(method, recording) for method in _methods()]
         scores = [score(answers) for score in (_ari, _acc) for answers in runs]
@@ -86,7 +81,7 @@ def detector() -> Iterator[Row]:
         "Clear boxes, test",
         "All boxes, test",
     )
-    every, (ours, released, hungarian) = terrace_detr(data_root()), _methods()
+    every, (ours, hungarian) = terrace_detr(data_root()), _methods()
     assert every.identity is not None
     runs: dict[str, tuple[Method, Recording]] = {
         "RayLink": (ours, every),
@@ -94,7 +89,6 @@ def detector() -> Iterator[Row]:
         "Without features": (ours, replace(every, embedding=None)),
         "Given the true boxes alone": (ours, every.take(every.identity >= 0)),
         "Given scores from 0.9 alone": (ours, every.take(every.table["score"].to_numpy() >= 0.9)),
-        "Version 0.1's weights": (released, every),
         "Hungarian": (hungarian, every),
     }
     truth = terrace_video(data_root())
@@ -119,7 +113,7 @@ def _fits_one_person(found: Recording, truth: Recording) -> Tensor:
 
 def two_people() -> Iterator[Row]:
     """Pairs of people from the EPFL sets, 60 rigs a row, with each camera's ground displaced."""
-    yield "ARI, two real people", "RayLink", "Version 0.1's", "Hungarian"
+    yield "ARI, two real people", "RayLink", "Hungarian"
     faults = {"As calibrated": (0.0, 1), "Shifted by 0.3 m": (0.3, 1), "Shifted by 0.6 m": (0.6, 1)}
     faults |= {"Corners 0.15 m off": (0.15, 4), "Corners 0.35 m off": (0.35, 4)}
     rng, sets = np.random.default_rng(1), [_sets()[name] for name in _EPFL]
@@ -181,7 +175,7 @@ def appearance() -> Iterator[Row]:
 
 def limits() -> Iterator[Row]:
     """One fault at a time, on 20 simulated rigs that are otherwise mild."""
-    yield "ARI, simulated", "RayLink", "Version 0.1's", "Hungarian"
+    yield "ARI, simulated", "RayLink", "Hungarian"
     faults: dict[str, dict] = {
         "Mild": {},
         "Two cameras": {"cameras": 2},
@@ -267,7 +261,7 @@ class _FootPoints(RayLink):
 
 
 def _methods() -> list[Method]:
-    return [RayLink.pretrained(), RayLink.pretrained(_RELEASED), IteratedHungarian()]
+    return [RayLink.pretrained(), IteratedHungarian()]
 
 
 def _last(recording: Recording, frames: int) -> Recording:

@@ -40,7 +40,7 @@ def results_page(record: _Record) -> str:
         survival=_survival(record),
         table_3=_table_3(record),
         switches=_switches(record),
-        on_last_tenth=_on_last_tenth(record),
+        fine_tuning=_fine_tuning(record),
         table_4=_table_4(record),
         table_1=_table_1(record),
         ablations=_ablations(record[plan.ABLATIONS]),
@@ -115,9 +115,7 @@ def _table_3(record: _Record) -> str:
         ours = {
             ("`sgc`, 20 epochs", "paper"): [plan.papers_protocol(setup)],
             ("`sgc`, 20 epochs", "held out"): [Run(setup, "sgc", seed) for seed in SEEDS],
-            ("`sgc`, 200 epochs", "held out, last tenth"): [
-                plan.papers_schedule(setup, seed) for seed in SEEDS
-            ],
+            ("`sgc`, 200 epochs", "held out"): [plan.papers_schedule(setup, s) for s in SEEDS],
             ("`sgc_plus`, 5 epochs", "held out"): [Run(setup, "sgc_plus", seed) for seed in SEEDS],
         }
         for (name, protocol), runs in ours.items():
@@ -125,9 +123,8 @@ def _table_3(record: _Record) -> str:
             yield [f"{name}, {seeds}", protocol, *cells]
         for method in ("gnn_cca", "geometry_appearance"):
             figures = record[Run(setup, method)]
-            protocol = "held out" + ", last tenth" * ("validation" in figures)
             yield [f"*`{method}`, quoted*", "", *_quoted(method, setup)]
-            yield [f"`{method}`", protocol, *(_cell(figures, key) for key in CLUSTERING_KEYS)]
+            yield [f"`{method}`", "held out", *(_cell(figures, key) for key in CLUSTERING_KEYS)]
 
     cells = [[setup, *row] for setup in LEAVE_ONE_OUT for row in rows(setup)]
     return _table(["Setup", "Method", "Protocol", *(LABELS[k] for k in CLUSTERING_KEYS)], cells)
@@ -142,11 +139,14 @@ def _switches(record: _Record) -> str:
     return _table(["`sgc_plus`, test ARI", "Argument", *LEAVE_ONE_OUT, "Mean"], rows)
 
 
-def _on_last_tenth(record: _Record) -> str:
-    methods = {
-        r.method for r, figures in record.items() if "validation" in figures and not r.variant
-    }
-    return ", ".join(f"`{method}`" for method in sorted(methods))
+def _fine_tuning(record: _Record) -> str:
+    rows = []
+    for setup in plan.FINE_TUNED:
+        cells = [f"`{setup}`", _cell(record[Run(setup, "raylink")], "ari")]
+        for labels in (plan.PSEUDO_LABELS, plan.TRUE_LABELS):
+            cells += _seeds(record, [Run(setup, "raylink", s, labels) for s in SEEDS], ["ari"])[1]
+        rows.append(cells)
+    return _table(["Test ARI", "As shipped", "On pseudo-labels", "On true labels"], rows)
 
 
 def _table_4(record: _Record) -> str:

@@ -8,6 +8,8 @@ from pathlib import Path
 LEAVE_ONE_OUT = {"S1": "Basketball", "S2": "Terrace", "S3": "Laboratory"}
 PERMUTATIONS = ("BLT", "BTL", "LBT", "LTB", "TBL", "TLB")
 SEEDS = (0, 1, 2)
+FINE_TUNED = ("terrace_detr", "terrace_video", "cmc_fairmot", "cmc")  # RayLink, on either of:
+PSEUDO_LABELS, TRUE_LABELS = "data.labels=pseudo", "data.labels=null"
 
 _BASELINES = ("iterated_hungarian", "distance", "geometry_appearance")
 _GEOMETRIC = ("raylink", *_BASELINES, "gnn_cca", "sgc", "sgc_plus")
@@ -54,14 +56,15 @@ class Run:
         return "-".join(re.sub(r"^\w+=|\w+\.", "", w).replace("=", "_") for w in self.arguments)
 
     def words(self, runs: Path) -> list[str]:
-        """The command line of `sgccca`. RayLink keeps its shipped weights."""
+        """The command line of `sgccca`. Without a variant, RayLink keeps its shipped weights."""
         words = [*self.arguments, "logger.mode=disabled", f"output_dir='{runs / self.folder}'"]
-        words.append("tracker=kalman")  # a strong tracker would hide the methods' differences
+        if self.variant != PSEUDO_LABELS:
+            words.append("tracker=kalman")  # a strong tracker would hide the methods' differences
         if self.weights:
             return ["evaluate", *words, f"checkpoint='{runs / self.weights.folder / 'best.ckpt'}'"]
         if self != Run(self.setup, self.method) or self.setup not in METHODS:
             words += ["callbacks.stress=null", "metrics.tracking=null"]  # the page shows neither
-        return ["evaluate" if self.method == "raylink" else "train", *words]
+        return ["evaluate" if (self.method, self.variant) == ("raylink", "") else "train", *words]
 
 
 def papers_protocol(setup: str) -> Run:
@@ -69,7 +72,7 @@ def papers_protocol(setup: str) -> Run:
 
 
 def papers_schedule(setup: str, seed: int) -> Run:
-    return Run(setup, "sgc", seed, "setup.split.validation=last_tenth")
+    return Run(setup, "sgc", seed, "trainer.max_epochs=200")
 
 
 # What sgc_plus is trained without, in turn.
@@ -104,4 +107,8 @@ def runs() -> Iterator[Run]:
         yield from (papers_schedule(setup, seed) for seed in SEEDS)
         yield papers_protocol(setup)
     yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
+    for setup in FINE_TUNED:
+        yield from [Run(setup, "raylink")] * (setup not in METHODS)
+        for labels in (PSEUDO_LABELS, TRUE_LABELS):
+            yield from (Run(setup, "raylink", seed, labels) for seed in SEEDS)
     yield from (*STEPS, ABLATIONS)

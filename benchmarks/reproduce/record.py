@@ -11,8 +11,7 @@ from sgccca.metrics.clustering import CLUSTERING_KEYS
 from sgccca.metrics.names import HEADLINES, PAPER_COLUMNS
 from sgccca.utils.files import write_text
 
-# By the part of a run (`test`, `raw`, `transformed` or an ablation), and by metric. A run that
-# was recorded with other validation frames than it would have now names them under `validation`.
+# By the part of a run (`test`, `raw`, `transformed` or an ablation), and by metric.
 Figures = Mapping[str, Any]
 
 _FILE = Path(__file__).with_name("results.json")
