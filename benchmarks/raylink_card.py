@@ -15,6 +15,7 @@ from torch import Tensor
 from sgccca.core.batch import Association, Batch, Graph
 from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Recording
 from sgccca.core.scenes import labelled_batches
+from sgccca.geometry.boxes import box_iou
 from sgccca.geometry.projective import foot_points
 from sgccca.io import epfl
 from sgccca.io.mvor import mvor
@@ -30,7 +31,6 @@ from sgccca.methods.raylink.pretrain import mean_ari, pretrain, simulated_rigs
 from sgccca.methods.raylink.rays import Ray, cast_rays, information
 from sgccca.metrics.assignment import AssignmentMetrics
 from sgccca.metrics.clustering import clustering_scores
-from sgccca.metrics.tracking import box_iou
 from sgccca.ops.graphs import connected_components, is_labelled, same_person
 from sgccca.simulate import simulate, simulate_with_truth, spoil
 from sgccca.utils.files import data_root

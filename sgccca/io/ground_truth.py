@@ -14,10 +14,10 @@ from scipy.optimize import linear_sum_assignment
 from sgccca.core.recording import FALSE_DETECTION, Recording
 from sgccca.core.upright import upright
 from sgccca.errors import InputError
+from sgccca.geometry.boxes import box_iou
 from sgccca.geometry.person import full_projection, undistorted_boxes
 from sgccca.geometry.projective import foot_points
 from sgccca.io.text import read_text
-from sgccca.metrics.tracking import box_iou
 
 _VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
 _MOT = ["frame", "id", "x", "y", "w", "h"]

@@ -23,6 +23,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from sgccca.errors import InputError, require_between
+from sgccca.geometry.boxes import box_iou
 from sgccca.metrics.names import FAMILIES, as_stored
 
 LONGEST_ABSENCE = 2.0  # seconds after which boxes alone cannot tell who has come back
@@ -365,11 +366,3 @@ def _number_steps(*sides: list[np.ndarray]) -> list[np.ndarray]:
         values, rank = np.unique(np.concatenate(key), return_inverse=True)
         step = step * len(values) + rank
     return np.split(step, np.cumsum([len(side[0]) for side in sides[:-1]], dtype=int))
-
-
-def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """[...] intersection over union of boxes [..., 4] as x, y, w, h; 0 if both are empty."""
-    low = np.maximum(first[..., :2], second[..., :2])
-    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
-    common = (high - low).clip(0).prod(-1)
-    return common / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - common).clip(_EPSILON)

@@ -7,11 +7,11 @@ import torch
 from numpy.random import Generator
 
 from sgccca.core.recording import FALSE_DETECTION
+from sgccca.geometry.boxes import area, intersection
 from sgccca.simulate.cameras import Cameras
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.mistakes import (
     Boxes,
-    area,
     best_boxes,
     clutter,
     cropped,
@@ -164,8 +164,7 @@ def _occlusion(
     nearest = np.searchsorted(frame[order], frame[order])
     in_front = np.arange(len(order)) - nearest
     back, front = (order[rows.numpy()] for rows in ranges(*map(torch.tensor, (nearest, in_front))))
-    low, high = np.maximum(box[back, :2], box[front, :2]), np.minimum(box[back, 2:], box[front, 2:])
-    common = area(np.hstack([low, high]))
+    common = intersection(box[back], box[front])
     covered, occluder = np.zeros(len(box)), np.arange(len(box))
     np.maximum.at(covered, back, common)
     most = common == covered[back]

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from sgccca.core.recording import FALSE_DETECTION
+from sgccca.geometry.boxes import area, iou
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.perturb import TrackNoise
 from sgccca.utils.segments import ranges
@@ -140,8 +141,7 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray, strict: bool = F
     first, stop = (np.searchsorted(people.frame, boxes.frame, side) for side in ("left", "right"))
     row, who = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
     box, exact = boxes.box[row].clip(0, limits), people.box[who]
-    common = area(np.hstack([np.maximum(box, exact)[:, :2], np.minimum(box, exact)[:, 2:]]))
-    fit, own = common / (area(box) + area(exact) - common), boxes.look[row] == people.look[who]
+    fit, own = iou(box, exact), boxes.look[row] == people.look[who]
     value = fit + _OWN_BONUS * own + _TRUE_BONUS * (boxes.person[row] == people.person[who])
     if strict:
         value, own = fit, np.zeros_like(own)
@@ -200,10 +200,6 @@ def clutter(rng: Generator, people: Boxes, conditions: Conditions) -> Boxes:
         box[thing] + 0.04 * size * noise.normal(4),
         _scores(replace(noise, lasting=0.5, correlation=1.0), *_FALSE),  # some are always high
     ).take(noise.uniform() < conditions.clutter / slots)
-
-
-def area(box: np.ndarray) -> np.ndarray:
-    return (box[:, 2] - box[:, 0]).clip(0) * (box[:, 3] - box[:, 1]).clip(0)
 
 
 def _scores(noise: TrackNoise, mean: np.ndarray | float, std: np.ndarray | float) -> np.ndarray:

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from sgccca.geometry.boxes import intersection
 from sgccca.ops.colour import stripe_colours
-from sgccca.simulate.mistakes import Boxes, area
+from sgccca.simulate.mistakes import Boxes
 from sgccca.simulate.perturb import TrackNoise
 from sgccca.utils.segments import ranges
 
@@ -35,7 +36,7 @@ def front_most(frame: np.ndarray, box: np.ndarray, bodies: Bodies) -> tuple[np.n
     first, stop = (np.searchsorted(bodies.frame, frame, side) for side in ("left", "right"))
     row, body = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
     own, other = box[row], bodies.box[body]
-    meet = area(np.hstack([np.maximum(own, other)[:, :2], np.minimum(own, other)[:, 2:]])) > 0
+    meet = intersection(own, other) > 0
     row, body, own, other = row[meet], body[meet], own[meet], other[meet]
 
     corners = (own - np.tile(other[:, :2], 2)) / np.tile(other[:, 2:] - other[:, :2], 2)

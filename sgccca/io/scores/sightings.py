@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, suggest, warn
+from sgccca.geometry.boxes import box_iou
 from sgccca.io.box_files import is_person
 from sgccca.io.ground_truth import matching_boxes
 from sgccca.io.own_rig import Detections, read_rig_config
@@ -19,7 +20,6 @@ from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.own_rig.times import read_seconds
 from sgccca.io.scores.boxes import camera_names, identities_in, normalised_name
 from sgccca.io.tables import Table, read_table
-from sgccca.metrics.tracking import box_iou
 
 GROUND = ["ground_x", "ground_y"]
 _CLOCKS = ("instant", "frame", "time")  # by which two files are matched, the best first
