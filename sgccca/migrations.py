@@ -16,6 +16,7 @@ LATER_RIG_KEYS = (
     "classes",
     "area",
     "metric",
+    "place",
     "calibration_name",
     "calibration_size",
     "distortion_model",

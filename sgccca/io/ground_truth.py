@@ -1,8 +1,5 @@
 """Labelled boxes: read from Vatic or MOT text, and matched with a detector's boxes."""
 
-import csv
-import io
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +8,15 @@ import pandas as pd
 import torch
 from scipy.optimize import linear_sum_assignment
 
-from sgccca.core.recording import FALSE_DETECTION, Recording
+from sgccca.core.recording import BOX_COLUMNS, FALSE_DETECTION, Recording
 from sgccca.core.upright import upright
 from sgccca.errors import InputError
-from sgccca.geometry.boxes import box_iou
+from sgccca.geometry.boxes import box_iou, to_xywh
 from sgccca.geometry.person import full_projection, undistorted_boxes
 from sgccca.geometry.projective import foot_points
-from sgccca.io.text import read_text
+from sgccca.io.box_files import Request, is_person, open_boxes
+from sgccca.io.own_rig.boxes import read_boxes
 
-_VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated"]
-_MOT = ["frame", "id", "x", "y", "w", "h"]
-_LINES_SAMPLED = 20
 _LEAST_IOU = 0.5
 # The person who is put on a true point, in metres. A real one's box fits theirs only roughly.
 _HEIGHT, _RADIUS = 1.7, 0.25
@@ -120,80 +115,20 @@ def matching_points(found: Recording, true_frame: np.ndarray, point: np.ndarray)
 
 def _with_sizes(corners: np.ndarray, picture: np.ndarray | None) -> np.ndarray:
     """[N, 4] x, y, w, h, cut at the border of pictures [N, 2] if they are given."""
-    corners = corners if picture is None else corners.clip(0, np.tile(picture, 2))
-    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    return to_xywh(corners if picture is None else corners.clip(0, np.tile(picture, 2)))
 
 
 def read_ground_truth(path: Path) -> pd.DataFrame:
-    """Columns frame, id, x, y, w, h, indexed by line number. Boxes marked lost are left out."""
-    text = read_text(path)
-    columns, separator = _layout(text, path)
-    unquoted = re.sub(r'"([^\s",;]*)"', r"\1", text)  # "1,200" keeps its quotes, and is refused
-    boxes = _numbers(unquoted, columns, separator, path)
-    if columns is _VATIC:
-        for flag in _VATIC[-3:]:
-            _refuse(~boxes[flag].isin([0, 1]), f"{flag} is neither 0 nor 1", path)
-        boxes = boxes[boxes["lost"] == 0].rename(columns={"xmin": "x", "ymin": "y"})
-        boxes = boxes.assign(w=boxes["xmax"] - boxes["x"], h=boxes["ymax"] - boxes["y"])
-    numbered = boxes[["frame", "id"]]
-    _refuse((numbered % 1 != 0).any(axis=1), "frame and id must be whole numbers", path)
-    _refuse((numbered.abs() > 2**53).any(axis=1), "the frame or the id is too large", path)
-    _refuse((boxes[["w", "h"]] < 0).any(axis=1), "the box has a negative width or height", path)
-    _refuse(boxes["id"] < FALSE_DETECTION, "the id is below -1, which marks a false box", path)
-    twice = numbered.duplicated() & (boxes["id"] >= 0)
-    _refuse(twice, "this id already has a box in this frame", path)
-    return boxes[_MOT].astype({"frame": np.int64, "id": np.int64})
-
-
-def _layout(text: str, path: Path) -> tuple[list[str], str]:
-    """The columns and the separator. A label marks Vatic: spreadsheets change the separator."""
-    lines = text.strip().split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
-    after_first_field = re.match(r"[^\s,;]*\s*([,;])", lines[0])
-    separator = after_first_field[1] if after_first_field else r"\s+"
-    rows = [[field.strip() for field in re.split(separator, line.strip())] for line in lines]
-    if any(map(_is_labelled, rows)):
-        return _VATIC, separator
-    if not after_first_field and len(rows[0]) == len(_VATIC):
-        fix = 'end Vatic lines with their "label", or separate MOT fields by commas'
-        raise InputError("nine numbers on a line could be Vatic or MOT text", fix, path)
-    return _MOT, separator
-
-
-def _is_labelled(fields: list[str]) -> bool:
-    label = fields[len(_VATIC)] if len(fields) > len(_VATIC) else ""
-    alone_in_quotes = label.startswith('"') and not fields[0].startswith('"')
-    return alone_in_quotes or label.strip('"')[:1].isalpha()
-
-
-def _numbers(text: str, columns: list[str], separator: str, path: Path) -> pd.DataFrame:
-    """The leading fields of every line that is not blank."""
-    # A full header keeps the parser from taking the width of the table from its first line.
-    header = (" " if separator == r"\s+" else separator).join(columns)
-    cells = pd.read_csv(
-        io.StringIO(f"{header}\n{text}"),
-        sep=separator,
-        usecols=range(len(columns)),
-        index_col=False,
-        quoting=csv.QUOTE_NONE,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-    )
-    cells = cells.set_axis(cells.index + 1).dropna(how="all")
-    numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float)
-    if len(faults := np.argwhere(~np.isfinite(numbers.to_numpy()))):
-        row, column = faults[0]
-        cell = cells.iloc[row, column]
-        found = "missing" if pd.isna(cell) else f'"{cell}", not a finite number'
-        layout = header + (' "label"' if columns is _VATIC else "")
-        raise InputError(
-            f"{columns[column]} is {found}", f"write each line as {layout}", path, cells.index[row]
-        )
-    return numbers
-
-
-def _refuse(faulty: pd.Series, cause: str, path: Path) -> None:
-    if faulty.any():
-        raise InputError(cause, "correct or remove the line", path, int(faulty.index[faulty][0]))
+    """The visible boxes of one camera's Vatic or MOT text: frame, id, x, y, w, h as written."""
+    parts = []
+    for rows in open_boxes(path, Request(path.name, (1, 1), classes=["all"])).chunks():
+        if "lost" in rows:
+            rows = rows.take(is_person(rows))
+        boxes = pd.DataFrame({name: rows.integers(name) for name in ("frame", "id")})
+        identity, fix = boxes["id"], "correct or remove the line"
+        rows.refuse(identity < FALSE_DETECTION, "the id is below -1, which marks a false box", fix)
+        twice = boxes.duplicated() & (identity >= 0)
+        rows.refuse(twice, "this id already has a box in this frame", fix)
+        boxes[BOX_COLUMNS] = read_boxes(rows)
+        parts.append(boxes.set_axis(rows.lines))
+    return pd.concat(parts)

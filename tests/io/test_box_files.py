@@ -7,6 +7,8 @@ from PIL import Image
 
 from sgccca import InputError
 from sgccca.errors import InputWarning
+from sgccca.io import box_files
+from sgccca.io.box_files import formats
 from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
 from tests.io import foreign
 from tests.io.foreign import SIZE, coco, corners, cvat_tracks, mot, vatic, yolo
@@ -377,7 +379,7 @@ def test_score_does_not_take_each_cameras_own_ids_for_the_truth(tmp_path, sgccca
         ("0 0.5 0.4 0.1 0.3 0.9\n", "one picture's YOLO labels; name the folder"),
         ("".join(f"1 {n % 3} {n // 3} 9 9 9 9 0.5 0.5\n" for n in range(60)), "AI City"),
         ("frame,u,v,a,b,p\n1,500,300,40,100,0.9\n", "under a pixel high; begin it with a header"),
-        ("<annotation><object/></annotation>", "not read.*COCO JSON or CVAT XML"),
+        ("<annotation><object/></annotation>", "not read.*COCO JSON; CVAT XML"),
         ('{"shapes": []}', "not read.*YOLO"),
         ('[{"image_id": 0, "bbox": [1, 2, 3, 4]}, {"image_id": 0}]', r"box 2 \(from 1\) lacks"),
         ('[{"image_id": 0, "bbox": [1, 2, -3, 4]}]', r"\(boxes from 1\):1: .*negative width"),
@@ -470,3 +472,40 @@ def test_a_tables_class_may_have_any_usual_heading(tmp_path, heading):
 
 def test_a_label_that_numbers_people_is_no_class(tmp_path):
     assert_has_the_people(table(tmp_path, BOXES.assign(label=BOXES["id"])))
+
+
+def test_one_faulty_line_does_not_make_vatic_another_format(tmp_path):
+    folder = rig(tmp_path, lambda b, o, _: vatic(b) + '3 1 2 5 4 7 2 0 0 "PERSON"\n')
+    with pytest.raises(InputError, match=r"txt:\d+: lost is neither 0 nor 1"):
+        read_rig(folder)
+
+
+NEW_FORMAT = """
+from sgccca.io.box_files.listed import listed_boxes
+from sgccca.io.box_files.pictures import Numbering
+from sgccca.io.box_files.record import json_of
+
+NAME = "Acme JSON"
+
+def read(path, request):
+    content = json_of(path)
+    if not isinstance(content, dict) or "hits" not in content:
+        return None
+    frame, box, kind = zip(*((h["n"], h["box"], h["kind"]) for h in content["hits"]))
+    return listed_boxes(path, request, frame, box, {"class": kind}, Numbering(0))
+"""
+
+
+def test_a_new_format_is_one_file_and_one_line(tmp_path, monkeypatch):
+    def hits(boxes, kind):
+        rows = boxes.itertuples()
+        return [{"n": r.frame, "box": [r.x, r.y, r.w, r.h], "kind": kind} for r in rows]
+
+    (tmp_path / "acme.py").write_text(NEW_FORMAT)
+    monkeypatch.setattr(box_files, "__path__", [*box_files.__path__, str(tmp_path)])
+    monkeypatch.setattr(formats, "FORMATS", ("acme", *formats.FORMATS))
+    assert_has_the_people(
+        rig(tmp_path / "a", lambda b, o, _: json.dumps({"hits": hits(b, "man") + hits(o, "car")}))
+    )
+    with pytest.raises(InputError, match="is not laid out as Acme JSON"):
+        read_rig(rig(tmp_path / "b", lambda *_: '{"hits": [{}]}'))

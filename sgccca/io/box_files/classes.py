@@ -67,7 +67,8 @@ def marking_people(
     The class is in `column`, or under a usual heading. If it is unknown which class is people, that
     is an error. The number `usual` is believed only where the boxes bear it out.
     """
-    wanted = set(map(_plain, classes))
+    if _ALL in (wanted := set(map(_plain, classes))):
+        return chunks
 
     def tells(label: str) -> bool:
         return label in wanted if wanted else bool(re.fullmatch(_PERSON, label))

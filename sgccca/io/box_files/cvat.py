@@ -10,34 +10,19 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from sgccca.errors import InputError, warn
-from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.listed import listed_boxes
 from sgccca.io.box_files.pictures import Numbering, number_pictures
-from sgccca.io.box_files.record import (
-    BoxFile,
-    Request,
-    as_table,
-    not_read,
-    read_document,
-    scale_to,
-    with_people,
-)
+from sgccca.io.box_files.record import BoxFile, Request, scale_to, xml_of
 from sgccca.io.tables.table import column_key
-from sgccca.io.text import blaming, parse_xml
 
+NAME = "CVAT XML"
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
 _ID_ATTRIBUTES = ("id", "identity", "personid", "globalid", "trackid")
 
 
-def read(path: Path, request: Request) -> BoxFile:
-    root = parse_xml(read_document(path), path)
-    if root.tag != "annotations":
-        raise not_read(path)
-    fix = "export it again as CVAT for video or CVAT for images"
-    with blaming(path, "is not laid out as CVAT's XML", fix), np.errstate(all="ignore"):
-        return _read(root, request, path)
-
-
-def _read(root: Element, request: Request, path: Path) -> BoxFile:
+def read(path: Path, request: Request) -> BoxFile | None:
+    if (root := xml_of(path)) is None or root.tag != "annotations":
+        return None
     holders = [holder for holder in root if holder.tag in ("track", "image")]
     if len({holder.get("task_id") for holder in holders}) > 1:
         raise InputError("holds several tasks", "export each camera's task on its own", path)
@@ -52,15 +37,12 @@ def _read(root: Element, request: Request, path: Path) -> BoxFile:
     place = _upright(corners.reshape(-1, 4), turn) * np.reshape([scales[s] for s in sizes], (-1, 4))
     numbers, numbering = _number_images(root.findall("image"), request, path)
     frames = [int(box.attrib["frame"]) if h.tag == "track" else numbers[h] for h, box in boxes]
-    more = {
+    columns = {
         "id": [_identity(holder, box) for holder, box in boxes],
         "class": [box.get("label", holder.get("label")) for holder, box in boxes],
     }
-    table = as_table(path, frames, place, more)
-    if any(outside := [box.get("outside") == "1" for _, box in boxes]):
-        table = with_people(table, ~np.array(outside))
-    chunks = marking_people(lambda: [table], request.classes)
-    return numbering.box_file(chunks, numbers.values())
+    outside = [box.get("outside") == "1" for _, box in boxes]
+    return listed_boxes(path, request, frames, place, columns, numbering, ignored=outside)
 
 
 def _number_images(
@@ -74,9 +56,8 @@ def _number_images(
         )
         if len(numbers) == len(images):
             by_name = {image: numbers[image.get("name", "")] for image in images}
-            return by_name, Numbering(
-                0
-            ) if by_name == in_task and not numbering.times else numbering
+            if by_name != in_task or numbering.times:
+                return by_name, numbering
     return in_task, Numbering(0)
 
 

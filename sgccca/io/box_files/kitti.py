@@ -9,6 +9,7 @@ import re
 
 import numpy as np
 
+from sgccca.geometry.boxes import to_xywh
 from sgccca.io.box_files.record import Labels, Line
 
 _VALUES = 14  # after the label, without id and score
@@ -35,8 +36,7 @@ def read(lines: list[Line]) -> Labels:
         rows.append([*words[3:7], words[_VALUES] if len(words) > _VALUES else "nan"])
         tracks.append(None if track == _UNTRACKED else track)
     values = np.array(rows, float)
-    box, score = values[:, :4], values[:, 4]
-    box[:, 2:] -= box[:, :2]
+    box, score = to_xywh(values[:, :4]), values[:, 4]
     # DeepStream writes -0.1 where it has no score.
     return Labels(kinds, box, np.where(score == -0.1, np.nan, score), tracks)
 

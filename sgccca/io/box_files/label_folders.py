@@ -7,13 +7,14 @@ import numpy as np
 
 from sgccca.errors import InputError
 from sgccca.io.box_files import kitti, yolo
-from sgccca.io.box_files.classes import marking_people
+from sgccca.io.box_files.listed import listed_boxes
 from sgccca.io.box_files.pictures import number_pictures
-from sgccca.io.box_files.record import BoxFile, Labels, Line, Request, as_table, not_read
+from sgccca.io.box_files.record import BoxFile, Labels, Line, Request, UnknownFormatError
 from sgccca.io.settings import read_settings
 from sgccca.io.text import read_limited_text
 from sgccca.utils.files import reading
 
+NAME = "a folder of YOLO or KITTI labels"
 _PERSON = 0  # in COCO's classes, as YOLO numbers them
 _CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt", "data.yaml", "dataset.yaml")
 _LARGEST_FILE = 1 << 20  # bytes
@@ -21,7 +22,9 @@ _MOST_IN_A_PICTURE = 300  # boxes; Ultralytics keeps no more
 _NEAR = 0.25  # of a box's size: its centre moves less than this from one frame to the next
 
 
-def read(folder: Path, request: Request) -> BoxFile:
+def read(folder: Path, request: Request) -> BoxFile | None:
+    if not folder.is_dir():
+        return None
     folder = _label_folder(folder)
     with reading(folder):
         present = [file.name for file in folder.iterdir() if not file.name.startswith(".")]
@@ -29,7 +32,7 @@ def read(folder: Path, request: Request) -> BoxFile:
     if not files and set(present).difference(_CLASS_LISTS):
         inner = [name for name in sorted(present) if any((folder / name).glob("*.txt"))]
         hint = f"; name the one that has them, such as {inner[0]}" if inner else ""
-        raise not_read(folder, f"is a folder without YOLO's or KITTI's .txt files{hint}")
+        raise UnknownFormatError(f"is a folder without YOLO's or KITTI's .txt files{hint}")
     frames, numbering = number_pictures(files, request, folder)
     lines = [
         line for name in sorted(frames, key=frames.__getitem__) for line in _lines(folder / name)
@@ -39,22 +42,21 @@ def read(folder: Path, request: Request) -> BoxFile:
     frame = np.array([frames[line.file.name] for line in lines], np.int64)
     _refuse_appended(labels, frame, lines)
     names = _class_names(folder)
-    more = {
+    columns = {
         "id": labels.track,
         "score": labels.score,
         "class": [names.get(kind, kind) for kind in labels.kind],
         "class_id": [int(kind) if kind.isdecimal() else None for kind in labels.kind if names],
     }
-    table = as_table(folder, frame, labels.box, more)
-    chunks = marking_people(lambda: [table], request.classes, _PERSON)
-    return numbering.box_file(chunks, frames.values())
+    return listed_boxes(folder, request, frame, labels.box, columns, numbering, (), _PERSON)
 
 
 def input_files(folder: Path) -> list[Path]:
-    """The files whose content decides what `read` gives."""
+    """The files whose content decides what a folder gives, in this format or another."""
     folder = _label_folder(folder)
     with reading(folder):
-        labels = sorted(file for file in folder.iterdir() if _is_label_file(file.name))
+        present = sorted(filter(Path.is_file, folder.iterdir()))
+    labels = [file for file in present if _is_label_file(file.name)] or present
     return [*labels, classes] if (classes := _class_list(folder)) else labels
 
 

@@ -1,9 +1,7 @@
-"""Rows of text: MOTChallenge's, Vatic's, or any that have a header.
+"""Rows of text: MOTChallenge's, or any that have a header.
 
 MOT: frame from 1, id, x, y, w, h, score. In ground truth, 0 in the score's place means "ignore",
 and from MOT16 on the class follows, as it does in trackers' output.
-Vatic: id, two corners, frame from 0, lost, occluded,
-generated, label.
 """
 
 import re
@@ -21,44 +19,41 @@ from sgccca.io.box_files.record import (
     BoxFile,
     Chunks,
     Request,
+    UnknownFormatError,
     are_corners,
-    as_table,
-    not_read,
+    first_rows,
     with_people,
 )
 from sgccca.io.tables import Table, read_chunks
 from sgccca.io.tables.table import column_key
 from sgccca.io.text import open_text
 
+NAME = "MOT text or a table with a header"
 _MOT = ["frame", "id", *BOX_COLUMNS, "score"]
 _WITH_CORNERS = ["frame", "id", "x1", "y1", "x2", "y2", "score"]
-_VATIC = ["id", "xmin", "ymin", "xmax", "ymax", "frame", "lost", "occluded", "generated", "class"]
 _MOST_CLASSES = 2000
 _BOXMOT = 9  # columns
 _CLASS_CHANGES = 0.2  # the largest share of a track's steps at which a detector changes its mind
 _PEDESTRIAN, _LAST_CLASS = 1, 13  # of MOT16, MOT17 and MOT20
-_SAMPLE_ROWS, _FEW_ROWS = 1000, 20
+_FEW_ROWS = 20
 
 
-def read(path: Path, request: Request, headings: list[str]) -> BoxFile:
-    """`headings` are those by which a header is known."""
-    chunks: Chunks = partial(read_chunks, path, [], headings, headless=_MOT)
-    head = next(iter(chunks()))
-    head = head.take(np.arange(min(len(head), _SAMPLE_ROWS)))
+def read(path: Path, request: Request) -> BoxFile | None:
+    if (head := first_rows(path, request, _MOT)) is None:
+        return None
+    chunks: Chunks = partial(read_chunks, path, [], request.headings, headless=_MOT)
     names = head.cells.column_names
     if names[: len(_MOT)] != _MOT[: len(names)] or not all(map(_is_unnamed, names[len(_MOT) :])):
         if len(names) > 8 and column_key(names[8]) == "visibility":  # ground truth, with a header
             return BoxFile(_marking_people(chunks, head, request), 1)
         return BoxFile(marking_people(chunks, request.classes, own_table=True), 1)
     cells = np.column_stack([head.numbers_or_nan(name) for name in names[:10]])
-    if _is_vatic(cells):
-        return BoxFile(marking_people(partial(_vatic, path), request.classes), 0)
     if len(head):
         _refuse_lookalikes(cells, path)
         _refuse_unknown_header(head, path)
     if are_corners(cells[:, 2:6]):
         note(f"{path}: its boxes are two corners, where MOT has a corner and a size")
-        chunks = partial(read_chunks, path, [], headings, headless=_WITH_CORNERS)
+        chunks = partial(read_chunks, path, [], request.headings, headless=_WITH_CORNERS)
     return BoxFile(_marking_people(chunks, head, request), 1)
 
 
@@ -161,33 +156,13 @@ def _refuse_unknown_header(head: Table, path: Path) -> None:
         raise InputError(f'its header "{above[:80]}" is not understood', fix, path)
 
 
-def _is_vatic(cells: np.ndarray) -> bool:
-    """Ordered corners and three flags, and then a label or else a frame that counts up."""
-    if cells.shape[1] < 9 or not np.isin(cells[:, 6:9], (0, 1)).all():
-        return False
-    if cells.shape[1] > 9:
-        labelled = np.isnan(cells[:, 9]).all()
-        return bool(labelled and (cells[:, 3:5] >= cells[:, 1:3]).mean() > 0.9)
-    counts_up = 2 * (np.diff(cells[:, 5]) == 1).sum() >= len(cells)
-    return bool(counts_up and (cells[:, 3:5] >= cells[:, 1:3]).all())
-
-
-def _vatic(path: Path) -> Iterator[Table]:
-    for rows in read_chunks(path, [], headless=_VATIC):
-        box = np.column_stack([rows.numbers(name) for name in _VATIC[1:5]])
-        box[:, 2:] -= box[:, :2]
-        more = {name: rows.text(name) for name in _VATIC[:1] + _VATIC[6:] if name in rows}
-        cells = as_table(path, rows.integers("frame"), box, more).cells
-        yield with_people(Table(path, cells, rows.lines), rows.numbers("lost") == 0)
-
-
 def _refuse_lookalikes(cells: np.ndarray, path: Path) -> None:
     """Other rows of numbers would pass as MOT's, with every column taken for another."""
     if cells.shape[1] >= 5 and (abs(cells[:, 1:5]) <= 2).all() and (cells[:, 1] % 1 > 0).any():
         cause = "holds one picture's YOLO labels; name the folder that has a file for each picture"
-        raise not_read(path, cause)
+        raise UnknownFormatError(cause)
     if cells.shape[1] > 9 and np.isnan(cells[:, 2]).all() and np.isfinite(cells[:, 3:]).all():
-        raise not_read(path, "has a word in its third column, as KITTI's labels do")
+        raise UnknownFormatError("has a word in its third column, as KITTI's labels do")
     why = None
     if cells.shape[1] > 6 and len(cells) >= _FEW_ROWS and np.median(cells[:, 6]) > 2:
         third, fourth, seventh = (len(np.unique(cells[:, k])) for k in (2, 3, 6))

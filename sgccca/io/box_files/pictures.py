@@ -1,18 +1,15 @@
 """Frames from the names of pictures, or of files that are named after pictures."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-import pyarrow as pa
-
 from sgccca.core.moments import picture_times, unix_time, without_moments
 from sgccca.errors import InputError
-from sgccca.io.box_files.record import BoxFile, Chunks, Request
-from sgccca.io.tables import Table
+from sgccca.io.box_files.record import Request
 from sgccca.io.tables.table import column_key
 from sgccca.utils.files import frame_files
 
@@ -22,25 +19,13 @@ class Numbering:
     """How a file's frames count.
 
     Args:
-        first: As in `BoxFile`.
+        first: As in `BoxFile`, and so is `names_zero`.
         times: Set if the pictures are named by their times. A frame is then only a place in it.
     """
 
     first: int | None
+    names_zero: bool = False
     times: Sequence[datetime] = ()
-
-    def box_file(self, chunks: Chunks, frames: Collection[int]) -> BoxFile:
-        """For boxes in pictures with these `frames`."""
-        times = pa.array([moment.isoformat() for moment in self.times], pa.string())
-
-        def timed() -> Iterator[Table]:
-            for table in chunks():
-                place = table.cells.column_names.index("frame")
-                cells = table.cells.set_column(place, "time", times.take(table.integers("frame")))
-                yield replace(table, cells=cells)
-
-        names_zero = self.first is None and 0 in frames
-        return BoxFile(timed if self.times else chunks, self.first, names_zero)
 
 
 def number_pictures(
@@ -74,7 +59,9 @@ def number_pictures(
                 path,
             )
     frames = {name: number for one in chosen for number, name in series[one].items()}
-    return frames, Numbering(0, [moments[name] for name in frames]) if moments else Numbering(None)
+    if moments:
+        return frames, Numbering(0, times=[moments[name] for name in frames])
+    return frames, Numbering(None, 0 in frames.values())
 
 
 def _series_of_times(plain: dict[str, PurePosixPath]) -> dict[str, dict[str, datetime]]:

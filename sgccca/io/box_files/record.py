@@ -1,28 +1,28 @@
 """What every reader of boxes is given, and what it returns."""
 
+import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import pyarrow as pa
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, warn
-from sgccca.io.tables import Table
+from sgccca.io.tables import Table, read_chunks
 from sgccca.io.tables.table import column_key
-from sgccca.io.text import read_limited_text
+from sgccca.io.text import parse_xml, read_limited_text
+from sgccca.utils.files import reading
 
 IS_PERSON = "is_person"  # a column that is 0 for another class, and for a row marked to be ignored
 COUNTING_BOXES = " (boxes from 1)"  # after a path, where an error names a box and not a line
-_FORMATS = (
-    "MOT or Vatic text, a table with a header, a folder of YOLO or KITTI labels, "
-    "COCO JSON or CVAT XML"
-)
 _LARGEST_DOCUMENT = 128 << 20  # bytes
 _SAME_SHAPE = 0.01  # relative difference of two aspect ratios that rounding explains
-_FEW_BOXES = 20
+_FEW_BOXES, _SAMPLE_ROWS = 20, 1000
 _FARTHEST = 1e100  # pixels; such a box is refused later, but must not overflow before
 
 Chunks = Callable[[], Iterable[Table]]  # gives the same rows each time, in at least one chunk
@@ -38,6 +38,7 @@ class Request:
     video: Path | None = None  # a detector names its files after it
     images: Path | None = None  # a file that is named after one of these has its number
     shared: bool = False  # whether other cameras' boxes are in the same place
+    headings: Sequence[str] = ()  # a line that names some of these is a header
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,45 @@ class Labels(NamedTuple):
     track: list[str | None]
 
 
-def read_document(path: Path) -> str:
+class UnknownFormatError(Exception):
+    """Says why a file only looks like a format. The user is told which formats are read."""
+
+
+def syntax_of(path: Path) -> str | None:
+    """XML or JSON, if it is a file that begins so in any encoding."""
+    if path.is_dir():
+        return None
+    with reading(path), path.open("rb") as file:
+        start = re.sub(rb"[\0\x80-\xff]", b"", file.read(1 << 12))
+    start = re.sub(rb"(?m)^(#|//|```).*|\s", b"", start)
+    if re.match(rb"<[?!A-Za-z]", start):
+        return "XML"
+    return "JSON" if re.match(rb'\[[{\]\[]|\{["}]', start) else None
+
+
+def json_of(path: Path) -> Any:
+    """The content of a JSON file; None for anything else."""
+    try:
+        return json.loads(_read_whole(path)) if syntax_of(path) == "JSON" else None
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise UnknownFormatError(f"is not valid JSON ({error})") from None
+
+
+def xml_of(path: Path) -> Element | None:
+    """The root of an XML file; None for anything else."""
+    return parse_xml(_read_whole(path), path) if syntax_of(path) == "XML" else None
+
+
+def first_rows(path: Path, request: Request, columns: Sequence[str]) -> Table | None:
+    """Of a file of rows, which has these `columns` if it has no header; None for anything else."""
+    if path.is_dir() or syntax_of(path):
+        return None
+    head = next(read_chunks(path, [], request.headings, headless=columns))
+    return head.take(np.arange(min(len(head), _SAMPLE_ROWS)))
+
+
+def _read_whole(path: Path) -> str:
     return read_limited_text(path, _LARGEST_DOCUMENT, "split it, or write the boxes as a table")
-
-
-def not_read(path: Path, cause: str = "is in a format of boxes that is not read") -> InputError:
-    return InputError(cause, f"a camera's detections may be {_FORMATS}", path)
 
 
 def as_table(path: Path, frame: Any, box: np.ndarray, more: Mapping[str, Any]) -> Table:

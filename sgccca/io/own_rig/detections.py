@@ -219,7 +219,7 @@ class Detections:
         shared = list(config.box_files.values()).count(path) > 1
         video = config.videos.get(name)
         footage = files_of(video)[0] if video else None, config.images.get(name)
-        return open_boxes(path, Request(name, size, config.classes, *footage, shared), _HEADINGS)
+        return open_boxes(path, Request(name, size, config.classes, *footage, shared, _HEADINGS))
 
 
 def _with_camera(file: BoxFile, camera: str) -> Iterator[Table]:

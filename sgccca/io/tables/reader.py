@@ -181,7 +181,8 @@ def _next_block(file: TextIO) -> str:
 def _parse_quickly(block: str, layout: _Layout) -> tuple[pa.Table, np.ndarray, int] | None:
     """(cells, their lines, lines read), provided that every line is one full row."""
     odd_quotes = '"' in block and (block.count('"') % 2 or f'{layout.separator} "' in block)
-    if odd_quotes or layout.separator == " ":
+    padded = layout.separator == " " and "  " in " " + block.replace("\n", " ")
+    if odd_quotes or padded:
         return None
     count = block.count("\n") + (not block.endswith("\n"))
     names = [str(index) for index in range(len(layout.headings))]
