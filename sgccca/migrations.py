@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # A wrong value under one of them is ignored with a warning.
 LATER_RIG_KEYS = (
     "classes",
+    "detector",
     "area",
     "metric",
     "place",

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from PIL import Image
 
 from sgccca.errors import InputError, note, suggest
 from sgccca.io.box_files import people_among
+from sgccca.video.picture import Picture
 
 LOWEST_SCORE = 0.05  # detectors return, and the cache keeps, boxes down to this score
 _NMS_IOU = 0.7  # two people in a crowd rarely overlap more
@@ -20,8 +20,8 @@ class Detector(Protocol):
     name: str
     digest: str  # changes with the weights and the preprocessing
 
-    def prepare(self, pictures: Sequence[Image.Image]) -> Any:
-        """The network's input for RGB pictures of one size."""
+    def prepare(self, pictures: Sequence[Picture]) -> Any:
+        """The network's input for pictures of one size."""
 
     def find(self, prepared: Any, size: tuple[int, int]) -> list[np.ndarray]:
         """For each picture, [K, 5] people: xyxy in pixels of a width and height, and the score."""

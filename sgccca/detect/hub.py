@@ -1,6 +1,8 @@
 """An object detector from the Hugging Face hub, or from a folder in its layout."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,28 @@ from sgccca.detect.detector import LOWEST_SCORE, person_classes
 from sgccca.errors import InputError
 from sgccca.utils.devices import usable_device
 from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weights, weights_digest
+from sgccca.video.picture import Picture, scaled
 
 # Pixels: the smallest shorter side that DETR and its kin were trained on. Enlarging a small
 # picture further adds no detail, and 800 takes three times as long.
 _SMALLEST_SIDE = 480
 _COARSEST_STRIDE = 32  # pixels; RT-DETR and D-FINE merge maps that must halve evenly down to it
+_ROUNDING = 2.5  # grey levels; each of a resize's two passes may round the other way
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _BATCH_NORM_EPSILON = 1e-5
+# Layers that are a convolution and then its batch norm, with the names of the two.
+_FOLDABLE = {
+    r"(RTDetr)?ResNet(ConvLayer|ShortCut)|HGNetV2ConvLayer": ("convolution", "normalization"),
+    r"(DFine|RTDetr|RTDetrV2)ConvNormLayer": ("conv", "norm"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Input:
+    """What the model's processor makes of any picture of one size."""
+
+    size: tuple[int, int]  # width and height
+    others: dict[str, Tensor]  # its mask for one picture, on the device
 
 
 class HubDetector:
@@ -45,18 +62,30 @@ class HubDetector:
         self._classes = person_classes(self.network.config.id2label, label, self.name)
         settings = f"{self._processor.to_json_string()}{self._classes}{size}"
         self.digest = weights_digest(self.network, settings)
-        for module in list(self.network.to(self._device).modules()):
+        self._inputs: dict[tuple[int, int], _Input | None] = {}
+        self._gain, self._shift = _normalisation(self._processor).to(self._device)
+        self._pixels = torch.empty(0, device=self._device)
+        _fold_batch_norms(self.network.to(self._device))
+        for module in self.network.modules():
             if isinstance(module, transformers.ResNetBackbone):
-                _speed_up(module, self._device)
+                _use_bfloat16(module, self._device)
 
-    def prepare(self, pictures: Sequence[Image.Image]) -> dict[str, Tensor]:
-        size = self._input_size(*pictures[0].size)
-        return dict(self._processor(images=list(pictures), size=size, return_tensors="pt"))
+    def prepare(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
+        """The pixels stay bytes until they are on the device."""
+        if (size := pictures[0].size) not in self._inputs:
+            self._inputs[size] = self._plain_input(size)
+        if not (plain := self._inputs[size]):
+            return self._processed([picture.image for picture in pictures])
+        others = {k: v.expand(len(pictures), *v.shape[1:]) for k, v in plain.others.items()}
+        return others | {"pixel_values": scaled(pictures, plain.size)}
 
     @torch.inference_mode()
     def find(self, prepared: dict[str, Tensor], size: tuple[int, int]) -> list[np.ndarray]:
         try:
-            output = self.network(**{k: value.to(self._device) for k, value in prepared.items()})
+            inputs = {name: value.to(self._device) for name, value in prepared.items()}
+            if inputs["pixel_values"].dtype == torch.uint8:
+                inputs["pixel_values"] = self._normalised(inputs["pixel_values"])
+            output = self.network(**inputs)
         except (RuntimeError, ValueError) as error:  # a full GPU, or a size that it cannot take
             shape, reason = list(prepared["pixel_values"].shape), str(error).partition("\n")[0]
             cause = f"detector {self.name} fails on an input of {shape} ({reason})"
@@ -69,6 +98,31 @@ class HubDetector:
             boxes = torch.cat([objects["boxes"], objects["scores"][:, None]], 1).cpu().numpy()
             people.append(boxes[np.isin(objects["labels"].cpu().numpy(), self._classes)])
         return people
+
+    def _normalised(self, pixels: Tensor) -> Tensor:
+        """In a buffer that is used again, as fresh memory costs several times the arithmetic."""
+        count, _, height, width = pixels.shape
+        if len(self._pixels) < pixels.numel():
+            self._pixels = torch.empty(pixels.numel(), device=self._device)
+        rows = self._pixels[: pixels.numel()].view(count, height, width * 3)
+        rows.copy_(pixels.permute(0, 2, 3, 1).flatten(2))
+        torch.addcmul(self._shift.repeat(width), rows, self._gain.repeat(width), out=rows)
+        return rows.view(count, height, width, 3).permute(0, 3, 1, 2)
+
+    def _processed(self, images: list[Image.Image]) -> dict[str, Tensor]:
+        size = self._input_size(*images[0].size)
+        return dict(self._processor(images=images, size=size, return_tensors="pt"))
+
+    def _plain_input(self, size: tuple[int, int]) -> _Input | None:
+        """None if the processor does more than scale and normalise, as a trial on noise shows."""
+        noise = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
+        image = Image.fromarray(noise)
+        others = {name: value.to(self._device) for name, value in self._processed([image]).items()}
+        theirs = others.pop("pixel_values")
+        plain = _Input((theirs.shape[-1], theirs.shape[-2]), others)
+        ours = scaled([Picture(image)], plain.size).to(self._device)
+        levels = (theirs - self._shift[:, None, None]) / self._gain[:, None, None]
+        return plain if (levels - ours).abs().max() < _ROUNDING else None
 
     def _input_size(self, width: int, height: int) -> dict[str, int]:
         own = {key: side for key, side in dict(self._processor.size).items() if side}
@@ -122,20 +176,34 @@ def _replace_timm_resnet(transformers: Any, config: Any) -> dict[str, str] | Non
     }
 
 
-def _speed_up(backbone: Any, device: torch.device) -> None:
-    """Fold each batch norm into its convolution, and use bfloat16 where the hardware has it.
+def _normalisation(processor: Any) -> Tensor:
+    """[2, 3] the gain and the shift that take each colour's bytes to the network's input."""
+    scale = processor.rescale_factor if processor.do_rescale else 1.0
+    stated = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)
+    mean, std = (torch.tensor(value).expand(3) for value in stated)
+    return torch.stack([scale / std, -mean / std])
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    for layer in list(network.modules()):
+        for kinds, names in _FOLDABLE.items():
+            if re.fullmatch(kinds, type(layer).__name__):
+                convolution, norm = (getattr(layer, name) for name in names)
+                epsilon = getattr(norm, "eps", _BATCH_NORM_EPSILON)
+                statistics = norm.running_mean, norm.running_var, epsilon
+                convolution.weight, convolution.bias = fuse_conv_bn_weights(
+                    convolution.weight, convolution.bias, *statistics, norm.weight, norm.bias
+                )
+                convolution.to(memory_format=torch.channels_last)
+                setattr(layer, names[1], nn.Identity())
+
+
+def _use_bfloat16(backbone: Any, device: torch.device) -> None:
+    """Where the hardware has it.
 
     The layers after the backbone stay in float32: bfloat16's 8 bits would round a box of a
     1080p picture to several pixels.
     """
-    for layer in list(backbone.modules()):
-        if hasattr(layer, "normalization"):
-            convolution, norm = layer.convolution, layer.normalization
-            statistics = norm.running_mean, norm.running_var, _BATCH_NORM_EPSILON
-            convolution.weight, convolution.bias = fuse_conv_bn_weights(
-                convolution.weight, convolution.bias, *statistics, norm.weight, norm.bias
-            )
-            layer.normalization = nn.Identity()
     dtype = torch.bfloat16 if _has_bfloat16(device) else torch.float32
     layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
 

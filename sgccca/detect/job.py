@@ -1,109 +1,126 @@
 """Runs a detector over every camera's pictures, part by part, and writes the rig."""
 
-from collections.abc import Iterator
-from contextlib import closing
+import hashlib
+import math
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
+import pandas as pd
 
-from sgccca.detect.detector import LOWEST_SCORE, Detector, suppress_overlaps
-from sgccca.detect.hub import HubDetector
-from sgccca.detect.sources import CameraSource, Sources
-from sgccca.detect.yolo import YoloDetector
-from sgccca.errors import InputError, require_between, require_choice, warn
+from sgccca.core.recording import Footage
+from sgccca.detect.detector import Detector
+from sgccca.detect.examiner import COLOUR_VALUES, kept_boxes
+from sgccca.detect.loading import DETR, DFINE, load_detector
+from sgccca.detect.options import DetectOptions as DetectOptions
+from sgccca.detect.options import OwnDetector
+from sgccca.detect.own import CallableDetector
+from sgccca.detect.parts import DAMAGED, Found, Pace, Part, PartWorker, start_worker
+from sgccca.detect.sources import CameraSource, Sources, open_sources
+from sgccca.detect.store import DefaultChoice, PartStore
+from sgccca.errors import note, warn
 from sgccca.io.own_rig import write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.io.own_rig.embeddings import box_keys, feature_writer
 from sgccca.io.tables import table_writer
-from sgccca.utils.cache import PartCache
 from sgccca.utils.journal import Journal
-from sgccca.utils.progress import progress_bar
-from sgccca.utils.workers import ahead
+from sgccca.utils.pools import OneProcess, Pool, Processes, RayCluster, connected_ray
+from sgccca.utils.progress import progress_bar, rough_duration
 
-_CACHE_FORMAT = 1  # rises when the stored arrays, or the way of making them, change
-_PICTURES_PER_PART = 32  # what a kill loses at most
 TABLE = "detections.csv"
-
-
-@dataclass(frozen=True)
-class DetectOptions:
-    """The options of `sgccca detect`; docs/videos.md describes them."""
-
-    detector: str = "hf:facebook/detr-resnet-50"
-    every: int = 1
-    fps: float | None = None
-    min_score: float = 0.3
-    size: int | None = None
-    label: str | None = None
-    batch_size: int = 4
-    device: str | None = None
-    cache: bool = True
-    normalisation: str | None = field(default=None, repr=False)  # stored keys hash the repr
-
-    def __post_init__(self) -> None:
-        require_between("--every", self.every, 1)
-        require_between("--min-score", self.min_score, LOWEST_SCORE, 1)
-        require_between("--batch-size", self.batch_size, 1, _PICTURES_PER_PART)
-        if self.fps is not None:
-            require_between("--fps", self.fps, 0.001, 10_000)
-        if self.size is not None:
-            require_between("--size", self.size, 32, 4096)
+# Pictures to a part, which is what a kill loses. The gate lets each part's first picture through,
+# so this also bounds how long a detector's mistake in a still picture lasts.
+_PART, _GATED_PART = 32, 64
+_MOST_SAMPLES = 24  # parts, for the estimate
+_LONG_JOB = 20  # parts, beside which a warm-up costs little
 
 
 @dataclass
 class _Counts:
-    pictures: int
-    cached: int = 0  # pictures that an earlier run had done
+    pictures: int = 0  # at the chosen instants
+    examined: int = 0  # of those, the ones that the detector saw, in this run or an earlier one
+    cached: int = 0  # of `pictures`, those that an earlier run had done
     boxes: int = 0
     damaged: list[int] = field(default_factory=list)  # the pictures that cannot be read
 
 
-def load_detector(options: DetectOptions) -> Detector:
-    """The detector that the options name, with every weight loaded."""
-    kind, _, source = options.detector.partition(":")
-    if not source:
-        cause = f'detector "{options.detector}" is not KIND:SOURCE'
-        raise InputError(cause, "write hf:MODEL or onnx:FILE")
-    require_choice("detector kind", kind, ("hf", "onnx"))
-    settings = source, options.device, options.size, options.label
-    if kind == "onnx":
-        return YoloDetector(*settings, options.normalisation)
-    if options.normalisation:
-        raise InputError("a hub model brings its own normalisation", "leave --normalisation out")
-    return HubDetector(*settings)
+def detect_people(
+    sources: Path | str | Sequence[Path | str],
+    output: Path | str,
+    detector: str | OwnDetector | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write a rig with the boxes of some footage, as `sgccca detect` does, and return the counts.
+
+    Args:
+        sources: Videos, folders of frames, or a rig.
+        output: The new rig's folder.
+        detector: A spec; or a callable that gets a list of RGB pictures [H, W, 3] uint8, and
+            returns for each an array of x1, y1, x2, y2 in pixels, with or without a score. Its
+            boxes are cached only if it has an attribute `digest` that changes with its weights.
+        options: The command's, such as `every`, `min_score`, `workers` and `ray`.
+    """
+    chosen = DetectOptions(detector, **options)
+    paths = [Path(sources)] if isinstance(sources, Path | str) else list(map(Path, sources))
+    result = detect_rig(open_sources(paths, chosen.fps), Path(output), chosen)
+    warn_of_cameras(result, chosen.min_score)
+    return result
 
 
 def detect_rig(
-    sources: Sources, folder: Path, options: DetectOptions, detector: Detector | None = None
+    sources: Sources,
+    folder: Path,
+    options: DetectOptions,
+    colours: Path | None = None,
+    announce: Callable[[str], None] | None = None,
 ) -> dict[str, Any]:
     """Write the boxes and then `rig.yaml` into `folder`, and return what `--json` prints.
 
-    Memory holds one part of one camera at a time. `detector` stands in for the options' own.
+    Args:
+        colours: A file for the boxes' colour features, which need no second pass.
+        announce: Is told how long the work will take, before it starts.
     """
-    table, rig_file = folder / TABLE, folder / RIG_FILE
-    journal = Journal(folder)
-    journal.protect([rig_file, table], sources.inputs)
-    detector = detector or load_detector(options)
-    job = _Job(detector, options)
-    wanted = {camera: sources.numbers(camera, options.every) for camera in sources.cameras}
-    counts = {camera.name: _Counts(len(numbers)) for camera, numbers in wanted.items()}
-    progress = progress_bar("detect", "picture", sum(map(len, wanted.values())))
-    with journal.writing([rig_file, table]):
-        with progress, table_writer(table) as write:
-            for camera, numbers in wanted.items():
-                for boxes in job.parts(camera, numbers, counts[camera.name], progress):
-                    rows = _rows(boxes, camera, options.min_score)
-                    if sources.timed:
-                        rows["time"] = sources.own_seconds(camera, rows["frame"])
-                    counts[camera.name].boxes += len(rows["frame"])
-                    write(rows)
-        write_rig_config(replace(sources.config, table=table), folder)
+    table, journal = folder / TABLE, Journal(folder)
+    outputs = [folder / RIG_FILE, table]
+    journal.protect(outputs, sources.inputs)
+    config, timed = sources.thinned(options.every)
+    counts = {camera.name: _Counts() for camera in sources.cameras}
+    with ExitStack() as stack:
+        job = _Job(sources, options, bool(colours), journal, stack)
+        if announce and job.tasks:
+            announce(job.estimate())
+        stack.enter_context(journal.writing(outputs))
+        with ExitStack() as files:
+            write = files.enter_context(table_writer(table))
+            add_colours = colours and files.enter_context(feature_writer(colours, COLOUR_VALUES))
+            for part, found, cached in job.results():
+                camera, own = job.cameras[part.camera], counts[part.camera]
+                rows, features = _rows(part, found, camera, options)
+                if timed:
+                    rows["time"] = sources.own_seconds(camera, rows["frame"])
+                write(rows)
+                if add_colours and found.colours is not None:
+                    keys = box_keys(pd.DataFrame(rows).assign(camera=0), [Footage({})])
+                    add_colours(found.colours[features], keys)
+                own.pictures += len(part.numbers)
+                own.examined += len(found.examined)
+                own.cached += len(part.numbers) * cached
+                own.boxes += len(features)
+                own.damaged += part.numbers[found.shown == DAMAGED].tolist()
+        write_rig_config(replace(config, table=table, detector=job.detector.name), folder)
+    journal.remember("own detector", None)
     return {
         "output": str(folder),
-        "detector": detector.name,
-        "fps": sources.config.fps,
+        "detector": job.detector.name,
+        "fps": config.fps,
+        "every": sources.step(options.every),
+        "examined": sum(own.examined for own in counts.values()),
         "boxes": sum(own.boxes for own in counts.values()),
         "cameras": {name: asdict(own) for name, own in counts.items()},
     }
@@ -126,65 +143,136 @@ def warn_of_cameras(detected: dict[str, Any], min_score: float) -> None:
 
 
 class _Job:
-    def __init__(self, detector: Detector, options: DetectOptions) -> None:
-        self._detector, self._batch_size = detector, options.batch_size
-        maker = f"{_CACHE_FORMAT}-{detector.digest[:24]}"
-        self._cache = PartCache("detections", maker) if options.cache else None
+    """Finds the parts that the cache lacks, and has a pool do them. `stack` ends the workers."""
 
-    def parts(
-        self, camera: CameraSource, numbers: np.ndarray, counts: _Counts, progress: tqdm
-    ) -> Iterator[np.ndarray]:
-        """[K, 6] picture number, xyxy and score, for each run of pictures."""
-        with closing(camera):
-            for part in _split(numbers, _PICTURES_PER_PART):
-                key = camera.digest(part) if self._cache else b""
-                if self._cache and (stored := self._cache.load(key, "boxes")):
-                    counts.cached += len(part)
-                    # Not counted as progress, so that the rate and the time left stay true.
-                    progress.total = (progress.total or 0) - len(part)
-                    yield stored[0]
-                    continue
-                boxes, damaged = self._detect(camera, part, progress)
-                counts.damaged += damaged
-                if self._cache and not damaged:  # so that a later run reports them too
-                    self._cache.save(key, boxes=boxes)
-                yield boxes
+    def __init__(
+        self,
+        sources: Sources,
+        options: DetectOptions,
+        colours: bool,
+        journal: Journal,
+        stack: ExitStack,
+    ) -> None:
+        self.cameras = {camera.name: camera for camera in sources.cameras}
+        self._parts = [part for c in sources.cameras for part in _parts(sources, c, options.every)]
+        ray = stack.enter_context(connected_ray(options.ray)) if options.ray else None
+        self.detector, options = _chosen_detector(sources.cameras, options)
+        maker = _maker(self.detector, options, journal)
+        self._store = PartStore(sources.cameras, maker, options, colours) if maker else None
+        self._colours = colours
+        self._here = PartWorker(self.cameras, self.detector, options, colours)
+        stack.enter_context(closing(self._here))
+        self.tasks: dict[Part, methodcaller] = {}
+        self._unseen: list[Part] = []  # by the detector
+        for part in self._parts:
+            if not (found := self._stored(part)):
+                self.tasks[part] = methodcaller("examine", part)
+                self._unseen.append(part)
+            elif colours and found.colours is None:
+                self.tasks[part] = methodcaller("colour", part, found)
+        footage = {name: (camera.source, camera.length) for name, camera in self.cameras.items()}
+        start = partial(start_worker, footage, options, self.detector.digest, colours)
+        self._pool: Pool = OneProcess(self._here)
+        if ray:
+            self._pool = RayCluster(ray, start, options.workers, options.device != "cpu")
+        elif (size := min(options.workers or 1, len(self.tasks))) > 1:
+            processes = Processes(start, size, options.device in (None, "cuda"))
+            self._pool = stack.enter_context(closing(processes))
 
-    def _detect(
-        self, camera: CameraSource, numbers: np.ndarray, progress: tqdm
-    ) -> tuple[np.ndarray, list[int]]:
-        """The boxes, and the numbers of the pictures that cannot be read."""
+    def estimate(self) -> str:
+        """A worker times a few pictures from all over the footage."""
+        parts = list(self.tasks)
+        reachable = [part for part in parts if self.cameras[part.camera].seeks] or parts[:1]
+        count = min(math.ceil(len(reachable) / 4), _MOST_SAMPLES)
+        sample = [reachable[(2 * n + 1) * len(reachable) // (2 * count)] for n in range(count)]
+        pace: Pace
+        [(_, pace)] = self._pool.finished([methodcaller("pace", sample, len(parts) > _LONG_JOB)])
+        pictures, unseen = (sum(len(p.numbers) for p in own) for own in (parts, self._unseen))
+        workers = min(self._pool.size, len(parts))
+        likely, most = (
+            rough_duration((pictures * pace.reading + share * unseen * pace.detecting) / workers)
+            for share in (pace.changing, 1)
+        )
+        worst = "" if most == likely else f", or {most} if something moves all the time"
+        return f"{pictures:,} pictures for {self.detector.name}; expect about {likely}{worst}"
 
-        def prepare(batch: np.ndarray) -> tuple[list[int], Any]:
-            pictures = {n: picture for n in batch.tolist() if (picture := camera.read(n))}
-            return [*pictures], self._detector.prepare([*pictures.values()]) if pictures else None
+    def results(self) -> Iterator[tuple[Part, Found, bool]]:
+        """Every part in order, and whether its boxes were cached. Each is stored as it arrives."""
+        parts, unseen, early = list(self.tasks), set(self._unseen), {}
+        arriving = self._pool.finished(list(self.tasks.values()))
+        with progress_bar("detect", "picture", sum(len(p.numbers) for p in parts)) as progress:
+            for part in self._parts:
+                while part in self.tasks and part not in early:
+                    index, done = next(arriving)
+                    early[parts[index]] = done
+                    progress.update(len(done.shown))
+                    if self._store:
+                        self._store.save(parts[index], done)
+                found = early.pop(part, None) or self._stored(part)
+                if not found or (self._colours and found.colours is None):  # pruned meanwhile
+                    found = self._here.examine(part)
+                yield part, found, part not in unseen
 
-        found, done, batches = [np.empty((0, 6))], [], _split(numbers, self._batch_size)
-        with closing(ahead(map(prepare, batches))) as prepared:
-            for batch, (read, tensors) in zip(batches, prepared, strict=True):
-                people = self._detector.find(tensors, camera.size) if read else []
-                for number, boxes in zip(read, people, strict=True):
-                    found.append(np.column_stack([np.full(len(boxes), number), boxes]))
-                done += read
-                progress.update(len(batch))
-        return np.concatenate(found), np.setdiff1d(numbers, done).tolist()
+    def _stored(self, part: Part) -> Found | None:
+        return self._store.load(part) if self._store else None
 
 
-def _rows(boxes: np.ndarray, camera: CameraSource, min_score: float) -> dict[str, np.ndarray]:
-    """The table's columns, without doubled boxes, and with the others clipped to the picture."""
-    numbers, first = np.unique(boxes[:, 0], return_index=True)
-    pictures = [suppress_overlaps(own) for own in np.split(boxes[:, 1:], first[1:])]
-    boxes = np.column_stack([numbers.repeat([*map(len, pictures)]), np.concatenate(pictures)])
-    corners = boxes[:, 1:5].clip(0, camera.size * 2).round(1)
-    sides = (corners[:, 2:] - corners[:, :2]).round(1)
-    kept = (boxes[:, 5] >= min_score) & (sides >= 1).all(1)
-    return {
-        "frame": boxes[kept, 0].astype(np.int64),
-        "camera": np.full(kept.sum(), camera.name),
-        **dict(zip("xywh", np.hstack([corners[:, :2], sides])[kept].T, strict=True)),
-        "score": boxes[kept, 5].round(4),
+def _parts(sources: Sources, camera: CameraSource, every: int | None) -> list[Part]:
+    numbers, length = sources.numbers(camera, every), _PART if every else _GATED_PART
+    return [Part(camera.name, numbers[n : n + length]) for n in range(0, len(numbers), length)]
+
+
+def _chosen_detector(
+    cameras: Sequence[CameraSource], options: DetectOptions
+) -> tuple[Detector, DetectOptions]:
+    """The detector, and the options with which every worker loads the same one."""
+    choice = DefaultChoice(cameras) if options.detector is None and options.cache else None
+    if choice and (earlier := choice.earlier()):
+        options = replace(options, detector=earlier)
+        if earlier != DFINE:
+            note(f"{earlier} is used, as before on this footage; --detector {DFINE} is faster")
+    # The machine that directs a cluster needs no GPU.
+    detector = load_detector(replace(options, device="cpu") if options.ray else options)
+    if choice:
+        choice.remember(detector.name)
+    if options.detector is None and detector.name in (DFINE, DETR):
+        options = replace(options, detector=detector.name)
+    return detector, options
+
+
+def _maker(detector: Detector, options: DetectOptions, journal: Journal) -> str | None:
+    """What identifies the detector in the cache; None if nothing may be cached.
+
+    Nothing shows that the weights behind a user's function have changed. So its parts serve only
+    to resume this folder's unfinished run, and only if the function is known by its name.
+    """
+    if not options.cache:
+        return None
+    if not isinstance(detector, CallableDetector) or detector.vouched:
+        return detector.digest
+    if callable(options.detector):
+        return None
+    journal.remember("own detector", run := journal.key_of("own detector") or uuid.uuid4().hex)
+    return hashlib.sha256(f"{detector.digest}{run}".encode()).hexdigest()
+
+
+def _rows(
+    part: Part, found: Found, camera: CameraSource, options: DetectOptions
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The table's columns, and each row's place among the part's colours.
+
+    A picture in which nothing has changed repeats the rows of the last examined one, as `held`.
+    """
+    kept = [kept_boxes(found.boxes_in(n), camera.size, options.min_score) for n in found.examined]
+    origin = np.repeat(found.examined, [len(own) for own in kept])
+    picture, index = np.nonzero(found.shown[:, None] == origin)
+    boxes, frames = np.vstack([np.empty((0, 5)), *kept])[index], part.numbers[picture]
+    sides = (boxes[:, 2:4] - boxes[:, :2]).round(1)
+    rows = {
+        "frame": frames,
+        "camera": np.full(len(index), camera.name),
+        **dict(zip("xywh", np.hstack([boxes[:, :2], sides]).T, strict=True)),
+        "score": boxes[:, 4],
     }
-
-
-def _split(numbers: np.ndarray, length: int) -> list[np.ndarray]:
-    return np.split(numbers, range(length, len(numbers), length))
+    held = {} if options.every else {"held": (origin[index] != frames).astype(np.int8)}
+    return rows | held, index

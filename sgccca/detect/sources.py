@@ -10,9 +10,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from sgccca.core.clock import Clock
+from sgccca.core.clock import Clock, nearest
+from sgccca.detect.options import RATE
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig, read_rig_config
@@ -22,8 +22,11 @@ from sgccca.io.settings import Videos
 from sgccca.utils.files import files_of, image_files, video_files
 from sgccca.video.decoder import DamagedPictureError, VideoReader
 from sgccca.video.grouping import by_camera, camera_folder, series_name
+from sgccca.video.picture import Picture
 from sgccca.video.pictures import open_pictures
 from sgccca.video.series import SeriesReader
+
+_REACH = 0.55  # of a step: just over half, so that every picture is near some instant
 
 
 class CameraSource:
@@ -31,13 +34,14 @@ class CameraSource:
 
     Attributes:
         path: Its folder, or its first file.
+        seeks: Whether a late picture can be read without decoding all before it.
     """
 
     def __init__(self, name: str, source: Videos) -> None:
-        self.name, self.path = name, files_of(source)[0]
+        self.name, self.source, self.path = name, source, files_of(source)[0]
         with self._named():
             self._reader = reader = open_pictures(source)
-            self.length = len(reader)
+            self.length, self.seeks = len(reader), reader.seeks
             if not self.length:
                 fix = "name a video or a folder of frames"
                 raise InputError("holds no pictures", fix, self.path)
@@ -51,7 +55,7 @@ class CameraSource:
                     "it again if you have the rest"
                 )
 
-    def read(self, number: int) -> Image.Image | None:
+    def read(self, number: int) -> Picture | None:
         """None if the picture is damaged."""
         with self._named():
             try:
@@ -60,8 +64,8 @@ class CameraSource:
                 return None
             if picture.size != self.size:
                 raise InputError(
-                    f"picture {number:,} is {picture.width}×{picture.height}, but the first is "
-                    f"{self.size[0]}×{self.size[1]}",
+                    f"picture {number:,} is {picture.size[0]}×{picture.size[1]}, but the first "
+                    f"is {self.size[0]}×{self.size[1]}",
                     "bring all of a camera's pictures to one size",
                     self._reader.file_of(number),
                 )
@@ -112,20 +116,39 @@ class Sources:
             tolerance = math.ceil(max(clock.tolerance, clock.widest) * 1e4 - 0.01) / 1e4
             self.config = replace(config, time_tolerance=tolerance)
 
-    def numbers(self, camera: CameraSource, every: int) -> np.ndarray:
+    def step(self, every: int | None) -> int:
+        """The rig's frames from one examined instant to the next."""
+        return every or max(round((self.config.fps or 0) / RATE), 1)
+
+    def thinned(self, every: int | None) -> tuple[RigConfig, bool]:
+        """The rig of those instants, and whether its boxes need a column `time`.
+
+        They are matched by time, so that an offset of less than a step still leaves the cameras
+        their common instants.
+        """
+        if (step := self.step(every)) == 1 or not self.config.fps:
+            return self.config, self.timed
+        tolerance = max(round(_REACH * step / self.config.fps, 4), self.config.time_tolerance or 0)
+        return replace(self.config, time_tolerance=tolerance), True
+
+    def numbers(self, camera: CameraSource, every: int | None) -> np.ndarray:
         """The camera's pictures that belong to every n-th frame of the rig.
 
-        Where that frame was lost, the next one that the most cameras have stands in for it.
+        Where that frame was lost, the next one that the most cameras have stands in for it. By
+        default a camera of another rate also gives its nearest picture.
         """
-        index = self.cameras.index(camera)
+        index, step = self.cameras.index(camera), self.step(every)
         frames, views = np.unique(np.concatenate(self._frames), return_counts=True)
         if self._stamps.even:
-            chosen = frames[frames % every == 0]
+            chosen = frames[frames % step == 0]
         else:
-            frames = frames[np.lexsort([frames, -views, frames // every])]
-            chosen = frames[np.unique(frames // every, return_index=True)[1]]
-        if not len(numbers := self._numbers[index][np.isin(self._frames[index], chosen)]):
-            cause = f'--every {every} leaves none of the pictures of camera "{camera.name}"'
+            frames = frames[np.lexsort([frames, -views, frames // step])]
+            chosen = frames[np.unique(frames // step, return_index=True)[1]]
+        own = self._frames[index]
+        closest = own[nearest(own, chosen)]
+        chosen = closest[abs(closest - chosen) <= (0 if every else step // 2)]
+        if not len(numbers := self._numbers[index][np.isin(own, chosen)]):
+            cause = f'--every {step} leaves none of the pictures of camera "{camera.name}"'
             raise InputError(cause, "give a smaller number", camera.path)
         return numbers
 

@@ -1,4 +1,20 @@
-"""A detector of the YOLO family or RT-DETR, exported to ONNX. docs/videos.md lists the layouts."""
+"""A detector of the YOLO family or RT-DETR, exported to ONNX.
+
+The layout is recognised from the file's metadata and its first output, and shows the input's range:
+
+    Output                        As exported by                                     Input
+    [batch, 4 + classes, boxes]   YOLOv8, v9 and 11, also for pose and masks         0-1
+    [batch, boxes, 5 + classes]   YOLOv5, v6 and v7                                  0-1
+    [batch, cells, 5 + classes]   YOLOX, in pixels or relative to its grid           0-255-bgr
+    [batch, boxes, 6]             YOLOv10 and 26, and exports that suppress overlaps 0-1
+    [batch, boxes, 6 or more]     Ultralytics' RT-DETR, in fractions                 0-1
+    [boxes, 7]                    YOLOv7 with --end2end                              0-1
+
+A YOLOX with one class cannot tell its range: ByteTrack's models need `imagenet`, as do YOLOX's
+legacy weights. A free size is the `imgsz` of the export, or else 640×640. An export that suppresses
+overlaps gets batches of the size that it was exported with. Without names of classes, people are
+class 0 if there is one class, 80, or an output that does not show how many.
+"""
 
 import ast
 import hashlib
@@ -10,11 +26,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from sgccca.detect.detector import LOWEST_SCORE, person_classes, suppress_overlaps
 from sgccca.errors import InputError, note, require_choice
 from sgccca.utils.runtimes import NORMALISATIONS, OnnxModel
+from sgccca.video.picture import Picture, scaled
 
 _USUAL_SIDE = 640  # pixels, for an export that leaves its size free and does not name one
 _STRIDES = (8, 16, 32)  # pixels to a cell, in each of the three grids
@@ -90,17 +106,16 @@ class YoloDetector:
         settings += "".join(filter(traits.__getitem__, traits))
         self.digest = hashlib.sha256(settings.encode()).hexdigest()
 
-    def prepare(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+    def prepare(self, pictures: Sequence[Picture]) -> np.ndarray:
         (width, height), (left, top) = self._letterbox(pictures[0].size)
-        canvas = np.full((len(pictures), self._height, self._width, 3), _GREY, np.uint8)
-        for padded, picture in zip(canvas, pictures, strict=True):
-            fitted = picture.resize((width, height), Image.Resampling.BILINEAR)
-            padded[top : top + height, left : left + width] = np.asarray(fitted)
-        pixels = canvas.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        pixels = np.full((len(pictures), 3, self._height, self._width), _GREY, np.float32)
+        pixels[..., top : top + height, left : left + width] = scaled(pictures, (width, height))
         if self._normalisation == _BGR:
             return pixels[:, ::-1]
         mean, std = 255 * np.array(NORMALISATIONS[self._normalisation], np.float32)[..., None, None]
-        return (pixels - mean) / std
+        pixels -= mean
+        pixels /= std
+        return pixels
 
     def find(self, prepared: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
         fitted, corner = self._letterbox(size)

@@ -32,6 +32,10 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # ONNX Runtime would print each error that it also raises
 
 
+class HubError(InputError):
+    """The hub or the folder does not give a model that can be loaded."""
+
+
 def import_extra(module: str) -> ModuleType:
     try:
         return import_module(module)
@@ -75,8 +79,8 @@ def loading_from_hub(source: str) -> Iterator[Any]:
         named = re.findall(r"\b(timm|torchvision)\b", f"{error} {error.__cause__}".lower())
         if lacking := " ".join(sorted({name for name in named if not find_spec(name)})):
             cause = f'hub model "{source}" needs {lacking.replace(" ", " and ")}'
-            raise InputError(cause, f"install with: pip install {lacking}") from error
-        raise InputError(
+            raise HubError(cause, f"install with: pip install {lacking}") from error
+        raise HubError(
             f'hub model "{source}" cannot be loaded ({reason})',
             "check the name and the connection, or give a folder that holds the model",
         ) from error
@@ -86,7 +90,7 @@ def loading_from_hub(source: str) -> Iterator[Any]:
 
 def require_all_weights(source: str, missing: list[str]) -> None:
     if missing:
-        raise InputError(
+        raise HubError(
             f'hub model "{source}" lacks {len(missing)} of its weights, as {min(missing)}',
             "use a complete model",
         )

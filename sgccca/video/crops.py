@@ -12,6 +12,7 @@ from torch import Tensor
 
 from sgccca.core.recording import Recording
 from sgccca.errors import InputError, warn
+from sgccca.video.picture import Picture
 from sgccca.video.pictures import CameraPictures
 
 _MOST_OUTSIDE = 0.05  # of a camera's boxes; more than this is a wrong size, not a stray box
@@ -32,8 +33,20 @@ class CropPlan:
         for frame, window in zip(self.frame[part].tolist(), self.window[part], strict=True):
             if picture is None or frame != shown:
                 shown, picture = frame, self.pictures.read(frame)
-            crop = picture.crop(tuple(window.tolist()))
-            yield np.asarray(crop.resize(size[::-1], Image.Resampling.BILINEAR))
+            yield crop(picture, window, size)
+
+
+def windows(corners: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """[K, 4] boxes widened to whole xyxy pixels, inside pictures of `size` and never empty."""
+    low = np.floor(corners[:, :2]).clip(0, size - 1)
+    return np.hstack([low, np.ceil(corners[:, 2:]).clip(low + 1, size)]).astype(np.int64)
+
+
+def crop(picture: Picture, window: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """[H, W, 3] where `size` is (H, W)."""
+    left, top, right, bottom = window.tolist()
+    cut = Image.fromarray(np.ascontiguousarray(picture.rgb[top:bottom, left:right]))
+    return np.asarray(cut.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def load_crops(recording: Recording, rows: ArrayLike, size: tuple[int, int]) -> Tensor:
@@ -42,17 +55,15 @@ def load_crops(recording: Recording, rows: ArrayLike, size: tuple[int, int]) -> 
     crops = np.empty((len(chosen), *size, 3), np.uint8)
     for plan in plan_crops(chosen):
         with closing(plan.pictures):
-            for row, crop in zip(plan.row, plan.crops(slice(None), size), strict=True):
-                crops[row] = crop
+            for row, pixels in zip(plan.row, plan.crops(slice(None), size), strict=True):
+                crops[row] = pixels
     return torch.from_numpy(crops).permute(0, 3, 1, 2)
 
 
 def plan_crops(recording: Recording) -> list[CropPlan]:
     """A plan for each camera that has a box. Its order does not depend on that of the rows."""
     frame, camera = (recording.table[name].to_numpy(np.int64) for name in ("frame", "camera"))
-    box, size = recording.box.numpy(), recording.rig.size.round().cpu().numpy()[camera]
-    low = np.floor(box[:, :2]).clip(0, size - 1)
-    window = np.concatenate([low, np.ceil(box[:, 2:]).clip(low + 1, size)], 1).astype(np.int64)
+    window = windows(recording.box.numpy(), recording.rig.size.round().cpu().numpy()[camera])
     order = np.lexsort([*window.T, frame])
     rows = {index: order[camera[order] == index] for index in np.unique(camera).tolist()}
     return [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, dropwhile
 from pathlib import Path
 from typing import cast
@@ -14,11 +14,11 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video.frame import PictureType
-from PIL import Image
 
 from sgccca.core.clock import Stamps
 from sgccca.errors import InputError
 from sgccca.utils.files import file_digest
+from sgccca.video.picture import Picture
 
 # These containers store when each picture is shown. In the others, such as AVI, the times are
 # guessed, so a picture is found by counting from the start.
@@ -44,11 +44,12 @@ class VideoReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         status = path.stat()
-        self._index = _index(path.resolve(), status.st_size, status.st_mtime_ns)
+        self._version = path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        self._index = _index(*self._version)
         self._keys, self.lost_seconds = self._index.keys, self._index.lost_seconds
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
-        self._next = 0
+        self._next = self._wanted = 0
 
     def __len__(self) -> int:
         return self._index.length
@@ -61,7 +62,8 @@ class VideoReader:
         if numbers.max() >= len(self):
             raise self._too_short(len(self), numbers.max())
 
-    def read(self, number: int) -> Image.Image:
+    def read(self, number: int) -> Picture:
+        self._wanted = number
         with _decoding(self.path):
             start = self._key_frame_before(number)
             if self._container is None or not start <= self._next <= number:
@@ -69,7 +71,7 @@ class VideoReader:
             for found, frame in self._frames:
                 self._next = found + 1
                 if found == number:
-                    return _as_shown(frame)
+                    return Picture(frame)
                 if found > number:
                     break
         if number < len(self):
@@ -80,16 +82,17 @@ class VideoReader:
         return self.path
 
     def digest(self, numbers: np.ndarray) -> bytes:
-        return self._digest + numbers.tobytes()
+        return _digest(*self._version) + numbers.tobytes()
 
     def close(self) -> None:
         if self._container is not None:
             self._container.close()
         self._container = None
 
-    @cached_property
-    def _digest(self) -> bytes:
-        return file_digest(self.path)
+    @property
+    def seeks(self) -> bool:
+        """Whether a late picture can be read without decoding all before it."""
+        return len(self._keys) > 1
 
     def _key_frame_before(self, number: int) -> int:
         return int(self._keys[self._keys.searchsorted(number, "right") - 1])
@@ -102,12 +105,13 @@ class VideoReader:
             numbered = enumerate(_decoded(self._container.demux(stream)))
             self._frames = ((number, frame) for number, frame in numbered if frame is not None)
             return
-        frames: Iterator[av.VideoFrame] = filter(None, _decoded(self._container.demux(stream)))
+        packets = self._hurried(self._container.demux(stream), times)
+        frames: Iterator[av.VideoFrame] = filter(None, _decoded(packets))
         if start:
             # One key early: some containers seek by decoding time, and would land too late.
             self._container.seek(int(times[self._key_frame_before(start - 1)]), stream=stream)
             packets = dropwhile(lambda p: p.pts != times[start], self._container.demux(stream))
-            frames = filter(None, _decoded(packets))
+            frames = filter(None, _decoded(self._hurried(packets, times)))
             key = next((f for f in frames if (f.pts or 0) >= times[start]), None)
             if key is None or key.pts != times[start] or key.pict_type != PictureType.I:
                 # Intra-refresh marks frames as keys that only begin to renew the picture. What
@@ -118,23 +122,20 @@ class VideoReader:
             frames = chain([key], frames)
         self._frames = ((int(times.searchsorted(f.pts or 0)), f) for f in frames)
 
+    def _hurried(self, packets: Iterator[av.Packet], times: np.ndarray) -> Iterator[av.Packet]:
+        """The decoder passes over earlier pictures than the wanted one, unless others need them."""
+        for packet in packets:
+            wanted = times[min(self._wanted, len(times) - 1)]
+            is_past = packet.pts is not None and packet.pts < wanted and not packet.is_keyframe
+            packet.stream.codec_context.skip_frame = "NONREF" if is_past else "DEFAULT"
+            yield packet
+
     def _too_short(self, length: int, number: int) -> InputError:
         return InputError(
             f"the video has {length:,} pictures, but picture {number:,} (from 0) is needed",
             "use the video that the boxes were found in, and check the camera's frame_offset",
             self.path,
         )
-
-
-def _as_shown(frame: av.VideoFrame) -> Image.Image:
-    """Turned and mirrored by the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
-    picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return picture
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    if a * d < b * c:  # the angle is that of the x axis alone, so the mirror has to flip y
-        picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-    return picture.rotate(frame.rotation, expand=True)
 
 
 def _decoded(packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame | None]:
@@ -155,9 +156,14 @@ class _Index:
     stamps: Stamps
 
 
-@lru_cache(maxsize=256)
-def _index(path: Path, size: int, modified: int) -> _Index:
-    """Reads the packets without decoding them. The last two arguments notice a changed file."""
+@lru_cache(maxsize=65_536)
+def _digest(path: Path, *version: int) -> bytes:
+    return file_digest(path)
+
+
+@lru_cache(maxsize=4096)
+def _index(path: Path, *version: int) -> _Index:
+    """Reads the packets without decoding them. `version` notices a changed file."""
     with _decoding(path):
         with _open(path) as container:
             first = next(container.decode(video=0), None)

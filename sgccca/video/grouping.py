@@ -176,7 +176,7 @@ def _named_start(video: VideoReader) -> float | None:
 
 def _thumbnail(video: VideoReader, number: int) -> np.ndarray:
     with closing(video):
-        return np.array(video.read(number).resize(_THUMBNAIL, Image.Resampling.BOX), float)
+        return np.array(video.read(number).image.resize(_THUMBNAIL, Image.Resampling.BOX), float)
 
 
 def _changed(picture: np.ndarray, other: np.ndarray) -> float:

@@ -14,10 +14,13 @@ from sgccca.core.moments import picture_times, unix_time
 from sgccca.errors import InputError
 from sgccca.utils.files import file_digest, frame_files
 from sgccca.video.decoder import DamagedPictureError
+from sgccca.video.picture import Picture
 
 
 class ImageReader:
     """A folder's images are numbered from 0 in the order of their names, 9.jpg before 10.jpg."""
+
+    seeks = True
 
     def __init__(self, source: Path | Mapping[int, Path]) -> None:
         self._folder = source if isinstance(source, Path) else None
@@ -45,14 +48,14 @@ class ImageReader:
             if not self._files[number].is_file():
                 raise InputError("this picture is missing", "restore it", self._files[number])
 
-    def read(self, number: int) -> Image.Image:
+    def read(self, number: int) -> Picture:
         file = self._files[number]
         try:
             with Image.open(file) as stored:
                 picture = ImageOps.exif_transpose(stored)
             if picture.mode.startswith("I"):  # 16 bits of grey, which `convert` would clip
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            return picture.convert("RGB")
+            return Picture(picture.convert("RGB"))
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             cause = f"cannot be read as an image ({error})"
             raise DamagedPictureError(cause, "replace it", file) from error

@@ -11,6 +11,7 @@ from sgccca.core.recording import Recording, Source
 from sgccca.errors import InputError, require_choice, warn
 from sgccca.video.decoder import DamagedPictureError, VideoReader
 from sgccca.video.images import ImageReader
+from sgccca.video.picture import Picture
 from sgccca.video.series import SeriesReader
 
 
@@ -32,7 +33,7 @@ def read_pictures(
         raise InputError(f"the rig has no camera {camera}", fix, recording.name)
     wanted = np.fromiter(frames, np.int64)
     with closing(CameraPictures(recording, camera, wanted)) as pictures:
-        yield from map(pictures.read, wanted.tolist())
+        yield from (pictures.read(frame).image for frame in wanted.tolist())
 
 
 def pictures_to_show(
@@ -55,7 +56,7 @@ def pictures_to_show(
                         if boxed[done]:
                             pictures.require(frame)
                         with suppress(DamagedPictureError):
-                            picture = pictures.read(frame) if pictures.has(frame) else None
+                            picture = pictures.read(frame).image if pictures.has(frame) else None
                     yield picture
                     done += 1
         except InputError as error:
@@ -99,12 +100,12 @@ class CameraPictures:
             return True
         return False
 
-    def read(self, frame: int) -> Image.Image:
+    def read(self, frame: int) -> Picture:
         number = int(self._numbers(frame))
         picture = self._source.read(number)
         if picture.size != self._size:
             raise InputError(
-                f"the picture is {picture.width}×{picture.height}, but the rig gives camera "
+                f"the picture is {picture.size[0]}×{picture.size[1]}, but the rig gives camera "
                 f'"{self._name}" the size {self._size[0]}×{self._size[1]}',
                 "use the pictures that the boxes and the calibration were made for, or correct "
                 "the size",

@@ -7,12 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from sgccca.core.clock import Stamps
 from sgccca.core.moments import moment_of, summer_time_may_change, unix_time
 from sgccca.errors import InputError
 from sgccca.video.decoder import VideoReader
+from sgccca.video.picture import Picture
 
 _ROUNDED = 0.999  # seconds by which a start without a fraction may be off
 _SEAM = 2.5  # seconds between two files' containers, within which one continues the other
@@ -53,7 +53,7 @@ class SeriesReader:
                 self.parts[-1].path,
             )
 
-    def read(self, number: int) -> Image.Image:
+    def read(self, number: int) -> Picture:
         index = self._part_of(number)
         if self._open is not self.parts[index]:
             self.close()
@@ -67,6 +67,10 @@ class SeriesReader:
         index = self._edges.searchsorted(numbers, "right") - 1
         own = (self.parts[k].digest(numbers[index == k] - self._edges[k]) for k in np.unique(index))
         return b"".join(own) + numbers[:1].tobytes()
+
+    @property
+    def seeks(self) -> bool:
+        return all(part.seeks for part in self.parts)
 
     def close(self) -> None:
         if self._open is not None:

@@ -1,9 +1,11 @@
 """The first step: a rig with boxes, from the detector or as a copy of the user's."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from sgccca.detect.job import TABLE, detect_rig, warn_of_cameras
+from sgccca.detect.loading import DETR, load_detector
 from sgccca.detect.sources import Sources, named_rig, open_sources
 from sgccca.errors import InputError
 from sgccca.io.own_rig import RigConfig, write_rig_config
@@ -12,6 +14,8 @@ from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.utils.journal import ABSENT, RECOVERED, Journal
 from sgccca.workflow.migration import was_detected_by_0_2
 from sgccca.workflow.step import Inputs, Result, Step, StepError, rig_part
+
+COLOURS = ".colours.npy"  # from the same pass, until the next step takes them over
 
 
 class Detect(Step):
@@ -56,8 +60,10 @@ class Detect(Step):
 
     def work(self) -> Result:
         run = self.run
+        (colours := self.folder / COLOURS).unlink(missing_ok=True)
         if self._footage:
-            result = detect_rig(self._footage, self.folder, run.options.detect)
+            wanted = colours if run.options.encoder in (None, "colour") else None
+            result = detect_rig(self._footage, self.folder, run.options.detect, wanted, self._say)
             result["output"] = str(run.rig)
         else:
             result = self._copy(self._source)
@@ -69,7 +75,11 @@ class Detect(Step):
         if "boxes_from" in result:
             return f"not needed, as {result['boxes_from']} has boxes"
         pictures = sum(camera["pictures"] for camera in result["cameras"].values())
-        return f"{result['boxes']:,} boxes in {pictures:,} pictures"
+        examined = f", of which {n:,} were examined" if (n := result["examined"]) < pictures else ""
+        return f"{result['boxes']:,} boxes in {pictures:,} pictures{examined}"
+
+    def _say(self, estimate: str) -> None:
+        print(f"{self.name}: {estimate}", file=sys.stderr)
 
     def conclude(self, result: Result) -> None:
         if self._footage:
@@ -98,12 +108,14 @@ class Detect(Step):
             )
             for camera in footage.cameras
         ]
-        # These three say only how the work is done, so changing them repeats nothing.
+        # These say only how the work is done, so changing them repeats nothing. The default
+        # detector counts as one, whichever the hub gave.
         settings = replace(options, batch_size=1, device=None, cache=True)
-        return settings, options.normalisation, pictures
+        is_own = str(options.detector).startswith("py:")
+        return settings, options.normalisation, pictures, is_own and load_detector(options).digest
 
     def _model_files(self) -> list[Path]:
-        model = Path(self.run.options.detect.detector.partition(":")[2]).expanduser()
+        model = Path(str(self.run.options.detect.detector or DETR).partition(":")[2]).expanduser()
         return (sorted(model.glob("*")) or [model]) if self._footage else []
 
     def _has_boxes(self, key: str) -> bool:
@@ -126,10 +138,12 @@ class Detect(Step):
         return {"boxes_from": str(rig.file)}
 
     def _require_shared_frames(self, detected: RigConfig) -> None:
-        """An edited frame_offset can move a camera's boxes between those of the others."""
-        every = self.run.options.detect.every
+        """Unless they are matched by time, an offset can move a camera's boxes between others'."""
+        every, config = self.run.options.detect.every or 1, self.run.config()
         before = {camera.name: camera.frame_offset for camera in detected.cameras}
-        moved = [c.frame_offset - before.get(c.name, 0) for c in self.run.config().cameras]
+        moved = [c.frame_offset - before.get(c.name, 0) for c in config.cameras]
+        if config.time_tolerance:
+            return
         if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
             raise StepError(
                 f"with --every {every}, these frame offsets leave cameras no frame in common",

@@ -8,6 +8,7 @@ from sgccca.errors import InputError, warn
 from sgccca.reid import load_encoder
 from sgccca.reid.features import FeatureJob, read_rig_to_embed
 from sgccca.reid.onnx_model import device_for
+from sgccca.workflow.detect import COLOURS
 from sgccca.workflow.folder import RunFolder
 from sgccca.workflow.step import Inputs, Result, Step, rig_part
 
@@ -50,6 +51,8 @@ class Embed(Step):
 
     def work(self) -> Result:
         (features,), options = self.files, self.run.options.detect
+        if count := self._take_colours():
+            return {"encoder": self._encoder.name, "boxes": count}
         recording = read_rig_to_embed(self.folder, "", features)
         job = FeatureJob(recording, self._encoder, device=options.device, cache=options.cache)
         job.write(features)
@@ -57,6 +60,16 @@ class Embed(Step):
 
     def summary(self, result: Result) -> str:
         return f"{result['boxes']:,} features from {result['encoder']}"
+
+    def _take_colours(self) -> int:
+        """Those that detection has left, if they are wanted and the boxes are still its own."""
+        run, left, config = self.run, self.folder / COLOURS, self.run.config()
+        is_same = config.table == run.table and run.journal.is_replaceable(run.table)
+        if left.exists() and is_same and not config.box_files and self._encoder.name == "colour":
+            left.replace(self.files[0])
+            return run.results["detect"]["boxes"]
+        left.unlink(missing_ok=True)
+        return 0
 
     def _own_features(self, named: Path | None) -> Path | None:
         """Those that the user has named in the run's rig, or in the rig whose boxes it keeps."""

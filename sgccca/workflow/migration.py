@@ -25,6 +25,8 @@ def migrate_journal(run: RunFolder) -> None:
     for step in ("embed", "calibrate", "detect"):
         if result := old.result_of(step):
             remarks = {"warnings": result.get("problems", []), "notes": []}
+            if step == "detect" and "cameras" in result:
+                result["examined"] = sum(own["pictures"] for own in result["cameras"].values())
             journal.remember(step, f"{_OLD}{old.key_of(step)}", result | remarks)
     # It did not record whether another command replaced the table, so its length must tell.
     is_edited = not (journal.is_replaceable(run.rig_file) and journal.is_replaceable(run.table))

@@ -37,7 +37,9 @@ def test_boxes_are_clipped_and_weak_or_doubled_ones_left_out(sgccca, tmp_path, d
     detector.boxes = lambda n: [[-5, 50, 9, 70, 0.5], [96, 0, 99, 9, 0.9], [1, 1, 9, 9, 0.2], twin]
     numbered_video(tmp_path / "a.mp4", 1)
     sgccca("detect", "a.mp4", "-o", "rig")
-    assert pd.read_csv("rig/detections.csv").to_numpy().tolist() == [[0, "a", 0, 50, 9, 14, 0.5]]
+    assert pd.read_csv("rig/detections.csv").to_numpy().tolist() == [
+        [0, "a", 0, 50, 9, 14, 0.5, 0, 0]
+    ]
     sgccca("detect", "a.mp4", "-o", "rig", "--min-score", 0.1)
     assert (len(read_rig("rig")), detector.seen) == (2, [0])
 
@@ -71,16 +73,17 @@ def test_videos_of_different_rates_meet_at_the_same_times(sgccca, tmp_path):
 def test_an_interrupted_run_goes_on_where_it_stopped(sgccca, tmp_path, detector):
     numbered_video(tmp_path / "a.mp4", 80)
     detector.dies_after = 70
-    assert sgccca("detect", "a.mp4", "-o", "rig")[0] == 130
+    assert sgccca("detect", "a.mp4", "-o", "rig", "--every", 1)[0] == 130
     assert not list(tmp_path.glob("rig/[!.]*"))
     detector.dies_after, detector.seen = 999, []
-    assert json.loads(sgccca("detect", "a.mp4", "-o", "rig", "--json")[1])["cameras"] == {
-        "a": {"pictures": 80, "cached": 64, "boxes": 80, "damaged": []}
+    said = sgccca("detect", "a.mp4", "-o", "rig", "--every", 1, "--json")[1]
+    assert json.loads(said)["cameras"] == {
+        "a": {"pictures": 80, "examined": 80, "cached": 64, "boxes": 80, "damaged": []}
     }
     assert detector.seen == list(range(64, 80))
     assert read_rig("rig").table["x"].tolist() == list(range(80))
     numbered_video(tmp_path / "a.mp4", 33)  # another video under the same name
-    sgccca("detect", "a.mp4", "-o", "rig")
+    sgccca("detect", "a.mp4", "-o", "rig", "--every", 1)
     assert detector.seen[16:] == list(range(33))
 
 
@@ -136,7 +139,7 @@ def test_a_truncated_video_is_used_as_far_as_it_goes(sgccca, tmp_path, suffix, s
     start = content.index({"mp4": b"mdat", "mkv": b"\x1f\x43\xb6\x75", "avi": b"movi"}[suffix])
     video.write_bytes(content[: int(start + share * (stop - start))])
     with pytest.warns(InputWarning, match='camera "yard": the file is truncated'):
-        status, _, errors = sgccca("detect", video, "-o", "rig")
+        status, _, errors = sgccca("detect", video, "-o", "rig", "--every", 1)
     assert status == 0, errors
     table = read_rig("rig").table
     assert table["frame"].tolist() == table["x"].tolist()
@@ -158,7 +161,7 @@ def test_pictures_after_lost_ones_keep_their_instants(sgccca, tmp_path, suffix):
 def test_a_stream_that_was_cut_between_key_frames_begins_at_the_next(sgccca, tmp_path):
     whole = numbered_video(tmp_path / "whole.ts", 50, g="12", bf="2", sc_threshold="0")
     video = remux(whole, tmp_path / "cut.ts", lambda packets: packets[5:])
-    assert sgccca("detect", video, "-o", "rig")[0] == 0
+    assert sgccca("detect", video, "-o", "rig", "--every", 1)[0] == 0
     assert read_rig("rig").table["x"].tolist() == list(range(12, 50))
 
 
@@ -172,7 +175,7 @@ def test_damaged_pictures_are_passed_over_and_named(sgccca, tmp_path, suffix):
     video.write_bytes(content)
     for _ in range(2):  # the cache must not hide them
         with pytest.warns(InputWarning, match='"a": 5 of its pictures are damaged.* number 40,'):
-            assert sgccca("detect", video, "-o", "rig")[0] == 0
+            assert sgccca("detect", video, "-o", "rig", "--every", 1)[0] == 0
     table = read_rig("rig").table
     assert table["frame"].tolist() == table["x"].tolist() == [*range(40), *range(45, 60)]
 
@@ -193,7 +196,7 @@ def test_a_shorter_video_and_an_empty_one_are_pointed_out(sgccca, tmp_path, dete
     numbered_video(tmp_path / "short.mp4", 10)
     detector.boxes = lambda n: [[1, 1, 9, 9, 0.9]] * (n >= 10)
     with pytest.warns(InputWarning) as caught:
-        assert sgccca("detect", "long.mp4", "short.mp4", "-o", "rig")[0] == 0
+        assert sgccca("detect", "long.mp4", "short.mp4", "-o", "rig", "--every", 1)[0] == 0
     unequal, nobody = (str(warning.message) for warning in caught)
     assert 'camera "short" ends 2.0 s before "long" (10 pictures against 60)' in unequal
     assert 'camera "short": nobody was found in its 10 pictures' in nobody

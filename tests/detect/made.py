@@ -5,6 +5,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.footage import write_video
+from sgccca.detect.parts import Pace, PartWorker
 from sgccca.simulate import simulate
 from tests.video.made import number_in, numbered
 
@@ -18,7 +19,7 @@ class Reading:
         self.boxes, self.dies_after, self.seen = boxes, dies_after, []
 
     def prepare(self, pictures):
-        return [number_in(picture) for picture in pictures]
+        return [number_in(picture.rgb) for picture in pictures]
 
     def find(self, prepared, size):
         if len(self.seen) >= self.dies_after:
@@ -28,6 +29,7 @@ class Reading:
 
     def as_default(self, monkeypatch):
         monkeypatch.setattr("sgccca.detect.job.load_detector", lambda options: self)
+        monkeypatch.setattr(PartWorker, "pace", lambda *_: Pace(0, 0, 1))  # which would be `seen`
         return self
 
 

@@ -14,8 +14,10 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from sgccca.detect.detector import suppress_overlaps
-from sgccca.detect.job import DetectOptions, load_detector
+from sgccca.detect.loading import DETR, load_detector
+from sgccca.detect.options import DetectOptions
 from sgccca.errors import InputError
+from sgccca.video.picture import Picture
 from tests.detect.made import save_yolo
 
 CELLS = 8 * 8 + 4 * 4 + 2 * 2  # of a 64×64 input
@@ -26,7 +28,7 @@ PERSON = [[20, 8, 40, 56, 0.9]]
 
 def found(spec, pictures=3, **options):
     detector = load_detector(DetectOptions(spec, **options))
-    prepared = detector.prepare([Image.new("RGB", (128, 64))] * pictures)
+    prepared = detector.prepare([Picture(Image.new("RGB", (128, 64)))] * pictures)
     return detector.find(prepared, (128, 64))
 
 
@@ -108,7 +110,9 @@ def test_yolo_sees_what_its_exporter_would_give(tmp_path, answer, given, expecte
     }[expected]
     spec = save_yolo(tmp_path / "m.onnx", answer)
     detector = load_detector(DetectOptions(spec, label="0", normalisation=given))
-    np.testing.assert_allclose(detector.prepare([Image.fromarray(picture)]), blob, atol=1e-5)
+    np.testing.assert_allclose(
+        detector.prepare([Picture(Image.fromarray(picture))]), blob, atol=1e-5
+    )
     if given:
         with pytest.raises(InputError, match="--normalisation imagenet"):
             found(spec)
@@ -229,9 +233,10 @@ def test_a_missing_package_is_named(tmp_path):
         found(f"hf:{tmp_path}")
 
 
-def test_the_default_detector_finds_the_labelled_people(sgccca, real_data, tmp_path):
+def test_detr_finds_the_labelled_people(sgccca, real_data, tmp_path):
     terrace = real_data / "Terrace-3fps"
-    status, _, errors = sgccca("detect", terrace / "c0.mp4", "--every", 200, "-o", tmp_path / "rig")
+    words = "--every", 200, "--detector", DETR, "-o", tmp_path / "rig"
+    status, _, errors = sgccca("detect", terrace / "c0.mp4", *words)
     if "cannot be loaded" in errors and "connect" in errors.partition(";")[0].lower():
         pytest.skip("the hub cannot be reached")
     assert status == 0, errors

@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from sgccca.detect.job import DetectOptions, load_detector
+from sgccca.detect.loading import load_detector
+from sgccca.detect.options import DetectOptions
 from sgccca.errors import InputError, InputWarning
 from sgccca.reid import load_encoder
 from sgccca.reid.onnx_model import device_for

@@ -120,7 +120,7 @@ def test_images_that_are_named_by_their_times(tmp_path, sgccca):
         save_images(tmp_path / name, files)
         for number in lost:
             (tmp_path / name / files[number]).unlink()
-    assert sgccca("detect", "a", "b", "-o", "rig")[0] == 0
+    assert sgccca("detect", "a", "b", "-o", "rig", "--every", 1)[0] == 0
     assert_in_step(read_rig("rig"))
 
 
@@ -144,7 +144,7 @@ def recorded(folder, name):
 )
 def test_a_recorders_folder_is_detected_as_its_cameras(tmp_path, sgccca, detector, name):
     recorded(tmp_path / "in", name)
-    status, _, errors = sgccca("detect", "in", "-o", "rig")
+    status, _, errors = sgccca("detect", "in", "-o", "rig", "--every", 1)
     assert status == 0, errors
     recording = read_rig("rig")
     assert (recording.rig.names, len(detector.seen)) == (("desk", "door"), 60 + 50)

@@ -1,9 +1,11 @@
 """Find the people in videos, and write a rig with their boxes.
 
 SOURCE is a video or a folder of frames for each camera, or one rig whose cameras have them. Frames
-keep the videos' numbers. Finished work is cached, so an interrupted run goes on where it stopped.
+keep the videos' numbers. About five pictures a second are examined, and only if something in them
+has changed. Finished work is cached, so an interrupted run goes on where it stopped.
 """
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,7 @@ from sgccca.cli.output import Outcome
 from sgccca.report.text import plain_table
 
 if TYPE_CHECKING:
-    from sgccca.detect.job import DetectOptions
+    from sgccca.detect.options import DetectOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,32 +32,60 @@ def add_detect_arguments(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="videos, folders of frames, or a rig",
     )
+    add_detector_arguments(parser)
+    add(
+        "--every",
+        type=int,
+        metavar="N",
+        help="examine every N-th frame, changed or not; by default about 5 a second, if changed",
+    )
+    add(
+        "--fps",
+        type=float,
+        metavar="RATE",
+        help="frames a second, for numbered images or videos that play at the wrong speed",
+    )
+    add("--batch-size", type=int, metavar="N", help="pictures at a time (default 4, at most 32)")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="processes that share the footage and the GPUs; with --ray, the most at a time",
+    )
+    add("--ray", metavar="ADDRESS", help="share the footage in a Ray cluster: HOST:PORT, or auto")
+    add("--no-cache", dest="cache", action="store_false", help="neither read nor write the cache")
+
+
+def add_detector_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "--detector",
         metavar="SPEC",
-        help="hf:MODEL or onnx:FILE (default hf:facebook/detr-resnet-50)",
+        help="hf:MODEL, onnx:FILE, or py:MODULE:FUNCTION; by default D-FINE-S, or else DETR",
     )
-    add("--every", type=int, metavar="N", help="use only every N-th frame")
-    add("--fps", type=float, metavar="RATE", help="frames a second; by default the videos' own")
     add("--min-score", type=float, metavar="S", help="the lowest score to keep (default 0.3)")
-    add("--size", type=int, metavar="PIXELS", help="of the detector's input; larger finds more")
+    add(
+        "--size",
+        type=int,
+        metavar="PIXELS",
+        help="of the detector's input, which is the shorter side for hf: and the longer for onnx:; "
+        "larger finds more distant people",
+    )
     add("--class", dest="label", metavar="NAME", help="the class of people, if it is not person")
     add(
         "--normalisation",
         metavar="KIND",
         help="of an ONNX detector's input: 0-1, 0-255, 0-255-bgr or imagenet",
     )
-    add("--batch-size", type=int, metavar="N", help="pictures at a time (default 4)")
     add("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one")
-    add("--no-cache", dest="cache", action="store_false", help="neither read nor write the cache")
 
 
 def detect_options(arguments: Namespace) -> "DetectOptions":
     from dataclasses import fields
 
-    from sgccca.detect.job import DetectOptions
+    from sgccca.detect.options import DetectOptions
 
-    given = {field.name: getattr(arguments, field.name) for field in fields(DetectOptions)}
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(DetectOptions)}
     return DetectOptions(**{name: value for name, value in given.items() if value is not None})
 
 
@@ -64,15 +94,20 @@ def run(arguments: Namespace) -> Outcome:
     from sgccca.detect.sources import open_sources
 
     options = detect_options(arguments)
-    result = detect_rig(open_sources(arguments.sources, options.fps), arguments.output, options)
+    sources = open_sources(arguments.sources, options.fps)
+    result = detect_rig(sources, arguments.output, options, announce=announce_estimate)
     warn_of_cameras(result, options.min_score)
     ending = f"Wrote {result['output']}: {result['boxes']:,} boxes from {result['detector']}."
     return Outcome(result, f"{_camera_table(result['cameras'])}\n\n{ending}")
 
 
+def announce_estimate(estimate: str) -> None:
+    print(f"detect: {estimate}", file=sys.stderr)
+
+
 def _camera_table(cameras: dict[str, dict[str, Any]]) -> str:
     rows = [
-        [name, *(f"{counts[column]:,}" for column in ("pictures", "cached", "boxes"))]
+        [name, *(f"{counts[column]:,}" for column in ("pictures", "examined", "cached", "boxes"))]
         for name, counts in cameras.items()
     ]
-    return plain_table(["Camera", "Pictures", "From the cache", "Boxes"], rows)
+    return plain_table(["Camera", "Pictures", "Examined", "From the cache", "Boxes"], rows)

@@ -44,6 +44,7 @@ class _RigSettings(BaseModel):
     format: Integer = FORMAT
     cameras: Unparsed = None
     detections: File = None
+    detector: Annotated[str | None, BeforeValidator(Setting.text)] = None
     embeddings: File = None
     units_per_metre: Positive = None
     metric: Annotated[
@@ -80,6 +81,7 @@ class RigConfig:
     camera_fps: Mapping[str, float] = field(default_factory=dict)  # of the slower cameras
     local_ids: bool = False  # whether `id` is each camera's own tracker's number
     shared_ids: bool = False  # whether the owner vouches for them as identities
+    detector: str | None = None  # what found the boxes; a record, which is never loaded
     classes: tuple[str, ...] = ()  # that count as people; by default the usual ones
     metric: bool = False  # whether the calibration's tool measures in m, cm or mm
     area: Outline | None = None  # only people in it are counted
@@ -194,6 +196,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
         time_offsets={n: c.time_offset for n, c in cameras.items() if c.time_offset is not None},
         local_ids=rig.ids == "per_camera",
         shared_ids=rig.ids == "shared",
+        detector=rig.detector,
         classes=rig.classes,
         metric=rig.metric or any(metric for _, metric in read),
         area=read_area(rig.area, cameras),

@@ -4,6 +4,8 @@ Behind the array, where NumPy does not look, `sgccca embed` stores a key of each
 features then find their boxes even after the table has been sorted or filtered.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +17,7 @@ from torch import Tensor
 from sgccca.core.recording import BOX_COLUMNS, Footage
 from sgccca.errors import InputError
 from sgccca.io.arrays import open_array
-from sgccca.utils.files import reading
+from sgccca.utils.files import atomic, reading
 
 _FIX = "write it again with sgccca embed, or with numpy.save from an array [boxes, values]"
 _KEYS = b"sgccca box keys 1\n"  # its number is the format's version
@@ -40,6 +42,27 @@ def append_keys(file: BinaryIO, keys: np.ndarray) -> None:
     """To a whole .npy file with one row for each of these `box_keys`."""
     file.seek(0, 2)
     file.write(_KEYS + keys.astype("<u8").tobytes())
+
+
+@contextmanager
+def feature_writer(path: Path, values: int) -> Iterator[Callable[[np.ndarray, np.ndarray], None]]:
+    """Yield a function that appends features [K, values] with their `box_keys`."""
+    keys = [np.empty(0, np.uint64)]
+
+    def header() -> None:  # NumPy leaves room in it for any number of rows
+        stated = {"descr": "<f4", "fortran_order": False, "shape": (sum(map(len, keys)), values)}
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, stated)
+
+    def append(features: np.ndarray, own_keys: np.ndarray) -> None:
+        file.write(features.astype("<f4").tobytes())
+        keys.append(own_keys)
+
+    with atomic(path) as file:
+        header()
+        yield append
+        header()
+        append_keys(file, np.concatenate(keys))
 
 
 class Embeddings:

@@ -59,6 +59,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "format": FORMAT,
         "cameras": cameras,
         "detections": table and _reach(_copied(table, folder / table.name), folder),
+        "detector": config.detector,
         "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
         "units_per_metre": config.units_per_metre and float(config.units_per_metre),
         "metric": (config.metric and not config.units_per_metre) or None,
