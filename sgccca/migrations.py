@@ -21,6 +21,9 @@ LATER_RIG_KEYS = (
     "calibration_name",
     "calibration_size",
     "distortion_model",
+    "zones",
+    "lines",
+    "plan",
 )
 
 # For each class, patterns of its weights' former names, and the present names.

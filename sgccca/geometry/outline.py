@@ -36,3 +36,7 @@ class Plan:
         pixels, ground = np.hsplit(points - middle, 2)
         linear = np.linalg.lstsq(ground, pixels, rcond=None)[0].T
         return np.vstack([np.column_stack([linear, middle[:2] - linear @ middle[2:]]), [0, 0, 1]])
+
+    @property
+    def is_placed(self) -> bool:
+        return bool(self.points) or self.is_ground

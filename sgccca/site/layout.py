@@ -51,7 +51,7 @@ class Site:
     @classmethod
     def of(cls, config: RigConfig, rig: Rig) -> Self:
         """`rig` is the config's cameras in metres, as a recording has them."""
-        return cls.drawn(rig, config.area, {}, {}, None, config.file)
+        return cls.drawn(rig, config.area, config.zones, config.lines, config.plan, config.file)
 
     @classmethod
     def drawn(

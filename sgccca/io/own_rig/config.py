@@ -12,11 +12,11 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from sgccca.core.recording import Footage
 from sgccca.errors import InputError, warn
-from sgccca.geometry.outline import Outline
+from sgccca.geometry.outline import Outline, Plan
 from sgccca.geometry.rig import Camera
 from sgccca.io.calibrations import CalibrationFiles
 from sgccca.io.own_rig.calibration import CameraSettings, read_camera
-from sgccca.io.own_rig.outlines import read_area
+from sgccca.io.own_rig.outlines import ShapeReader, read_plan
 from sgccca.io.settings import (
     File,
     Integer,
@@ -61,6 +61,9 @@ class _RigSettings(BaseModel):
         tuple[str, ...], BeforeValidator(lambda setting: [item.text() for item in setting.items()])
     ] = ()
     area: Unparsed = None
+    zones: Unparsed = None
+    lines: Unparsed = None
+    plan: Unparsed = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,9 @@ class RigConfig:
     classes: tuple[str, ...] = ()  # that count as people; by default the usual ones
     metric: bool = False  # whether the calibration's tool measures in m, cm or mm
     area: Outline | None = None  # only people in it are counted
+    zones: Mapping[str, Outline] = field(default_factory=dict)
+    lines: Mapping[str, Outline] = field(default_factory=dict)
+    plan: Plan | None = None
     starts: Mapping[str, datetime] = field(default_factory=dict)  # of each camera's first picture
     time_offsets: Mapping[str, float] = field(default_factory=dict)  # seconds that a clock is ahead
     pictures: Mapping[str, np.ndarray] = field(default_factory=dict)  # each one's `Footage.known`
@@ -135,7 +141,7 @@ class RigConfig:
         """Every file and folder that belongs to the rig, and that no output may replace."""
         single = [path for path in (self.file, self.table, self.embeddings) if path]
         by_camera = [*self.box_files.values(), *self.footage_files]
-        return [*single, *by_camera, *self.other_files]
+        return [*single, *by_camera, *self.other_files, *([self.plan.image] if self.plan else [])]
 
 
 def is_rig(path: Path) -> bool:
@@ -179,6 +185,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
     fps = max(rates.values(), default=None)
     files = CalibrationFiles(cameras)
     read = [read_camera(entries[name], camera, files) for name, camera in cameras.items()]
+    shapes = ShapeReader(cameras, read_plan(rig.plan))
     return RigConfig(
         root.file,
         tuple(camera for camera, _ in read),
@@ -199,7 +206,10 @@ def read_rig_config(path: Path | str) -> RigConfig:
         detector=rig.detector,
         classes=rig.classes,
         metric=rig.metric or any(metric for _, metric in read),
-        area=read_area(rig.area, cameras),
+        area=shapes.area(rig.area),
+        zones=shapes.zones(rig.zones),
+        lines=shapes.lines(rig.lines),
+        plan=shapes.plan,
     )
 
 

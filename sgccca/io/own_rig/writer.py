@@ -19,7 +19,7 @@ from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig.config import FORMAT, RIG_FILE, RigConfig
 from sgccca.io.own_rig.embeddings import append_keys, box_keys
 from sgccca.io.own_rig.labels import label_columns
-from sgccca.io.own_rig.outlines import outline_entry
+from sgccca.io.own_rig.outlines import outline_entry, plan_entry
 from sgccca.io.tables import write_table
 from sgccca.utils.files import atomic, protect_inputs, reading, write_text, writing
 
@@ -68,7 +68,12 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "ids": "per_camera" if config.local_ids else "shared" if config.shared_ids else None,
         "classes": list(config.classes) or None,
         "area": config.area and outline_entry(config.area),
+        "zones": {name: outline_entry(own) for name, own in config.zones.items()} or None,
+        "lines": {name: outline_entry(own) for name, own in config.lines.items()} or None,
     }
+    if plan := config.plan:
+        image = _reach(_copied(plan.image, folder / plan.image.name), folder)
+        content["plan"] = plan_entry(plan, image)
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
     write_text(target, yaml.safe_dump(given, sort_keys=False, **style))
