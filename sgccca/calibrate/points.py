@@ -31,6 +31,7 @@ class PointFit(NamedTuple):
     cameras: tuple[Camera, ...]  # one without points is unchanged
     points: list[dict[str, Any]]  # camera, line, u, v, x, y, error (ground units), pixels, inlier
     units_per_metre: float | None  # if the headings of x and y give it
+    in_pixels: bool  # whether those say that they are a plan's pixels
 
 
 def fit_points(cameras: Sequence[Camera], path: Path) -> PointFit:
@@ -43,7 +44,8 @@ def fit_points(cameras: Sequence[Camera], path: Path) -> PointFit:
     for index in np.unique(owner):
         fitted[index], own = _fit_camera(cameras[index], table.take(owner == index))
         points += own
-    return PointFit(tuple(fitted), points, _stated_unit(table))
+    in_pixels = {table.unit(axis) for axis in "xy"} <= {"px", "pixel", "pixels"}
+    return PointFit(tuple(fitted), points, _stated_unit(table), in_pixels)
 
 
 def _stated_unit(table: Table) -> float | None:

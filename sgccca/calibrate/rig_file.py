@@ -7,24 +7,36 @@ from typing import Any
 import numpy as np
 
 from sgccca.calibrate.calibration import Calibration, calibrate
-from sgccca.calibrate.points import fit_points
+from sgccca.calibrate.plan import with_points, without_ground_frame
 from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.io.own_rig.outlines import open_plan
 from sgccca.utils.files import locked, reading
 from sgccca.utils.journal import Journal
 
 
 def calibrate_rig_file(
-    rig: Path, folder: Path, points: Path | None, afresh: bool, refine: bool, **options: Any
+    rig: Path,
+    folder: Path,
+    points: Path | None,
+    afresh: bool,
+    refine: bool,
+    plan: Path | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """Write the new rig into `folder`, and return what `--json` prints (docs/calibrate.md).
 
     A rig that is there is replaced only if it is an unedited calibration of the same `rig`, and
-    no camera has failed now. The other arguments are those of `calibrated`.
+    no camera has failed now. `plan` is a picture in place of the rig's. The other arguments are
+    those of `calibrated`.
     """
     config, target = read_rig_config(rig), folder / RIG_FILE
+    if plan and not (config.plan and config.plan.image.resolve() == plan.resolve()):
+        if config.plan and config.plan.is_placed:
+            raise InputError("has another plan", "remove that, or leave --plan out", config.file)
+        config = replace(config, plan=open_plan(plan))
     inputs = [*config.inputs, *filter(None, [points])]
     owner = f"the calibration of {config.file.resolve()}"
     with reading(folder):
@@ -57,7 +69,7 @@ def calibrated(
 ) -> tuple[RigConfig, dict[str, Any]]:
     """The rig with the cameras that could be recovered, and the result to print.
 
-    `afresh` discards the given calibration, `points` is a table for `fit_points`, and the rest is
+    `afresh` discards the given calibration, `points` is a table for `with_points`, and the rest is
     for `calibrate`. A camera that fails raises nothing: the result then has an `error`.
     """
     if afresh:
@@ -66,14 +78,9 @@ def calibrated(
 
     result: dict[str, Any] = {"output": None, "cameras": {}, "groups": [], "problems": []}
     if points:
-        cameras, result["points"], unit = fit_points(config.cameras, points)
-        config = replace(config, cameras=cameras, units_per_metre=unit or config.units_per_metre)
-    if config.area and config.area.camera is None and not any(_calibrated(config)):
-        warn(
-            f"{config.file}: its area is left out, because the recovered cameras have a ground "
-            "frame of their own; draw it in a camera's pixels, or give it anew in the new rig"
-        )
-        config = replace(config, area=None)
+        config, result["points"] = with_points(config, points, afresh)
+    if not any(_calibrated(config)):
+        config = without_ground_frame(config)
     failed = []
     if refine or not all(_calibrated(config)):
         clock = Detections(config).clock

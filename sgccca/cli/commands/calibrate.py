@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("rig", type=Path, metavar="RIG", help="a folder with a rig.yaml")
     add("-o", "--output", type=Path, required=True, metavar="NEW_RIG", help="the folder to write")
     add("--points", type=Path, metavar="P.csv", help="a table of ground points: camera,u,v,x,y")
+    add("--plan", type=Path, metavar="IMAGE", help="the floor plan whose pixels x and y are")
     given = parser.add_mutually_exclusive_group()
     given.add_argument(
         "--refine", action="store_true", help="improve the given calibration, in its ground frame"
@@ -40,7 +41,8 @@ def run(arguments: Namespace) -> Outcome:
 
     require_between("--max-offset", arguments.max_offset, 0, 10_000)
     require_between("--seed", arguments.seed, 0)
-    options = {key: getattr(arguments, key) for key in ("afresh", "refine", "max_offset", "seed")}
+    keys = "afresh", "refine", "plan", "max_offset", "seed"
+    options = {key: getattr(arguments, key) for key in keys}
     paths = arguments.rig, arguments.output, arguments.points
     result = calibrate_rig_file(*paths, progress=True, **options)
     parts = [_point_table(result["points"])] if "points" in result else []
