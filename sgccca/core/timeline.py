@@ -33,6 +33,11 @@ class Timeline:
             falls back is refused; if the next goes on from it, the clock was set back.
     """
 
+    saved = (
+        *("rate", "origin", "_stray", "_last", "_stamp", "_clocks", "_rates"),
+        *("_steps", "_unusable", "_unusable_step"),
+    )
+
     def __init__(
         self, rate: float | None = None, source: Path | str | None = None, online: bool = False
     ) -> None:
@@ -172,24 +177,26 @@ class Examined:
     two seconds after its last box: it may have stopped.
 
     Args:
-        cameras: Their number.
-        known: Each one's `Footage.known`, which shows the gaps between its pictures. It rests on
+        known: Each camera's `Footage.known`, which shows the gaps between its pictures. It rests on
             the whole recording, so it is not for online tracking.
     """
 
-    def __init__(self, cameras: int, known: Sequence[np.ndarray | None] = ()) -> None:
+    saved = "_last", "_gaps"
+
+    def __init__(self, known: Sequence[np.ndarray | None] = ()) -> None:
         self._known = known
-        self._frame, self._time = np.zeros(cameras, np.int64), np.full(cameras, -np.inf)
-        self._gaps = [deque[int](maxlen=_RHYTHM) for _ in range(cameras)]
+        self._last: dict[int, tuple[int, float]] = {}  # frame and seconds of each one's last box
+        self._gaps: list[deque[int]] = []
 
     def of(self, batch: Batch, seconds: np.ndarray) -> np.ndarray:
         """[B, cameras] for the next batch, whose instants are at `seconds` [B]."""
         frames = batch.frame.numpy()
+        self._gaps = self._gaps or [deque(maxlen=_RHYTHM) for _ in range(len(batch.rig))]
         boxed = np.zeros((len(frames), len(self._gaps)), bool)
         boxed[batch.scene.numpy(), batch.camera.numpy()] = True
         examined = boxed.copy()
         for camera, gaps in enumerate(self._gaps):
-            last, heard = int(self._frame[camera]), float(self._time[camera])
+            last, heard = self._last.get(camera, (0, -np.inf))
             instants = zip(
                 frames.tolist(), seconds.tolist(), boxed[:, camera].tolist(), strict=True
             )
@@ -199,7 +206,7 @@ class Examined:
                     last, heard = frame, time
                 elif gaps and time - heard <= _SILENCE:
                     examined[scene, camera] = (frame - last) % max(min(gaps), 1) == 0
-            self._frame[camera], self._time[camera] = last, heard
+            self._last[camera] = last, heard
         for camera, known in enumerate(self._known):
             if known is not None and known.size:
                 after = known[0].searchsorted(frames)

@@ -19,8 +19,9 @@ from sgccca.core.recording import Recording, only_labelled
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, note, require_between
 from sgccca.pipeline.runner import Runner
-from sgccca.tracking.base import NONE, TrackingMethod
+from sgccca.tracking.base import TrackingMethod
 from sgccca.tracking.run import track_recording
+from sgccca.utils.arrays import NONE
 
 _LEAST_CONFIDENCE = 0.8
 _TRAINING_SHARE = 0.9  # of a recording that has no split, for want of labels

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from sgccca.utils.arrays import NONE
 from sgccca.utils.jit import helper
-
-NONE = -1
 
 
 @helper

@@ -24,11 +24,14 @@ _LEAST_NOISE = 0.02  # of the variance in any direction
 class Appearance:
     """Looks [N, D] are sums of centred features, whose weights [N] count seconds in clear view."""
 
+    saved = "_total", "_boxes", "_cast", "_seconds", "_projection", "_mean", "_noise", "_evidence"
+
     def __init__(self) -> None:
         self._total, self._boxes = np.zeros((0, 0)), np.zeros(0)  # [C, D] and [C]
         self._cast = self._total
         self._seconds: list[tuple[np.ndarray, np.ndarray]] = []  # track and second, and look
         self._projection: np.ndarray | None = None  # [D, K]
+        self._mean, self._noise, self._evidence = np.zeros(0), np.zeros(0), 0.0  # [D] and [K]
 
     def centred(
         self, features: np.ndarray, camera: np.ndarray, weight: np.ndarray, cameras: int

@@ -1,14 +1,13 @@
 """The interface that every tracker implements. Shapes: B instants, N boxes, C cameras."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from sgccca.core.batch import Association, Batch
-
-NONE = -1  # no box, track or person
+from sgccca.tracking.outages import OUTAGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +18,8 @@ class Instants:
     association: Association  # the method's answer
     time: np.ndarray  # [B] rising seconds since the first instant
     examined: np.ndarray  # [B, C] whether a picture without boxes means that nobody was found
+    # `camera`, `start` and `end` of the recent times in which a camera gave no pictures
+    outages: np.ndarray = field(default_factory=lambda: np.empty(0, OUTAGE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +42,13 @@ class TrackingMethod:
     Attributes:
         name: What results call it.
         needs: "homography" if every camera must be calibrated.
+        saved: The attributes that change as it runs online, if they hold only plain values, arrays
+            and containers of them. `sgccca live` then keeps people's numbers through a restart.
     """
 
     name: ClassVar[str]
     needs: frozenset[str] = frozenset()
+    saved: ClassVar[tuple[str, ...]] = ()
 
     def start(self, online: bool) -> None:
         """Forget everybody. `online`, `update` gets one instant at a time, and is final."""

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
-from sgccca.tracking.base import NONE, Tracks
+from sgccca.tracking.base import Tracks
+from sgccca.utils.arrays import NONE
 
 # A logistic fit on the simulator's `room` and `sport`: whether a detector's box counts as showing
 # its person, at an IoU of 0.5, given how well it fills the body's own box.

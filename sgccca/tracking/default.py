@@ -7,7 +7,7 @@ import numpy as np
 from sgccca.core.batch import Batch
 from sgccca.errors import require_between
 from sgccca.tracking.appearance import Appearance
-from sgccca.tracking.base import NONE, Instants, TrackingMethod, Tracks
+from sgccca.tracking.base import Instants, TrackingMethod, Tracks
 from sgccca.tracking.bodies.records import Settings
 from sgccca.tracking.bodies.stream import Bodies
 from sgccca.tracking.confidence import tracks_of
@@ -15,6 +15,7 @@ from sgccca.tracking.numbering import Offline, Online
 from sgccca.tracking.people import People
 from sgccca.tracking.run import OPENING
 from sgccca.tracking.tracklets import summed
+from sgccca.utils.arrays import NONE
 
 _CUT = 0.3  # the weight of a look that the picture's border cuts
 _GLANCE = 1 / 3  # seconds after which a box's look is a new one
@@ -33,6 +34,7 @@ class BodyTracker(TrackingMethod):
 
     name = "default"
     needs = frozenset({"homography"})
+    saved = "_bodies", "_people", "_numbering", "_scores"
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class BodyTracker(TrackingMethod):
         self._settings = Settings(*map(float, (sway, personal_space, arrivals, method_weight)))
 
     def start(self, online: bool) -> None:
-        self._bodies: Bodies | None = None
+        self._bodies = Bodies(self._settings)
         self._people, self._scores = People(Appearance()), set[float]()
         self._numbering = Online(self._people) if online else Offline(self._people)
 
@@ -58,13 +60,13 @@ class BodyTracker(TrackingMethod):
         """A trial run, of which only the detectors' errors and the cameras' colours are kept."""
         for instants in opening:
             self._looks(instants.batch, *self._filter(instants).follow(instants, OPENING))
-        if self._bodies:
-            self._bodies.rewind()
-            self._people.appearance.balance()
+        self._bodies.rewind()
+        self._people.appearance.balance()
 
     def update(self, instants: Instants) -> Tracks:
         bodies, numbering = self._filter(instants), self._numbering
         boxes, sightings = bodies.follow(instants)
+        self._people.outages = instants.outages
         if isinstance(numbering, Online):
             self._people.add(sightings, self._looks(instants.batch, boxes, sightings))
             label = numbering.numbers(sightings, bodies.gaits, bodies.now)
@@ -79,7 +81,7 @@ class BodyTracker(TrackingMethod):
         return tracks_of(boxes, sightings, label, scored=len(self._scores) > 1)
 
     def finish(self) -> tuple[np.ndarray, np.ndarray] | None:
-        if not (self._bodies and isinstance(self._numbering, Offline)):
+        if self._bodies.rig is None or not isinstance(self._numbering, Offline):
             return None
         self._numbering.link(self._bodies.gaits, np.inf)
         return self._numbering.people(self._bodies.now)
@@ -87,7 +89,6 @@ class BodyTracker(TrackingMethod):
     def _filter(self, instants: Instants) -> Bodies:
         """The filter, ready for these instants. A live rig's unit and origin may still change."""
         batch = instants.batch
-        self._bodies = self._bodies or Bodies(batch.rig, self._settings)
         if batch.rig is not self._bodies.rig:
             self._people.rescale(*self._bodies.reframe(batch.rig))
         if len(self._scores) < 2 and batch.score is not None:  # a constant one says nothing

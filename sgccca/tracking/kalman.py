@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from sgccca.core.scenes import group_places
 from sgccca.errors import require_between
 from sgccca.metrics.tracking import LONGEST_ABSENCE, box_iou
-from sgccca.tracking.base import NONE, Instants, TrackingMethod, Tracks
+from sgccca.tracking.base import Instants, TrackingMethod, Tracks
+from sgccca.utils.arrays import NONE
 
 _MIN_RANK = 0.4  # the best on simulation and on Terrace-detr's validation frames
 _QUANTILES = 0.2, 0.4, 0.5, 0.6, 0.7, 0.8  # of the scores, which validation tries as thresholds
@@ -46,6 +47,7 @@ class KalmanTracker(TrackingMethod):
     """
 
     name = "kalman"
+    saved = "_now", "_tracks", "_started", "_scores"
 
     def __init__(
         self,

@@ -6,17 +6,19 @@ appearance. The surest links are made first, and the longer chains then know the
 """
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from sgccca.geometry.person import HEIGHT_STD
 from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking import motion
 from sgccca.tracking.appearance import Appearance, same_source
-from sgccca.tracking.base import NONE
 from sgccca.tracking.bodies.filter import GAP, SURE
+from sgccca.tracking.outages import unwatched
 from sgccca.tracking.tracklets import summed
-from sgccca.utils.arrays import ranges
+from sgccca.utils.arrays import NONE, ranges
+from sgccca.utils.jit import kernel
 
 HORIZON = LONGEST_ABSENCE + 0.05  # seconds across which motion can say who is who
 
@@ -31,8 +33,10 @@ _UNLIKE_HEIGHT, _UNLIKE_LOOK = -3.0, -8.0  # the least that each can count; peop
 _LIKE_HEIGHT = 1.5  # the most, since there is more than one child
 _NEWCOMER = 2.0  # log-odds that someone who arrives has not been seen before
 _SPOT, _STAYED = 0.12, 4.0  # metres by which someone who stands may shift, and the gain for that
+_STAY = 60.0  # seconds for which someone whom no camera watches remains, on average
 _MARGINS = 8.0, 4.0, 2.0, 1.0, 0.0  # that a link needs, round by round
 _EXCHANGES = 30  # rounds
+_DENSE = 40_000  # pairs up to which a full matrix is matched faster than a sparse one
 
 
 class Chains:
@@ -43,11 +47,18 @@ class Chains:
         looks: [T, D] as `Appearance` has them.
         appearance: It is fitted already.
         gaits: Their usual shares.
+        outages: The cameras' `OUTAGE` records.
     """
 
     def __init__(
-        self, tracklets: np.ndarray, looks: np.ndarray, appearance: Appearance, gaits: np.ndarray
+        self,
+        tracklets: np.ndarray,
+        looks: np.ndarray,
+        appearance: Appearance,
+        gaits: np.ndarray,
+        outages: np.ndarray,
     ) -> None:
+        self._outages = outages
         self._tracklets, self._appearance, self._gaits = tracklets, appearance, gaits
         self._start, self._end, self._count = tracklets["start"], tracklets["end"], len(tracklets)
         self._tail, self._head = (motion.collapsed(tracklets[end]) for end in ("tail", "head"))
@@ -69,9 +80,7 @@ class Chains:
         return self._chain()
 
     def _chain(self) -> np.ndarray:
-        linked = self._successor != NONE
-        links = np.ones(linked.sum()), self._successor[linked], np.append(0, linked.cumsum())
-        return connected_components(csr_array(links, (self._count,) * 2), directed=False)[1]
+        return _chains(self._successor)
 
     def _open_ends(self) -> tuple[np.ndarray, np.ndarray]:
         """[T] whether each one's tail, and its head, is free."""
@@ -105,12 +114,18 @@ class Chains:
         gain = np.minimum(_LINK, _DOUBTFUL_LINK + np.minimum(before[a], after[b]))
         kept_on = np.maximum(gain, _DOUBTFUL_LINK) + _FILTER * self._tracklets["continuity"][b]
         gain, gap = np.where(goes_on[a] & (b == a + 1), kept_on, gain), start[b] - end[a]
-        head = self._head[0][b], self._head[1][b]
-        moves = motion.continuation(self._tracklets["tail"][a], gap, *head, self._gaits)
-        return a, b, gain + _MOTION * moves - 2 * np.log1p(gap)
+        return a, b, gain + self._moves(a, b) - 2 * np.log1p(gap)
+
+    def _moves(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """[E] what motion says for these links."""
+        gap, head = self._start[b] - self._end[a], (self._head[0][b], self._head[1][b])
+        return _MOTION * motion.continuation(self._tracklets["tail"][a], gap, *head, self._gaits)
 
     def _long_gaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The same for whole chains: someone has stayed on the spot, or has come back."""
+        """The same for whole chains: someone stayed on the spot, came back, or was not watched.
+
+        An absence lasts only while the cameras that saw either end give pictures.
+        """
         chain, tracklets = self._chain(), self._tracklets
         real = np.bincount(chain, tracklets["support"])[chain] > 0
         tails, heads = (np.flatnonzero(ends & real) for ends in self._open_ends())
@@ -121,8 +136,15 @@ class Chains:
         spread = tail_spread[a, :2, :2] + head_spread[b, :2, :2] + _SPOT**2 * np.eye(2)
         stayed = motion.log_normal(head[b, :2] - tail[a, :2], spread)
         stayed += np.log(tracklets["tail"]["gait"][a, 0] * tracklets["head"]["gait"][b, 0])
-        stayed += _STAYED - np.log1p(self._start[b] - self._end[a])
-        return a, b, np.logaddexp(stayed, -_NEWCOMER - np.log(np.bincount(b)[b]))
+        cameras = tracklets["cameras"][a] | tracklets["cameras"][b]
+        out = unwatched(self._outages, cameras, self._end[a], self._start[b])
+        absence = self._start[b] - self._end[a] - out
+        stayed += _STAYED - np.log1p(absence)
+        score = np.logaddexp(stayed, -_NEWCOMER - np.log(np.bincount(b)[b]))
+        if len(e := np.flatnonzero((out > 0) & (absence <= HORIZON))):
+            walked = _LINK + self._moves(a[e], b[e]) - 2 * np.log1p(absence[e]) - out[e] / _STAY
+            score[e] = np.logaddexp(score[e], walked)
+        return a, b, score
 
     def _reachable(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         step = np.hypot(*(self._head[0][b, :2] - self._tail[0][a, :2]).T)
@@ -188,6 +210,24 @@ class Chains:
         return bool(touched)
 
 
+@kernel
+def _chains(successor: np.ndarray) -> np.ndarray:
+    """[T] the number of each one's chain. Chains are numbered in the order of their first index."""
+    predecessor, chain = np.full(len(successor), NONE), np.full(len(successor), NONE)
+    for n in range(len(successor)):
+        if successor[n] != NONE:
+            predecessor[successor[n]] = n
+    count = 0
+    for first in range(len(chain)):
+        if chain[first] == NONE:
+            for links in (successor, predecessor):
+                n = first
+                while n != NONE:
+                    chain[n], n = count, links[n]
+            count += 1
+    return chain
+
+
 def _within(
     rows: np.ndarray, low: np.ndarray, high: np.ndarray, others: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -216,8 +256,13 @@ def matching(a: np.ndarray, b: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray
     (rows, a), (columns, b) = (np.unique(end[good], return_inverse=True) for end in (a, b))
     gain, alone, width = gain[good], np.arange(len(rows)), len(columns) + len(rows)
     entries = np.append(a, alone), np.append(b, len(columns) + alone)  # a row may stay unlinked
-    weights = csr_array((np.append(gain + 1, np.ones(len(rows))), entries))
-    match = min_weight_full_bipartite_matching(weights, maximize=True)[1]
+    weights = np.append(gain + 1, np.ones(len(rows)))
+    if len(rows) * width <= _DENSE:
+        matrix = np.full((len(rows), width), -np.inf)
+        matrix[entries] = weights
+        match = linear_sum_assignment(matrix, maximize=True)[1]
+    else:
+        match = min_weight_full_bipartite_matching(csr_array((weights, entries)), maximize=True)[1]
     chosen, owner = match[a] == b, np.full(width, NONE)
     row_gain, column_gain, owner[match] = np.zeros(len(rows)), np.zeros(width), alone
     row_gain[a[chosen]] = column_gain[b[chosen]] = gain[chosen]

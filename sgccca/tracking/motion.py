@@ -184,8 +184,25 @@ def collapsed(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def log_normal(gap: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    square = (gap * np.linalg.solve(covariance, gap[..., None])[..., 0]).sum(-1)
-    return -0.5 * (square + np.linalg.slogdet(2 * np.pi * covariance)[1])
+    """[...] the log densities of `gap` [..., D], for a mean of 0 and a `covariance` [..., D, D]."""
+    shape, size = covariance.shape[:-2], gap.shape[-1]
+    gap = np.broadcast_to(gap, (*shape, size)).reshape(-1, size)
+    return _log_normal(gap.copy(), covariance.reshape(-1, size, size).copy()).reshape(shape)
+
+
+@kernel
+def _log_normal(gap: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """One axis after another, given those before it. Both arguments are overwritten."""
+    density, size = np.zeros(len(gap)), gap.shape[1]
+    for n, i in np.ndindex(gap.shape):
+        variance = covariance[n, i, i]
+        density[n] -= 0.5 * (gap[n, i] ** 2 / variance + np.log(2 * np.pi * variance))
+        for j in range(i + 1, size):
+            gain = covariance[n, j, i] / variance
+            gap[n, j] -= gain * gap[n, i]
+            for k in range(i + 1, size):
+                covariance[n, j, k] -= gain * covariance[n, i, k]
+    return density
 
 
 def continuation(

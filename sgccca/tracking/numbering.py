@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from sgccca.tracking.base import NONE
 from sgccca.tracking.bodies.filter import GAP
 from sgccca.tracking.motion import collapsed
-from sgccca.tracking.people import People
+from sgccca.tracking.people import CONFIRMED, People
+from sgccca.utils.arrays import NONE
 
-_PERSON = 2.0  # the log-odds from which a track is a person
 _GLITCH, _BRIEF = 12.0, 2.0  # log-odds against a track of no length, which fade in so many seconds
 _ALONE = 0.25  # what a second counts towards that if only one camera sees it
 
@@ -52,11 +51,13 @@ class Offline:
         support, seconds, end = totals[person].T
         # The briefer a track, the likelier it is a glitch, unless the recording cuts it short.
         brief = np.exp(-seconds / _BRIEF) * (end < last) * (end >= _BRIEF)
-        return np.where(support > _PERSON + _GLITCH * brief, person, NONE), expit(support)
+        return np.where(support > CONFIRMED + _GLITCH * brief, person, NONE), expit(support)
 
 
 class Online:
     """Links when someone arrives, soon after a doubtful encounter, and otherwise seldom."""
+
+    saved = "_due", "_linked", "_numbers"
 
     def __init__(self, people: People) -> None:
         self._people, self._due, self._linked = people, 0.0, -np.inf
@@ -69,8 +70,8 @@ class Online:
         doubtful = numbered & (sightings["continuity"] < _DOUBTFUL)
         if doubtful.any() or self._people.appearance.informative:
             self._due = min(self._due, now + _SOON)
-        waiting = ~numbered & (support > _PERSON) & (sightings["existence"] > 0)
-        new = (support - sightings["support"] <= _PERSON) | (now >= self._linked + _SOON / 2)
+        waiting = ~numbered & (support > CONFIRMED) & (sightings["existence"] > 0)
+        new = (support - sightings["support"] <= CONFIRMED) | (now >= self._linked + _SOON / 2)
         if now >= self._due or (waiting & new).any():
             tracklets, whole = self._people.link(gaits, np.floor(now - _LIVE_LAG))
             self._linked, self._due = now, now + _LIVE_BLOCK
@@ -79,14 +80,14 @@ class Online:
 
     def _renumber(self, chains: np.ndarray, now: float) -> None:
         """A newcomer waits for a number while they may turn out to be somebody who has one."""
-        told, place = self._people.told, collapsed(chains["tail"])[0][:, :2] @ [1, 1j]
-        known = np.array([person in told for person in chains["person"].tolist()], bool)
+        published, place = self._people.published, collapsed(chains["tail"])[0][:, :2] @ [1, 1j]
+        known = np.array([person in published for person in chains["person"].tolist()], bool)
         waits = chains["seconds"] < _SOON
         waits[~known] &= (abs(place[~known, None] - place[known]) < _NEAR).any(1)
         present = known & (chains["end"] >= now - GAP)
-        if self._people.appearance.informative and present.sum() < len(told):
+        if self._people.appearance.informative and present.sum() < len(published):
             waits |= chains["clear"] + 0.2 * chains["seconds"] < _RECOGNISED
-        shown = chains[known | ((chains["support"] > _PERSON) & ~waits)]
+        shown = chains[known | ((chains["support"] > CONFIRMED) & ~waits)]
         shown = shown[shown["end"].argsort()]  # a body may have been two people
         self._numbers = dict(zip(shown["body"].tolist(), shown["person"].tolist(), strict=True))
-        told.update(self._numbers.values())
+        published.update(self._numbers.values())

@@ -3,10 +3,13 @@
 import numpy as np
 
 from sgccca.tracking.appearance import Appearance
-from sgccca.tracking.base import NONE
 from sgccca.tracking.bodies.records import SIGHTING
 from sgccca.tracking.linking import HORIZON, Chains
+from sgccca.tracking.outages import OUTAGE
 from sgccca.tracking.tracklets import TRACKLET, joined, summed, tracklets_of
+from sgccca.utils.arrays import NONE
+
+CONFIRMED = 2.0  # the log-odds from which a track is a person
 
 _REMEMBERED = 500  # people who have left
 _CONTEXT = 1.0  # seconds of settled sightings that are kept, to know how their bodies moved
@@ -18,14 +21,21 @@ class People:
     Attributes:
         appearance: What has been learnt of the features.
         count: The people so far, false ones included. They are numbered from 0.
-        told: Those whose numbers a live user has heard. Such a number outlasts any other.
+        published: Those whose numbers a live user has heard. Such a number outlasts any other.
+        outages: The cameras' recent `OUTAGE` records.
     """
 
+    saved = (
+        *("appearance", "count", "published", "_settled"),
+        *("_sightings", "_looks", "_gallery", "_gallery_looks"),
+    )
+
     def __init__(self, appearance: Appearance) -> None:
-        self.appearance, self.count, self.told = appearance, 0, set[int]()
+        self.appearance, self.count, self.published = appearance, 0, set[int]()
         self._sightings, self._looks = [np.empty(0, SIGHTING)], list[np.ndarray]()
         self._gallery, self._gallery_looks = np.empty(0, TRACKLET), np.empty((0, 0), np.float32)
         self._settled = -np.inf  # a whole second, which no tracklet straddles
+        self.outages = np.empty(0, OUTAGE)
 
     def add(self, sightings: np.ndarray, looks: np.ndarray) -> None:
         """`looks` [sightings, D] are as `Appearance` has them, and D is 0 without features."""
@@ -55,7 +65,10 @@ class People:
         node_looks = np.concatenate([_widened(self._gallery_looks, width), own_looks])
         order = np.lexsort([nodes["end"], nodes["body"]])
         chain = np.empty(len(nodes), np.int64)
-        chain[order] = Chains(nodes[order], node_looks[order], self.appearance, gaits).solve()
+        # Offline, a batch may reach beyond the window, and its size must change nothing.
+        outages = self.outages[self.outages["end"] <= sightings["time"].max(initial=0) + 1e-3]
+        chains = Chains(nodes[order], node_looks[order], self.appearance, gaits, outages)
+        chain[order] = chains.solve()
         nodes["person"] = self._named(nodes, chain)[chain]
         window = slice(len(self._gallery), None)
         tracklets["person"][recent] = nodes["person"][window]
@@ -65,6 +78,8 @@ class People:
         self._settle(nodes, node_looks, chain)
         kept = sightings["time"] >= self._settled - _CONTEXT
         self._sightings, self._looks = [sightings[kept]], [looks[kept]]
+        if len(self.published) > 2 * _REMEMBERED:
+            self.published &= set(nodes["person"].tolist())
         return nodes[window], joined(nodes, chain)[chain[window]]
 
     def rescale(self, scale: float, shift: np.ndarray) -> None:
@@ -80,7 +95,7 @@ class People:
     def _learn(self, tracklets: np.ndarray, looks: np.ndarray, settle: float) -> None:
         """Appearance is fitted to the look of each real body in each second."""
         body = np.unique(tracklets["body"], return_inverse=True)[1]
-        real = np.bincount(body, tracklets["support"])[body] > 2
+        real = np.bincount(body, tracklets["support"])[body] > CONFIRMED
         key, second = np.unique(
             tracklets["body"] + 1j * np.floor(tracklets["start"]), return_inverse=True
         )
@@ -93,8 +108,10 @@ class People:
     def _named(self, nodes: np.ndarray, chain: np.ndarray) -> np.ndarray:
         """[chains] each one's person."""
         person, taken = np.full(chain.max(initial=NONE) + 1, NONE), set()
-        unheard = np.array([own not in self.told for own in nodes["person"].tolist()], bool)
-        order = np.lexsort([nodes["start"], unheard])
+        unpublished = np.array(
+            [own not in self.published for own in nodes["person"].tolist()], bool
+        )
+        order = np.lexsort([nodes["start"], unpublished])
         order = order[nodes["person"][order] != NONE]
         for own, claim in dict.fromkeys(
             zip(chain[order].tolist(), nodes["person"][order].tolist(), strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,14 @@ from sgccca.core.scenes import group_places, to_batch
 from sgccca.core.timeline import Examined, Timeline
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
-from sgccca.tracking.base import NONE, Instants, TrackingMethod, Tracks
+from sgccca.metrics.tracking import LONGEST_ABSENCE
+from sgccca.tracking.base import Instants, TrackingMethod, Tracks
+from sgccca.tracking.outages import Outages, camera_sets, unwatched
+from sgccca.utils.arrays import NONE
 
 OPENING = 60.0  # seconds that `fit` gets
 _USUAL_ERROR = 0.2  # metres, of a position that comes without a covariance
+_LABELS = 5_000  # of a tracker's own numbers that are known online: those that it gave last
 
 TRACKED = np.dtype(  # one box
     [
@@ -45,6 +49,7 @@ class Tracking:
         pictures: As `known` of `Examined`.
 
     Attributes:
+        count: The people so far.
         existence: [1 + people] the probability that each is a person; NaN if the tracker has none.
     """
 
@@ -55,31 +60,66 @@ class Tracking:
         online: bool = False,
         pictures: Sequence[np.ndarray | None] = (),
     ) -> None:
-        self._tracker, self.timeline, self._pictures = tracker, timeline, pictures
-        self._examined: Examined | None = None
-        self._labels: dict[int, int] = {NONE: NONE}  # in the order of their first boxes, from 1
+        self._tracker, self.timeline, self._online = tracker, timeline, online
+        self._examined, self._outages, self.count = Examined(pictures), Outages(), 0
+        self._labels: dict[int, int] = {}  # for the tracker's numbers, by first boxes, from 1
+        self._watched: np.ndarray | None = None  # [C] as `watch` was last told
+        self._seen: dict[int, tuple[float, int]] = {}  # when each label last was, and by whom
         self._person: np.ndarray | None = None
         self.existence = np.full(64, np.nan)
         tracker.start(online)
 
+    @property
+    def saved(self) -> tuple[str, ...]:
+        """Online. A tracker that saves nothing starts anew, and its people get new numbers."""
+        own = ("_tracker", "_labels", "_seen") if self._tracker.saved else ()
+        return "count", "timeline", "_examined", "_outages", *own
+
+    def watch(self, time: float, examined: np.ndarray) -> list[int]:
+        """Online, say which cameras [C] gave a picture. Otherwise that is inferred from the boxes.
+
+        Call it first at every instant, also at one without boxes, with the source's own time.
+
+        Returns:
+            The people whose absence so far is explained by cameras that gave no pictures.
+        """
+        self._watched, now = examined, time - self.timeline.origin
+        self._outages.watch(time, examined)
+        last = np.array([*self._seen.values()], [("time", "f8"), ("cameras", "i8")])
+        outages = self._outages.recent(self.timeline.origin)
+        out = unwatched(outages, last["cameras"], last["time"], np.full(len(last), now))
+        there = now - last["time"] - out <= LONGEST_ABSENCE
+        unobserved = list(compress(self._seen, there & (out > 0)))
+        self._seen = dict(compress(self._seen.items(), there))
+        return unobserved
+
     def instants(self, batch: Batch, association: Association, time: np.ndarray) -> Instants:
-        if self._examined is None:
+        if not self.count:
             require_calibration(self._tracker, batch.rig)
-            self._examined = Examined(len(batch.rig), self._pictures)
-        return Instants(batch, association, time, self._examined.of(batch, time))
+        boxes = np.zeros((len(time), len(batch.rig)), np.int64)
+        np.add.at(boxes, (batch.scene.numpy(), batch.camera.numpy()), 1)
+        if self._watched is None:
+            self._outages.infer(time, boxes)
+            examined, origin = self._examined.of(batch, time), 0.0
+        else:
+            examined, origin = self._watched | (boxes > 0), self.timeline.origin
+        return Instants(batch, association, time, examined, self._outages.recent(origin))
 
     def update(self, instants: Instants) -> np.ndarray:
         """[N] `TRACKED` records."""
         tracks = _checked(self._tracker, instants.batch, self._tracker.update(instants))
         boxes = _records(instants, tracks)
         given, first, member = np.unique(tracks.track, return_index=True, return_inverse=True)
-        for label in given[first.argsort()].tolist():
-            self._labels.setdefault(label, len(self._labels))
-        boxes["label"] = label = np.array([self._labels[own] for own in given.tolist()])[member]
-        if (lacking := len(self._labels) - len(self.existence)) > 0:
-            self.existence = np.pad(
-                self.existence, (0, lacking + len(self._labels)), constant_values=np.nan
-            )
+        labels = {own: self._label(own) for own in given[first.argsort()].tolist()}
+        people = np.array([labels[own] for own in given.tolist()], np.int64)
+        boxes["label"] = label = people[member]
+        if self._watched is not None:
+            cameras = camera_sets(instants.batch.camera.numpy(), member, len(people))
+            for person, own in zip(people.tolist(), cameras.tolist(), strict=True):
+                self._seen[person] = float(instants.time[-1]), own
+            self._seen.pop(NONE, None)
+        if self.count >= len(self.existence):
+            self.existence = np.pad(self.existence, (0, self.count), constant_values=np.nan)
         if tracks.existence is not None:
             np.fmax.at(self.existence, label[label > 0], tracks.existence[label > 0])
         return boxes
@@ -96,7 +136,7 @@ class Tracking:
         for instants in chain(opening, stream):
             yield instants.batch, self.update(instants)
         if (last_word := self._tracker.finish()) is not None:
-            person, existence = _of_labels(self._tracker, last_word, list(self._labels)[1:])
+            person, existence = _of_labels(self._tracker, last_word, list(self._labels))
             kept = np.flatnonzero(person != NONE)
             _, first, member = np.unique(person[kept], return_index=True, return_inverse=True)
             self._person = np.full(len(person) + 2, NONE)  # the last entry is for NONE itself
@@ -106,6 +146,17 @@ class Tracking:
     def person(self, label: np.ndarray) -> np.ndarray:
         """Offline, it is right only once `follow` has ended."""
         return label if self._person is None else self._person[label]
+
+    def _label(self, number: int) -> int:
+        if number == NONE:
+            return NONE
+        if number not in self._labels:
+            self._labels[number] = self.count = self.count + 1
+        if self._online:
+            self._labels[number] = self._labels.pop(number)
+            if len(self._labels) > _LABELS:
+                del self._labels[next(iter(self._labels))]
+        return self._labels[number]
 
 
 def require_calibration(tracker: TrackingMethod, rig: Rig, file: Path | None = None) -> None:

@@ -1,10 +1,10 @@
 """A tracklet: a second or less of one body, within which nobody can have taken its place."""
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from sgccca.tracking import motion
-from sgccca.tracking.base import NONE
+from sgccca.utils.arrays import NONE
+from sgccca.utils.jit import kernel
 
 TRACKLET = np.dtype(
     [
@@ -16,6 +16,7 @@ TRACKLET = np.dtype(
         ("head", motion.MOTION),  # by its future, with time reversed
         ("tail", motion.MOTION),  # by its past
         ("continuity", "f8"),  # log-odds that it goes on from its body's tracklet before
+        ("cameras", "i8"),  # the set of those that saw it
         # These add up along a chain.
         ("support", "f8"),  # log-odds that it is a person
         ("seconds", "f8"),
@@ -47,6 +48,7 @@ def tracklets_of(sightings: np.ndarray, gaits: np.ndarray) -> tuple[np.ndarray, 
     found["tail"] = motion.filtered(time, measurement, born, last, gaits)
     backwards = time[::-1].copy(), measurement[::-1].copy(), np.roll(born, -1)[::-1].copy()
     found["head"] = motion.filtered(*backwards, len(order) - 1 - first[::-1], gaits)[::-1]
+    found["cameras"] = np.bitwise_or.reduceat(sightings["cameras"][order], first)
     measured = sightings["seconds"] * (sightings["views"] > 1)
     found["measured"] = np.bincount(member, measured)
     found["height"] = np.bincount(member, measured * sightings["height"])
@@ -64,9 +66,10 @@ def joined(tracklets: np.ndarray, chain: np.ndarray) -> np.ndarray:
     return whole
 
 
+@kernel
 def summed(values: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
     """[groups, D] the sums of the values [N, D] in each `group` [N]."""
-    if not values.size:
-        return np.zeros((groups, values.shape[1]), values.dtype)
-    ones = np.ones(len(group), values.dtype), group, np.arange(len(group) + 1)
-    return csc_array(ones, (groups, len(group))) @ values
+    sums = np.zeros((groups, values.shape[1]), values.dtype)
+    for n, d in np.ndindex(values.shape):
+        sums[group[n], d] += values[n, d]
+    return sums

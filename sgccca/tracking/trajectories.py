@@ -5,8 +5,7 @@ import pandas as pd
 
 from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking import motion
-from sgccca.tracking.base import NONE
-from sgccca.utils.arrays import ranges
+from sgccca.utils.arrays import NONE, ranges
 
 OBSERVATION = np.dtype(
     [

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+NONE = -1  # no index: no box, match, track or person
+
 
 def thinned(rows: np.ndarray, count: int) -> np.ndarray:
     """At most `count` rows, evenly spaced."""

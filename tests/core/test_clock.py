@@ -101,12 +101,12 @@ def test_skipped_and_stopped_cameras_are_not_examined_and_an_empty_picture_is():
     skipped = (camera == 0) & ((frame % 4 > 0) | (frame == 20))
     batch = to_batch(recording.take(~(skipped | ((camera == 1) & (frame >= 30)))))
     seconds = np.arange(80) / 10
-    examined = Examined(3).of(batch, seconds)
+    examined = Examined().of(batch, seconds)
     assert np.flatnonzero(examined[:, 0]).tolist() == list(range(0, 80, 4))
     assert (examined[:30, 1].all(), examined[50:, 1].any()) == (True, False)
 
-    live = Examined(3)
+    live = Examined()
     parts = [live.of(part, part.frame.numpy() / 10) for part in split_batch(batch, 1)]
     np.testing.assert_array_equal(np.concatenate(parts), examined)
     next_file = np.array([[29, 200], [29, 30]])
-    assert not Examined(3, [None, next_file]).of(batch, seconds)[30:, 1].any()
+    assert not Examined([None, next_file]).of(batch, seconds)[30:, 1].any()

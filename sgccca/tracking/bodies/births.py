@@ -3,8 +3,7 @@
 import numpy as np
 
 from sgccca.tracking import motion
-from sgccca.tracking.base import NONE
-from sgccca.tracking.bodies.matching import claim, look, mates, reach, release
+from sgccca.tracking.bodies.matching import claim, reach, release, same_group, update_visibility
 from sgccca.tracking.bodies.records import ALIVE, BORN, Scene, copy, distance, presence, scatter
 from sgccca.tracking.bodies.sensor import (
     ANYWHERE,
@@ -12,20 +11,21 @@ from sgccca.tracking.bodies.sensor import (
     OVERLAPS,
     SCORES,
     average,
+    birth_prior,
     chance_of_box,
     explain,
     likelihood_ratio,
-    stranger,
-    unseen,
+    reset_view,
     warp_terms,
     within_reach,
 )
+from sgccca.utils.arrays import NONE
 from sgccca.utils.jit import helper
 
 _DENSITY = 0.3  # people a square metre, where there are people
 _ODD_BOX = 0.1  # the density of a box that looks like nobody; a person's is about 5
 _ODDS = -2.5, 6.0  # the most that a score can say against and for a box
-_UNBORN, _GONE = -3.0, -4.0  # existence beside that of any arrival, to be started and to be dropped
+_BIRTH, _DEATH = -3.0, -4.0  # existence beside that of any arrival, to be started and to be dropped
 _COAST = 2.0  # seconds for which a body lasts without a box
 _EXCLUSION = 12.0  # log-odds against standing inside somebody
 _METHOD = 1.0  # log-odds for a box that the method has grouped with a new body's first
@@ -53,11 +53,11 @@ def _overlap(n: int, boxes: np.ndarray) -> float:
 
 
 @helper
-def appraise(boxes: np.ndarray, scene: Scene) -> None:
-    """Each box by itself. A false one looks like a stranger anywhere, or like nobody."""
+def score_boxes(boxes: np.ndarray, scene: Scene) -> None:
+    """Each box by itself. A false one looks like a person anywhere, or like nobody."""
     sensor, body, view = scene.sensor, scene.bodies[-1]["estimate"], scene.views[-1, 0]
     terms = np.empty(sensor.warp.shape[1])
-    unseen(view)
+    reset_view(view)
     for box in boxes:
         if sensor.best_score[box["camera"]] < box["score"]:
             sensor.best_score[box["camera"]] = box["score"]
@@ -71,7 +71,7 @@ def appraise(boxes: np.ndarray, scene: Scene) -> None:
         box["pixel"] = 0.85 / max(corners[2] - corners[0], corners[3] - corners[1], 1.0)
 
         centre = scene.cameras.centre[c]
-        stranger(body, centre[0], centre[1], sensor.shape)
+        birth_prior(body, centre[0], centre[1], sensor.shape)
         density = np.exp(explain(body, box, view, sensor.edges, view["site"]))
         density *= 2 * np.pi * ANYWHERE**2  # for one person a square metre
         genuine = average(sensor.genuine[c, box["overlap_step"], box["score_step"]])
@@ -108,12 +108,12 @@ def _propose(seed: int, boxes: np.ndarray, examined: np.ndarray, scene: Scene) -
 
     It takes the free box that fits best, again and again. The method's group has a head start.
     """
-    b, sensor, trial = scene.census[ALIVE], scene.sensor, scene.bodies[-1]["estimate"]
+    b, sensor, trial = scene.counts[ALIVE], scene.sensor, scene.bodies[-1]["estimate"]
     body, views, centre = scene.bodies[b], scene.views[b], boxes[seed]["alone"]
-    stranger(body["prior"], centre[0], centre[1], sensor.shape)
+    birth_prior(body["prior"], centre[0], centre[1], sensor.shape)
     copy(body["prior"], body["estimate"])
     for view in views:
-        unseen(view)
+        reset_view(view)
     best, gain, total = seed, boxes[seed]["odds"], 0.0
     while best != NONE:
         view = views[boxes[best]["camera"]]
@@ -130,7 +130,7 @@ def _propose(seed: int, boxes: np.ndarray, examined: np.ndarray, scene: Scene) -
                 if ratio > gain:
                     best, gain = n, ratio
     body["support"], with_it = -np.inf, scene.bodies[: b + 1]
-    look(b, with_it, examined, scene)
+    update_visibility(b, with_it, examined, scene)
     missed = 1.0
     for view in views:
         if view["box"] == NONE:
@@ -148,18 +148,18 @@ def spawn(
     """Boxes that nobody explains propose new bodies, the best first."""
     ratios = np.full(len(boxes), -np.inf)
     for n in range(len(boxes)):
-        if boxes[n]["owner"] == NONE and boxes[n]["odds"] > _UNBORN:
+        if boxes[n]["owner"] == NONE and boxes[n]["odds"] > _BIRTH:
             ratios[n] = _propose(n, boxes, examined, scene)
     while True:
-        seed, b = int(np.argmax(ratios)), scene.census[ALIVE]
-        if not ratios[seed] > _UNBORN:
+        seed, b = int(np.argmax(ratios)), scene.counts[ALIVE]
+        if not ratios[seed] > _BIRTH:
             return
         promised, ratios[seed] = ratios[seed], _propose(seed, boxes, examined, scene)
         if ratios[seed] < promised:  # it has lost boxes, or room, to a better one
             continue
         body, place = scene.bodies[b], scene.bodies[b]["estimate"]["mean"]
         body["number"], body["existence"], body["evidence"] = (
-            scene.census[BORN],
+            scene.counts[BORN],
             arrival,
             ratios[seed],
         )
@@ -176,7 +176,7 @@ def spawn(
             if view["box"] != NONE:
                 box = boxes[view["box"]]
                 box["owner"], box["margin"], ratios[view["box"]] = b, view["margin"], -np.inf
-        scene.census[ALIVE], scene.census[BORN] = b + 1, scene.census[BORN] + 1
+        scene.counts[ALIVE], scene.counts[BORN] = b + 1, scene.counts[BORN] + 1
 
 
 @helper
@@ -186,7 +186,7 @@ def _is_part_of(b: int, a: int, boxes: np.ndarray, arrival: float, scene: Scene)
     joined, newcomer, fresh = bodies[-1]["estimate"], bodies[-1]["prior"], views[-1, 0]
     place = bodies[b]["estimate"]["mean"]
     copy(bodies[a]["estimate"], joined)
-    stranger(newcomer, place[0], place[1], sensor.shape)
+    birth_prior(newcomer, place[0], place[1], sensor.shape)
     lead, taken = -arrival - np.log(_DENSITY * 2 * np.pi * ANYWHERE**2), False
     for c in range(views.shape[1]):
         n = views[b, c]["box"]
@@ -196,15 +196,15 @@ def _is_part_of(b: int, a: int, boxes: np.ndarray, arrival: float, scene: Scene)
         if n != NONE:
             lead += likelihood_ratio(joined, boxes[n], views[a, c], sensor, fresh["site"])
             lead -= likelihood_ratio(newcomer, boxes[n], fresh, sensor, fresh["site"])
-            lead, taken = lead + 2 * _METHOD * mates(boxes[n], views[a], boxes), True
-    alive = bodies[: scene.census[ALIVE]]
+            lead, taken = lead + 2 * _METHOD * same_group(boxes[n], views[a], boxes), True
+    alive = bodies[: scene.counts[ALIVE]]
     return taken and lead + crowding(b, alive, scene.settings.personal_space) > 0
 
 
 @helper
 def merge(boxes: np.ndarray, seconds: float, arrival: float, scene: Scene) -> None:
     """A body that no camera tells from a better-founded one hands over its boxes, and ends."""
-    bodies, views = scene.bodies[: scene.census[ALIVE]], scene.views
+    bodies, views = scene.bodies[: scene.counts[ALIVE]], scene.views
     for b in range(len(bodies)):
         part = bodies[b]
         part["distinct"] = min(part["distinct"] + 0.5 * seconds, _PATIENCE)
@@ -231,11 +231,11 @@ def merge(boxes: np.ndarray, seconds: float, arrival: float, scene: Scene) -> No
 @helper
 def prune(now: float, arrival: float, scene: Scene) -> None:
     bodies, views, kept = scene.bodies, scene.views, 0
-    for b in range(scene.census[ALIVE]):
-        if bodies[b]["existence"] > arrival + _GONE and now - bodies[b]["seen"] <= _COAST:
+    for b in range(scene.counts[ALIVE]):
+        if bodies[b]["existence"] > arrival + _DEATH and now - bodies[b]["seen"] <= _COAST:
             if kept < b:
                 bodies[kept] = bodies[b]
                 for c in range(views.shape[1]):
                     views[kept, c] = views[b, c]
             kept += 1
-    scene.census[ALIVE] = kept
+    scene.counts[ALIVE] = kept

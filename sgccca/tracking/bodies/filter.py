@@ -7,8 +7,7 @@ import numpy as np
 from sgccca.geometry import body as body_model
 from sgccca.ops import compiled_assignment
 from sgccca.tracking import motion
-from sgccca.tracking.base import NONE
-from sgccca.tracking.bodies.births import appraise, crowding, merge, prune, spawn
+from sgccca.tracking.bodies.births import crowding, merge, prune, score_boxes, spawn
 from sgccca.tracking.bodies.matching import agrees_with_method, match
 from sgccca.tracking.bodies.records import (
     ALIVE,
@@ -27,6 +26,7 @@ from sgccca.tracking.bodies.sensor import (
     measure,
     usual_gaits,
 )
+from sgccca.utils.arrays import NONE
 from sgccca.utils.jit import helper, kernel
 
 SURE = 40.0  # the continuity below which a tracklet is cut; margins overstate, as errors last
@@ -46,7 +46,7 @@ _STRIDE = 0.5  # metres
 _MOVING, _STILL = 3.5, -1.0  # for a stride, and for each place
 _AGREEMENT = 2.5  # for each further camera that sees it
 _SCORE = 2.0  # the most for, or against, a box
-_PROVEN = 4.0  # from which the sensor learns of it
+_CERTAIN = 4.0  # from which the sensor learns of it
 
 
 @helper
@@ -89,7 +89,9 @@ def _fill(body: np.ndarray, box: np.void) -> float:
 def _update_views(b: int, boxes: np.ndarray, seconds: float, seen: int, scene: Scene) -> None:
     """What body b teaches of each camera, and what each of its views remembers."""
     body, sensor = scene.bodies[b], scene.sensor
-    weight = sigmoid(body["existence"]) * (body["support"] > _PROVEN) * min(seconds / _LASTING, 1.0)
+    weight = (
+        sigmoid(body["existence"]) * (body["support"] > _CERTAIN) * min(seconds / _LASTING, 1.0)
+    )
     for c in range(scene.views.shape[1]):
         view = scene.views[b, c]
         found = view["box"] != NONE
@@ -152,7 +154,7 @@ def _update_shape(b: int, boxes: np.ndarray, seconds: float, seen: int, scene: S
 
 
 @helper
-def _unwitnessed(views: np.ndarray, now: float) -> float:
+def _miss_probability(views: np.ndarray, now: float) -> float:
     """The probability that the cameras which have lately had no box of a person would have none."""
     chance = 1.0
     for view in views:
@@ -161,12 +163,12 @@ def _unwitnessed(views: np.ndarray, now: float) -> float:
 
 
 @helper
-def _judge(b: int, boxes: np.ndarray, seconds: float, crowded: float, scene: Scene) -> float:
+def _track_score(b: int, boxes: np.ndarray, seconds: float, crowded: float, scene: Scene) -> float:
     """What this instant adds to the log-odds that body b is a person."""
     body, place = scene.bodies[b], scene.bodies[b]["estimate"]["mean"]
     # The wall that hid it at its last place is likely to hide it here too.
     news = 0.3 + 0.7 / (1 + body["strides"])
-    odds = news * np.log(_unwitnessed(scene.views[b], boxes[0]["time"]))
+    odds = news * np.log(_miss_probability(scene.views[b], boxes[0]["time"]))
     odds += _STILL - _AGREEMENT - crowded
     for view in scene.views[b]:
         if view["box"] != NONE:
@@ -188,7 +190,7 @@ def _update(b: int, boxes: np.ndarray, step: float, sighting: np.void, scene: Sc
     body, now, seen = scene.bodies[b], boxes[0]["time"], 0
     for view in scene.views[b]:
         seen += view["box"] != NONE
-    crowded = crowding(b, scene.bodies[: scene.census[ALIVE]], scene.settings.personal_space)
+    crowded = crowding(b, scene.bodies[: scene.counts[ALIVE]], scene.settings.personal_space)
     body["existence"] = min(body["existence"] + body["evidence"] - crowded, 30.0)
     body["evidence"], unseen_for = 0.0, now - body["seen"]
     # Its cameras may be slower than the rig.
@@ -202,9 +204,9 @@ def _update(b: int, boxes: np.ndarray, step: float, sighting: np.void, scene: Sc
     _update_motion(b, seconds, sighting, scene)
     _update_shape(b, boxes, seconds, seen, scene)
     sighting["height"] = body["estimate"]["mean"][2] - body["posture"]
-    sighting["support"] = _judge(b, boxes, seconds, crowded, scene)
+    sighting["support"] = _track_score(b, boxes, seconds, crowded, scene)
     sighting["total_support"] = body["support"] = body["support"] + sighting["support"]
-    weight = sigmoid(body["existence"]) * (body["support"] > _PROVEN) * seconds
+    weight = sigmoid(body["existence"]) * (body["support"] > _CERTAIN) * seconds
     for g in range(motion.GAITS):
         add(scene.sensor.gaits[g], body["motion"]["gait"][g], weight)
     for i in range(2):
@@ -213,8 +215,8 @@ def _update(b: int, boxes: np.ndarray, step: float, sighting: np.void, scene: Sc
     if unseen_for > max(GAP, 1.5 * step):
         body["continuity"] = min(body["continuity"], 2.0)
     if body["continuity"] < SURE or np.floor(now) != np.floor(body["seen"]):
-        body["tracklet"] = scene.census[TRACKLETS]
-        scene.census[TRACKLETS] += 1
+        body["tracklet"] = scene.counts[TRACKLETS]
+        scene.counts[TRACKLETS] += 1
     sighting["tracklet"], sighting["continuity"] = body["tracklet"], body["continuity"]
     body["seen"], body["continuity"] = now, np.inf
     return True
@@ -270,7 +272,7 @@ def follow(
     """
     for instant in range(len(steps)):
         own, seconds = boxes[bounds[instant] : bounds[instant + 1]], steps[instant]
-        if scene.census[ALIVE] + len(own) >= len(scene.bodies):
+        if scene.counts[ALIVE] + len(own) >= len(scene.bodies):
             return instant, written
         if len(own) == 0:
             continue
@@ -279,14 +281,14 @@ def follow(
             np.log(scene.settings.arrivals * min(seconds, 1.0)),
         )
         prune(own[0]["time"], arrival, scene)
-        appraise(own, scene)
-        for b in range(scene.census[ALIVE]):
+        score_boxes(own, scene)
+        for b in range(scene.counts[ALIVE]):
             _predict(b, seconds, gaits, scene)
         match(own, examined[instant], scene)
         merge(own, seconds, arrival, scene)
         spawn(own, examined[instant], arrival, gaits, scene)
         agrees_with_method(own, scene)
-        for b in range(scene.census[ALIVE]):
+        for b in range(scene.counts[ALIVE]):
             if _update(b, own, seconds, sightings[written], scene):
                 for view in scene.views[b]:
                     if view["box"] != NONE:

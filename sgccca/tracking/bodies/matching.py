@@ -9,7 +9,6 @@ import numpy as np
 
 from sgccca.geometry.body import share_covered, share_in_view
 from sgccca.ops.compiled_assignment import assign, margin
-from sgccca.tracking.base import NONE
 from sgccca.tracking.bodies.records import ALIVE, Scene, Sensor, copy, distance, presence, scatter
 from sgccca.tracking.bodies.sensor import (
     COVERS,
@@ -21,6 +20,7 @@ from sgccca.tracking.bodies.sensor import (
     within_reach,
 )
 from sgccca.tracking.motion import GAITS, condition, log_density
+from sgccca.utils.arrays import NONE
 from sgccca.utils.jit import helper
 
 helper(share_covered)
@@ -32,7 +32,7 @@ _LOST, _ASTRAY = -5.0, 0.4  # log-probability that a prediction is off by about 
 
 
 @helper
-def look(b: int, bodies: np.ndarray, examined: np.ndarray, scene: Scene) -> None:
+def update_visibility(b: int, bodies: np.ndarray, examined: np.ndarray, scene: Scene) -> None:
     """How well each camera sees body b past the other `bodies`, and so how likely a box is."""
     body, views, cameras = bodies[b]["estimate"]["mean"], scene.views[b], scene.cameras
     for c in range(len(views)):
@@ -84,7 +84,7 @@ def claim(b: int, body: np.void, view: np.void, n: int, boxes: np.ndarray, senso
 
 
 @helper
-def mates(box: np.void, views: np.ndarray, boxes: np.ndarray) -> int:
+def same_group(box: np.void, views: np.ndarray, boxes: np.ndarray) -> int:
     """How many of a body's boxes the method has put in one group with this one."""
     count = 0
     for view in views:
@@ -95,7 +95,7 @@ def mates(box: np.void, views: np.ndarray, boxes: np.ndarray) -> int:
 @helper
 def _match_camera(boxes: np.ndarray, first: int, stop: int, least: float, scene: Scene) -> None:
     """Match one camera's boxes anew. A match with less than the `least` margin is left open."""
-    bodies, sensor, alive = scene.bodies, scene.sensor, scene.census[ALIVE]
+    bodies, sensor, alive = scene.bodies, scene.sensor, scene.counts[ALIVE]
     views, trial = scene.views[:, boxes[first]["camera"]], bodies[-1]["estimate"]
     gain, near, rows = np.empty((alive, stop - first)), np.empty(alive, np.int64), 0
     for n in range(first, stop):
@@ -111,7 +111,7 @@ def _match_camera(boxes: np.ndarray, first: int, stop: int, least: float, scene:
             if within_reach(body["estimate"], within, box):
                 copy(body["estimate"], trial)
                 ratio = likelihood_ratio(trial, box, view, sensor, view["site"])
-                ratio += scene.settings.method_weight * mates(box, scene.views[b], boxes)
+                ratio += scene.settings.method_weight * same_group(box, scene.views[b], boxes)
                 own = ratio + np.log(real / (1 - real))
                 # A doubtful body gets what nobody else wants, or it could never prove itself.
                 left_over = 1e-3 * (ratio + np.log(chance / (1 - chance)))
@@ -191,7 +191,7 @@ def _tails(body: np.void, estimate: np.void, sway: float) -> float:
 @helper
 def _matches(scene: Scene) -> np.ndarray:
     """[bodies, C] each one's boxes."""
-    given = np.empty((scene.census[ALIVE], scene.views.shape[1]), np.int64)
+    given = np.empty((scene.counts[ALIVE], scene.views.shape[1]), np.int64)
     for b, c in np.ndindex(given.shape):
         given[b, c] = scene.views[b, c]["box"]
     return given
@@ -226,7 +226,7 @@ def _by_groups(boxes: np.ndarray, scene: Scene) -> np.ndarray:
         if boxes[n]["group"] == n:
             index[n], found = found, found + 1
         groups[index[boxes[n]["group"]], boxes[n]["camera"]] = n
-    gain = np.zeros((scene.census[ALIVE], found))
+    gain = np.zeros((scene.counts[ALIVE], found))
     for b in range(len(gain)):
         prior = scene.bodies[b]["prior"]
         within = reach(prior)
@@ -296,14 +296,14 @@ def agrees_with_method(boxes: np.ndarray, scene: Scene) -> bool:
 
 
 @helper
-def _look_at_all(examined: np.ndarray, scene: Scene) -> None:
-    bodies = scene.bodies[: scene.census[ALIVE]]
+def _update_visibilities(examined: np.ndarray, scene: Scene) -> None:
+    bodies = scene.bodies[: scene.counts[ALIVE]]
     for b in range(len(bodies)):
-        look(b, bodies, examined, scene)
+        update_visibility(b, bodies, examined, scene)
 
 
 @helper
-def _settle(boxes: np.ndarray, turn: int, scene: Scene) -> None:
+def _converge(boxes: np.ndarray, turn: int, scene: Scene) -> None:
     for _ in range(_SWEEPS):
         if not _sweep(boxes, turn, 0.0, scene):
             return
@@ -312,15 +312,15 @@ def _settle(boxes: np.ndarray, turn: int, scene: Scene) -> None:
 @helper
 def match(boxes: np.ndarray, examined: np.ndarray, scene: Scene) -> None:
     """Give the predicted bodies their boxes."""
-    _look_at_all(examined, scene)
+    _update_visibilities(examined, scene)
     _adopt(_matches(scene), boxes, scene)
     _sweep(boxes, 0, _CLEAR, scene)
-    _settle(boxes, 0, scene)
+    _converge(boxes, 0, scene)
     best = _matches(scene)
     if not agrees_with_method(boxes, scene):
-        _look_at_all(examined, scene)
+        _update_visibilities(examined, scene)
         _adopt(_by_groups(boxes, scene), boxes, scene)
-        _settle(boxes, 1, scene)
+        _converge(boxes, 1, scene)
         _fuse(best, boxes, scene)
     _exchange(best, boxes, scene)
     if _adopt(best, boxes, scene):

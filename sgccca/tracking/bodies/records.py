@@ -37,7 +37,7 @@ class Scene(NamedTuple):
 
     bodies: np.ndarray  # [room] `BODY`
     views: np.ndarray  # [room, C] `VIEW`
-    census: np.ndarray  # [3] by ALIVE, BORN and TRACKLETS; the first bodies are those alive
+    counts: np.ndarray  # [3] by ALIVE, BORN and TRACKLETS; the first bodies are those alive
     sensor: Sensor
     cameras: Viewpoints
     settings: Settings
@@ -146,6 +146,7 @@ SIGHTING = np.dtype(  # one body with its boxes at one instant
         ("total_support", "f8"),
         ("complete", "f8"),  # the probability that the cameras without a box have none of it
         ("clear", "f8"),  # the weight of its look
+        ("cameras", "i8"),  # the set of those that see it, as `outages` has it
         ("person", "i8"),
     ],
     align=True,

@@ -7,9 +7,9 @@ import numpy as np
 
 from sgccca.geometry.body import EDGE_STD, GROSS_STD, HIDDEN_MEAN, HIDDEN_STD, RADIUS
 from sgccca.geometry.person import PERSON_HEIGHT
-from sgccca.tracking.base import NONE
 from sgccca.tracking.bodies.records import EDGE, Sensor
 from sgccca.tracking.motion import USUAL_GAITS, condition, dot, inverse
+from sgccca.utils.arrays import NONE
 from sgccca.utils.jit import helper
 
 COVERS = 4  # steps from a body in full view to one that is hidden
@@ -17,11 +17,11 @@ SIGHTS = 4  # steps from a body outside the picture to one that is wholly inside
 SCORES = 20  # steps of a score over its camera's best; an unknown one counts as the best
 OVERLAPS = np.array([0.2, 0.45])  # IoUs with a better box that divide the steps
 BLOCKED = 0.1  # the probability that something unknown hides a person from a camera
-ANYWHERE = 100.0  # metres, the standard deviation of a stranger's place
+ANYWHERE = 100.0  # metres, the standard deviation of a new body's place
 
 _PRIOR = 20.0  # boxes that the usual values are worth
 _MEMORY = 5_000.0  # boxes after which a sum begins to forget
-_STRANGER = 0.2, 0.06  # metres by which people's heights and radii differ, children included
+_SHAPE_STD = 0.2, 0.06  # metres by which people's heights and radii differ, children included
 _WARP = np.outer([1, 0.2, 0.2], [0.1, 0.1, 0.04, 0.03])  # metres, and their growth a metre
 _COURSE = 2.0  # seconds after which a box's course in its picture says little
 _SWERVE = 0.4  # m/s by which it leaves that course
@@ -72,17 +72,17 @@ def usual_gaits(sensor: Sensor) -> np.ndarray:
 
 
 @helper
-def stranger(body: np.void, x: float, y: float, shape: np.ndarray) -> None:
+def birth_prior(body: np.void, x: float, y: float, shape: np.ndarray) -> None:
     """Makes the `GAUSSIAN` anybody, anywhere around a place."""
     mean, covariance = body["mean"], body["covariance"]
     mean[0], mean[1], covariance[:] = x, y, 0.0
     for i in range(2):
-        covariance[i, i], covariance[i + 2, i + 2] = ANYWHERE**2, _STRANGER[i] ** 2
+        covariance[i, i], covariance[i + 2, i + 2] = ANYWHERE**2, _SHAPE_STD[i] ** 2
         mean[i + 2] = average(shape[i])
 
 
 @helper
-def unseen(view: np.void) -> None:
+def reset_view(view: np.void) -> None:
     """Makes it the `VIEW` of a body that this camera has never seen."""
     view["seen"], view["local_id"], view["trust"] = -np.inf, NONE, 0.0
     view["box"], view["evidence"], view["margin"] = NONE, 0.0, np.inf
