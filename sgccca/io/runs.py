@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -150,8 +150,17 @@ def find_runs(paths: Iterable[Path]) -> list[Run]:
             found.setdefault(run.folder.resolve(), run)
         for config in sorted(_below(path, CONFIG_FILE)) if below else []:
             if not is_run(config.parent) and "wandb" not in config.relative_to(path).parts:
-                warn(f"{config.parent}: has not finished, and is left out")
+                warn(f"{config.parent}: has not finished{_begun_as(config)}, and is left out")
     return list(found.values())
+
+
+def _begun_as(config: Path) -> str:
+    """The method, setup and seed of an unfinished run, in brackets, if its settings tell."""
+    with suppress(InputError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+        settings = yaml.safe_load(read_text(config))
+        method = settings["method"]["_target_"].rpartition(".")[2]
+        return f" ({method} on {settings['setup']['name']}, seed {settings['seed']})"
+    return ""
 
 
 def _below(folder: Path, name: str) -> Iterator[Path]:

@@ -1,52 +1,76 @@
-"""The viewer on a run's page: its answers on the test data, against the labels."""
+"""The viewer on a page of runs: each run's answers on the test data, against the labels."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from sgccca.core.recording import Recording
 from sgccca.errors import InputError, warn
-from sgccca.io.runs import ANSWERS_FILE, UNTESTED_FIX, Run, find_runs, is_run
-from sgccca.report.page import render
+from sgccca.io.runs import ANSWERS_FILE, UNTESTED_FIX, Run
+from sgccca.pipeline.replay import WHOLE, LabelledAnswers, Stretch
 from sgccca.report.run_answers import read_answers
-from sgccca.report.runs_page import write_runs_report
-from sgccca.report.viewer.view import Stretch, cut, page_load, require_room, view
-from sgccca.utils.files import protect_inputs
+from sgccca.report.viewer.view import view
+from sgccca.site import Site
 
 
-def write_report_with_cases(
-    paths: Sequence[Path], output: Path, stretch: Stretch | None = None
-) -> dict[str, Any]:
-    """The page for runs, which for a single run includes the viewer."""
-    run, *others = find_runs(paths)
-    if others and not (len(paths) == 1 and is_run(paths[0])):  # those lie below the one named
-        if stretch:
-            raise InputError("--frames is for a rig or a single run", "name one, or leave it out")
-        return write_runs_report(paths, output)
-    if not (run.folder / ANSWERS_FILE).exists():
-        cause, fix = f"has no {ANSWERS_FILE}, so its frames cannot be shown", _how_to_get(run)
-        if stretch:
-            raise InputError(cause, fix, run.folder)
-        cases = render("viewer.html", views=[], heading="Failure cases", cause=cause, fix=fix)
-        summary = write_runs_report(paths, output, cases=cases)
-        warn(f"{run.folder} {cause}; {fix}")
-        return summary
+class FailureCases:
+    """One view for each run and test recording. They share the page's pictures.
 
-    recordings = read_answers(run.folder)
-    sources = [footage.source for one in recordings for footage in one.footage.values()]
-    pictures = [
-        s.values() if isinstance(s, Mapping) else s if isinstance(s, tuple) else [s]
-        for s in sources
-    ]
-    protect_inputs(output, [run.folder / ANSWERS_FILE, *(Path(p) for own in pictures for p in own)])
-    if stretch:
-        require_room(recordings, stretch)
-    parts = [part for recording in recordings if len(part := cut(recording, stretch))]
-    share = 1 if stretch else 1 / sum(map(page_load, parts))
-    views = [view(part, share, part.frames) for part in parts]
-    cases = render("viewer.html", views=views, heading="Failure cases")
-    shown = [{"recording": one["name"]} | one["summary"] for one in views]
-    return write_runs_report(paths, output, cases=cases) | {"failure_cases": shown}
+    Args:
+        runs: With what the page calls each.
+        stretch: The frames to show.
+
+    Attributes:
+        views: For `viewer.html`, as are their `titles`.
+        opening: For each run, the number from 1 of its view with the most frames in error.
+        errors: For each run, its frames with an error.
+        lacking: For each run without stored answers, how to get them.
+        inputs: The files and folders of pictures that were read.
+    """
+
+    def __init__(self, runs: Mapping[Run, str], stretch: Stretch | None) -> None:
+        self.views: list[dict[str, Any]] = []
+        self.titles: list[str] = []
+        self.opening: dict[Run, int] = {}
+        self.errors: dict[Run, int] = {}
+        self.inputs: list[Path] = []
+        self._summaries: list[dict[str, Any]] = []
+        self.lacking = {r: _how_to_get(r) for r in runs if not (r.folder / ANSWERS_FILE).exists()}
+        if len(runs) == 1 and self.lacking:
+            ((run, fix),) = self.lacking.items()
+            cause = f"has no {ANSWERS_FILE}, so its frames cannot be shown"
+            if stretch:
+                raise InputError(cause, fix, run.folder)
+            warn(f"{run.folder} {cause}; {fix}")
+        for run in (run for run in runs if run not in self.lacking):
+            self._add(run, runs[run], stretch or WHOLE, 1 / (len(runs) - len(self.lacking)))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"failure_cases": self._summaries} if self._summaries else {}
+
+    def _add(self, run: Run, name: str, stretch: Stretch, share: float) -> None:
+        recordings, errors = read_answers(run.folder), {}
+        self.inputs += [file for recording in recordings for file in _picture_files(recording)]
+        parts = [r for r in recordings if r.table["frame"].between(*stretch, "left").any()]
+        for recording in parts or recordings:  # the first of those refuses the stretch
+            shown = view(LabelledAnswers(recording), Site(), stretch, share / max(len(parts), 1))
+            about = {"run": str(run.folder), "recording": recording.name}
+            wrong = shown["summary"]["frames_with_errors"]
+            self.views.append(shown)
+            self.titles.append(f"{name} · {recording.name} · frames with errors: {wrong:,}")
+            self._summaries.append(about | shown["summary"])
+            errors[len(self.views)] = wrong
+        self.opening[run] = max(errors, key=errors.__getitem__)
+        self.errors[run] = sum(errors.values())
+
+
+def _picture_files(recording: Recording) -> Iterator[Path]:
+    for source in (footage.source for footage in recording.footage.values()):
+        if isinstance(source, Path | str):
+            yield Path(source)
+        else:
+            yield from source.values() if isinstance(source, Mapping) else source
 
 
 def _how_to_get(run: Run) -> str:

@@ -1,26 +1,22 @@
-"""The page for a rig: who is who, frame by frame."""
+"""The page for a rig: who is who, instant by instant."""
 
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from sgccca.core.recording import Recording
 from sgccca.errors import InputError, Remarks, collected_remarks
-from sgccca.io.box_files import is_person
-from sgccca.io.own_rig import Detections, RigConfig, read_rig, read_rig_config
-from sgccca.io.own_rig.boxes import read_identities
-from sgccca.ops.graphs import is_labelled
+from sgccca.io.own_rig import read_rig_config
+from sgccca.pipeline.replay import WHOLE, Stretch
+from sgccca.pipeline.review import answer_afresh, paths_of, tracks_of_run
 from sgccca.pipeline.runner import Runner
+from sgccca.pipeline.saved import saved_answers
 from sgccca.report.page import write_page
-from sgccca.report.viewer.answers import with_answers
-from sgccca.report.viewer.count import people_in
-from sgccca.report.viewer.predictions import with_predictions
-from sgccca.report.viewer.view import Stretch, cut, page_load, require_room, view
+from sgccca.report.viewer.view import view
+from sgccca.site import Site, counted_people
 from sgccca.utils.files import protect_inputs
 
-_MOST_ASSOCIATED = 300_000  # boxes
+_SUMMARY = "report.html"  # beside the viewer, in a folder of `sgccca run`
 
 
 def write_rig_report(
@@ -32,68 +28,44 @@ def write_rig_report(
     stretch: Stretch | None = None,
     earlier: Remarks | None = None,
     people: int | None = None,
+    tracker: str | None = None,
 ) -> dict[str, Any]:
-    """Show the `saved` predictions, or else those of the method. Returns what was shown.
+    """Show the `saved` answers; or those of the run that made the rig; or else track its boxes.
 
     The page lists its own warnings and notes, after the `earlier` ones that came with `saved`.
-    `people` is the count that came with it; without one, its tracks are counted.
+    `people` is the count that came with it. Returns what was shown.
     """
-    if saved and (method or checkpoint):
+    chosen = method or checkpoint or tracker
+    if saved and chosen:
         raise InputError("holds predictions already", "leave it out to run a method", saved)
-    with collected_remarks(earlier) as remarks:
+    with collected_remarks(earlier) as remarks, ExitStack() as stack:
         config = read_rig_config(rig)
-        config.require_boxes()
+        of_run = tracks_of_run(config)
+        saved = saved or (None if chosen else of_run)
         inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
         protect_inputs(output, inputs)
-        shown, source = _view(config, saved, method, checkpoint, stretch)
-    if people is not None:
-        shown["summary"]["people"] = people
-    context = {"title": config.name, "source": source, "views": [shown], "remarks": remarks}
-    write_page(output, "rig.html", inputs, **context)
+        if saved:
+            source = f"from {saved.name}"
+        else:
+            runner, folder = Runner(method, checkpoint), stack.enter_context(TemporaryDirectory())
+            saved, source = answer_afresh(config, runner, tracker, Path(folder))
+        replay = stack.enter_context(saved_answers(config, saved))
+        site = Site.of(config, replay.rig)
+        counted = set(counted_people(paths_of(replay), site)["track"]) if replay.tracked else None
+        shown = view(replay, site, stretch or WHOLE, counted=counted)
+    if counted is not None:
+        shown["summary"]["people"] = len(counted) if people is None else people
+    summary = of_run and of_run.with_name(_SUMMARY)
+    is_beside = summary and summary != output.resolve() == summary.with_name(output.name)
+    write_page(
+        output,
+        "rig.html",
+        inputs,
+        title=of_run.parent.name if of_run else config.name,
+        source=source,
+        views=[shown],
+        remarks=remarks,
+        in_area=site.area is not None,
+        summary_page=_SUMMARY if is_beside else None,
+    )
     return {"output": str(output)} | shown["summary"]
-
-
-def _view(
-    config: RigConfig,
-    saved: Path | None,
-    method: str | None,
-    checkpoint: Path | None,
-    stretch: Stretch | None,
-) -> tuple[dict[str, Any], str]:
-    """What the viewer shows, and in words where its answers come from."""
-    recording = stated = _with_labels(read_rig(config, embeddings=not saved), config)
-    if saved:
-        recording = with_predictions(recording, config, saved)
-    if not len(recording):
-        raise InputError("has no boxes to show", "add the detections", saved or config.file)
-    if stretch:
-        require_room([recording], stretch)
-    whole, recording = recording, cut(recording, stretch)
-    frames = recording.frames
-    if saved:
-        source = f"predictions from {saved.name}"
-    else:
-        runner = Runner(method, checkpoint)
-        runner.require_calibration(config)
-        runner.check(_sample(whole), Detections(config).by_time, len(whole) < _MOST_ASSOCIATED)
-        sample = recording if stretch else _sample(recording)
-        recording = with_answers(sample, runner.stream(runner.batches(sample)))
-        source = f"matched by {runner.method.name}"
-    shown = view(recording, 1 if stretch else 1 / page_load(recording), frames, config.area)
-    if saved and shown["tracked"]:
-        shown["summary"]["people"] = people_in(whole, stated, config.area)
-    return shown | {"in_area": config.area is not None}, source
-
-
-def _with_labels(recording: Recording, config: RigConfig) -> Recording:
-    """Identities are numbered when a rig is read; the page shows them as written, or None."""
-    if recording.identity is None:
-        return recording
-    tables = Detections(config).tables()
-    label = np.concatenate([read_identities(table)[is_person(table)] for table in tables])
-    label = np.where(is_labelled(recording.identity), label, None)  # type: ignore[call-overload]
-    return replace(recording, table=recording.table.assign(label=label))
-
-
-def _sample(recording: Recording) -> Recording:
-    return recording.at_frames(recording.frames[:: len(recording) // _MOST_ASSOCIATED + 1])

@@ -1,7 +1,10 @@
 """A run's test boxes, cameras, labels and answers, in one file that needs nothing else to be shown.
 
-It is a Parquet table with a row for each box. Its metadata hold the format's version and, as JSON,
-each recording's cameras and where its pictures were.
+It is a Parquet table with a row for each labelled box, and the columns `recording`, `frame`,
+`camera`, `x`, `y`, `w`, `h`, `id`, `cluster`, `confidence`, `ground_x`, `ground_y`, `rival` (the
+other cluster that the box scores best with, or -1) and `rival_score`. Its metadata key `sgccca`
+holds JSON with the `format` and the `recordings`, each with its cameras and where its pictures
+were. `recording` and `camera` index into these lists.
 """
 
 import json
@@ -21,7 +24,9 @@ from sgccca.errors import InputError
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.runs import ANSWERS_FILE, intact
 from sgccca.ops.graphs import is_labelled
-from sgccca.report.viewer.answers import GROUND_COLUMNS, with_answers
+from sgccca.pipeline.answers import answers
+from sgccca.pipeline.doubts import rivals
+from sgccca.pipeline.replay import GROUND_COLUMNS
 from sgccca.utils.files import atomic, read_bytes
 
 _FORMAT = 1
@@ -42,7 +47,7 @@ def write_answers(
     tables: list[pd.DataFrame] = []
     described = []
     for recording, own in by_recording(recordings, results):
-        done = with_answers(recording, own)
+        done = _with_answers(recording, own)
         assert done.identity is not None
         table = done.table.assign(id=done.identity.numpy(), recording=len(tables))
         table = table[is_labelled(done.identity).numpy()]
@@ -56,7 +61,7 @@ def write_answers(
 
 
 def read_answers(folder: Path) -> list[Recording]:
-    """The test recordings, with the viewer's columns."""
+    """The test recordings, with the stored columns."""
     path = folder / ANSWERS_FILE
     with intact(path, pa.ArrowException, OSError):
         rows = pq.ParquetFile(pa.BufferReader(read_bytes(path))).read()
@@ -67,11 +72,7 @@ def read_answers(folder: Path) -> list[Recording]:
         table = pd.DataFrame({name: np.asarray(rows[name], t) for name, t in _COLUMNS.items()})
         if table.empty:
             raise ValueError("it has no rows")
-        table = table.assign(
-            group=table["cluster"],
-            label=table["id"].astype(str).where(table["id"] >= 0, ""),
-            confidence=table["confidence"].astype(float),
-        )
+        table["confidence"] = table["confidence"].astype(float)
         return [
             _recording(header["recordings"][index], own.reset_index(drop=True))
             for index, own in table.groupby("recording")
@@ -90,6 +91,20 @@ def by_recording(
             scenes -= step[0].num_scenes
         if own:
             yield recording, own
+
+
+def _with_answers(recording: Recording, results: Iterable[tuple[Batch, Association]]) -> Recording:
+    """The rows that `results` cover, in time order, with what the method said of them."""
+    rows, parts = [], []
+    for batch, association in results:
+        found = answers(batch, association)
+        columns = {name: found[name] for name in ("cluster", "confidence", *GROUND_COLUMNS)}
+        box, score = rivals(association, found["cluster"])
+        rival = np.where(box < 0, -1, found["cluster"][box])
+        rows.append(batch.row.numpy())
+        parts.append(pd.DataFrame(columns | {"rival": rival, "rival_score": score}))
+    covered = replace(recording, embedding=None).take(np.concatenate(rows))
+    return replace(covered, table=covered.table.assign(**pd.concat(parts, ignore_index=True)))
 
 
 def _describe(recording: Recording) -> dict[str, Any]:

@@ -90,6 +90,13 @@ class StressChanges(NamedTuple):
     means: dict[str, float]
 
 
+class StressEffect(NamedTuple):
+    raw: float
+    transformed: float
+    change: Summary
+    verdict: str  # "better" or "worse" only if every seed's own interval says so
+
+
 def summarise(values: Iterable[float]) -> Summary | None:
     if not (values := list(values)):
         return None
@@ -188,8 +195,7 @@ def stress_changes(groups: Sequence[Group]) -> Iterator[StressChanges]:
         return [summary.mean] if (summary := summarise(values)) else []
 
     def change(group: Group, key: str) -> list[float]:
-        found = (run.metrics["stress"]["change"].get(key) for run in runs[group])
-        return mean(one["difference"] for one in found if one)
+        return [effect.change.mean] if (effect := stress_effect(group, key)) else []
 
     for alike in gather(filter(runs.get, groups), conditions).values():
         by_method: dict[str, list[float]] = defaultdict(list)
@@ -199,6 +205,30 @@ def stress_changes(groups: Sequence[Group]) -> Iterator[StressChanges]:
         known = {key: changes for key, changes in by_method.items() if changes}
         means = {key: statistics.fmean(changes) for key, changes in known.items()}
         yield StressChanges(alike, runs[alike[0]][0], known, means)
+
+
+def stress_effect(group: Group, key: str) -> StressEffect | None:
+    """What the stress test does to one metric, over the seeds that had one."""
+    tests = [test for run in group.runs.values() if (test := run.metrics.get("stress"))]
+    tests = [test for test in tests if test["change"].get(key)]
+    if not (change := summarise(test["change"][key]["difference"] for test in tests)):
+        return None
+    raw, after = (
+        statistics.fmean(test[part][key] for test in tests) for part in ("raw", "transformed")
+    )
+    verdicts = {test["change"][key]["verdict"] for test in tests}
+    return StressEffect(raw, after, change, verdicts.pop() if len(verdicts) == 1 else "unclear")
+
+
+def missing_seeds(group: Group, peers: Sequence[Group]) -> list[str]:
+    """The seeds that it lacks, and that the others were run with.
+
+    One run of a method without training lacks none, since its seed changes nothing.
+    """
+    if len(group.runs) == 1 and not group.depends_on_seed:
+        return []
+    seeds = {seed for peer in peers if len(peer.runs) > len(group.runs) for seed in peer.runs}
+    return sorted(seeds - set(group.runs), key=in_order)
 
 
 def in_order(text: str) -> list[tuple[str, float]]:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 from sgccca.metrics.bootstrap import NOT_TESTED
-from sgccca.metrics.names import HEADLINES, LOWER_IS_BETTER
+from sgccca.metrics.names import FAMILIES, FAMILY_OF, HEADLINES, LOWER_IS_BETTER
 from sgccca.study.groups import Group, deciding_metric
 from sgccca.study.settings import gather
 from sgccca.study.significance import difference
@@ -29,6 +30,26 @@ class Disagreement:
     beyond_chance: bool | None  # whether both differences are; None if one was not tested
 
 
+@dataclass(frozen=True)
+class Reversal:
+    """`ahead` beats `behind` on `metric`, though the leaderboard has them the other way round."""
+
+    ahead: Group
+    behind: Group
+    metric: str
+    lead: dict[str, Any]  # the `difference` on that metric
+    beyond_chance: bool | None  # whether both orders are; None if one was not tested
+
+
+@dataclass(frozen=True)
+class FamilyOrder:
+    """What one family of metrics makes of the rows."""
+
+    metrics: list[str]
+    leaders: list[Group]  # on the first of those; several if they are level
+    reversals: list[Reversal]  # for each pair of rows the best attested, and those first
+
+
 class Leaderboard:
     """One row for each group of seeds, in order of `metric`."""
 
@@ -46,7 +67,7 @@ class Leaderboard:
             for key in self.columns
             if (summary := group.summary(key))
         }
-        self._lead = cache(self._test_lead)
+        self.lead = cache(self._test_lead)
         order = [self.metric, *self.columns]
         self.groups = sorted(groups, key=lambda g: [-self._merit.get((g, k), -1) for k in order])
         found = [one for pair in combinations(self.groups, 2) if (one := self._disagreement(*pair))]
@@ -66,33 +87,53 @@ class Leaderboard:
         ]
         return "clear" if any(found) else "slight" if found else ""
 
-    def rivals(self) -> dict[str, list[Group]]:
-        """The other rows, by the verdict on the leader against each."""
+    def leads(self) -> dict[Group, dict[str, Any]]:
+        """The leader's `difference` from each other row."""
         leader, *others = self.groups
-        return gather(others, lambda other: self._lead(leader, other, self.metric)[0])
+        return {other: self.lead(leader, other, self.metric) for other in others}
 
-    def untested(self) -> dict[str, list[Group]]:
-        """The rows against which the lead was not tested, by the reason."""
-        others = self.rivals().get(NOT_TESTED, [])
-        return gather(others, lambda other: self._lead(self.groups[0], other, self.metric)[1])
+    def by_family(self) -> dict[str, FamilyOrder]:
+        """For each family that has a column."""
+        columns, orders = gather(self.columns, FAMILY_OF.__getitem__), {}
+        for family in (family for family in FAMILIES if family in columns):
+            keys = sorted(columns[family], key=lambda key: key != HEADLINES[family])
+            leaders = [g for g in self.groups if g.values(keys[0]) and self.rank(g, keys[0]) == 1]
+            found = filter(
+                None, (self._reversal(*pair, keys) for pair in combinations(self.groups, 2))
+            )
+            reversals = sorted(found, key=lambda one: not one.beyond_chance)
+            orders[family] = FamilyOrder(keys, leaders, reversals)
+        return orders
 
     @property
     def beyond_chance(self) -> bool | None:
         """Whether the lead over every other row is. None if that turns on a test not made."""
-        verdicts = set(self.rivals())
+        verdicts = {lead["verdict"] for lead in self.leads().values()}
         if verdicts - {"better", NOT_TESTED}:
             return False
         return True if verdicts == {"better"} else None
 
-    def _test_lead(self, ahead: Group, behind: Group, key: str) -> tuple[str, str]:
-        """The verdict, and the reason if it is "not tested"."""
+    def _test_lead(self, ahead: Group, behind: Group, key: str) -> dict[str, Any]:
         if not (ahead.values(key) and behind.values(key)):
-            return NOT_TESTED, "a row has no value of it"
-        found = difference([(behind, ahead)], key)
-        return found["verdict"], found.get("reason", "")
+            reason = "a row has no value of it"
+            return {"difference": None, "interval": None, "verdict": NOT_TESTED, "reason": reason}
+        return difference([(behind, ahead)], key)
 
     def _clear(self, ahead: Group, behind: Group, key: str) -> bool:
-        return self._lead(ahead, behind, key)[0] == "better"
+        return self.lead(ahead, behind, key)["verdict"] == "better"
+
+    def _both_clear(self, first: Group, second: Group, won: str, lost: str) -> bool | None:
+        leads = self.lead(first, second, won), self.lead(second, first, lost)
+        verdicts = {lead["verdict"] for lead in leads}
+        return None if NOT_TESTED in verdicts else verdicts == {"better"}
+
+    def _reversal(self, first: Group, second: Group, keys: list[str]) -> Reversal | None:
+        lost = [key for key in keys if self._beats(second, first, key)]
+        if not (lost and self._beats(first, second, self.metric)):
+            return None
+        key = next((key for key in lost if self._clear(second, first, key)), lost[0])
+        clear = self._both_clear(first, second, self.metric, key)
+        return Reversal(second, first, key, self.lead(second, first, key), clear)
 
     def _beats(self, first: Group, second: Group, key: str) -> bool:
         ahead, behind = self._merit.get((first, key)), self._merit.get((second, key))
@@ -109,6 +150,4 @@ class Leaderboard:
 
         if not (lost := best(second, first)) or not (won := best(first, second)):
             return None
-        verdicts = {self._lead(first, second, won)[0], self._lead(second, first, lost)[0]}
-        clear = None if NOT_TESTED in verdicts else verdicts == {"better"}
-        return Disagreement(first, second, won, lost, clear)
+        return Disagreement(first, second, won, lost, self._both_clear(first, second, won, lost))

@@ -1,46 +1,41 @@
-"""Lays the panels out, frame by frame, and encodes them."""
+"""Lays the panels out, frame by frame."""
 
 import math
-import shutil
-import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
-from fractions import Fraction
-from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import av
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError, require_between, warn
-from sgccca.io.own_rig import read_rig, read_rig_config
-from sgccca.report.render.panels import BACKGROUND, BOX, CameraPanel, MapPanel, Size, Style, label
-from sgccca.report.viewer.answers import GROUND_COLUMNS
-from sgccca.report.viewer.count import people_in
-from sgccca.report.viewer.ground_map import ground_map
-from sgccca.report.viewer.people import choose_colours, link_groups
-from sgccca.report.viewer.predictions import with_predictions
-from sgccca.report.viewer.view import Stretch, cut
+from sgccca.io.own_rig import read_rig_config
+from sgccca.pipeline.replay import GROUND_COLUMNS, WHOLE, Stretch
+from sgccca.pipeline.review import paths_of
+from sgccca.pipeline.saved import SavedAnswers, saved_answers
+from sgccca.report.colours import PALETTE, choose_colours
+from sgccca.report.ground_map import ground_maps
+from sgccca.report.render.between import BOX, Glide, usual_gap
+from sgccca.report.render.captions import Captions
+from sgccca.report.render.encoding import write_gif, write_mp4
+from sgccca.report.render.faces import Faces, stands_upright
+from sgccca.report.render.panels import BACKGROUND, TEXT, CameraPanel, MapPanel, Size, Style
+from sgccca.report.render.text import label, legible
+from sgccca.site import Site, counted_people
 from sgccca.utils.files import atomic, protect_inputs
 from sgccca.utils.progress import progress_bar
 from sgccca.utils.workers import ahead
 from sgccca.video.pictures import pictures_to_show
 
-# The page's colours, as viewer.js lists them.
-PALETTE = (
-    *("#55aaff", "#ff9d42", "#4fd67a", "#ff8ad8", "#f2ea55", "#3fe0e6", "#b48cff", "#cfa37a"),
-    *("#b6ec5a", "#ffc6bd", "#bcd2ff", "#2bb5a0", "#ea6bff", "#ffffff", "#b0b040", "#b8f5d6"),
-)
 _WIDTHS = (960, 1920)  # pixels: the range of the default width
 _GAP = 2  # pixels around each panel
 _TRAIL_SECONDS = 4.0
+_LONGEST_STEP = 2.0  # seconds between examined pictures, over which boxes still glide
 _LONGEST_PAUSE = 10.0  # seconds; a longer stretch with no box is cut to this
-_UNKNOWN_RATE = 10.0  # frames a second
 _GIF_PIXELS = 500_000_000  # over all frames, which Pillow holds in memory
-_BT601 = 6  # how the encoder's input was made from RGB; untagged, players guess by the size
 
 
 def write_movie(
@@ -50,6 +45,7 @@ def write_movie(
     stretch: Stretch | None = None,
     width: int | None = None,
     speed: float = 1.0,
+    blur: bool = False,
 ) -> dict[str, Any]:
     """Write an MP4 or a looping GIF, and return what `--json` prints.
 
@@ -60,8 +56,9 @@ def write_movie(
         stretch: The first frame, and the one after the last.
         width: In pixels; by default the pictures keep their size, within `_WIDTHS`.
         speed: 1 is real time.
+        blur: Whether to hide the faces in all boxes of the rig and of the table.
     """
-    encode = {".mp4": _write_mp4, ".gif": _write_gif}.get(output.suffix.lower())
+    encode = {".mp4": write_mp4, ".gif": write_gif}.get(output.suffix.lower())
     if encode is None:
         raise InputError("is not named as a video", "end the name with .mp4 or .gif", output)
     require_between("--speed", speed, 0.01, 1000)
@@ -69,107 +66,123 @@ def write_movie(
         require_between("--width", width, 320, 7680)
     config = read_rig_config(rig)
     protect_inputs(output, [*config.inputs, tracks])
-    stated = read_rig(config, embeddings=False)
-    whole = with_predictions(stated, config, tracks)
-    if not len(whole):
-        raise InputError("has no boxes to show", "give what sgccca track wrote", tracks)
-    if not len(recording := cut(whole, stretch)):
-        fix = f"the boxes lie in frames {whole.frames[0]}:{whole.frames[-1] + 1}"
-        raise InputError("there are no boxes in the frames asked for", fix, tracks)
-
-    fps = _rate(stated)
-    slower = {name: rate / fps for name, rate in config.camera_fps.items()}
-    movie = _Movie(recording, fps, slower, width, speed)
-    if encode is _write_gif and len(movie.frames) * math.prod(movie.size) > _GIF_PIXELS:
-        cause = f"{len(movie.frames):,} frames of this size are too many for a GIF"
+    with saved_answers(config, tracks) as answers:
+        if not answers.timed:
+            warn(f"the rig has no fps, so the video shows {answers.rate:.3g} frames a second")
+        seen, site = answers.frames_in(stretch or WHOLE), Site.of(config, answers.rig)
+        every_picture = answers.sample.footage and encode is write_mp4
+        step = 1 if every_picture else int(np.gcd.reduce(np.diff(seen))) or 1
+        frames, rate = _timeline(seen, step, answers.rate, speed)
+        paths = paths_of(answers) if answers.tracked else None
+        movie = _Movie(answers, site, Captions(answers, site, paths, frames), frames, width, blur)
+    if encode is write_gif and len(frames) * math.prod(movie.size) > _GIF_PIXELS:
+        cause = f"{len(frames):,} frames of this size are too many for a GIF"
         raise InputError(cause, "write an .mp4, or give --frames or a smaller --width", output)
     with atomic(output) as file, closing(movie.pictures()) as pictures:
-        encode(file, pictures, movie.rate)
-    tracked = "track" in recording.table
+        encode(file, pictures, rate)
+    numbered = movie.styles.keys() - answers.letters
+    people = len(numbered if paths is None else counted_people(paths, site))
     return {
         "output": str(output),
-        "frames": len(movie.frames),
-        "fps": movie.rate,
+        "frames": len(frames),
+        "fps": rate,
         "size": movie.size,
-        "people": people_in(whole, stated, config.area) if tracked else len(movie.styles),
+        "people": people,
     }
 
 
 class _Movie:
-    """`slower` gives, for the cameras that are slower than the rig, their share of its rate."""
-
     def __init__(
         self,
-        recording: Recording,
-        fps: float,
-        slower: dict[str, float],
+        answers: SavedAnswers,
+        site: Site,
+        captions: Captions,
+        frames: np.ndarray,
         width: int | None,
-        speed: float,
+        blur: bool,
     ) -> None:
-        self._recording, self._fps, rig = recording, fps, recording.rig
-        step = int(np.gcd.reduce(np.diff(recording.frames))) or 1  # as `detect --every` leaves it
-        self.frames, self.rate = _timeline(recording.frames, step, fps, speed)
-        boxes, self.styles = _people(recording, step)
-        self._shares = [slower.get(name, 1.0) for name in rig.names]
-        self._boxes = [boxes[boxes["camera"] == camera] for camera in range(len(rig))]
-        placed = boxes[(boxes["person"] >= 0) & np.isfinite(boxes["ground"]).all(1)]
-        first = np.unique(placed["frame"] * len(self.styles) + placed["person"], return_index=True)
-        self._places = placed[first[1]]
-        self._place_frames = self._places["frame"].copy()  # contiguous, for quick searches
+        self._recording, self._captions, self._frames = answers.sample, captions, frames
+        self._fps, self._config, rig = answers.rate, answers.source.detections.config, answers.rig
+        # Boxes from just outside glide into the video, and their faces are hidden in it.
+        margin = math.ceil(max(_LONGEST_STEP * self._fps, 2 * usual_gap(answers.frames)))
+        around = frames[0] - margin, frames[-1] + margin + 1
+        self._boxes = _records(answers.windows(around))
+        self._detected = _records(answers.source.windows(*around)) if blur else None
+        self.styles = _styles(self._boxes, list(answers.names))
 
-        ground = ground_map(rig, self._places["ground"])
-        self.size, cells = _layout(rig.size.numpy(), ground is not None, width)
-        self._text = round(max(min(cells[0][1][1] / 22, self.size[0] / 90), 10))
-        self._corners = [corner for corner, _ in cells]
-        self._cameras = [CameraPanel(rig, c, cells[c][1], self._text) for c in range(len(rig))]
-        self._map = ground and MapPanel(ground, rig.names, cells[-1][1], self._text)
+        placed = self._boxes[
+            (self._boxes["person"] >= 0) & np.isfinite(self._boxes["ground"]).all(1)
+        ]
+        places = placed[~pd.DataFrame(placed[["frame", "person"]]).duplicated()]
+        table = pd.DataFrame(places["ground"], columns=GROUND_COLUMNS).assign(
+            camera=places["camera"]
+        )
+        grounds = ground_maps(rig, site, table)
+        self.size, cells = _layout(rig.size.numpy(), len(grounds), width)
+        self._text = text = round(max(min(cells[0][1][1] / 22, self.size[0] / 90), 10))
+        self._corners, sizes = zip(*cells, strict=True)
+        names = [legible(name, f"camera {number}") for number, name in enumerate(rig.names, 1)]
+        self._cameras = [CameraPanel(rig, c, names[c], sizes[c], text) for c in range(len(rig))]
+        self._maps = []
+        for ground, size in zip(grounds, sizes[len(rig) :], strict=True):
+            panel = MapPanel(ground, site, names, size, text)
+            own = places[np.isin(places["camera"], panel.cameras)]
+            at = own["frame"].copy()  # contiguous, for quick searches
+            self._maps.append((panel, own, at, _glide(own, at, self._fps)))
 
     def pictures(self) -> Generator[Image.Image, None, None]:
-        frames = self.frames.tolist()
         with ExitStack() as stack:
-            progress = stack.enter_context(progress_bar("render", "frame", len(frames)))
+            progress = stack.enter_context(progress_bar("render", "frame", len(self._frames)))
             cameras = [
-                stack.enter_context(closing(self._views(c))) for c in range(len(self._boxes))
+                stack.enter_context(closing(self._views(c))) for c in range(len(self._cameras))
             ]
             views = stack.enter_context(closing(ahead(zip(*cameras, strict=True))))
-            for frame, panels in zip(frames, views, strict=True):
-                yield self._compose(frame, list(panels))
+            for index, panels in enumerate(views):
+                yield self._compose(index, list(panels))
                 progress.update()
 
     def _views(self, camera: int) -> Generator[Image.Image, None, None]:
-        """A slower camera keeps its picture and its boxes until it has new ones."""
-        boxes, share = self._boxes[camera], self._shares[camera]
-        footage = self._recording.footage.get(self._recording.rig.names[camera])
-        own, wanted = map((footage or Footage({}, 0, share)).numbers, (boxes["frame"], self.frames))
-        bounds = zip(own.searchsorted(wanted), own.searchsorted(wanted, "right"), strict=True)
-        with closing(pictures_to_show(self._recording, camera, self.frames)) as pictures:
-            for picture, (start, end) in zip(pictures, bounds, strict=True):
-                yield self._cameras[camera].draw(picture, boxes[start:end], self.styles)
+        """Boxes go by the camera's own pictures, so a slower camera keeps both together."""
+        footage = self._config.footage_of(self._config.cameras[camera])
+        boxes, rate = self._boxes[self._boxes["camera"] == camera], self._fps * footage.rate
+        glide = _glide(boxes, footage.numbers(boxes["frame"]), rate)
+        faces = self._faces(camera, footage, boxes)
+        with closing(pictures_to_show(self._recording, camera, self._frames)) as pictures:
+            for picture, number in zip(
+                pictures, footage.numbers(self._frames).tolist(), strict=True
+            ):
+                shown = faces.hidden(picture, number) if faces and picture else picture
+                yield self._cameras[camera].draw(shown, glide.at(number), self.styles)
 
-    def _compose(self, frame: int, panels: list[Image.Image]) -> Image.Image:
-        if self._map:
-            since = frame - math.ceil(_TRAIL_SECONDS * self._fps)
-            start, end = self._place_frames.searchsorted([since, frame + 1])
-            panels.append(self._map.draw(self._places[start:end], frame, self.styles))
+    def _faces(self, camera: int, footage: Footage, answered: np.ndarray) -> Faces | None:
+        """The table may lack boxes that the rig has, and the other way round."""
+        if self._detected is None:
+            return None
+        both = np.concatenate([answered, self._detected[self._detected["camera"] == camera]])
+        both = both[both["frame"].argsort(kind="stable")]
+        upright = stands_upright(self._recording.rig, camera)
+        return Faces(both, footage.numbers(both["frame"]), self._fps * footage.rate, upright)
+
+    def _compose(self, index: int, panels: list[Image.Image]) -> Image.Image:
+        frame = int(self._frames[index])
+        for panel, places, at, glide in self._maps:
+            recent = places[slice(*at.searchsorted([frame - _TRAIL_SECONDS * self._fps, frame]))]
+            panels.append(panel.draw(recent, glide.at(frame), self.styles, self._captions, index))
         canvas = Image.new("RGB", self.size, BACKGROUND)
-        for panel, corner in zip(panels, self._corners, strict=True):
-            canvas.paste(panel, corner)
-        clock = label(f"frame {frame}", "#d5dae3", BACKGROUND, self._text)
+        for picture, corner in zip(panels, self._corners, strict=True):
+            canvas.paste(picture, corner)
+        clock = label(self._captions.clock(index), TEXT, BACKGROUND, self._text)
         canvas.paste(clock, (canvas.width - clock.width, canvas.height - clock.height - _GAP))
+        if words := self._captions.people(index):
+            people = label(words, TEXT, BACKGROUND, self._text)
+            canvas.paste(people, (canvas.width - people.width, _GAP))
         return canvas
 
 
-def _rate(recording: Recording) -> float:
-    """Frames a second: the rig's, else from the boxes' times."""
-    fields = recording.fields()
-    if not recording.fps and (timed := np.isfinite(fields.get("time", []))).any():
-        frames, seconds = (np.ptp(fields[name][timed]) for name in ("frame", "time"))
-        if frames and seconds:
-            return float(frames / seconds)
-    if recording.fps:
-        return recording.fps
-    warn(f"the rig has no fps, so the video shows {_UNKNOWN_RATE:g} frames a second")
-    return _UNKNOWN_RATE
+def _glide(boxes: np.ndarray, numbers: np.ndarray, rate: float) -> Glide:
+    gap = usual_gap(numbers)
+    gap = gap if gap <= _LONGEST_STEP * rate else 1
+    return Glide(boxes, numbers, gap, 1.5 * gap)
 
 
 def _timeline(seen: np.ndarray, step: int, fps: float, speed: float) -> tuple[np.ndarray, float]:
@@ -181,29 +194,38 @@ def _timeline(seen: np.ndarray, step: int, fps: float, speed: float) -> tuple[np
     return frames[::stride], speed * fps / step / stride
 
 
-def _people(recording: Recording, step: int) -> tuple[np.ndarray, list[Style]]:
-    """The `BOX` records in time order. A table without tracks is linked as it is on the page."""
-    recording = recording.take(np.lexsort([recording.table[key] for key in ("group", "frame")]))
-    table = recording.table
-    person = table["group"].to_numpy() if "track" in table else link_groups(table, step)
-    boxes, tracked = np.empty(len(table), BOX), person >= 0
-    boxes["frame"], boxes["camera"], boxes["person"] = table["frame"], table["camera"], -1
-    boxes["corners"], boxes["ground"] = recording.box.numpy(), table[GROUND_COLUMNS]
-    boxes["person"][tracked] = np.unique(person[tracked], return_inverse=True)[1]
-    people = table[tracked].groupby(person[tracked])
-    first, last = people["frame"].min(), people["frame"].max()
-    names = people["track"].first() if "track" in table else first.index
+def _records(windows: Iterable[Recording]) -> np.ndarray:
+    """`BOX` records in time order. A rig's own boxes have no person and no place."""
+    parts = [np.empty(0, BOX)]
+    for window in windows:
+        table, boxes = window.table, np.empty(len(window), BOX)
+        boxes["frame"], boxes["camera"] = table["frame"], table["camera"]
+        boxes["corners"] = window.box.numpy().clip(-1e9, 1e9)
+        boxes["person"], boxes["ground"] = (
+            table.get("person", -1),
+            table.reindex(columns=GROUND_COLUMNS),
+        )
+        parts.append(boxes[boxes["frame"].argsort(kind="stable")])
+    return np.concatenate(parts)
+
+
+def _styles(boxes: np.ndarray, names: list[str]) -> dict[int, Style]:
+    seen = pd.DataFrame(boxes[["person", "frame"]]).query("person >= 0").groupby("person")["frame"]
+    first, last = seen.min(), seen.max()
     colours = choose_colours(first.to_numpy(), last.to_numpy()) % len(PALETTE)
-    return boxes, [(str(n), PALETTE[colour]) for n, colour in zip(names, colours, strict=True)]
+    return {
+        person: (legible(names[person], f"#{number}"), PALETTE[colours[number - 1]])
+        for number, person in enumerate(first.index, 1)
+    }
 
 
 def _layout(
-    sizes: np.ndarray, has_map: bool, width: int | None
+    sizes: np.ndarray, maps: int, width: int | None
 ) -> tuple[Size, list[tuple[Size, Size]]]:
-    """The canvas's size, and each panel's corner and size: a grid of cameras, and then the map."""
-    columns = math.ceil(math.sqrt(len(sizes))) if len(sizes) > 2 or not has_map else 1
+    """The canvas's size, and each panel's corner and size: a grid of cameras, and then the maps."""
+    columns = math.ceil(math.sqrt(len(sizes))) if len(sizes) > 2 or not maps else 1
     rows, cell = math.ceil(len(sizes) / columns), np.median(sizes, axis=0)
-    natural = columns * cell[0] + has_map * rows * cell[1]
+    natural = columns * cell[0] + bool(maps) * rows * cell[1]
     scale = (width or np.clip(natural, *_WIDTHS)) / natural
     width, height = (2 * round(side * scale / 2) for side in (natural, rows * cell[1]))  # for H.264
     cell, cells = cell * scale, []
@@ -211,42 +233,8 @@ def _layout(
         fitted = (size * ((cell - 2 * _GAP) / size).min()).round().clip(min=2)
         corner = cell * (index % columns, index // columns) + (cell - fitted) / 2
         cells.append((corner, fitted))
-    if has_map:
-        left = columns * cell[0]
-        cells.append(((left + _GAP, _GAP), (width - left - 2 * _GAP, height - 2 * _GAP)))
+    for index in range(maps):
+        left, tall = columns * cell[0], height / maps
+        corner = np.array([left + _GAP, index * tall + _GAP])
+        cells.append((corner, (np.array([width - left, tall]) - 2 * _GAP).clip(min=2)))
     return (width, height), [((int(x), int(y)), (int(w), int(h))) for (x, y), (w, h) in cells]
-
-
-def _write_mp4(file: BinaryIO, pictures: Iterator[Image.Image], rate: float) -> None:
-    """H.264 in 8-bit 4:2:0, which is what browsers, phones and slides all play."""
-    # Moving the index to the front, so that it streams, takes a file with a name.
-    with tempfile.TemporaryDirectory() as folder:
-        _encode(draft := Path(folder, "draft.mp4"), pictures, rate)
-        with draft.open("rb") as finished:
-            shutil.copyfileobj(finished, file)
-
-
-def _encode(path: Path, pictures: Iterator[Image.Image], rate: float) -> None:
-    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
-        exact = Fraction(rate).limit_denominator(1001) or Fraction(1, 1001)
-        stream = container.add_stream("libx264", exact, {"preset": "veryfast", "crf": "22"})
-        assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
-        for number, picture in enumerate(pictures):
-            if number == 0:
-                stream.width, stream.height = picture.size
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
-        container.mux(stream.encode())
-
-
-def _write_gif(file: BinaryIO, pictures: Iterator[Image.Image], rate: float) -> None:
-    """All frames share one palette, so that what stands still is stored once."""
-    first = next(pictures)
-    adaptive = first.quantize(256 - len(PALETTE)).getpalette() or []
-    palette = Image.new("P", (1, 1))
-    palette.putpalette([*adaptive, *bytes.fromhex("".join(PALETTE).replace("#", ""))])
-    frames = (
-        p.quantize(palette=palette, dither=Image.Dither.NONE) for p in chain([first], pictures)
-    )
-    duration = max(1000 / rate, 20)  # milliseconds; browsers slow shorter frames down
-    next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=duration, loop=0)

@@ -14,7 +14,7 @@ for (const button of document.querySelectorAll(".leaderboard button")) {
   });
 }
 
-for (const link of document.querySelectorAll(".leaderboard a")) {
+for (const link of document.querySelectorAll(".leaderboard a.run")) {
   link.addEventListener("click", () => {
     document.querySelector(link.hash).open = true;
   });

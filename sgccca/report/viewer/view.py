@@ -1,9 +1,9 @@
-"""What the viewer shows of a recording: which frames, and their people, boxes and pictures."""
+"""What the viewer holds of a recording: every instant's boxes, and some instants' pictures."""
 
 import base64
 import io
-import math
-from dataclasses import replace
+from collections.abc import Collection
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -11,108 +11,172 @@ import pandas as pd
 from PIL import Image
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
-from sgccca.errors import InputError
-from sgccca.geometry.outline import Outline
-from sgccca.report.viewer.answers import GROUND_COLUMNS, with_rivals
-from sgccca.report.viewer.errors import KINDS, find_errors
-from sgccca.report.viewer.ground_map import ground_map
-from sgccca.report.viewer.people import choose_colours, link_groups
+from sgccca.metrics.box_errors import KINDS, BoxErrors
+from sgccca.pipeline.doubts import DOUBTFUL, Doubts
+from sgccca.pipeline.replay import GROUND_COLUMNS, UNLABELLED, WHOLE, Replay, Stretch
+from sgccca.report.colours import PALETTE, choose_colours
+from sgccca.report.ground_map import ground_maps
+from sgccca.report.viewer.packing import packed
+from sgccca.site import Site
 from sgccca.video.pictures import pictures_to_show
 
-Stretch = tuple[float, float]  # the first frame, and the one after the last
-
-_MOST_FRAMES, _MOST_BOXES, _MOST_PICTURES = 1000, 60_000, 480
-_IN_FULL = 10  # times as much, for a stretch that was asked for
-_MOST_LINKED = 20_000  # frames
-_MOST_TRAIL_POINTS = 40_000
+MOST_PICTURES = 800  # on one page
+_IN_FULL = 6  # times as many, for a stretch that was asked for
 _PICTURE_SIDE = 480  # pixels
-_LISTED, _MOMENTS = 12, 60  # frames to list, each from another of so many parts of the recording
-_DOUBTFUL = 0.5  # a group of less confidence is more likely wrong than right, and is marked
-
-
-def cut(recording: Recording, stretch: Stretch | None) -> Recording:
-    if stretch is None:
-        return recording
-    return recording.take(recording.table["frame"].between(*stretch, inclusive="left"))
-
-
-def require_room(recordings: list[Recording], stretch: Stretch) -> None:
-    """Refuse a stretch that is empty, or that no browser would open in full."""
-    parts = [part for recording in recordings if len(part := cut(recording, stretch))]
-    if not parts:
-        frames = np.concatenate([recording.frames for recording in recordings])
-        fix = f"the boxes lie in frames {frames.min()}:{frames.max() + 1}"
-        raise InputError("there are no boxes in the frames asked for", fix)
-    if (load := sum(map(page_load, parts)) / _IN_FULL) > 1:
-        frames = max((part.frames for part in parts), key=len)
-        fix = f"ask for fewer, such as --frames={frames[0]}:{frames[int(len(frames) / load)]}"
-        raise InputError(f"{len(frames):,} frames are too many for one page", fix)
-
-
-def page_load(recording: Recording) -> float:
-    """How many pages of the usual size the whole recording would fill."""
-    frames = len(recording.frames)
-    pictures = frames * len(recording.footage)
-    return max(frames / _MOST_FRAMES, len(recording) / _MOST_BOXES, pictures / _MOST_PICTURES)
+_GRID = 1000  # boxes are stored in so many parts of their picture's longer side
+_FAR = 1e9  # the largest number that is stored of a box or a place
+_MAP_SAMPLE = 50_000  # boxes
+_LISTED, _MOMENTS = 10, 60  # frames to list, each from another of so many parts of the recording
+_VISIT_GAP = 2.0  # seconds unseen, after which the timeline shows a person as away
 
 
 def view(
-    recording: Recording, share: float, all_frames: np.ndarray, area: Outline | None = None
+    replay: Replay,
+    site: Site,
+    stretch: Stretch = WHOLE,
+    share: float = 1.0,
+    counted: Collection[int] | None = None,
 ) -> dict[str, Any]:
-    """The data for `viewer.js`, with the `summary` that the command reports.
+    """The data for `recording.js`, with the `summary` that the command reports.
 
     Args:
-        recording: With the viewer's columns.
-        share: The part of its frames to show; all from 1 on.
-        all_frames: The frames that it was taken from, of which a method may have seen a sample.
-        area: The rig's, which the map shows.
+        replay: It is read once, a window at a time.
+        site: What the map shows.
+        stretch: The frames to show.
+        share: Its part of the page's pictures.
+        counted: The people who count, if they have been counted.
     """
-    order = np.lexsort([recording.table[key] for key in ("camera", "group", "frame")])
-    recording = recording.take(order)
-    table = recording.table
-    table = table.assign(error=find_errors(table) if "label" in table else 0)
-    errors = (table["error"] > 0).groupby(table["frame"]).sum()
-    worst = -_lowest(-errors.where(errors > 0))
-    least = _lowest(table.groupby("frame")["confidence"].mean())
-    frames = _frames_to_show(recording.frames, share, [*worst.index, *least.index])
-
-    step = float(np.median(np.diff(all_frames))) if len(all_frames) > 1 else 1.0
-    if "track" not in table and len(errors) > _MOST_LINKED:
-        table = table[table["frame"].isin(frames)]
-    table = table.assign(person=table["group"] if "track" in table else link_groups(table, step))
-    shown = replace(recording, table=table, identity=None).at_frames(frames)
-    if second_opinion := "rival" not in table:
-        doubted = shown.table.loc[shown.table["confidence"] < _DOUBTFUL, "frame"]
-        shown = with_rivals(shown, doubted.unique())
-
-    summary: dict[str, Any] = {
-        "frames": len(all_frames),
-        "frames_matched": len(errors),
-        "frames_shown": len(frames),
-        "least_confident": _listing(least.round(4), frames, "confidence"),
-    }
-    if "label" in table:
-        summary["frames_labelled"] = table.loc[table["label"].notna(), "frame"].nunique()
-        summary["frames_with_errors"] = int((errors > 0).sum())
-        summary["worst_frames"] = _listing(worst.astype(int), frames, "wrong_boxes")
-    rig, present = recording.rig, shown.table[shown.table["group"] >= 0]
+    frames = replay.frames_in(stretch)
+    seconds, judge, doubts = replay.seconds(frames), BoxErrors(replay.tracked), Doubts()
+    step = float(np.median(np.diff(seconds))) if len(frames) > 1 else 1 / replay.rate
+    chunks, by_instant, by_visit, sample = [], [], [], []
+    for window in replay.windows(stretch):
+        error, owner = judge.of(window.table)
+        instant = frames.searchsorted(window.table["frame"])
+        boxes = window.table.assign(instant=instant, error=error, owner=owner)
+        people = _people(boxes, doubts.of(window))
+        chunks.append({"first": int(instant.min()), **_packed(replay, boxes, people)})
+        by_instant.append(_instants(boxes, people))
+        by_visit.append(_visits(people.eval("last = instant"), seconds, step))
+        sample.append(boxes[boxes["person"] >= 0][:: replay.boxes // _MAP_SAMPLE + 1].copy())
+    instants = pd.concat(by_instant).assign(frame=frames, milliseconds=1000 * seconds)
+    summary = _summary(instants, replay.labelled)
+    listed = [one["frame"] for one in summary.get("worst_frames", []) + summary["least_confident"]]
+    room = share * MOST_PICTURES * (1 if stretch == WHOLE else _IN_FULL)
+    pictured = _spread(frames, int(room / max(len(replay.sample.footage), 1)), listed)
+    rig, wall = replay.rig, replay.wall
+    pictures = [_pictures(replay.sample, camera, pictured) for camera in range(len(rig))]
+    summary["frames_with_pictures"] = len(pictured) if any(pictures) else 0
     return {
-        "name": recording.name,
+        "name": replay.sample.name,
         "summary": summary,
-        "tracked": "track" in table,
-        "second_opinion": second_opinion,
-        "doubtful": _DOUBTFUL,
-        "errors": KINDS,
-        "fps": recording.fps,
+        "tracked": replay.tracked,
+        "timed": replay.timed,
         "step": step,
+        # As if it were UTC, so that every browser shows the site's own time.
+        "wall": wall and 1000 * wall.origin.replace(tzinfo=UTC).timestamp(),
+        "names": list(replay.names),
+        "people": _roster(replay, _visits(pd.concat(by_visit), seconds, step), counted),
+        "instants": packed(instants[["frame", "milliseconds", "people", "errors", "doubts"]]),
+        "chunks": chunks,
         "cameras": [
-            {"name": name, "size": size, "pictures": _pictures(recording, name, frames)}
-            for name, size in zip(rig.names, rig.size.tolist(), strict=True)
+            {"name": name, "size": size, "pictures": own}
+            for name, size, own in zip(rig.names, rig.size.tolist(), pictures, strict=True)
         ],
-        "map": ground_map(rig, present[GROUND_COLUMNS].to_numpy(), area),
-        "frames": _frames(shown.table),
-        **_people(table[table["person"].isin(present["person"])], step),
+        "pictured": frames.searchsorted(pictured).tolist() if any(pictures) else [],
+        "origin": rig.origin[0].tolist(),
+        "maps": ground_maps(rig, site, pd.concat(sample)),
+        "plan": _address(site.plan.picture(), 85) if site.plan else None,
+        "palette": PALETTE,
+        "errors": KINDS,
+        "doubtful": 100 * DOUBTFUL,
+        "grid": _GRID,
     }
+
+
+def _people(boxes: pd.DataFrame, doubts: pd.DataFrame) -> pd.DataFrame:
+    """One row for each person and instant, with the box in question if they are doubtful."""
+    keys = ["frame", "group"]
+    groups = boxes[boxes["person"] >= 0].groupby(keys)
+    people = groups[[*GROUND_COLUMNS, "confidence"]].mean()
+    people = people.join(groups[["instant", "person", "cluster"]].first())
+    doubts = doubts.set_index(keys)[["camera", "support", "rival", "rival_camera", "rival_score"]]
+    people = people.join(doubts.astype(float))
+    return people.assign(rival=_person_of(people.reset_index(), "rival", boxes))
+
+
+def _person_of(rows: pd.DataFrame, column: str, boxes: pd.DataFrame) -> np.ndarray:
+    """[rows] who the group in this column is in the row's frame, or NaN."""
+    known = boxes.loc[boxes["person"] >= 0, ["frame", "group", "person"]].drop_duplicates()
+    wanted = rows[["frame"]].assign(group=rows[column].fillna(-1).astype(np.int64))
+    return wanted.merge(known, "left")["person"].to_numpy(float)
+
+
+def _packed(replay: Replay, boxes: pd.DataFrame, people: pd.DataFrame) -> dict[str, Any]:
+    """In the order of people and time, in which one row is much like the one before."""
+    side = replay.rig.size.numpy().max(1)[boxes["camera"], None]
+    owner = boxes["owner"].where(boxes["error"] > 0, -1)
+    owner = owner if replay.tracked else _person_of(boxes.assign(owner=owner), "owner", boxes)
+    boxes = boxes[["instant", "person", "camera", "label", "error"]].assign(
+        owner=owner, **(boxes[BOX_COLUMNS] * _GRID / side).clip(-_FAR, _FAR)
+    )
+    centimetres = 100 * (people[GROUND_COLUMNS] - replay.rig.origin[0].numpy())
+    percent = np.floor(100 * people[["confidence", "support", "rival_score"]] + 1e-4)
+    people = people.assign(**centimetres.clip(-_FAR, _FAR), **percent)
+    return {
+        "boxes": packed(boxes.sort_values(["person", "camera", "instant"])),
+        "people": packed(people.sort_values(["person", "instant"])),
+    }
+
+
+def _instants(boxes: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+    of_boxes = {"errors": boxes["error"] > 0, "labelled": boxes["label"] != UNLABELLED}
+    of_people = {"people": 1, "doubts": people["confidence"] < DOUBTFUL}
+    instants = pd.DataFrame(of_boxes).groupby(boxes["instant"]).sum()
+    instants = instants.join(pd.DataFrame(of_people).groupby(people["instant"]).sum()).fillna(0)
+    kept = boxes[boxes["person"] >= 0]
+    return instants.assign(confidence=kept.groupby("instant")["confidence"].mean())
+
+
+def _visits(spans: pd.DataFrame, seconds: np.ndarray, step: float) -> pd.DataFrame:
+    """Each `person`'s spans from `instant` to `last`, joined where little lies between them."""
+    spans = spans[["person", "instant", "last"]].sort_values(["person", "instant"])
+    person, first, last = spans.to_numpy(np.int64).T
+    away = seconds[first] - seconds[np.roll(last, 1)] > max(_VISIT_GAP, 2 * step)
+    visits = spans.groupby((away | (np.diff(person, prepend=-1) != 0)).cumsum())
+    return visits.agg({"person": "first", "instant": "first", "last": "last"})
+
+
+def _roster(
+    replay: Replay, visits: pd.DataFrame, counted: Collection[int] | None
+) -> dict[int, dict[str, Any]]:
+    """By each person's index into the names."""
+    spans = visits.groupby("person")[["instant", "last"]]
+    colours = choose_colours(spans.min()["instant"].to_numpy(), spans.max()["last"].to_numpy())
+    return {
+        int(str(person)): {
+            "colour": colour,
+            "visits": own.to_numpy().tolist(),
+            "fleeting": person in replay.letters,
+            "uncounted": counted is not None and person not in counted,
+        }
+        for (person, own), colour in zip(spans, colours.tolist(), strict=True)
+    }
+
+
+def _summary(instants: pd.DataFrame, labelled: bool) -> dict[str, Any]:
+    by_frame = instants.set_index("frame")
+    summary: dict[str, Any] = dict.fromkeys(
+        ["frames", "frames_matched", "frames_shown"], len(instants)
+    )
+    summary["least_confident"] = _listing(_lowest(by_frame["confidence"]).round(4), "confidence")
+    if labelled:
+        errors = by_frame["errors"]
+        summary["frames_labelled"] = int((by_frame["labelled"] > 0).sum())
+        summary["frames_with_errors"] = int((errors > 0).sum())
+        worst = -_lowest(-errors.where(errors > 0)).astype(int)
+        summary["worst_frames"] = _listing(worst, "wrong_boxes")
+    return summary
 
 
 def _lowest(by_frame: pd.Series) -> pd.Series:
@@ -122,77 +186,29 @@ def _lowest(by_frame: pd.Series) -> pd.Series:
     return ranked.sort_values("value", kind="stable").drop_duplicates("moment")["value"][:_LISTED]
 
 
-def _listing(by_frame: pd.Series, shown: np.ndarray, name: str) -> list[dict[str, Any]]:
-    listed = by_frame[by_frame.index.isin(shown)]
-    return listed.rename(name).reset_index().to_dict("records")  # type: ignore[return-value]
+def _listing(by_frame: pd.Series, name: str) -> list[dict[str, Any]]:
+    return by_frame.rename(name).reset_index().to_dict("records")  # type: ignore[return-value]
 
 
-def _frames_to_show(frames: np.ndarray, share: float, listed: list[int]) -> np.ndarray:
+def _spread(frames: np.ndarray, room: int, listed: list[int]) -> np.ndarray:
     """All of them; or the listed ones and an even spread of the rest."""
-    room = max(math.floor(share * len(frames) + 1e-6), 1)
     if room >= len(frames):
         return frames
-    chosen = np.array(listed[: (room + 1) // 2], np.int64)
-    spread = np.linspace(0, len(frames) - 1, room - len(chosen)).round().astype(int)
+    chosen = np.array(listed[: max(room, 1)], np.int64)
+    spread = np.linspace(0, len(frames) - 1, max(room, 1) - len(chosen)).round().astype(int)
     return np.union1d(frames[spread], chosen)
 
 
-def _frames(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each frame's people and boxes, as rows whose columns `viewer.js` names."""
-    keys, kept = ["frame", "group"], table[table["group"] >= 0]
-    people = kept.groupby(keys)[[*GROUND_COLUMNS, "confidence"]].mean().round(3)
-    strongest = kept.sort_values("rival_score", kind="stable").groupby(keys).last()
-    rival = pd.MultiIndex.from_arrays([people.index.get_level_values("frame"), strongest["rival"]])
-    people = people.assign(
-        person=strongest["person"],
-        cluster=strongest["cluster"].astype(str),
-        rival=strongest["person"].astype("Int64").reindex(rival).array,
-        score=strongest["rival_score"].astype(float).round(2),
-    )
-    boxes = table[["person", "camera", "error"]].join(table[BOX_COLUMNS].astype(float).round(1))
-    boxes = boxes.assign(label=table.get("label"))
-    frames = np.unique(table["frame"])
-    people_rows = _split(people, people.index.get_level_values("frame"), frames)
-    return [
-        {"frame": frame, "people": own_people, "boxes": own_boxes}
-        for frame, own_people, own_boxes in zip(
-            frames.tolist(), people_rows, _split(boxes, table["frame"], frames), strict=True
-        )
-    ]
-
-
-def _people(table: pd.DataFrame, step: float) -> dict[str, Any]:
-    """Each person's name, colour, span and trail, which also covers the frames not shown."""
-    by_person = table.groupby("person")
-    first, last = by_person["frame"].min(), by_person["frame"].max()
-    names = by_person["track"].first() if "track" in table else first.index.astype(str)
-    places = table.groupby(["person", "frame"])[GROUND_COLUMNS].mean().dropna().round(2)
-    every = len(places) // _MOST_TRAIL_POINTS + 1
-    points = places[::every].reset_index("frame")
-    people = pd.DataFrame({"name": np.asarray(names), "first": first, "last": last}).assign(
-        colour=choose_colours(first.to_numpy(), last.to_numpy()),
-        trail=pd.Series(_split(points, points.index, first.index), first.index, object),
-    )
-    return {"people": people.to_dict("index"), "trail_step": step * every}
-
-
-def _split(table: pd.DataFrame, key: Any, keys: Any) -> list[list[list[Any]]]:
-    """The rows of each of `keys`, as JSON holds them. `key` [rows] is sorted."""
-    rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-    starts, ends = (np.searchsorted(key, keys, side) for side in ("left", "right"))
-    return [rows[start:end] for start, end in zip(starts, ends, strict=True)]
-
-
-def _pictures(recording: Recording, camera: str, frames: np.ndarray) -> list[str | None] | None:
+def _pictures(recording: Recording, camera: int, frames: np.ndarray) -> list[str | None] | None:
     """Data addresses; None for what the footage lacks, where the page draws an outline."""
-    if camera not in recording.footage:
-        return None
-    shown = pictures_to_show(recording, recording.rig.names.index(camera), frames)
-    found = [None if picture is None else _address(picture) for picture in shown]
+    found = []
+    for picture in pictures_to_show(recording, camera, frames):
+        if picture:
+            picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+        found.append(_address(picture) if picture else None)
     return found if any(found) else None
 
 
-def _address(picture: Image.Image) -> str:
-    picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-    picture.save(encoded := io.BytesIO(), "JPEG", quality=65)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+def _address(picture: Image.Image, quality: int = 45) -> str:
+    picture.save(encoded := io.BytesIO(), "WEBP", quality=quality, method=1)
+    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -1,0 +1,68 @@
+"""Why a group is doubtful: which of its boxes is in question, by the pair scores."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sgccca.core.batch import Association
+from sgccca.core.recording import Recording
+from sgccca.pipeline.runner import Runner
+
+DOUBTFUL = 0.5  # a group of less confidence is more likely wrong than right
+
+
+def rivals(association: Association, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[N] each box's best-scoring partner outside its group, or -1; and that score."""
+    pairs, affinity = association.pairs.numpy(), association.affinity.float().numpy()
+    apart = np.flatnonzero(group[pairs[0]] != group[pairs[1]])
+    rising = apart[affinity[apart].argsort(kind="stable")]
+    ends = pairs[:, rising].T
+    rival, score = np.full(len(group), -1), np.zeros(len(group))
+    # Where an index repeats, the last value stays, and that is the highest.
+    rival[ends.ravel()] = ends[:, ::-1].ravel()
+    score[ends.ravel()] = affinity[rising].repeat(2)
+    return rival, score
+
+
+class Doubts:
+    """A table has no pair scores, so RayLink scores the frames that have a doubtful group."""
+
+    def of(self, window: Recording) -> pd.DataFrame:
+        """For each doubtful group, the row of the box that fits it least or another group best.
+
+        `window` is one of a `Replay`. The rows gain `support`, the box's mean score with the rest
+        of its group, and `rival`, `rival_camera` and `rival_score` for its best other match.
+        """
+        table = window.table
+        doubtful = table["confidence"].groupby([table["frame"], table["group"]]).transform("mean")
+        doubtful = (doubtful < DOUBTFUL) & (table["group"] >= 0)
+        found = self._scores(window, np.flatnonzero(table["frame"].isin(table["frame"][doubtful])))
+        if "rival" in table:  # a run's own method has scored these
+            found = found.assign(rival_camera=np.nan, **table[["rival", "rival_score"]])
+        boxes = table.assign(**found)[doubtful]
+        worry = np.fmax(1 - boxes["support"], boxes["rival_score"]).fillna(0).to_numpy()
+        return boxes.iloc[worry.argsort(kind="stable")].drop_duplicates(
+            ["frame", "group"], keep="last"
+        )
+
+    def _scores(self, window: Recording, rows: np.ndarray) -> pd.DataFrame:
+        table = window.table
+        group, camera = table["group"].to_numpy(), table["camera"].to_numpy()
+        total, rival, rival_camera, score = np.full((4, len(table)), np.nan)
+        if len(rows) and window.rig.has_homography.all():
+            for batch, association in self._runner.stream(self._runner.batches(window.take(rows))):
+                own = rows[batch.row.numpy()]
+                other, score[own] = rivals(association, group[own])
+                met, other = own[other >= 0], own[other[other >= 0]]
+                rival[met], rival_camera[met] = group[other], camera[other]
+                pairs = association.pairs.numpy()
+                within = association.affinity.numpy() * np.equal(*group[own][pairs])
+                total[own] = np.bincount(pairs.ravel(), np.tile(within, 2), len(own))
+        others = table.groupby(["frame", "group"])["camera"].transform("size") - 1
+        columns = {"rival": rival, "rival_camera": rival_camera, "rival_score": score}
+        return pd.DataFrame({"support": total / others.where(others > 0)} | columns)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner()
