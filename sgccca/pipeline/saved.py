@@ -78,7 +78,7 @@ class SavedAnswers(Replay):
         self._edges = np.append(self.frames[~before.duplicated()], self.frames[-1] + 1)
         self.time_by(source.windows())
         self.tracked = self.tracked and self._tracks_span_cameras()
-        self.labelled = self.labelled and self._ids_are_labels()
+        self.labelled = self._ids_are_labels()
         if not self.tracked:
             self.number_by_tracker()
 
@@ -150,7 +150,9 @@ class SavedAnswers(Replay):
                 "labelled ones, so the page shows no errors; give the table a column id"
             )
             return False
-        rows = next(table for table in self._tables() if (table["label"] != UNLABELLED).any())
+        judged = (table for table in self._tables() if (table["label"] >= 0).any())
+        if not self.labelled or (rows := next(judged, None)) is None:
+            return False
         sample = Recording(self.rig, rows, torch.tensor(rows["label"].clip(lower=-1).to_numpy()))
         twice = rows[rows["label"] >= 0].duplicated(["frame", "camera", "label"]).any()
         if twice or (not self._config.shared_ids and identities.by_position(sample)):

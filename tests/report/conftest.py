@@ -16,15 +16,16 @@ def browser():
 @pytest.fixture
 def page_in_browser(browser):
     """Open a file offline. The test fails if the page raises, complains or loads anything."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+    context = browser.new_context(offline=True, viewport={"width": 1366, "height": 768})
     faults = []
 
-    def open_page(path):
+    def open_page(path, fragment=""):
         page, address = context.new_page(), path.resolve().as_uri()
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda r: r.url.startswith((address, "data:")) or faults.append(r.url))
-        page.goto(address)
+        page.goto(address + fragment)
+        page.wait_for_selector("[aria-busy=true]", state="hidden")
         return page
 
     yield open_page

@@ -14,6 +14,8 @@ from sgccca.io.runs import ANSWERS_FILE
 from sgccca.pipeline.runner import Runner
 from sgccca.report.run_answers import read_answers, write_answers
 from sgccca.simulate import simulate
+from tests.report.made import made_run
+from tests.report.viewer import frame_of, go_to
 
 
 @pytest.fixture
@@ -60,15 +62,43 @@ def test_a_runs_page_opens_at_its_worst_frame(sgccca, tested, old_run, tmp_path,
     worst = summary["failure_cases"][1]["worst_frames"][0]
 
     page = page_in_browser(tmp_path / "p.html")
-    assert page.locator("#viewer-status").text_content().startswith(f"Frame {worst['frame']} ")
+    page.keyboard.press("ArrowDown")  # the keys are the page's until the viewer is opened
+    page.wait_for_function("() => scrollY > 0")
+    page.get_by_role("link", name="See its failure cases").press("Enter")
+    page.wait_for_selector("[aria-busy=false]")
+    assert frame_of(page) == worst["frame"]
+    assert page.locator("#viewer-root").evaluate(
+        """(root) => [root, ...root.querySelectorAll("li, button")].every((part) => {
+          const { top, bottom } = part.getBoundingClientRect();
+          const edge = part.closest("ul")?.getBoundingClientRect().bottom ?? innerHeight;
+          return top >= 0 && bottom <= edge;
+        })"""
+    )
     assert page.locator(".box.wrong").count() == worst["wrong_boxes"]
     assert page.locator("#viewer-cameras image[href]").count() == 1
-    assert page.locator("#viewer-recording :checked").text_content().startswith("<i>hard")
-    page.locator("#viewer-recording").select_option("0")
+    assert "<i>hard" in page.locator("#viewer-recording :checked").text_content()
+    go_to(page, "cases=1")
     assert page.locator("#viewer-cameras svg").count() == 2
+    page.keyboard.press("Escape")
+    assert page.locator("#viewer-root").is_hidden()
 
     for file in (picture, old_run / ANSWERS_FILE):
         assert "is an input" in sgccca("report", old_run, "-o", file)[2]
+
+
+def test_a_studys_page_links_each_runs_own_cases(sgccca, tested, tmp_path, page_in_browser):
+    (easy, hard), results = tested
+    split = next(n for n, (batch, _) in enumerate(results) if len(batch.rig) > 2)
+    write_answers(made_run(tmp_path / "a", 0.7, seed=0), [easy], results[:split])
+    write_answers(made_run(tmp_path / "b", 0.7, seed=1), [hard], results[split:])
+    assert sgccca("report", tmp_path, "-o", tmp_path / "p.html")[0] == 0
+    page, cameras = page_in_browser(tmp_path / "p.html"), []
+    for link in page.locator(".leaderboard .cases a").all():
+        link.click()
+        page.wait_for_selector("[aria-busy=false]")
+        cameras.append(page.locator("#viewer-cameras svg").count())
+        page.get_by_role("button", name="Back to the runs").click()
+    assert cameras == [len(easy.rig), len(hard.rig)]
 
 
 def test_a_stretch_of_a_run(sgccca, tested, old_run, tmp_path):

@@ -1,5 +1,5 @@
 import json
-import re
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -7,7 +7,11 @@ import pytest
 from PIL import Image, ImageColor
 
 from sgccca.errors import InputWarning
-from sgccca.report.render.movie import PALETTE
+from sgccca.report.colours import PALETTE
+from sgccca.report.render import captions, text
+from sgccca.report.render.between import BOX
+from sgccca.report.render.faces import Faces, stands_upright
+from sgccca.simulate import simulate
 from tests.video.made import number_in, numbered_video
 
 PLAN = "homography: [[0.1, 0, 0], [0, -0.1, 0], [0, 0, 1]]"
@@ -43,9 +47,9 @@ def test_each_camera_shows_its_own_picture_of_the_instant(sgccca, tmp_path):
     rows = [f"{frame},a,1,1,4,4,7,," for frame in (0, 3, 12, 18)]
     with pytest.warns(InputWarning, match='"b" is shown without its pictures from frame 18'):
         frames, rate = render(sgccca, tmp_path, rig, [*rows, "15,b,1,1,4,4,7,,"])
-    assert rate * 3 == 25
-    assert [number_in(frame[:, :480]) for frame in frames] == [0, 3, 6, 9, 12, 15, 18]
-    assert [number_in(frame[:, 480:]) for frame in frames] == [0, 0, 3, 6, 9, 0, 0]
+    assert rate == 25
+    assert [number_in(frame[:, :480]) for frame in frames] == list(range(19))
+    assert [number_in(frame[:, 480:]) for frame in frames] == [0] * 3 + list(range(12)) + [0] * 4
 
 
 def test_a_person_has_one_colour_in_every_camera_and_on_the_map(sgccca, tmp_path):
@@ -109,7 +113,92 @@ def test_clusters_become_a_looping_gif_and_bad_requests_are_refused(sgccca, tmp_
         assert (status, message in errors) == (2, True), errors
 
 
-def test_the_colours_are_those_of_the_page(repository):
-    script = (repository / "sgccca/report/templates/viewer.js").read_text(encoding="utf-8")
-    listed = re.search(r"PALETTE = \[(.*?)\]", script, re.DOTALL)[1]
-    assert tuple(re.findall(r"#\w+", listed)) == PALETTE
+def test_boxes_glide_and_faces_are_hidden_between_the_examined_pictures(sgccca, tmp_path):
+    """Three people with chequered heads run along. The table lacks one, and gives one no track."""
+    board = (np.indices((40, 40)) // 4).sum(0) % 2 * 255
+    (tmp_path / "a").mkdir()
+    for n in range(11):
+        picture = np.full((480, 960), 128, np.uint8)
+        for left in (20, 340, 660):
+            picture[100:140, left + 18 * n :][:, :40] = picture[330:370, left + 18 * n :][
+                :, :40
+            ] = board
+        Image.fromarray(picture).save(tmp_path / "a" / f"{n}.png")
+    rows = [
+        f"{n},a,{left + 18 * n - 15},100,70,280,{track},,"
+        for n in (0, 5, 10)
+        for left, track in ((20, "1"), (340, ""), (660, "gone"))
+    ]
+    (tmp_path / "all.csv").write_text(HEADER + "\n".join(rows))
+    rig = "{fps: 25, detections: all.csv, cameras: {a: {images: a}}}"
+
+    def contrast(frames, top):
+        return np.array(
+            [
+                np.median(frame[top + 6 : top + 34, left + 18 * n + 6 :][:, :28, 1].std(1))
+                for n, frame in enumerate(frames)
+                for left in (20, 340, 660)
+            ]
+        )
+
+    rows = [row for row in rows if "gone" not in row]
+    plain = render(sgccca, tmp_path, rig, rows)[0]
+    assert [(np.ptp(frame[250], axis=1) > 40).argmax() for frame in plain] == pytest.approx(
+        [6 + 18 * n for n in range(11)], abs=3
+    )
+    assert contrast(plain, 100).min() > 80
+    blurred = render(sgccca, tmp_path, rig, rows, "--blur")[0]
+    assert max(contrast(blurred, 100).max(), contrast(blurred, 330).max()) < 25
+
+
+@pytest.mark.parametrize(("upright", "hidden"), [(True, range(19, 30)), (False, range(19, 51))])
+def test_only_heads_are_hidden_where_the_calibration_shows_which_end_they_are(upright, hidden):
+    noise = np.random.default_rng(0).integers(0, 256, (70, 70, 3), np.uint8)
+    box = np.array([(0, 0, -1, (20, 20, 28, 50), (0, 0))], BOX)
+    shown = Faces(box, np.zeros(1, int), 25, upright).hidden(Image.fromarray(noise), 0)
+    assert set(np.nonzero(np.array(shown) != noise)[0]) == set(hidden)
+    rig = simulate(0, 1).rig
+    assert stands_upright(rig, 0)
+    assert not stands_upright(replace(rig, turns=rig.turns + 2), 0)
+
+
+def test_the_plan_the_clock_and_the_counts(sgccca, tmp_path, monkeypatch):
+    Image.new("RGB", (100, 100), "#ffe0c0").save(tmp_path / "floor.png")
+    rig = f"""
+        fps: 1
+        units_per_metre: 1
+        cameras: {{a: {{size: [100, 100], start: 2026-06-01T10:00:00, {PLAN}}}}}
+        plan: {{image: floor.png, points: [[0, 100, 0, 0], [100, 100, 10, 0], [0, 0, 0, 10]]}}
+        zones: {{till: [[6, 0], [10, 0], [10, 4], [6, 4]]}}
+        lines: {{door: [[4, 0], [4, 4]]}}
+    """
+    rows = [f"{n},a,10,30,20,50,7,{x},2" for n, x in enumerate((1, 3, 5, 7, 9, 9))]
+    said = []
+    for name in ("clock", "people", "zone", "line"):
+        words = getattr(captions.Captions, name)
+        monkeypatch.setattr(
+            captions.Captions,
+            name,
+            lambda *given, words=words: said.append(words(*given)) or said[-1],
+        )
+    last = render(sgccca, tmp_path, rig, rows)[0][-1]
+    assert said[:2] == ["till: 0", "door: +0 −0"]
+    assert said[-4:] == [
+        "till: 1",
+        "door: +1 −0",
+        "2026-06-01 10:00:05 · frame 5",
+        "1 in view · 1 so far",
+    ]
+    assert last[100, 600] == pytest.approx([255, 224, 192], abs=6)
+    assert shows(last, 0)[384 - 12 : 384 + 12, 910 - 12 : 910 + 12].mean() > 0.25
+
+
+def test_names_are_written_with_a_font_that_has_them_or_else_replaced():
+    with pytest.warns(InputWarning, match="no font on this machine"):
+        assert text.legible("door \U00030000", "camera 1") == "camera 1"
+    if not text._font_file("入"):
+        pytest.skip("there is no Chinese or Japanese font")
+    plates = [
+        text.label(text.legible(n, ""), "white", "black", 20) for n in ("入口", "出口", "レジ")
+    ]
+    assert len({plate.tobytes() for plate in plates}) == 3  # empty boxes would be alike

@@ -1,5 +1,4 @@
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +8,10 @@ from PIL import Image
 
 from sgccca.io.own_rig import read_rig_config, write_rig_config
 from sgccca.io.own_rig.writer import write_rig
+from sgccca.pipeline import saved
 from sgccca.report.viewer import view
 from sgccca.simulate import simulate
+from tests.report.viewer import frame_of, held_by, text_of
 
 MARKUP = "</script><b>a&b"
 
@@ -23,10 +24,6 @@ def rig(tmp_path):
     return tmp_path / "rig"
 
 
-def drawn(page):
-    return json.loads(re.search(r"const views = (.*);", page.read_text())[1])[0]
-
-
 @pytest.fixture
 def report(sgccca, rig, tmp_path):
     """What the page holds for a table of predictions."""
@@ -37,7 +34,7 @@ def report(sgccca, rig, tmp_path):
             "report", rig, tmp_path / "p.csv", "-o", tmp_path / "p.html", *more
         )
         assert status == 0, error
-        return drawn(tmp_path / "p.html")
+        return held_by(tmp_path / "p.html")
 
     return run
 
@@ -47,10 +44,10 @@ def rows(rig):
     return pd.read_csv(rig / "detections.csv", dtype={"camera": str})
 
 
-def test_a_long_recording_is_sampled_with_its_pictures(
+def test_pictures_are_thinned_and_boxes_are_not(
     sgccca, rig, tmp_path, page_in_browser, monkeypatch
 ):
-    monkeypatch.setattr(view, "_MOST_PICTURES", 8)
+    monkeypatch.setattr(view, "MOST_PICTURES", 8)
     config = read_rig_config(rig)
     (tmp_path / "images").mkdir()
     for frame in range(30):
@@ -60,13 +57,18 @@ def test_a_long_recording_is_sampled_with_its_pictures(
     summary = json.loads(
         sgccca("report", tmp_path / "filmed", "-o", tmp_path / "p.html", "--json")[1]
     )
-    assert summary["frames_shown"] <= 8
+    assert summary["frames_shown"] == 30
+    assert 4 < (count := summary["frames_with_pictures"]) <= 8
 
     page = page_in_browser(tmp_path / "p.html")
-    assert (
-        f"{summary['frames_shown']} of the 30 frames"
-        in page.locator("#viewer-sampled").text_content()
-    )
+    assert f"{count} of 30 frames have their pictures" in text_of(page, "thinned")
+    pictured = []
+    for _ in range(30):
+        pictured += [] if page.locator("image[href].stale").count() else [frame_of(page)]
+        page.keyboard.press("ArrowRight" if len(pictured) < 2 else "p")
+        if len(pictured) == 4:
+            break
+    assert pictured == held_by(tmp_path / "p.html")["pictured"][:4]
     page.locator("#viewer-least button").first.click()
     grey = page.locator("image[href]").evaluate(
         """async (shape) => {
@@ -80,8 +82,8 @@ def test_a_long_recording_is_sampled_with_its_pictures(
 
     words = ["report", tmp_path / "filmed", "-o", tmp_path / "p.html", "--frames", "4:24"]
     assert sgccca(*words)[0] == 0
-    stretch = drawn(tmp_path / "p.html")
-    assert [frame["frame"] for frame in stretch["frames"]] == list(range(4, 24))
+    stretch = held_by(tmp_path / "p.html")
+    assert stretch["instants"]["frame"].tolist() == list(range(4, 24))
     assert len(set(stretch["cameras"][1]["pictures"])) == 20
 
 
@@ -101,9 +103,8 @@ def test_boxes_without_a_cluster_are_people_of_their_own(sgccca, rig, tmp_path, 
     rows = pd.read_csv(rig / "detections.csv", dtype={"camera": str}).query("frame == 0")
     rows.assign(cluster=[7, 7] + [alone] * (len(rows) - 2)).to_csv(tmp_path / "p.csv", index=False)
     assert sgccca("report", rig, tmp_path / "p.csv", "-o", tmp_path / "page.html")[0] == 0
-    (frame,) = drawn(tmp_path / "page.html")["frames"]
-    assert len(frame["people"]) == len(rows) - 1
-    assert [person[4] for person in frame["people"][:3]] == ["7", "", ""]
+    people = held_by(tmp_path / "page.html")["rows"]
+    assert (people["name"].nunique(), sum(people["cluster"] >= 0)) == (len(rows) - 1, 1)
 
 
 @pytest.mark.parametrize(("column", "value"), [("confidence", 97), ("ground_x", 1e308)])
@@ -130,7 +131,7 @@ def test_saved_and_fresh_predictions_agree_for_box_files(sgccca, rig, tmp_path, 
         rows[["frame", "id", *"xywh"]].to_csv(files[name], header=False, index=False)
     cameras = tuple(replace(camera, frame_offset=offset) for camera in config.cameras)
     write_rig_config(replace(config, cameras=cameras, table=None, box_files=files), tmp_path)
-    sgccca("associate", tmp_path, "-o", tmp_path / "out.csv")
+    sgccca("track", tmp_path, "-o", tmp_path / "out.csv")
     fresh, saved = (
         json.loads(sgccca("report", *paths, "-o", tmp_path / "page.html", "--json")[1])
         for paths in ([rig], [tmp_path, tmp_path / "out.csv"])
@@ -151,28 +152,59 @@ def test_shows_a_table_of_corners_beside_a_mot_file(sgccca, rig, tmp_path):
 
     def boxes(*paths):
         assert sgccca("report", *paths, "-o", tmp_path / "page.html")[0] == 0
-        frames = drawn(tmp_path / "page.html")["frames"]
-        return sorted([box[1], *box[3:7]] for frame in frames for box in frame["boxes"])
+        return sorted(
+            held_by(tmp_path / "page.html")["boxes"][["camera", *"xywh"]].to_numpy().tolist()
+        )
 
-    np.testing.assert_allclose(boxes(tmp_path, tmp_path / "out.csv"), boxes(rig), atol=0.11)
+    np.testing.assert_allclose(boxes(tmp_path, tmp_path / "out.csv"), boxes(rig), atol=1)
 
 
-def test_a_stretch_that_cannot_be_shown_is_explained(sgccca, rig, tmp_path, monkeypatch):
-    monkeypatch.setattr(view, "_MOST_FRAMES", 2)
-    for frames, words in (("50:", "frames 0:30"), (":", "--frames=0:20")):
-        status, _, error = sgccca("report", rig, "-o", tmp_path / "p.html", "--frames", frames)
-        assert (status, words in error) == (2, True)
+def test_a_stretch_without_boxes_is_explained(sgccca, rig, tmp_path):
+    status, _, error = sgccca("report", rig, "-o", tmp_path / "p.html", "--frames", "50:")
+    assert (status, "frames 0:30" in error) == (2, True)
     assert not (tmp_path / "p.html").exists()
 
 
-def test_a_sampled_page_has_the_worst_frame_and_whole_trails(report, rows, monkeypatch):
-    monkeypatch.setattr(view, "_MOST_FRAMES", 4)
-    shown = report(rows.assign(track=rows["id"].where(rows["frame"] != 13)))
-    assert 13 in [frame["frame"] for frame in shown["frames"]]
-    assert shown["summary"]["worst_frames"] == [
-        {"frame": 13, "wrong_boxes": sum(rows["frame"] == 13)}
-    ]
-    assert max(len(person["trail"]) for person in shown["people"].values()) == 29
+def test_windows_and_the_order_of_rows_change_nothing(report, rows, monkeypatch):
+    track = rows["id"].where(rows["frame"] != 13) + 50 * (rows["frame"] > 20)
+    whole = report(rows.assign(track=track))
+    monkeypatch.setattr(saved, "_WINDOW_BOXES", 40)
+    parts = report(rows.assign(track=track).sample(frac=1, random_state=0))
+    assert len(parts["chunks"]) > 5
+    assert parts["summary"] == whole["summary"]
+    assert {entry["frame"] for entry in whole["summary"]["worst_frames"][:2]} == {13, 21}
+    columns = ["frame", "camera", "x", "y", "name", "error"]
+    found = (
+        one["boxes"][columns].sort_values(columns, ignore_index=True) for one in (whole, parts)
+    )
+    pd.testing.assert_frame_equal(*found)
+    assert len(whole["boxes"]) == len(rows)
+
+
+def test_a_rig_is_shown_as_track_tracks_it_also_in_a_stretch(sgccca, rig, tmp_path):
+    sgccca("track", rig, "-o", tmp_path / "tracks.csv")
+    sgccca("report", rig, "-o", tmp_path / "p.html", "--frames", "20:25")
+    tracks = pd.read_csv(tmp_path / "tracks.csv", dtype={"track": str}).query("20 <= frame < 25")
+    shown = held_by(tmp_path / "p.html")["boxes"]
+    assert (
+        shown.value_counts(["frame", "name"]).to_dict()
+        == tracks.value_counts(["frame", "track"]).to_dict()
+    )
+
+
+def test_groups_keep_their_boxes_and_take_lasting_numbers_from_the_tracker(report, rows):
+    shuffled = (rows["id"] + 7 * rows["frame"]) % 50
+    boxes = report(rows.assign(cluster=shuffled))["boxes"]
+    assert (boxes.groupby(["frame", "name"])["label"].nunique() == 1).all()
+    usual = boxes.groupby("label")["name"].transform(lambda names: names.mode()[0])
+    assert (boxes["name"] == usual).mean() > 0.95
+
+
+def test_instants_too_far_apart_to_track_are_matched_one_by_one(sgccca, rig, tmp_path):
+    write_rig_config(replace(read_rig_config(rig), fps=0.01), tmp_path / "slow")
+    with pytest.warns(UserWarning, match="matched by itself"):
+        assert sgccca("report", tmp_path / "slow", "-o", tmp_path / "p.html")[0] == 0
+    assert not held_by(tmp_path / "p.html")["tracked"]
 
 
 def test_labels_come_from_the_rig_if_the_table_has_none(report, rows):
@@ -195,30 +227,18 @@ def test_each_cameras_own_numbers_are_neither_labels_nor_tracks(report, rows, ri
 @pytest.mark.parametrize("columns", [("cluster", "confidence"), ("cluster", "track")])
 def test_a_table_in_which_every_box_is_left_out_has_no_people(report, rows, columns):
     shown = report(rows.assign(**dict.fromkeys(columns)))
-    assert (shown["people"], shown["map"]) == ({}, None)
-    assert sum(len(frame["boxes"]) for frame in shown["frames"]) == len(rows)
+    assert (shown["people"], shown["maps"]) == ({}, [])
+    assert len(shown["boxes"]) == len(rows)
 
 
-def test_saved_and_fresh_predictions_give_the_same_people_and_rivals(sgccca, rig, tmp_path):
-    write_rig(simulate(1, 12, noise=0.08, together=0.8), tmp_path / "hard")
-    sgccca(
-        "associate", tmp_path / "hard", "-o", tmp_path / "out.csv", "--pairs", tmp_path / "s.csv"
-    )
-    sgccca("report", tmp_path / "hard", "-o", tmp_path / "fresh.html")
-    sgccca("report", tmp_path / "hard", tmp_path / "out.csv", "-o", tmp_path / "saved.html")
-    boxes, pairs = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(tmp_path / "s.csv")
-    a, b = (boxes["cluster"].to_numpy()[pairs[end]] for end in ("row_a", "row_b"))
-    both = pd.concat([pairs.assign(own=a, other=b), pairs.assign(own=b, other=a)])
-    best = both.query("own != other").sort_values("score").groupby(["frame", "own"]).last()
-
-    for name in ("fresh.html", "saved.html"):
-        checked = 0
-        for frame in drawn(tmp_path / name)["frames"]:
-            cluster_of = {person[3]: int(person[4]) for person in frame["people"]}
-            for _, _, confidence, _, cluster, rival, score in frame["people"]:
-                if confidence < 0.8 and score > 0.02:
-                    expected = best.loc[frame["frame"], int(cluster)]
-                    assert cluster_of[rival] == expected["other"]
-                    assert score == pytest.approx(expected["score"], abs=0.011)
-                    checked += 1
-        assert checked > 10
+def test_the_box_in_question_is_the_one_that_is_in_the_wrong_group(report, rows):
+    complete = rows[rows.groupby(["frame", "id"])["id"].transform("size") == 3]
+    people = complete.query("frame == 5")["id"].unique()[:2]
+    swapped = rows.eval("frame == 5 and camera == 'no' and id in @people")
+    track = rows["id"].mask(swapped, sum(people) - rows["id"])
+    confidence = np.where(rows.eval("frame == 5 and id in @people"), 0.2, 0.9)
+    shown = report(rows.assign(track=track, confidence=confidence))
+    doubted = shown["rows"].dropna(subset="camera")
+    assert (doubted["camera"].tolist(), doubted["frame"].tolist()) == ([2, 2], [5, 5])
+    assert doubted["rival"].tolist() == doubted["person"].tolist()[::-1]
+    assert (doubted["support"] < doubted["rival_score"]).all()

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import pytest
 import torch
+from scipy.stats import ttest_ind
 
 from sgccca.errors import InputWarning
 from sgccca.io.runs import write_blocks, write_stress_record
 from sgccca.metrics.bootstrap import Blocks
 from sgccca.metrics.evaluation import evaluate
+from sgccca.metrics.names import LABELS
 from sgccca.stress.settings import Settings
 from sgccca.stress.trial import Trial
 from sgccca.utils.files import write_json
@@ -59,15 +61,21 @@ def test_the_page_marks_where_families_disagree(runs, sgccca, tmp_path, page_in_
 
     page = page_in_browser(tmp_path / "r.html")
     board = page.locator(".leaderboard").first
-    assert board.locator("a").all_inner_texts() == ["grouper", "ranker"]  # by their answers
+    assert board.locator("a.run").all_inner_texts() == ["grouper", "ranker"]  # by their answers
     assert board.locator(".disputed").count() == 2 * len(["acc", "ipaa100", "ap", "fpr95"])
     assert "over every other row is beyond chance" in page.locator(".verdict").inner_text()
     board.get_by_role("button", name="FPR-95").click()
-    assert board.locator("a").all_inner_texts() == ["ranker", "grouper"]
+    assert board.locator("a.run").all_inner_texts() == ["ranker", "grouper"]
 
-    assert page.locator("svg:visible").count() == 3
+    families = dict(
+        text.split("\n", 1) for text in page.locator(".families tbody tr").all_inner_texts()
+    )
+    assert "ranker is ahead of grouper on AP: +0." in families["Ranking"]
+    assert "both orders beyond chance" in families["Assignment"]
+    assert families["Clustering"].split()[-2:] == ["grouper", "none"]
+
     board.get_by_role("link", name="ranker").click()
-    assert page.locator("svg:visible").count() == 6
+    assert page.locator("svg:visible").count() == 3
     assert page.locator("h2").all_inner_texts() == ["sim", f"z{MARKUP}"]
     assert page.locator("img").count() == 0
     page.set_viewport_size({"width": 400, "height": 800})
@@ -84,13 +92,40 @@ def test_seeds_share_a_row_and_a_lead_needs_more_than_one(sgccca, tmp_path, page
         output = sgccca("report", tmp_path, "-o", tmp_path / "r.html", "--json")[1]
     assert [lead["beyond_chance"] for lead in json.loads(output)["leads"]] == [False]
     page = page_in_browser(tmp_path / "r.html")
-    names = page.locator(".leaderboard a").all_inner_texts()
+    names = page.locator(".leaderboard a.run").all_inner_texts()
     assert names == [f"sgc method.steps={steps}" for steps in (2, 3, 1)]
     assert "0.910\n± 0.010" in page.locator(".leaderboard tbody td").first.inner_text()
-    verdict = page.locator(".verdict").inner_text()
-    assert "Against sgc method.steps=3 there are too few seeds" in verdict
-    assert "over the rest is beyond chance" in verdict
+    lone, rest = (row.split("\t") for row in page.locator(".leads tbody tr").all_inner_texts())
+    assert (lone[1], lone[3].startswith("too few seeds")) == ("+0.110", True)
+    low, high = ttest_ind(
+        [0.90, 0.92, 0.91], [0.70, 0.71, 0.72], equal_var=False
+    ).confidence_interval()
+    assert rest[1:] == ["+0.200", f"{low:+.3f} to {high:+.3f}", "ahead beyond chance"]
+    assert page.locator(".missing").all_inner_texts() == ["no result for seeds 1, 2"]
     assert "is left out" in page.locator(".notice").inner_text()
+
+
+def test_a_studys_stress_test_its_unfinished_seed_and_its_tracks(sgccca, tmp_path, page_in_browser):
+    every_metric = dict.fromkeys(LABELS, 0.5)
+    for seed, change in enumerate((0.1, 0.3, None)):
+        stress = {"transform": "sinkhorn", "tau": 0.1, "gamma": 0, "protocol": "given"}
+        stress |= {"raw": {"ap": 0.5}, "transformed": {"ap": 0.5 + (change or 0)}}
+        stress["change"] = {
+            "ap": {"difference": change, "interval": [0.05, 1], "verdict": "better"}
+        }
+        settings = {"method._target_": "own.Net", "setup.name": "sim"}
+        made_run(tmp_path / f"{seed}", 0.5, seed, settings, {"stress": stress}, every_metric)
+    (tmp_path / "2/metrics.json").unlink()
+    made_run(tmp_path / "other", 0.4, test=every_metric, method="iterated_hungarian")
+    with pytest.warns(InputWarning):
+        assert sgccca("report", tmp_path, "-o", tmp_path / "r.html")[0] == 0
+    page = page_in_browser(tmp_path / "r.html")
+    assert "has not finished (Net on sim, seed 2)" in page.locator(".notice").inner_text()
+    assert page.locator(".stress td").inner_text() == "0.500 → 0.700\n+0.200 ± 0.141"
+    assert page.locator(".leaderboard button").count() == 13
+    assert page.locator(".scroll").first.evaluate(
+        "(table) => table.scrollWidth <= table.clientWidth"
+    )
 
 
 def test_plot_draws_the_stress_test(runs, sgccca, tmp_path):

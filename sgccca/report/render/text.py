@@ -21,7 +21,7 @@ def legible(name: str, instead: str) -> str:
     if all(map(_font_file, line)):
         return line
     warn(
-        f'no font on this machine has the letters of "{name}", so the video says "{instead}"; '
+        f'no font on this machine has the letters of "{name}", so it is drawn as "{instead}"; '
         "install one, such as Debian's fonts-noto-cjk for Chinese, Japanese and Korean",
         lasting=False,
     )

@@ -17,6 +17,7 @@ async function openRecording(index) {
   maps = recording.maps.map((ground) => new GroundMap(ground));
   part("cameras").replaceChildren(...panels.map(({ figure }) => figure));
   part("maps").replaceChildren(...maps.map(({ svg }) => svg.parentElement));
+  part("status").classList.toggle("dated", recording.wall !== null);
   Object.assign(slider, { min: recording.start, max: recording.end });
 
   const { summary, pictured, times } = recording, { frames_with_errors: wrong = 0, worst_frames: worst = [] } = summary;
@@ -43,7 +44,6 @@ async function show(time, instant) {
     button.setAttribute("aria-current", Number(button.dataset.instant) === instant);
   }
   paint();
-  root.ariaBusy = false;
 }
 
 function showTime(time) {
@@ -107,7 +107,7 @@ function layOut() {
   const spare = enlarged === "map" ? 0 : area.clientWidth + GAP - best.columns * (best.width + GAP);
   const wider = Math.min(side + spare, Math.max(side, 0.55 * stage.clientWidth));
   stage.style.setProperty("--side", `${wider}px`);
-  stage.classList.toggle("wide", enlarged !== "map" && wider > 640);
+  stage.classList.toggle("wide", enlarged !== "map" && wider > 600);
   area.style.gridTemplateColumns = `repeat(${best.columns}, ${best.width}px)`;
   panels.forEach((panel, index) => panel.resize(best.fit(sizes[index])));
   for (const map of maps) map.resize();
@@ -128,7 +128,7 @@ function writeAddress() {
 async function readAddress() {
   const state = new URLSearchParams(location.hash.slice(1)), index = sheet ? state.get("cases") - 1 : 0;
   if (!(index in views)) return sheet.close();
-  root.ariaBusy = true;
+  root.setAttribute("aria-busy", true);
   if (sheet && !sheet.open) {
     sheet.showModal();
     root.focus();
@@ -141,6 +141,7 @@ async function readAddress() {
   layOut();
   const held = `${recording.when(start)} to ${recording.when(end)}`;
   say(name !== null && pinned === null ? nobodyIs(name) : time < start - reach || time > end + reach ? `This page has boxes only from ${held}.` : "");
+  root.setAttribute("aria-busy", false);
 }
 
 // Where the pinned person appears; or else a run's worst frame; or else the first with somebody.
