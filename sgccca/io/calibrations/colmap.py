@@ -1,4 +1,8 @@
-"""COLMAP's text model: lenses in `cameras.txt`, and world-to-camera poses in `images.txt`."""
+"""COLMAP's text model: lenses in `cameras.txt`, and world-to-camera poses in `images.txt`.
+
+A camera is found by its image's name or folder, and the scale is arbitrary. Convert a binary model
+with `colmap model_converter --output_type TXT`.
+"""
 
 import re
 from collections.abc import Sequence

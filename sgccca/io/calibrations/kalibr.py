@@ -1,4 +1,7 @@
-"""Kalibr's camchain. `T_cn_cnm1` leads from each camera to the next, so the world is cam0's."""
+"""Kalibr's camchain. `T_cn_cnm1` leads from each camera to the next, so the world is cam0's.
+
+Without it, `T_cam_imu` is used. A camera is found as `cam0` or by its topic.
+"""
 
 import re
 from functools import partial

@@ -1,7 +1,7 @@
 """NVIDIA's three: the AI City Challenge of 2024, Metropolis's sensors, and DeepStream's camInfo.
 
 Each gives a 3×4 projection. Their homographies repeat three of its columns, and serve only in
-its absence.
+its absence. DeepStream's pixels count from the middle of the picture, except with `_w2p`.
 """
 
 from functools import partial
