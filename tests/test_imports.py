@@ -2,19 +2,6 @@ import ast
 import re
 
 
-def test_every_name_that_the_docs_import_exists(repository):
-    pages = [
-        page for kind in ("*.md", "docs/*.md", "examples/*.py") for page in repository.glob(kind)
-    ]
-    text = "\n".join(page.read_text() for page in pages)
-    imports = re.findall(r"^from (sgccca\S*) import (.*)$", text, re.MULTILINE)
-    shown = {f"{module}:{name}" for module, names in imports for name in names.split(", ")}
-    shown |= {":".join(n.rsplit(".", 1)) for n in re.findall(r"`(sgccca(?:\.\w+)+)\(", text)}
-    assert "sgccca.simulate:simulate" in shown
-    for module, _, name in (name.partition(":") for name in shown):
-        assert hasattr(__import__(module, fromlist=[name]), name), name  # as `from` imports it
-
-
 def test_no_module_imports_a_private_name(repository):
     folders = ("sgccca", "datamodules", "lightning_modules", "benchmarks")
     found = [

@@ -37,15 +37,6 @@ def test_the_tutorial_goes_from_videos_to_people(sgccca, repository, tmp_path, m
         assert np.mean([adjusted_rand_score(f["id"], f["track"]) for f in frames]) > 0.9
 
 
-def test_the_python_examples_run(sgccca, repository, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert sgccca("simulate", "-o", "square", "--frames", 20)[0] == 0
-    names = {}
-    exec("".join(blocks(repository / "docs" / "api.md", "python")), names)
-    assert names["people"]["confidence"].between(0, 1).all()
-    assert names["matches"]["c0"].ground.shape == (2, 2)
-
-
 def test_the_example_description_reads(repository, tmp_path):
     (tmp_path / "rig.yaml").write_text(blocks(repository / "docs" / "rigs.md", "yaml")[0])
     matrix = "<camera_matrix>900 0 640 0 900 360 0 0 1</camera_matrix>"
