@@ -23,16 +23,18 @@ _CAMERAS, _PARTNERS = 8, 3  # the pairs of cameras that are compared
 _TRIALS, _VOTERS = 200, 600
 _MIN_SINE = 0.1  # of the angle between two rays, to tell where they meet
 _MIN_MATCHES, _MIN_SHARE = 4, 0.3  # on the plane: in all, and of the boxes of two cameras
-_SURE_SHARE = 0.55  # of the boxes that could match, for a plane to need no second opinion
+_CONFIDENT_SHARE = 0.55  # of the boxes that could match, for a plane to need no second opinion
 _BETTER = 1.25  # the factor by which more people must stand on another floor than on z = 0
-_SLIM = 2.4  # height over width, of someone whose legs are in the box
+_FULL_BODY_ASPECT = 2.4  # height over width, of someone whose legs are in the box
 _LEVEL = 0.02  # weight of the prior that cameras are not rolled, which settles a line of people
 _PARALLEL = np.cos(np.radians(20))
 
 # Shares of a person's height.
-_MISS = 0.08  # by which the rays to one person pass each other
-_STANDING = 0.05  # the error of a foot point, seen from above
-_LEGLESS = 0.08  # by which two cameras differ on a person's lowest point, if legs are hidden
+_RAY_DISTANCE = 0.08  # by which the rays to one person pass each other
+_FOOT_ERROR = 0.05  # the error of a foot point, seen from above
+_HIDDEN_LEGS_ERROR = (
+    0.08  # by which two cameras differ on a person's lowest point, if legs are hidden
+)
 _ON_PLANE = 0.15  # within which people's middles lie
 _NEAR_ENOUGH = 0.07  # of the floor to z = 0, for the calibration to stay as it is
 _SNAP = 0.04  # of the floor to a plane of the axes, to be taken for it
@@ -115,7 +117,7 @@ def find_floor(
     """
     rays, candidates = _cast_rays(projection, frame, camera, box)
     standing = rays.standing(candidates)
-    if standing >= _SURE_SHARE * candidates.boxes.sum():
+    if standing >= _CONFIDENT_SHARE * candidates.boxes.sum():
         return None
     up, people = _people(rays, candidates)
     if len(people.score) < _MIN_MATCHES:
@@ -133,8 +135,10 @@ def find_floor(
     # z = 0 is about level, and may be the floor after all, with the boxes at fault.
     feet, _, widths = rays.heights(people, vertical)
     tall = units_per_metre and abs(stature / units_per_metre - PERSON_HEIGHT) < 0.25
-    legless = np.median(feet) > 0 and not (tall or stature > _SLIM * np.median(widths))
-    if legless or np.quantile(abs(feet.mean(1)), 0.8) < _NEAR_ENOUGH * stature:
+    legs_hidden = np.median(feet) > 0 and not (
+        tall or stature > _FULL_BODY_ASPECT * np.median(widths)
+    )
+    if legs_hidden or np.quantile(abs(feet.mean(1)), 0.8) < _NEAR_ENOUGH * stature:
         return None
     # Centres that are read as corners sink people by half their height.
     centred = rays.box - np.tile(rays.box[:, 2:] - rays.box[:, :2], 2) / 2
@@ -218,7 +222,7 @@ class _Rays:
         toes = FOOT_RADIUS / PERSON_HEIGHT * size / abs(bearing)
         place = start @ [1, 1j, 0] + (reach + toes) * bearing
         # At a grazing angle, a pixel is a long way over the ground.
-        error = _STANDING * abs(size) * np.hypot(1, 0.2 / foot[:, 2]).clip(max=2)
+        error = _FOOT_ERROR * abs(size) * np.hypot(1, 0.2 / foot[:, 2]).clip(max=2)
         square = abs(place[i] - place[j]) ** 2 / (error[i] ** 2 + error[j] ** 2)
         square += (np.log(size[i] / size[j]) / _SIZE_STD) ** 2
         score = np.nan_to_num(np.exp(-square / 2))
@@ -239,7 +243,7 @@ class _Rays:
         point, ranges, gap, sine = _closest(starts[i], rays[i], starts[j], rays[j])
         sizes = ranges * angles[rows.T]
         size = abs(sizes).mean(0)
-        square = (gap / size / _MISS) ** 2 + (np.log(sizes[0] / sizes[1]) / _SIZE_STD) ** 2
+        square = (gap / size / _RAY_DISTANCE) ** 2 + (np.log(sizes[0] / sizes[1]) / _SIZE_STD) ** 2
         score = np.nan_to_num(np.exp(-square / 2)) * (sine > _MIN_SINE)
         return point, size, score, np.where(ranges[0] < 0, -1.0, 1.0)
 
@@ -283,7 +287,7 @@ def _cast_rays(
 def _people(rays: _Rays, candidates: _Candidates) -> tuple[np.ndarray, _Matches]:
     """By their middles, or by their heads if that is clearly better."""
     up, people = _plane_of_people(rays, rays.matches(candidates))
-    if len(people.score) < _SURE_SHARE * candidates.boxes.sum():
+    if len(people.score) < _CONFIDENT_SHARE * candidates.boxes.sum():
         by_heads = _plane_of_people(rays, rays.matches(candidates, heads=True))
         if by_heads[1].score.sum() > 1.3 * people.score.sum():
             return by_heads
@@ -330,7 +334,7 @@ def _plane_of_feet(
             weight = np.exp(-(((feet - level) / width) ** 2) / 2) + 1e-12
             level = np.average(feet, weights=weight)
         top, expected = np.median(heads), _expected_stature(widths, units_per_metre)
-        scattered = np.median(abs(feet[:, 0] - feet[:, 1])) > _LEGLESS * size
+        scattered = np.median(abs(feet[:, 0] - feet[:, 1])) > _HIDDEN_LEGS_ERROR * size
         if scattered and np.median(heads - feet) < 0.8 * expected:
             level = min(np.quantile(feet, 0.15), top - 0.9 * expected)
             return up, float(level), float(top - level)

@@ -73,9 +73,9 @@ def median_height(rig: Rig, box: Tensor, camera: Tensor) -> float:
     height = person_heights(rig, box, camera)
     place = box / rig.size[camera].repeat(1, 2)
     inside = ((place > BORDER) & (place < 1 - BORDER)).all(1)
-    slim = box[:, 3] - box[:, 1] > WHOLE_ASPECT * (box[:, 2] - box[:, 0])
+    full_body = box[:, 3] - box[:, 1] > WHOLE_ASPECT * (box[:, 2] - box[:, 0])
     usable = (height > 0) & (box[:, 3] > box[:, 1])  # rounding gives a flat box some height
-    for wanted in (inside, slim):
+    for wanted in (inside, full_body):
         if (usable & wanted).sum() >= min(_MIN_BOXES, int(usable.sum())):
             usable &= wanted
     return float(height[usable].median()) if usable.any() else PERSON_HEIGHT

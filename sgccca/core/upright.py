@@ -22,7 +22,7 @@ _MIN_CORRELATION = 0.4  # between a box's size and its nearness to the top, if u
 _MIN_BOXES = 4  # for a correlation
 _LEAN = 1 / 3  # quarter turns from upright that methods cope with
 _STEEP = 0.8  # the sine of a camera's tilt, above which boxes are square however it is rolled
-_GIRTH = 0.3  # a body's width over its height
+_WIDTH_RATIO = 0.3  # a body's width over its height
 
 
 def find_turns(recording: Recording) -> Rig:
@@ -85,9 +85,12 @@ def upright_boxes(rig: Rig, box: np.ndarray, camera: np.ndarray) -> np.ndarray:
     maps, size = _pixel_maps(rig)[camera], box[:, 2:] - box[:, :2]
     middle = (maps[:, :2, :2] @ (box[:, :2] + size / 2)[..., None])[..., 0] + maps[:, :2, 2]
     spans = abs(maps[:, :2, :2])
-    length = size.sum(1) / ((1 - _GIRTH) * spans[:, 0].sum(1) + 2 * _GIRTH)
+    length = size.sum(1) / ((1 - _WIDTH_RATIO) * spans[:, 0].sum(1) + 2 * _WIDTH_RATIO)
     diagonal = spans.min((1, 2))[:, None] > 0
-    half = np.where(diagonal, length[:, None] * [_GIRTH, 1], (spans @ size[..., None])[..., 0]) / 2
+    half = (
+        np.where(diagonal, length[:, None] * [_WIDTH_RATIO, 1], (spans @ size[..., None])[..., 0])
+        / 2
+    )
     return np.hstack([middle - half, middle + half])
 
 

@@ -14,8 +14,8 @@ from sgccca.core.recording import Recording
 from sgccca.errors import InputError
 from sgccca.io.ground_truth import Area
 from sgccca.io.own_rig import read_rig
+from sgccca.io.scores.detection_table import DetectionTable
 from sgccca.io.scores.labelling import identities_from
-from sgccca.io.scores.sightings import Sightings
 
 LABELLED_AREA = Area(2.03, 0.0, 6.3, 3.41)
 
@@ -25,7 +25,7 @@ def cmc(root: Path, rig: str) -> Recording:
     if not (folder := Path(root) / str(rig)).is_dir():
         fix = "set data.root to a folder that has it; docs/data.md says what it holds"
         raise InputError(f"has no rig {rig}", fix, root)
-    recording, truth = read_rig(folder, everything=True), Sightings.read(folder / "truth.csv")
-    found = Sightings.read(folder)
+    recording, truth = read_rig(folder, everything=True), DetectionTable.read(folder / "truth.csv")
+    found = DetectionTable.read(folder)
     identity = identities_from(found, truth, recording, LABELLED_AREA)[0]
     return replace(recording, identity=torch.from_numpy(identity)).take(found.is_person())

@@ -43,8 +43,8 @@ class Area:
 
     def holds_boxes(self, recording: Recording) -> np.ndarray:
         """[rows] whether each box's feet stand in it."""
-        stood = upright(recording)
-        feet = stood.rig.to_ground(foot_points(stood.box), stood.camera)
+        rotated = upright(recording)
+        feet = rotated.rig.to_ground(foot_points(rotated.box), rotated.camera)
         return self.holds((feet + recording.rig.origin[0]).numpy())
 
 

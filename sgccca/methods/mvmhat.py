@@ -217,9 +217,11 @@ class _ClipSampler:
         for recording in training:
             batch = to_batch(recording)
             shared = batch.scene[batch.slot > 0].unique().tolist()
-            looks = CropStore([(recording, batch.row)], crop_size) if crop_size else batch.embedding
-            assert looks is not None
-            self._instants += [(looks, batch, scene) for scene in shared]
+            features = (
+                CropStore([(recording, batch.row)], crop_size) if crop_size else batch.embedding
+            )
+            assert features is not None
+            self._instants += [(features, batch, scene) for scene in shared]
 
     def __len__(self) -> int:
         return len(self._instants)
@@ -227,7 +229,7 @@ class _ClipSampler:
     def collate(self, indices: Sequence[int]) -> _Clips:
         inputs, places = [], []
         for number, index in enumerate(indices):
-            looks, batch, scene = self._instants[index]
+            features, batch, scene = self._instants[index]
             boxes = torch.arange(*torch.searchsorted(batch.scene, torch.tensor([scene, scene + 2])))
             seeing = batch.camera[boxes[batch.scene[boxes] == scene]].unique()
             chosen = seeing[torch.randperm(len(seeing))[: self._cameras]]
@@ -235,5 +237,5 @@ class _ClipSampler:
             picture = run_index(batch.view[boxes])
             within = torch.arange(len(boxes)) - torch.searchsorted(picture, picture)
             places.append(torch.stack([torch.full_like(picture, number), picture, within]))
-            inputs.append(looks[boxes])
+            inputs.append(features[boxes])
         return _Clips(torch.cat(inputs), torch.cat(places, 1))

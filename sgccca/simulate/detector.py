@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.random import Generator
 
 from sgccca.core.recording import FALSE_DETECTION
@@ -24,7 +23,7 @@ from sgccca.simulate.mistakes import (
 from sgccca.simulate.perturb import TrackNoise
 from sgccca.simulate.silhouettes import Bodies, visibility
 from sgccca.simulate.walking import People
-from sgccca.utils.segments import ranges
+from sgccca.utils.arrays import ranges
 
 _SMALLEST = 0.03  # of the picture's height: smaller people go undetected
 _RANGE = 2.5  # covered radii from a camera's target, beyond which walls and trees hide people
@@ -39,33 +38,35 @@ def detect(
     near = np.linalg.norm(people.position - cameras.target[index], axis=1)
     person = np.flatnonzero(near < _RANGE * cameras.radius + 2)
     false_source = person[rng.random(len(person)) < conditions.false]
-    real = np.arange(len(person) + len(false_source)) < len(person)
+    is_true = np.arange(len(person) + len(false_source)) < len(person)
     person = np.concatenate([person, false_source])
-    identity = np.where(real, people.identity[person], FALSE_DETECTION)
+    identity = np.where(is_true, people.identity[person], FALSE_DETECTION)
     noise = TrackNoise(
         rng, people.frame[person], identity, conditions.lasting, conditions.correlation
     )
 
     # A false box is a second one on somebody, or shows a person-like thing elsewhere.
     stray = rng.choice([0.25, 0.6 * cameras.radius], (len(person), 1), p=[0.3, 0.7])
-    position = people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~real[:, None]
+    position = (
+        people.position[person] + rng.normal(size=(len(person), 2)) * stray * ~is_true[:, None]
+    )
     slip = conditions.drift * noise.normal(2)
     position += slip * rng.lognormal(-0.2, 0.8, (len(person), 1))
-    hidden = noise.uniform() < np.where(real, conditions.hidden_feet, 0.3)
+    hidden = noise.uniform() < np.where(is_true, conditions.hidden_feet, 0.3)
     lowest = hidden * rng.normal(rng.uniform(0.3, 0.55), 0.14, len(person)).clip(0.05, 0.75)
     box, depth = _project(rng, people, person, position, lowest, cameras, index)
 
     inside = area(box.clip(0, limits)) / area(box)
     seen = (depth > 0.5) & (box[:, 3] - box[:, 1] > _SMALLEST * size[1])
     seen &= inside > rng.uniform(0.1, 0.45)
-    person, real, box, depth = person[seen], real[seen], box[seen], depth[seen]
+    person, is_true, box, depth = person[seen], is_true[seen], box[seen], depth[seen]
     noise = noise.take(seen)
 
     mistakes = conditions.scores or conditions.doubled or conditions.parts or conditions.merged
     covered, front = np.zeros(len(box)), np.arange(len(box))
     if conditions.occlusion or mistakes or conditions.cropped or conditions.fragments:
-        covered, front = _occlusion(noise.frame, box, np.where(real, depth, np.inf))
-    by_depth = np.flatnonzero(real)[np.lexsort([depth[real], noise.frame[real]])]
+        covered, front = _occlusion(noise.frame, box, np.where(is_true, depth, np.inf))
+    by_depth = np.flatnonzero(is_true)[np.lexsort([depth[is_true], noise.frame[is_true]])]
     bodies = Bodies(noise.frame[by_depth], noise.track[by_depth], box[by_depth])
     shrinking = np.zeros_like(box)
     if conditions.silhouettes:
@@ -77,7 +78,7 @@ def detect(
         noise, exact if conditions.border == "loose" else box, conditions.noise, cameras.roll[index]
     )
     found = noise.uniform() >= lost
-    person = np.where(real, person, FALSE_DETECTION)
+    person = np.where(is_true, person, FALSE_DETECTION)
     whole = every = Boxes(noise.frame, person, noise.track, box, score=np.ones(len(box)))
 
     def own_stream() -> TrackNoise:
@@ -92,12 +93,12 @@ def detect(
         boxes = with_mistakes(every, found, covered, front, own_stream(), conditions)
     if conditions.fragments:
         unseen, rate = np.maximum(covered, 1 - inside[seen]), conditions.fragments / 2
-        pieces = [fragments(whole, unseen, own_stream(), rate) for _ in range(2)]  # up to two each
-        boxes = Boxes.concatenate([boxes, *pieces])
+        partial = [fragments(whole, unseen, own_stream(), rate) for _ in range(2)]  # up to two each
+        boxes = Boxes.concatenate([boxes, *partial])
     if conditions.clutter and len(box):
         things = clutter(rng.spawn(1)[0], every, conditions)
-        look = people.identity.max() + 1 + things.look * conditions.cameras + index
-        boxes = Boxes.concatenate([boxes, things._replace(look=look)])
+        appearance = people.identity.max() + 1 + things.appearance * conditions.cameras + index
+        boxes = Boxes.concatenate([boxes, things._replace(appearance=appearance)])
     visible = boxes.box.clip(0, limits)
     boxes = boxes._replace(box=visible) if conditions.border == "cut" else boxes
     boxes = boxes.take((visible[:, 2:] - visible[:, :2] >= 2).all(1))
@@ -105,7 +106,7 @@ def detect(
         if conditions.label_noise:  # from a stream apart, so that only the identities change
             apart = replace(noise, rng=np.random.default_rng([index, len(exact)]))
             exact = labelled(exact, apart, conditions.label_noise).clip(0, limits)
-        marked = whole._replace(box=exact).take(real)
+        marked = whole._replace(box=exact).take(is_true)
         boxes = best_boxes(boxes, marked, limits, strict=conditions.label_noise > 0)
     return rescored(rng, boxes, conditions), bodies
 
@@ -113,13 +114,15 @@ def detect(
 def draw_features(
     rng: Generator, identity: np.ndarray, camera: np.ndarray, quality: float, length: int
 ) -> np.ndarray:
-    """[rows, length] unit features: the person's look, the camera's tint, noise and an offset."""
-    look = rng.normal(size=(identity.max(initial=0) + 1, length))[identity]
+    """[rows, length] unit features: the person's own, the camera's tint, noise and an offset."""
+    appearance = rng.normal(size=(identity.max(initial=0) + 1, length))[identity]
     false = identity == FALSE_DETECTION
-    look[false] = rng.normal(size=(false.sum(), length))
+    appearance[false] = rng.normal(size=(false.sum(), length))
     tint = rng.normal(size=(camera.max(initial=0) + 1, length))[camera]
-    noise = 0.5 * tint + rng.normal(size=look.shape) * rng.uniform(0.5, 1.3, (len(look), 1))
-    features = quality * look + (1 - quality) * noise + 0.5 * rng.normal(size=length)
+    noise = 0.5 * tint + rng.normal(size=appearance.shape) * rng.uniform(
+        0.5, 1.3, (len(appearance), 1)
+    )
+    features = quality * appearance + (1 - quality) * noise + 0.5 * rng.normal(size=length)
     return (features / np.linalg.norm(features, axis=1, keepdims=True)).astype(np.float32)
 
 
@@ -163,7 +166,7 @@ def _occlusion(
     order = np.lexsort([depth, frame])
     nearest = np.searchsorted(frame[order], frame[order])
     in_front = np.arange(len(order)) - nearest
-    back, front = (order[rows.numpy()] for rows in ranges(*map(torch.tensor, (nearest, in_front))))
+    back, front = (order[rows] for rows in ranges(nearest, in_front))
     common = intersection(box[back], box[front])
     covered, occluder = np.zeros(len(box)), np.arange(len(box))
     np.maximum.at(covered, back, common)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.random import Generator
 from scipy.special import expit, logit
 
@@ -16,7 +15,7 @@ from sgccca.core.recording import FALSE_DETECTION
 from sgccca.geometry.boxes import area, iou
 from sgccca.simulate.conditions import Conditions
 from sgccca.simulate.perturb import TrackNoise
-from sgccca.utils.segments import ranges
+from sgccca.utils.arrays import ranges
 
 _LEAST_SCORE = Conditions.score_floor
 # The mean and the standard deviation of a score's logit.
@@ -35,7 +34,7 @@ class Boxes(NamedTuple):
 
     frame: np.ndarray
     person: np.ndarray  # row of `People`; -1 for a false box
-    look: np.ndarray  # the identity whose appearance it has; -1 for nobody's
+    appearance: np.ndarray  # the identity whose appearance it has; -1 for nobody's
     box: np.ndarray  # [rows, 4] xyxy pixels
     score: np.ndarray
 
@@ -59,26 +58,28 @@ def with_mistakes(
 
     `covered` [rows] is the largest share of a box that a nearer one hides, which is row `front`.
     """
-    real, rows = boxes.person >= 0, np.arange(len(found))
+    is_true, rows = boxes.person >= 0, np.arange(len(found))
     size = np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
-    moments = np.where(real[:, None], _CLEAR + (_COVERED - _CLEAR) * covered[:, None] ** 2, _FALSE)
-    moments[:, 0] -= conditions.score_fall * covered * real
+    moments = np.where(
+        is_true[:, None], _CLEAR + (_COVERED - _CLEAR) * covered[:, None] ** 2, _FALSE
+    )
+    moments[:, 0] -= conditions.score_fall * covered * is_true
     boxes = boxes._replace(score=_scores(noise, *moments.T))
     false = boxes._replace(person=np.full_like(rows, FALSE_DETECTION))
 
     doubled = false._replace(
         box=boxes.box + size * noise.normal(4).clip(-3, 3) * [0.1, 0.05, 0.1, 0.08],
         score=_scores(noise, *_DOUBLED),
-    ).take(real & found & (noise.uniform() < conditions.doubled))
+    ).take(is_true & found & (noise.uniform() < conditions.doubled))
 
     # Mostly the head and shoulders of someone who is covered, whether they are found or not.
     cut = np.column_stack([noise.uniform(), 0 * rows, -noise.uniform(), -0.6 - noise.uniform()])
-    weight = real * (0.15 + covered)
+    weight = is_true * (0.15 + covered)
     parts = false._replace(
         box=boxes.box + size * cut * [0.3, 0, 0.3, 0.52], score=_scores(noise, *_FALSE)
-    ).take(noise.uniform() * weight.sum() < conditions.parts * real.sum() * weight)
+    ).take(noise.uniform() * weight.sum() < conditions.parts * is_true.sum() * weight)
 
-    joins = real & found & found[front] & (covered > _LEAST_OVERLAP)
+    joins = is_true & found & found[front] & (covered > _LEAST_OVERLAP)
     joins &= (size[:, 1] > 0.7 * size[front, 1]) & (noise.uniform() < conditions.merged)
     back = np.flatnonzero(joins & ~joins[front])
     near, first = np.unique(front[back], return_index=True)
@@ -120,16 +121,16 @@ def truncated(boxes: Boxes, shrinking: np.ndarray, noise: TrackNoise, chance: fl
 
 def fragments(boxes: Boxes, hidden: np.ndarray, noise: TrackNoise, rate: float) -> Boxes:
     """False boxes around any piece of someone, mostly of those with a large `hidden` share."""
-    real, size = boxes.person >= 0, np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
+    is_true, size = boxes.person >= 0, np.tile(boxes.box[:, 2:] - boxes.box[:, :2], 2)
     # For each of left, top, right, bottom: the chance that it moves in, and by how much at most.
     chance, most = np.array([0.45, 0.08, 0.45, 0.45]), np.array([0.45, 0.4, -0.45, -0.75])
     cut = (1 - np.column_stack([noise.uniform() for _ in chance]) / chance).clip(0) * most
     box = boxes.box + size * (cut + noise.normal(4).clip(-3, 3) * [0.12, 0.025, 0.12, 0.08])
     box[:, 2:] = np.maximum(box[:, 2:], box[:, :2] + 0.12 * size[:, :2])
-    weight = real * (0.03 + hidden**2)
+    weight = is_true * (0.03 + hidden**2)
     return boxes._replace(
         person=np.full_like(boxes.person, FALSE_DETECTION), box=box, score=_scores(noise, *_FALSE)
-    ).take(noise.uniform() * weight.sum() < rate * real.sum() * weight)
+    ).take(noise.uniform() * weight.sum() < rate * is_true.sum() * weight)
 
 
 def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray, strict: bool = False) -> Boxes:
@@ -139,9 +140,9 @@ def best_boxes(boxes: Boxes, people: Boxes, limits: np.ndarray, strict: bool = F
     may also stand for them, where nothing fits better.
     """
     first, stop = (np.searchsorted(people.frame, boxes.frame, side) for side in ("left", "right"))
-    row, who = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
+    row, who = ranges(first, stop - first)
     box, exact = boxes.box[row].clip(0, limits), people.box[who]
-    fit, own = iou(box, exact), boxes.look[row] == people.look[who]
+    fit, own = iou(box, exact), boxes.appearance[row] == people.appearance[who]
     value = fit + _OWN_BONUS * own + _TRUE_BONUS * (boxes.person[row] == people.person[who])
     if strict:
         value, own = fit, np.zeros_like(own)
@@ -180,7 +181,7 @@ def clutter(rng: Generator, people: Boxes, conditions: Conditions) -> Boxes:
     """False boxes that stay in one place for seconds or minutes, and flicker.
 
     Each is as large as the upper part of one of the boxes of `people`, and stands beside it.
-    `look` numbers the things from 0.
+    `appearance` numbers the things from 0.
     """
     slots = int(np.ceil(conditions.clutter / _CLUTTER_SEEN))
     frame, slot = np.indices((people.frame.max() + 1, slots)).reshape(2, -1)

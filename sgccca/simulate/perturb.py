@@ -90,14 +90,14 @@ def _false_boxes(recording: Recording, share: float, rng: Generator) -> Recordin
     table["x"] = across * (recording.rig.size[camera[host], 0].numpy() - table["w"])
     if "local_id" in table:
         table["local_id"] = -1
-    looks = (
+    features = (
         None
         if one.embedding is None or other.embedding is None
         else (one.embedding + other.embedding) / 2
     )
     in_labelled_frame = torch.tensor(table["frame"].isin(recording.labelled_frames).to_numpy())
     identity = only_labelled(torch.full((len(host),), FALSE_DETECTION), in_labelled_frame)
-    return replace(recording, table=table, identity=identity, embedding=looks)
+    return replace(recording, table=table, identity=identity, embedding=features)
 
 
 def _joined(first: Recording, second: Recording) -> Recording:

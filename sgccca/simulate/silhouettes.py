@@ -13,7 +13,7 @@ from sgccca.geometry.boxes import intersection
 from sgccca.ops.colour import stripe_colours
 from sgccca.simulate.mistakes import Boxes
 from sgccca.simulate.perturb import TrackNoise
-from sgccca.utils.segments import ranges
+from sgccca.utils.arrays import ranges
 
 _ROWS, _COLUMNS = 16, 5
 _DOWN, _ACROSS = ((np.arange(cells) + 0.5) / cells for cells in (_ROWS, _COLUMNS))
@@ -34,7 +34,7 @@ class Bodies(NamedTuple):
 def front_most(frame: np.ndarray, box: np.ndarray, bodies: Bodies) -> tuple[np.ndarray, np.ndarray]:
     """[N, rows, columns] the nearest body at each point of the boxes, or -1, and its part there."""
     first, stop = (np.searchsorted(bodies.frame, frame, side) for side in ("left", "right"))
-    row, body = (index.numpy() for index in ranges(torch.tensor(first), torch.tensor(stop - first)))
+    row, body = ranges(first, stop - first)
     own, other = box[row], bodies.box[body]
     meet = intersection(own, other) > 0
     row, body, own, other = row[meet], body[meet], own[meet], other[meet]

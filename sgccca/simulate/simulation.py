@@ -77,13 +77,13 @@ def simulate_with_truth(
     camera = np.repeat(np.arange(len(views)), [len(boxes.frame) for boxes, _ in views])
     boxes = Boxes.concatenate(boxes for boxes, _ in views)
     order = np.lexsort([boxes.box[:, 0], camera, boxes.frame])  # rows say nothing about identities
-    (frame, person, look, box, score), camera = boxes.take(order), camera[order]
+    (frame, person, appearance, box, score), camera = boxes.take(order), camera[order]
     identity = np.where(person < 0, FALSE_DETECTION, people.identity[person])
     position = np.where(person[:, None] < 0, np.nan, people.position[person])
 
     embedding = None
     if (quality := conditions.appearance) is not None:
-        features = draw_features(describing, look, camera, quality, conditions.feature_length)
+        features = draw_features(describing, appearance, camera, quality, conditions.feature_length)
         embedding = torch.from_numpy(features)
     if conditions.colours:
         embedding = torch.from_numpy(_colours(describing, views, people, conditions)[order])
@@ -110,6 +110,8 @@ def _colours(
     clothes = draw_clothes(rng, people.identity.max(initial=0) + 1, conditions.teams)
     features = []
     for boxes, bodies in views:
-        noise = TrackNoise(rng, boxes.frame, boxes.look, conditions.lasting, conditions.correlation)
+        noise = TrackNoise(
+            rng, boxes.frame, boxes.appearance, conditions.lasting, conditions.correlation
+        )
         features.append(colour_features(noise, boxes, bodies, clothes, conditions.cast))
     return np.concatenate(features)

@@ -223,7 +223,5 @@ def _unless_error(result: Any) -> Any:
 
 
 def _kept_dying(how: str) -> InputError:
-    fix = (
-        "if memory ran out, give fewer --workers or a smaller --batch-size"
-    )
+    fix = "if memory ran out, give fewer --workers or a smaller --batch-size"
     return InputError(f"{_TRIES} workers died on the same part ({how})", fix)

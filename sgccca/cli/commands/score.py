@@ -142,12 +142,12 @@ def _measure(arguments: Namespace) -> tuple["Blocks", dict[str, int], dict[str, 
 
 def _against_truth(arguments: Namespace, absence: "Absence | None") -> tuple["Scored", str]:
     from sgccca.io.ground_truth import Area
-    from sgccca.io.scores.sightings import GROUND, Sightings
+    from sgccca.io.scores.detection_table import GROUND, DetectionTable
     from sgccca.io.scores.tracks import TracksAndTruth
 
     found, truth = (
-        Sightings.read(arguments.file, ["track"]),
-        Sightings.read(arguments.truth, ["id"]),
+        DetectionTable.read(arguments.file, ["track"]),
+        DetectionTable.read(arguments.truth, ["id"]),
     )
     placed = GROUND[0] in truth and GROUND[0] in found
     match = arguments.match or ("boxes" if truth.has_boxes and not placed else "ground")

@@ -79,7 +79,7 @@ def marking_people(
         is_plain = re.fullmatch(_CLASS_COLUMN, key := column_key(name))
         labels = _labels(head, name) if is_plain or re.fullmatch(_VAGUE_COLUMN, key) else None
         if labels is not None and (
-            is_plain or any(map(tells, labels)) or numbers_kinds(head, name)
+            is_plain or any(map(tells, labels)) or looks_like_classes(head, name)
         ):
             columns.append(name)
     seen = _count(chunks, [column] if column else columns)
@@ -93,7 +93,9 @@ def marking_people(
         return chunks
     if people == boxes.keys():
         return chunks
-    if people is None or (people and not certain and not _bear_out(people, boxes, head, column)):
+    if people is None or (
+        people and not certain and not _is_plausible(people, boxes, head, column)
+    ):
         cause = f"has boxes of the classes {_listed(set(boxes))}, and nothing shows which is people"
         raise InputError(cause, _HOW, place)
     others = boxes.keys() - people
@@ -111,7 +113,7 @@ def marking_people(
     return lambda: map(marked, chunks())
 
 
-def numbers_kinds(sample: Table, column: str) -> bool:
+def looks_like_classes(sample: Table, column: str) -> bool:
     """Whether it holds several whole numbers that recur within a picture, as identities do not."""
     values = sample.numbers_or_nan(column)
     if not (len(values) and ((values >= 0) & (values % 1 == 0)).all() and np.ptp(values)):
@@ -151,7 +153,7 @@ def _count(chunks: Chunks, columns: list[str]) -> dict[str, Counter[str]]:
     return {name: boxes for name, boxes in seen.items() if boxes}
 
 
-def _bear_out(people: set[str], boxes: Counter[str], sample: Table, column: str) -> bool:
+def _is_plausible(people: set[str], boxes: Counter[str], sample: Table, column: str) -> bool:
     """Whether they are at least half of the boxes, and upright if any other class is."""
     if 2 * sum(boxes[label] for label in people) < boxes.total():
         return False

@@ -1,7 +1,8 @@
 """Rows of text: MOTChallenge's, or any that have a header.
 
 MOT: frame from 1, id, x, y, w, h, score. In ground truth, 0 in the score's place means "ignore",
-and from MOT16 on the class follows, as it does in trackers' output.
+and from MOT16 on the class follows, as it does in trackers' output. People are class 1 in ground
+truth. In a tracker's output they are class 0 if it occurs, and else 1, since boxmot adds 1.
 """
 
 import re
@@ -14,7 +15,7 @@ import numpy as np
 
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, note
-from sgccca.io.box_files.classes import marking_people, names_people, numbers_kinds
+from sgccca.io.box_files.classes import looks_like_classes, marking_people, names_people
 from sgccca.io.box_files.record import (
     BoxFile,
     Chunks,
@@ -123,7 +124,7 @@ def _other_class_column(head: Table) -> str | None:
     used = [name for name in names[1:] if _distinct(head, name) != {-1}]
     for name in names[_distinct(head, names[0]) <= {0, 1} :]:
         steady = _stays_along_tracks(head, name) if is_tracked else used == [name]
-        if steady and numbers_kinds(head, name):
+        if steady and looks_like_classes(head, name):
             return name
     return None
 
@@ -151,7 +152,8 @@ def _refuse_unknown_header(head: Table, path: Path) -> None:
     with open_text(path) as file:
         above = "".join(list(islice(file, head.lines[0] - 1))[-1:]).strip()
     words = re.split(r"\s*[,;\t|]\s*" if re.search(r"[,;\t|]", above) else r"\s+", above)
-    if len(words) == head.cells.num_columns > 5 and not re.search(r"(?i)id|track|obj", words[1]):
+    is_header = len(words) == head.cells.num_columns > 5 and any(words[1:])
+    if is_header and not re.search(r"(?i)id|track|obj", words[1]):
         fix = f"head the columns as in {','.join(_MOT)}, in their own order"
         raise InputError(f'its header "{above[:80]}" is not understood', fix, path)
 

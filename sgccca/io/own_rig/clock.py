@@ -21,7 +21,7 @@ from sgccca.io.own_rig.clock_faults import (
     Picture,
     duration,
     require_forward,
-    require_no_leap,
+    require_no_jump,
     require_one_zone,
 )
 from sgccca.io.own_rig.config import RigConfig
@@ -162,7 +162,7 @@ class RigClock:
             for table, _, _ in () if complete else rows():
                 require_times(table, column.seconds(table))
             self._match_column(pictures, samples, rows)
-        require_no_leap(pictures, judged, column, self._numbered, boxes_in)
+        require_no_jump(pictures, judged, column, self._numbered, boxes_in)
 
     def _weigh_stated_rate(self, pictures: pd.DataFrame, table: Table) -> None:
         """An `fps` that the times contradict is dropped."""

@@ -22,7 +22,7 @@ _LEAST_PICTURES = 10
 _MOST_STEPS_BACK = 3  # of a camera's rows, or one in a thousand; more show another order
 _COMPARED = 40  # pairs of pictures, to learn how much boxes change
 _SLIGHT = 0.5  # seconds by which rows may be logged out of turn
-_LEAST_LEAP, _LEAPS = 2.0, 3  # seconds; and how many of a camera's longest leaps are judged
+_LEAST_JUMP, _JUMPS = 2.0, 3  # seconds; and how many of a camera's longest jumps are judged
 _STRIDE, _LEAST_STRIDE = 1.0, 0.1  # seconds, in which a walker moves this share of their height
 _HOUR, _MONTH = 3600.0, 30 * 86_400.0
 _SUMMER = ", as when summer time begins or ends"
@@ -69,7 +69,7 @@ def require_forward(
         )
 
 
-def require_no_leap(
+def require_no_jump(
     pictures: pd.DataFrame,
     judged: Mapping[int, str],
     column: TimeColumn,
@@ -82,42 +82,42 @@ def require_no_leap(
         pictures: Of all cameras, in any order: `camera`, `time`, `path` and `line`.
         judged: The names of the cameras whose clocks the user has not stated.
         column: How the times were read.
-        numbered: Whether there are frames. A leap of all cameras' times is then what the column
+        numbered: Whether there are frames. A jump of all cameras' times is then what the column
             is there to tell, as it is in seconds that count from the start.
         boxes_in: Reads those of some pictures, [rows, 4] x, y, w, h.
     """
     times = {int(str(k)): np.unique(own.dropna()) for k, own in pictures.groupby("camera")["time"]}
     times = {camera: own for camera, own in times.items() if len(own) >= _LEAST_PICTURES}
-    leaps: dict[int, list[list[Picture]]] = {}  # by their seconds: each camera's four pictures
-    telling = set()  # the leaps whose length alone is suspect
+    jumps: dict[int, list[list[Picture]]] = {}  # by their seconds: each camera's four pictures
+    suspect = set()  # the jumps whose length alone is suspect
     for camera in sorted(judged.keys() & times.keys()):
         own = times[camera]
         beyond = own[-1] - max((t[-1] for k, t in times.items() if k != camera), default=np.inf)
         steps = np.diff(own, append=own[0])  # rows that were sorted end where a clock fell back
         reach = max(round(_STRIDE / np.median(steps)), 1)
-        for place in np.argsort(-abs(steps), kind="stable")[: _LEAPS + 1]:
+        for place in np.argsort(-abs(steps), kind="stable")[: _JUMPS + 1]:
             around = own.take(place + np.array([-reach, 0, 1, 1 + reach]), mode="wrap")
             step, (before, after) = steps[place], around[1:3]
             hourly = not column.relative and abs(abs(step) - _HOUR) < 2 and after % _HOUR < 2
             if hourly and step > 0 and _in_summer_change(column, before, after):
-                _refuse_leap(pictures, judged[camera], (camera, after), step, _SUMMER)
+                _refuse_jump(pictures, judged[camera], (camera, after), step, _SUMMER)
             if hourly or abs(beyond - step) < _STRIDE:
-                telling.add(round(step))
+                suspect.add(round(step))
             unexpected = (
-                round(step) in telling or step > _MONTH or not (numbered or column.relative)
+                round(step) in suspect or step > _MONTH or not (numbered or column.relative)
             )
             in_view = (abs(np.diff(around)[::2]) < 3 * _STRIDE).all()
-            if in_view and (hourly or (step > _LEAST_LEAP and unexpected)):
-                leaps.setdefault(round(step), []).append([(camera, t) for t in around.tolist()])
-    wanted = {picture for views in leaps.values() for four in views for picture in four}
+            if in_view and (hourly or (step > _LEAST_JUMP and unexpected)):
+                jumps.setdefault(round(step), []).append([(camera, t) for t in around.tolist()])
+    wanted = {picture for views in jumps.values() for four in views for picture in four}
     boxes = boxes_in(wanted) if wanted else {}
-    for seconds, views in leaps.items():
+    for seconds, views in jumps.items():
         crosses = np.concatenate([_in_mid_stride(*map(boxes.__getitem__, four)) for four in views])
         # By chance, about one pause in a hundred looks like that in one camera.
         plain = len(views) > 1 and crosses.sum() >= max(3, len(crosses) / 2)
-        if plain or (seconds in telling and crosses.sum() >= max(1, len(crosses) / 4)):
+        if plain or (seconds in suspect and crosses.sum() >= max(1, len(crosses) / 4)):
             first = views[0][2]
-            _refuse_leap(pictures, judged[first[0]], first, seconds, " while people walk on")
+            _refuse_jump(pictures, judged[first[0]], first, seconds, " while people walk on")
 
 
 def _in_mid_stride(
@@ -135,7 +135,7 @@ def _in_mid_stride(
     return ((gap < 0.7 * stride) & ((back * ahead).sum(1) < 0))[stride > _LEAST_STRIDE]
 
 
-def _refuse_leap(pictures: pd.DataFrame, name: str, after: Picture, step: float, why: str) -> None:
+def _refuse_jump(pictures: pd.DataFrame, name: str, after: Picture, step: float, why: str) -> None:
     first = pictures[(pictures["camera"] == after[0]) & (pictures["time"] == after[1])].iloc[0]
     way = "jumps ahead" if step > 0 else "is set back"
     raise InputError(
@@ -167,7 +167,9 @@ def _walk_on(box: np.ndarray, counts: np.ndarray, place: int) -> bool:
     return bool(change(place, place + 1) < min(2 * near, far / 2))
 
 
-def require_one_zone(times: Mapping[str, np.ndarray], vouched: Collection[str], file: Path) -> None:
+def require_one_zone(
+    times: Mapping[str, np.ndarray], confirmed: Collection[str], file: Path
+) -> None:
     """Refuse a camera that is active when the others are, but by another clock.
 
     Args:
@@ -180,7 +182,7 @@ def require_one_zone(times: Mapping[str, np.ndarray], vouched: Collection[str], 
         return
     middle = sorted(judged, key=lambda name: times[name][0])[(len(judged) - 1) // 2]
     for name in judged:
-        trusted = name == middle or name in vouched or middle in vouched
+        trusted = name == middle or name in confirmed or middle in confirmed
         alone = all(_gap(times[name], times[other]) > 0 for other in judged if other != name)
         if not trusted and (ahead := _clock_ahead(times[name], times[middle], alone)):
             way = "ahead of" if ahead > 0 else "behind"

@@ -1,4 +1,8 @@
-"""When a rig's cameras took their pictures, by their videos and by what `rig.yaml` states."""
+"""When a rig's cameras took their pictures, by their videos and by what `rig.yaml` states.
+
+Without any `start` or recorder, the starts of single videos count only if every camera has one
+and none has a `frame_offset`. Containers' times must also overlap, in videos of different lengths.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -163,11 +167,7 @@ def _named_start(source: Path | tuple[Path, ...]) -> datetime | None:
 
 
 def _starts(config: RigConfig, stamps: dict[str, Stamps]) -> dict[str, datetime]:
-    """Those that count. A single video's may be the time of its export, and not of its pictures.
-
-    So they count only if every camera has one, and no `frame_offset` says how the videos lie.
-    Containers' times also have to overlap, in videos that have not been cut to one length.
-    """
+    """Those that count. A single video's may be the time of its export."""
     starts = _zoned(config, {name: own.start for name, own in stamps.items() if own.start})
     if not starts or not config.fps:
         return dict(config.starts)
@@ -190,6 +190,9 @@ def _starts(config: RigConfig, stamps: dict[str, Stamps]) -> dict[str, datetime]
         if exported:
             agree = np.ptp([unix_time(moment) for moment in starts.values()]) <= _TOGETHER
             return dict.fromkeys(stamps, min(starts.values(), key=unix_time)) if agree else {}
-    vouched = [*config.time_offsets, *(config.starts if len(config.starts) == len(starts) else ())]
-    require_one_zone({name: np.sort(span) for name, span in spans.items()}, vouched, config.file)
+    confirmed = [
+        *config.time_offsets,
+        *(config.starts if len(config.starts) == len(starts) else ()),
+    ]
+    require_one_zone({name: np.sort(span) for name, span in spans.items()}, confirmed, config.file)
     return starts

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -141,6 +141,15 @@ def normalised_name(camera: str) -> str:
     """What is left of a name without case, punctuation at its ends, and padding zeros."""
     name = unicodedata.normalize("NFKC", camera).casefold()
     return re.sub(r"^\W*0*(?=.)|\W+$", "", name)
+
+
+def spelt_as(written: Sequence[str], known: Collection[str]) -> list[str]:
+    """Each camera as it is `known`, such as "1" for "01" after a spreadsheet, if that is clear."""
+    unused = set(known).difference(written)
+    spare = {normalised_name(name): name for name in unused}
+    if len(spare) < len(unused):
+        return list(written)
+    return [name if name in known else spare.pop(normalised_name(name), name) for name in written]
 
 
 def require_labels(path: Path | str, labelled: np.ndarray) -> None:

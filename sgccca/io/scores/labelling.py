@@ -16,7 +16,13 @@ from sgccca.io.own_rig.config import RIG_FILE, RigConfig
 from sgccca.io.own_rig.labels import LABELLED, label_columns
 from sgccca.io.own_rig.writer import write_rig, write_rig_config
 from sgccca.io.scores.boxes import require_labels
-from sgccca.io.scores.sightings import GROUND, Sightings, common_cameras, common_frames, is_rig
+from sgccca.io.scores.detection_table import (
+    GROUND,
+    DetectionTable,
+    common_cameras,
+    common_frames,
+    is_rig,
+)
 from sgccca.io.scores.tracks import points_of
 from sgccca.io.tables import write_table
 from sgccca.io.tables.table import column_key
@@ -28,7 +34,7 @@ def write_labelled(
     source: Path, truth: Path, output: Path, area: Area | None, shift: int | None
 ) -> np.ndarray:
     """Copy a table to a table, or a rig to a rig, with ids. Returns its rows' identities."""
-    found, true = Sightings.read(source), Sightings.read(truth, ["id"])
+    found, true = DetectionTable.read(source), DetectionTable.read(truth, ["id"])
     recording = read_rig(_without_ids(source), everything=True) if is_rig(source) else None
     identity, names = identities_from(found, true, recording, area, shift)
     inputs = [*found.inputs, *true.inputs]
@@ -49,8 +55,8 @@ def write_labelled(
 
 
 def identities_from(
-    found: Sightings,
-    truth: Sightings,
+    found: DetectionTable,
+    truth: DetectionTable,
     recording: Recording | None,
     area: Area | None,
     shift: int | None = None,
@@ -99,7 +105,7 @@ def _without_ids(rig: Path) -> RigConfig:
     return replace(read_rig_config(rig), local_ids=True)
 
 
-def _with_ids(found: Sightings, identity: np.ndarray, names: np.ndarray) -> pa.Table:
+def _with_ids(found: DetectionTable, identity: np.ndarray, names: np.ndarray) -> pa.Table:
     """The user's own cells. Their `id` and `labelled` stay, as `input_id` and `input_labelled`."""
     cells = pa.concat_tables([table.cells for table in found.tables])
     headings = list(cells.column_names)

@@ -20,9 +20,9 @@ from sgccca.io.scores.boxes import (
     LabelledBoxes,
     camera_names,
     identities_in,
-    normalised_name,
     require_labels,
     require_rows,
+    spelt_as,
 )
 from sgccca.io.tables import Table, read_chunks, read_table
 from sgccca.metrics.scores import PairScores
@@ -187,12 +187,7 @@ class _Endpoints:
         return names
 
     def with_camera_names(self, known: set[str]) -> Self:
-        """Camera "01" as the list of boxes has it, such as "1" after a spreadsheet, if clear."""
-        spare = {normalised_name(name): name for name in known - set(self.cameras)}
-        if len(spare) < len(known - set(self.cameras)):
-            return self
-        names = [n if n in known else spare.pop(normalised_name(n), n) for n in self.cameras]
-        return replace(self, cameras=names)
+        return replace(self, cameras=spelt_as(self.cameras, known))
 
     def with_each_matrix_as_a_frame(self) -> Self:
         sides = self.camera.reshape(2, -1)

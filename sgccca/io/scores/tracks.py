@@ -14,9 +14,9 @@ from sgccca.errors import InputError, note, require_between, warn
 from sgccca.io.ground_truth import Area, matching_boxes
 from sgccca.io.own_rig.boxes import number_identities
 from sgccca.io.scores.boxes import LabelledBoxes, identities_in, require_labels, require_rows
-from sgccca.io.scores.sightings import (
+from sgccca.io.scores.detection_table import (
     GROUND,
-    Sightings,
+    DetectionTable,
     common_cameras,
     common_frames,
     judged_frames,
@@ -45,7 +45,7 @@ class Absence:
         if self.fps is not None:
             require_between("--fps", self.fps, 1e-9, 1e9)
 
-    def times(self, *sides: tuple[Sightings, np.ndarray]) -> np.ndarray:
+    def times(self, *sides: tuple[DetectionTable, np.ndarray]) -> np.ndarray:
         """[rows] seconds for the first of these rows with their frames; the second may tell."""
         (own, frame), *others = sides
         if "time" in own:
@@ -63,7 +63,7 @@ class Absence:
 def count_tracked_boxes(boxes: LabelledBoxes, absence: Absence | None) -> TrackingCounts | None:
     """For a table with `id` and `track`. None, with a warning, if only its clusters can be used."""
     table, names = boxes.table, identities_in(boxes.table, "track")
-    rows = Sightings(Path(table.path), [table])
+    rows = DetectionTable(Path(table.path), [table])
     try:
         _refuse_twice(rows, "track", names, boxes.frame)
     except InputError as error:
@@ -90,10 +90,10 @@ class Scored(NamedTuple):
 class TracksAndTruth:
     """Two files whose rows are on one clock. A negative track or identity counts for nothing."""
 
-    found: Sightings
+    found: DetectionTable
     frame: np.ndarray
     track: np.ndarray
-    truth: Sightings
+    truth: DetectionTable
     true_frame: np.ndarray
     identity: np.ndarray  # below -1 where the row is not labelled
     skips_absent: bool
@@ -101,8 +101,8 @@ class TracksAndTruth:
     @classmethod
     def of(
         cls,
-        found: Sightings,
-        truth: Sightings,
+        found: DetectionTable,
+        truth: DetectionTable,
         boxes: bool,
         absence: Absence | None,
         skip: bool,
@@ -194,7 +194,7 @@ class TracksAndTruth:
 
 
 def points_of(
-    rows: Sightings, column: str, frame: np.ndarray, label: np.ndarray
+    rows: DetectionTable, column: str, frame: np.ndarray, label: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Frame, label and point [P, 2], once for each label and frame: the mean over its cameras."""
     places = pd.DataFrame(rows.points(), columns=GROUND).assign(frame=frame, label=label)
@@ -219,7 +219,7 @@ def _frames_between(frame: np.ndarray) -> np.ndarray:
     return np.setdiff1d(known[:-1, None] + steps, known)
 
 
-def _refuse_twice(rows: Sightings, column: str, names: np.ndarray, frame: np.ndarray) -> None:
+def _refuse_twice(rows: DetectionTable, column: str, names: np.ndarray, frame: np.ndarray) -> None:
     camera = rows.cameras()
     twice = pd.MultiIndex.from_arrays([frame, camera, names]).duplicated() & (names != "")
     if twice.any():

@@ -17,7 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from sgccca.errors import InputError, warn
-from sgccca.io.tables.numerals import Numerals
+from sgccca.io.tables.numbers import NumberFormat
 from sgccca.io.tables.table import Table, column_key
 from sgccca.io.text import open_text
 from sgccca.utils.files import reading
@@ -77,13 +77,13 @@ def _csv(path: Path, known: Sequence[str], headless: Sequence[str]) -> Iterator[
         layout = _find_layout(file, known, headless, path)
         file.seek(0)
         done = sum(1 for _ in islice(iter(file.readline, ""), layout.skipped))
-        numerals = Numerals(semicolons=layout.separator == ";")
+        number_format = NumberFormat(semicolons=layout.separator == ";")
         block = _next_block(file)
         while True:
             quick = _parse_quickly(block, layout)
             cells, lines, count = quick or _parse_carefully(block, file, layout, path, done)
-            numerals = numerals.seeing(cells)
-            yield _without_filler(Table(path, cells, lines + done, numerals))
+            number_format = number_format.seeing(cells)
+            yield _without_filler(Table(path, cells, lines + done, number_format))
             done += count
             if not (block := _next_block(file)):
                 return

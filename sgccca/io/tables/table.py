@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from sgccca.errors import InputError
-from sgccca.io.tables.numerals import Numerals, parse_numbers
+from sgccca.io.tables.numbers import NumberFormat, parse_numbers
 
 _LARGEST_INTEGER = 2**53 - 1  # beyond it, float64 runs neighbours together
 _NOTHING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"]
@@ -35,7 +35,7 @@ class Table:
     path: Path | str
     cells: pa.Table  # under the file's own headings; untouched text if from CSV
     lines: np.ndarray  # [rows] from 1; row numbers if from Parquet
-    numerals: Numerals = field(default_factory=Numerals)
+    number_format: NumberFormat = field(default_factory=NumberFormat)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -91,7 +91,7 @@ class Table:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             values = column.cast(pa.float64(), safe=False).to_numpy(False).copy()
         else:
-            values = parse_numbers(self._as_text(name), self.numerals)
+            values = parse_numbers(self._as_text(name), self.number_format)
         values[np.isinf(values)] = np.nan
         return values
 

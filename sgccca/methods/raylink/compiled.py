@@ -279,7 +279,7 @@ def _messages(
     rows: _Array, slot: _Array, boxes: _Array, ends: _Array, logits: _Array, voters: _Array
 ) -> None:
     """Fills the first columns of `rows`, whose pairs are the first of the voters."""
-    count, slots, sure = len(slot), slot[-1] + 1, messages.SUREST
+    count, slots, sure = len(slot), slot[-1] + 1, messages.MAX_LOGIT
     rivalries, shifts = np.zeros((count, slots, 2)), np.zeros((slots, slots, 4))
     strong, groups = np.zeros((count, count)), np.zeros((count, 6))
     votes: list[Any] = []
@@ -296,7 +296,7 @@ def _messages(
             _add(rivalries[a, slot[b]], 1.0, (belief, odds))
             _add(groups[b], belief, boxes[a].information)
             _add(shifts[slot[a], slot[b]], belief, shift)
-            strong[a, b] = max(belief - messages.FAINT, 0)
+            strong[a, b] = max(belief - messages.MIN_SUPPORT, 0)
             if len(votes) < len(rows):
                 votes.append((a, b, logit, belief, odds, step, shift))
 
@@ -419,7 +419,7 @@ def _associate(
     logits, contested = np.empty(ends.shape[1], np.float32), []
     for pair in range(len(logits)):
         logits[pair] = state[2 * pair, 0] + state[2 * pair + 1, 0]
-        if logits[pair] > -network.HOPELESS:
+        if logits[pair] > -network.PRUNE_LOGIT:
             contested.append(pair)
 
     for step in range(len(rounds[0])):

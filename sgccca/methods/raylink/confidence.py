@@ -14,7 +14,7 @@ GROUP_FEATURES = 7
 FIT_FEATURES = 7
 DOUBT_FEATURES = 1 + GROUP_FEATURES + FIT_FEATURES + BOX_FEATURES
 LOGIT_GAIN = 0.25  # on the group's first logit, as an input
-SUREST = -1e-6  # the log of the highest confidence
+MAX_LOGIT = -1e-6  # the log of the highest confidence
 
 
 def pair_evidence(graph: RayGraph, logit: Tensor, cluster: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,7 +83,7 @@ def log_scale(feature: Tensor) -> Tensor:
 
 @formula
 def log_odds(log_probability: Tensor) -> Tensor:
-    log_probability = torch.clamp_max(log_probability, SUREST)
+    log_probability = torch.clamp_max(log_probability, MAX_LOGIT)
     return log_probability - torch.log(-torch.expm1(log_probability))
 
 

@@ -38,8 +38,8 @@ class Overlaps(NamedTuple):
     left: Tensor  # that share, if the nearer box is to its left
     right: Tensor
     same_head: Tensor  # that share, if the two begin at one height
-    beaten: Tensor  # the IoU with a box of higher score, or else of larger area
-    beats: Tensor  # the IoU with a box that it beats in that way
+    suppressed: Tensor  # the IoU with a box of higher score, or else of larger area
+    suppresses: Tensor  # the IoU with a box that it outranks in that way
 
 
 def detector_scores(batch: Batch) -> Tensor:
@@ -69,7 +69,9 @@ def doubled(batch: Batch, false: Tensor) -> Tensor:
     pairs = _side_by_side(batch)
     both = gather(torch.cat([batch.box.T, batch.box.new_zeros(2, len(batch))]), pairs)
     found = overlaps(Outline(*both), Outline(*both.flip(1)), both[-1])
-    iou = found.beaten + found.beats  # whichever wins, so depths, scores and ties may all be 0
+    iou = (
+        found.suppressed + found.suppresses
+    )  # whichever wins, so depths, scores and ties may all be 0
     on_true = (iou > _DOUBLE_IOU) & ~false[pairs.flip(0)]
     return false & (torch.bincount(pairs[on_true], minlength=len(batch)) > 0)
 
@@ -106,9 +108,9 @@ def overlaps(own: Outline, other: Outline, tie: Tensor) -> Overlaps:
     iou = common / torch.maximum(area + other_area - common, area)
     smaller = torch.clamp(_AREA_GAIN * (other_area - area) / (other_area + area) + tie, -1.0, 1.0)
     worse = torch.clamp(0.5 + 0.5 * smaller + _SCORE_GAIN * (own.deficit - other.deficit), 0.0, 1.0)
-    beaten = worse * iou
+    suppressed = worse * iou
     return Overlaps(
-        covered, -aside * covered, aside * covered, level * covered, beaten, iou - beaten
+        covered, -aside * covered, aside * covered, level * covered, suppressed, iou - suppressed
     )
 
 
@@ -118,10 +120,17 @@ def context_features(most: Values, deficit: Tensor, scene_mean: Tensor, count: T
 
     `scene_mean` is that of `log_deficit`. `count` is of the picture's boxes, each as 1 − deficit.
     """
-    covered, left, right, same_head, beaten, beats = most
+    covered, left, right, same_head, suppressed, suppresses = most
     scores = 3 * deficit, log_deficit(deficit), scene_mean
     sparse = 4 / torch.sqrt(count + 1) - 1.5
-    return left - right, (2 * covered, 2 * same_head, 2 * beaten, 2 * beats, *scores, sparse)
+    return left - right, (
+        2 * covered,
+        2 * same_head,
+        2 * suppressed,
+        2 * suppresses,
+        *scores,
+        sparse,
+    )
 
 
 def _deficits(batch: Batch) -> Tensor:

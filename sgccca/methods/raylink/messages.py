@@ -17,16 +17,16 @@ from sgccca.methods.raylink.rays import Ray, in_ray_frame
 from sgccca.methods.raylink.tensors import Values, each, formula, others, rescale, squash, totals
 from sgccca.utils.segments import gather, starts
 
-SUREST = 8.0  # logits vote as if they were no further from zero
-FAINT = 0.06  # a pair of lower probability supports no other
-_MOST_COMPANY = 4.0  # in a crowd, more companions count as this many: training seldom had more
+MAX_LOGIT = 8.0  # logits vote as if they were no further from zero
+MIN_SUPPORT = 0.06  # a pair of lower probability supports no other
+_MAX_DEGREE = 4.0  # in a crowd, more companions count as this many: training seldom had more
 _DENSE_WORK = 6000  # multiplications per pair, up to which a dense product beats a sparse one
 _MOST_CELLS = 2**26  # of the dense matrices on a GPU: 0.5 GB with their product
 _BANDS = 6
 
 # Each value of `message` enters the network as squash(gain × value + bias).
 MESSAGE_GAINS = torch.tensor([
-    *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to company
+    *[(0.7, 0), (0.7, 0), (3, -1.5), (2, -1), (2, -1), (1, -1)],  # logit to degree
     *[(1, 0), (1, 0), (6, -1.5), (6, -1.5)],  # along the ray in spreads, and across it
     *[(4, -0.5), (8, -1), (0.5, -1)],  # the common shift, its scatter and its weight
 ])  # fmt: skip
@@ -53,7 +53,7 @@ def message(ray: Ray, step: Values, counts: Values, group: Values, shift: Values
         group: The summed information of the partner's group, without this box.
         shift: The summed `shift_vote` of the two cameras, which a poor calibration displaces.
     """
-    logit, rivals, odds, support, company = counts
+    logit, rivals, odds, support, degree = counts
     xx, yy, xy, x, y, _ = group
     determinant = torch.clamp_min(torch.addcmul(xx * yy, xy, xy, value=-1.0), 1e-6)
     east = torch.addcmul(yy * x, xy, y, value=-1.0) / determinant
@@ -65,7 +65,7 @@ def message(ray: Ray, step: Values, counts: Values, group: Values, shift: Values
     east, north = east / total, north / total
     unshifted, unshifted_across = in_ray_frame(ray, step[0] - east, step[1] - north)
     return (
-        *(logit, logit - torch.log(odds + 1), rivals, support, company - support, company),
+        *(logit, logit - torch.log(odds + 1), rivals, support, degree - support, degree),
         *(along / ray.spread, unshifted / ray.spread, abs(across), abs(unshifted_across)),
         *(torch.sqrt(torch.addcmul(east * east, north, north)), scatter / total, weight),
     )
@@ -122,13 +122,13 @@ class Aggregate:
 
     def __init__(self, voters: Voters, logit: Tensor, trust: float) -> None:
         graph, batch, own = voters.graph, voters.graph.nodes, gather(logit, voters.chosen)
-        self.voters, self.logit = voters, own.clamp(-SUREST, SUREST)
+        self.voters, self.logit = voters, own.clamp(-MAX_LOGIT, MAX_LOGIT)
         belief = self.logit.sigmoid()
         rival = torch.stack([belief, self.logit.exp()])[:, None].repeat(1, 2, 1)
         self.votes = rival, belief * voters.information, belief * voters.shift
         rivals, groups, shifts = map(totals, self.votes, voters.segments, voters.sizes)
         self.sums = rivals, groups.add_(graph.rays.information), shifts
-        self.support = common_partners(batch, voters.pairs, (belief - FAINT).relu_())
+        self.support = common_partners(batch, voters.pairs, (belief - MIN_SUPPORT).relu_())
         self.appearance = None
         if graph.similarity is not None:
             scene, similarity = batch.scene[voters.pairs[0]], graph.similarity[voters.chosen]
@@ -144,13 +144,13 @@ class Aggregate:
             gather(total, segment.take(ends)).sub_(gather(vote.flatten(1), ends)).unbind()
             for total, segment, vote in zip(self.sums, voters.segments, self.votes, strict=True)
         )
-        support, company = gather(self.support, at).expand(2, -1), group[-1].flip(0) - rivals
+        support, degree = gather(self.support, at).expand(2, -1), group[-1].flip(0) - rivals
         if (crowded := in_crowd(voters.graph.nodes)) is not None:
-            share = (_MOST_COMPANY / company.clamp(min=1e-3)).clamp_(max=1)
+            share = (_MAX_DEGREE / degree.clamp(min=1e-3)).clamp_(max=1)
             share = share.where(crowded[voters.pairs[0, at]], 1)
-            support, company = share * support, share * company
+            support, degree = share * support, share * degree
         line = gather(voters.line.flatten(1), ends)
-        counts = gather(self.logit, at).expand(2, -1), rivals, odds, support, company
+        counts = gather(self.logit, at).expand(2, -1), rivals, odds, support, degree
         said = message(Ray(*line), (line[:2].flip(1) - line[:2]).unbind(), counts, group, shift)
         appearance = None if self.appearance is None else self.appearance[at]
         return squash(rescale(torch.stack(said), MESSAGE_GAINS)), appearance

@@ -28,7 +28,7 @@ from sgccca.methods.raylink.pairs import (
 from sgccca.methods.raylink.tensors import CHUNK, chunks, each
 from sgccca.utils.segments import gather
 
-HOPELESS = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
+PRUNE_LOGIT = 5.0  # a pair whose first logit is below minus this takes no part in the rounds
 SETTLED = 6.0  # a pair whose logit is this far from zero keeps it
 _UNLIKELY = 3.0  # in a crowd, a first logit below minus this is settled at once: rays merely cross
 _MERGE_BIAS = 0.5  # a box that is torn between two people is more often right with one than alone
@@ -126,7 +126,7 @@ class Network(nn.Module):
         stage = each(partial(self._encode, graph, crowded), chunks(graph.edges), shared)
         predictions = [_joined(stage)]
         logit = _evidence(graph.edges, crowded, predictions[0].logit)
-        voters = Voters(graph, logit > -HOPELESS)
+        voters = Voters(graph, logit > -PRUNE_LOGIT)
         for revise in islice(self.rounds, rounds):
             undecided = _regrouped([chunk for _, chunk in stage])
             if not undecided:
@@ -143,7 +143,9 @@ class Network(nn.Module):
         number = part.start + torch.arange(len(state), device=state.device)
         prediction = Prediction(number, state[..., 0].sum(1))
         logit = _evidence(pairs, crowded, prediction.logit)
-        return prediction, _Undecided(number, state).where((logit > -HOPELESS) & (logit < SETTLED))
+        return prediction, _Undecided(number, state).where(
+            (logit > -PRUNE_LOGIT) & (logit < SETTLED)
+        )
 
     def group_logits(self, graph: RayGraph, logit: Tensor, cluster: Tensor) -> Tensor:
         """[N] log-odds that each box's group is exactly right.

@@ -69,10 +69,10 @@ def ray_graph(batch: Batch, rays: Rays, embedding: Tensor | None) -> RayGraph:
     pairs, measures = _near_pairs(batch, rays)
     slots, (distance, east, north) = batch.num_slots, measures.unbind()
     far_slot = gather(batch.slot, pairs).flip(0)
-    rivalry = far_slot.add(pairs, alpha=slots).flatten()
+    competition = far_slot.add(pairs, alpha=slots).flatten()
     best = distance.new_full((len(batch) * slots,), torch.inf)
-    best.scatter_reduce_(0, rivalry, torch.cat([distance, distance]), "amin")
-    first, second = gather(best, rivalry).view_as(pairs).unbind()
+    best.scatter_reduce_(0, competition, torch.cat([distance, distance]), "amin")
+    first, second = gather(best, competition).view_as(pairs).unbind()
     mutual = distance == torch.minimum(first, second)
 
     cameras = far_slot[0].add(gather(batch.view, pairs[0]), alpha=slots)

@@ -30,10 +30,10 @@ def test_the_sweep_finds_the_boxes_that_share_a_column():
 @pytest.mark.parametrize(("score", "loser"), [(None, 1), ([0.5, 0.9, 0.9], 0)])
 def test_a_box_behind_another_is_covered_and_the_lesser_one_is_beaten(score, loser):
     batch = picture([[0, 0, 40, 120], [20, 0, 60, 100], [90, 0, 130, 100]], score)
-    side, (covered, _, beaten, beats, *_) = box_context(batch, -batch.box[:, 3] / 500)
+    side, (covered, _, suppressed, suppresses, *_) = box_context(batch, -batch.box[:, 3] / 500)
     assert side.tolist() == (covered / 2).tolist() == [0, 0.5, 0]
-    assert beaten.nonzero().tolist() == [[loser]]
-    assert beaten[loser] == beats[1 - loser] == pytest.approx(2 * 2000 / 6800)
+    assert suppressed.nonzero().tolist() == [[loser]]
+    assert suppressed[loser] == suppresses[1 - loser] == pytest.approx(2 * 2000 / 6800)
 
 
 def test_one_of_two_equal_boxes_wins():

@@ -1,4 +1,4 @@
-"""Who was where and when, by a tracker, a detector or the truth: as boxes, or on the ground."""
+"""The rows of a tracker, a detector or the truth: as boxes, or as points on the ground."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.io.own_rig.boxes import BOX_HEADINGS, read_boxes
 from sgccca.io.own_rig.labels import LABELLED, labelled_rows, stated_labels
 from sgccca.io.own_rig.times import read_seconds
-from sgccca.io.scores.boxes import camera_names, identities_in, normalised_name
+from sgccca.io.scores.boxes import camera_names, identities_in, spelt_as
 from sgccca.io.tables import Table, read_table
 
 GROUND = ["ground_x", "ground_y"]
@@ -34,7 +34,7 @@ def is_rig(path: Path) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class DetectionTable:
     """The rows of a table, or of a rig's files. Columns are read when they are asked for."""
 
     path: Path
@@ -127,7 +127,7 @@ class Sightings:
 
 
 def common_frames(
-    found: Sightings, truth: Sightings, boxes: bool, shift: int | None
+    found: DetectionTable, truth: DetectionTable, boxes: bool, shift: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each side's frames, such that equal ones are one instant or, for `boxes`, one picture.
 
@@ -146,7 +146,7 @@ def common_frames(
 
 
 def _refuse_if_off_by_one(
-    found: Sightings, frame: np.ndarray, truth: Sightings, true_frame: np.ndarray
+    found: DetectionTable, frame: np.ndarray, truth: DetectionTable, true_frame: np.ndarray
 ) -> None:
     """MOT files count frames from 1, and tables from 0. People still overlap a frame later."""
     (camera, true_camera), box = common_cameras(found, truth), found.boxes()
@@ -171,15 +171,14 @@ def _refuse_if_off_by_one(
             )
 
 
-def common_cameras(found: Sightings, truth: Sightings) -> tuple[np.ndarray, np.ndarray]:
+def common_cameras(found: DetectionTable, truth: DetectionTable) -> tuple[np.ndarray, np.ndarray]:
     """Each side's cameras, numbered by the truth's names; -1 for one that the truth lacks."""
     (index, written), true = pd.factorize(found.cameras()), truth.cameras()
     known = sorted(set(true))
-    spare = {normalised_name(name): name for name in known if name not in written}
-    names = [n if n in known else spare.pop(normalised_name(n), n) for n in written]
+    names = spelt_as(list(written), known)
     if unknown := [name for name in names if name not in known]:
         cause = f'camera "{unknown[0]}" is not in {truth.path}'
-        if spare:
+        if set(known).difference(names):
             raise InputError(cause, suggest(unknown[0], known), found.path)
         warn(f"{found.path}: {cause}, so it counts as not labelled")
     number = pd.Index(known).get_indexer

@@ -12,7 +12,7 @@ _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True)
-class Numerals:
+class NumberFormat:
     """Which decimal marks a file has shown. They settle what "1.234" and "1,234" mean."""
 
     point: bool = False
@@ -30,19 +30,19 @@ class Numerals:
         return self.point or not (self.comma or self.semicolons)
 
 
-def parse_numbers(text: pa.Array, numerals: Numerals) -> np.ndarray:
+def parse_numbers(text: pa.Array, number_format: NumberFormat) -> np.ndarray:
     """[rows] float64; NaN for what is no number, or could be either of two."""
-    if numerals.trusts_points:
+    if number_format.trusts_points:
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64()).to_numpy(False).copy()
     text = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")), "−", "-")
     text = _ungrouped(text, "[ '\u2019]")
-    if numerals.comma and not numerals.point:
+    if number_format.comma and not number_format.point:
         text = _ungrouped(text, r"\.")
-    elif numerals.point and not numerals.comma:
+    elif number_format.point and not number_format.comma:
         text = _ungrouped(text, ",")
-    elif not numerals.comma:
-        marks = "," if numerals.trusts_points else ".,"
+    elif not number_format.comma:
+        marks = "," if number_format.trusts_points else ".,"
         text = pc.if_else(pc.match_substring_regex(text, _either_way(marks)), None, text)
     text = pc.replace_substring(text, ",", ".")
     text = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)
