@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from numbers import Integral, Real
 from pathlib import Path
 
 NOTES = "sgccca.notes"  # the logger's name
+
+# A stream's or a broker's address, and any other with a login or a query, also if it is cut short.
+_ADDRESS = re.compile(r"(?i)\b(rtsps?|mqtts?|https?(?=\S*[@?]|:/+[^/\s]*:\D)):[/\\]\S*")
 
 
 class InputError(ValueError):
@@ -35,7 +39,7 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
-        return f"{place}{': ' if place else ''}{self.cause}; {self.fix}"
+        return without_passwords(f"{place}{': ' if place else ''}{self.cause};") + f" {self.fix}"
 
     def at(self, file: Path | str, line: int | None = None) -> "InputError":
         """The same error, placed in the file that the faulty value came from."""
@@ -69,6 +73,7 @@ def collected_remarks(earlier: Remarks | None = None) -> Iterator[Remarks]:
 
 def warn(message: str, lasting: bool = True) -> None:
     """A warning that is not `lasting` concerns the machine, and is not stored with the result."""
+    message = without_passwords(message)
     for remarks in _listening:
         if lasting and message not in remarks.warnings:
             remarks.warnings.append(message)
@@ -81,6 +86,15 @@ def note(message: str) -> None:
         if subject_of(message) not in map(subject_of, remarks.notes):
             remarks.notes.append(message)
     logging.getLogger(NOTES).info(message)
+
+
+def without_passwords(text: str) -> str:
+    """For a message that may quote an address, which the user has put in the wrong place.
+
+    >>> without_passwords("cannot read rtsp://admin:1234@door/1 or https://example.org/a.zip")
+    'cannot read rtsp://... or https://example.org/a.zip'
+    """
+    return _ADDRESS.sub(r"\1://...", text)
 
 
 def subject_of(note: str) -> str:

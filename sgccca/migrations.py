@@ -21,6 +21,7 @@ LATER_RIG_KEYS = (
     "calibration_name",
     "calibration_size",
     "distortion_model",
+    "stream",
     "zones",
     "lines",
     "plan",

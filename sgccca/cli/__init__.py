@@ -15,10 +15,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
+from typing import NoReturn
 
 from sgccca.cli import commands
 from sgccca.cli.output import Outcome, optional_stderr, plain_notes, plain_warnings, print_result
-from sgccca.errors import InputError
+from sgccca.errors import InputError, without_passwords
 from sgccca.utils.signals import Stopped, stopping_on_signals
 
 _HYDRA_COMMANDS = {
@@ -83,8 +84,13 @@ def _run(words: list[str]) -> int:
     return outcome.status
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_passwords(message))
+
+
 def command_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "sgccca",
         description="Match and follow people across cameras, and measure how well.",
         epilog="The exit status is 0 when done, 1 if check found a fault, 2 for bad input or "

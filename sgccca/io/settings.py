@@ -18,6 +18,7 @@ from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, ValidationEr
 
 from sgccca.errors import InputError, suggest, warn
 from sgccca.io.text import read_limited_text
+from sgccca.utils.addresses import refuse_stream
 from sgccca.utils.files import video_files
 
 _LARGEST_FILE = 1 << 20  # bytes, with aliases written out
@@ -127,7 +128,7 @@ class Setting:
 
     def path(self) -> Path:
         """Relative to the file's folder. Windows' backslashes are understood."""
-        text = self.text()
+        refuse_stream(text := self.text(), self.file, self.line)
         if "\0" in text or len(text) > 1000 or any(len(p.encode()) > 255 for p in text.split("/")):
             raise self.error("is not a file name", "give a path from the folder of this file")
         text = re.sub(r"^~(?=/)", lambda _: str(Path.home()), text.replace("\\", "/"))

@@ -57,7 +57,7 @@ class Appearance:
         keys, looks = (
             np.concatenate(part) for part in zip(*self._seconds, (key, look), strict=True)
         )
-        self._seconds = [(keys[-_REMEMBERED:], looks[-_REMEMBERED:])]
+        self._seconds = [(keys[-_REMEMBERED:], looks[-_REMEMBERED:].astype(np.float32))]
 
     def fit(self, key: np.ndarray, look: np.ndarray) -> None:
         """Find the directions in which people differ, from these looks and the remembered ones."""

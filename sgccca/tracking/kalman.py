@@ -7,7 +7,8 @@ from scipy.optimize import linear_sum_assignment
 
 from sgccca.core.scenes import group_places
 from sgccca.errors import require_between
-from sgccca.metrics.tracking import LONGEST_ABSENCE, box_iou
+from sgccca.geometry.boxes import box_iou
+from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking.base import Instants, TrackingMethod, Tracks
 from sgccca.utils.arrays import NONE
 

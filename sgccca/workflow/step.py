@@ -134,7 +134,8 @@ def rig_part(rig: RigConfig, only: Collection[str] = (), without: Collection[str
             return [(name, plain(own)) for name, own in value.items()]
         return [*map(plain, value)] if isinstance(value, tuple | list) else value
 
-    unread = {"file", "other_files", *without}  # what those two hold is in the other fields
+    # What the first two hold is in the other fields. No step reads a stream, or keeps its password.
+    unread = {"file", "other_files", "streams", *without}
     names = [name for name in only or [field.name for field in fields(rig)] if name not in unread]
     return step_key([(name, plain(getattr(rig, name))) for name in names], ())
 

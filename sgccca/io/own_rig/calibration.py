@@ -59,6 +59,7 @@ class CameraSettings(BaseModel):
     time_offset: Seconds = None
     video: VideoFiles = None
     images: File = None
+    stream: Name = None
     calibration: Unparsed = None
     calibration_name: Name = None
     calibration_size: Unparsed = None

@@ -28,6 +28,7 @@ from sgccca.io.settings import (
     read_settings,
 )
 from sgccca.migrations import LATER_RIG_KEYS
+from sgccca.utils.addresses import refuse_stream
 from sgccca.utils.files import files_of, reading
 
 FORMAT = 1
@@ -76,6 +77,7 @@ class RigConfig:
     box_files: Mapping[str, Path] = field(default_factory=dict)  # boxes in any format, by camera
     videos: Mapping[str, Videos] = field(default_factory=dict)
     images: Mapping[str, Path] = field(default_factory=dict)
+    streams: Mapping[str, str] = field(default_factory=dict, repr=False)  # as written, with ${...}
     embeddings: Path | None = None
     units_per_metre: float | None = None
     time_tolerance: float | None = None  # seconds
@@ -146,6 +148,7 @@ class RigConfig:
 
 def is_rig(path: Path) -> bool:
     """Whether the path is meant as a rig: it has a YAML file's name, or holds a `rig.yaml`."""
+    refuse_stream(path)
     with reading(path):
         if path.is_dir():
             return any((path / name).is_file() for name in _RIG_FILES)
@@ -193,6 +196,7 @@ def read_rig_config(path: Path | str) -> RigConfig:
         box_files=box_files,
         videos={name: camera.video for name, camera in cameras.items() if camera.video},
         images={name: camera.images for name, camera in cameras.items() if camera.images},
+        streams={name: camera.stream for name, camera in cameras.items() if camera.stream},
         embeddings=rig.embeddings,
         units_per_metre=rig.units_per_metre,
         time_tolerance=rig.time_tolerance,
@@ -226,6 +230,7 @@ def _box_files(cameras: dict[str, CameraSettings]) -> dict[str, Path]:
 
 
 def _rig_file(path: Path) -> Path:
+    refuse_stream(path)
     with reading(path):
         if path.is_file() and path.suffix.lower() in _YAML_SUFFIXES:
             return path

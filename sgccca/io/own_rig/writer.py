@@ -21,6 +21,7 @@ from sgccca.io.own_rig.embeddings import append_keys, box_keys
 from sgccca.io.own_rig.labels import label_columns
 from sgccca.io.own_rig.outlines import outline_entry, plan_entry
 from sgccca.io.tables import write_table
+from sgccca.utils.addresses import without_secret
 from sgccca.utils.files import atomic, protect_inputs, reading, write_text, writing
 
 _LARGEST_COPY = 1 << 28  # bytes
@@ -51,6 +52,8 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     }
     for name, fps in config.camera_fps.items():
         cameras[name]["fps"] = float(fps)
+    for name, address in config.streams.items():
+        cameras[name]["stream"] = without_secret(address, name)
     for name, start in config.starts.items():
         cameras[name]["start"] = start.isoformat()
     for name, seconds in config.time_offsets.items():
