@@ -29,9 +29,15 @@ def main(folder: Path, hours: float) -> None:
         random = np.random.default_rng(repeat)
         confidence = random.beta(8, 1, len(rows)).round(4)[group]
         track = rows["id"] + repeat * (rows["id"].max() + 1)
-        part = rows.assign(frame=rows["frame"] + repeat * _FRAMES, track=track, confidence=confidence)
-        part.drop(columns="id").to_csv(table, mode="a" if repeat else "w", header=not repeat, index=False)
-    subprocess.run([sys.executable, "-m", "sgccca", "report", folder, table, "-o", page], check=True)
+        part = rows.assign(
+            frame=rows["frame"] + repeat * _FRAMES, track=track, confidence=confidence
+        )
+        part.drop(columns="id").to_csv(
+            table, mode="a" if repeat else "w", header=not repeat, index=False
+        )
+    subprocess.run(
+        [sys.executable, "-m", "sgccca", "report", folder, table, "-o", page], check=True
+    )
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
         f"{hours:g} h, {repeats * len(rows):,} boxes: {used.ru_utime + used.ru_stime:.0f} CPU s, "

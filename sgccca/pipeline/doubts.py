@@ -29,10 +29,11 @@ class Doubts:
     """A table has no pair scores, so RayLink scores the frames that have a doubtful group."""
 
     def of(self, window: Recording) -> pd.DataFrame:
-        """For each doubtful group, the row of the box that fits it least or another group best.
+        """For each doubtful group its `frame`, `group`, and the `camera` of the box in question.
 
-        `window` is one of a `Replay`. The rows gain `support`, the box's mean score with the rest
-        of its group, and `rival`, `rival_camera` and `rival_score` for its best other match.
+        That is the box with the least `support`, its mean score with the rest of the group; or the
+        one with the best `rival_score`, for a box of the group `rival` in `rival_camera`. If the
+        group has a box in that camera too, the two compete, and that box is the one in question.
         """
         table = window.table
         doubtful = table["confidence"].groupby([table["frame"], table["group"]]).transform("mean")
@@ -41,10 +42,15 @@ class Doubts:
         if "rival" in table:  # a run's own method has scored these
             found = found.assign(rival_camera=np.nan, **table[["rival", "rival_score"]])
         boxes = table.assign(**found)[doubtful]
-        worry = np.fmax(1 - boxes["support"], boxes["rival_score"]).fillna(0).to_numpy()
-        return boxes.iloc[worry.argsort(kind="stable")].drop_duplicates(
-            ["frame", "group"], keep="last"
-        )
+        boxes = boxes.assign(worry=np.fmax(1 - boxes["support"], boxes["rival_score"]).fillna(0))
+        keys = ["frame", "group"]
+        worst = boxes.sort_values("worry", kind="stable").drop_duplicates(keys, keep="last")
+        own = boxes[[*keys, "camera", "support"]].drop_duplicates([*keys, "camera"])
+        wanted = worst[keys].assign(camera=worst["rival_camera"].fillna(-1).astype(np.int64))
+        other = wanted.merge(own, "left").set_index(worst.index)
+        contested = (worst["worry"] == worst["rival_score"]) & other["support"].notna()
+        worst.loc[contested, ["camera", "support"]] = other.loc[contested, ["camera", "support"]]
+        return worst
 
     def _scores(self, window: Recording, rows: np.ndarray) -> pd.DataFrame:
         table = window.table

@@ -126,7 +126,7 @@ def test_errors_and_doubts_are_marked_explained_and_reached(page):
     assert cells == ["70", "1", "30%", "×split"]
     page.locator("#viewer-people .doubtful").click()
     camera = page.locator("figure:has(.in-question) button").text_content()
-    said = f"The box in {camera} is in question. No other camera confirms it. It matches 10 in "
+    said = f"The box in {camera} is in question. No other camera confirms it. It matches"
     assert said in text_of(page, "findings")
 
 

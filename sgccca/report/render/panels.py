@@ -144,7 +144,7 @@ class MapPanel:
                     pen.polygon(corners, f"{_ZONE}30" if name else f"{_AREA}00")
                     pen.line(corners, _ZONE if name else _AREA, 2 * _FINE)
             if name and shape.area:
-                yield "zone", name, shapely.get_coordinates(shape.point_on_surface())[0]
+                yield "zone", name, np.array([shape.centroid.x, shape.bounds[1]])  # on its top edge
         for name, line in self._ground["lines"].items():
             if (seen := shapely.LineString(self._pixels(line["ends"])) & panel).length:
                 ends, forward = shapely.get_coordinates(seen), self._linear(line["forward"])[0]

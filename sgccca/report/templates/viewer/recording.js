@@ -60,9 +60,9 @@ class Recording {
   when(time, { tenths = false, date = false } = {}) {
     if (!this.timed) return `frame ${this.instants.frame[nearestIn(this.times, time)]}`;
     if (this.wall === null && Math.abs(this.end) < 600) return `${tenths ? time.toFixed(1) : Math.round(time)} s`;
-    const text = new Date((this.wall ?? 0) + Math.round(1000 * Math.abs(time))).toISOString();
-    if (this.wall === null) return `${time < 0 ? "−" : ""}${Math.floor(Math.abs(time) / 3600)}${text.slice(13, tenths ? 21 : 19)}`;
-    return text.slice(date ? 0 : 11, tenths ? 21 : 19).replace("T", " ");
+    const textOf = (milliseconds) => new Date(Math.round(milliseconds)).toISOString().slice(0, tenths ? 21 : 19);
+    if (this.wall !== null) return textOf(this.wall + 1000 * time).slice(date ? 0 : 11).replace("T", " ");
+    return `${time < 0 ? "−" : ""}${Math.floor(Math.abs(time) / 3600)}${textOf(1000 * Math.abs(time)).slice(13)}`;
   }
 
   // Null in a stretch without any box.

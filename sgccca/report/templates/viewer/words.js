@@ -21,7 +21,7 @@ function paintList() {
     const row = body.rows[index] ?? body.appendChild(element("tr", "", ...[0, 1, 2, 3].map(() => element("td"))));
     const meter = element("span", "meter"), error = boxes.find((box) => box.error)?.error;
     meter.style.setProperty("--value", `${confidence}%`);
-    const notes = error ? [mark("error"), SHORT[error]] : inQuestion !== null ? [mark("doubt"), `in ${cameraName(inQuestion)}`] : [];
+    const notes = error ? [mark("error"), SHORT[error]] : inQuestion !== null ? [mark("doubt"), cameraName(inQuestion)] : [];
     [[chip(key)], [boxes.length], confidence === null ? ["–"] : [meter, `${confidence}%`], notes]
       .forEach((content, column) => row.cells[column].replaceChildren(...content));
     row.className = `${key === pinned ? "picked" : ""} ${doubtful ? "doubtful" : ""}`;
@@ -68,10 +68,10 @@ function explainDoubt({ boxes, inQuestion, support, rival, rival_camera: where, 
   const words = [mark("doubt"), `The box in ${cameraName(inQuestion)} is in question.`];
   if (boxes.length === 1) words.push(" No other camera confirms it.");
   if (support !== null) words.push(` It matches this person's other boxes by ${support}%.`);
-  if (score >= WEAKEST_RIVAL) {
-    const other = rival === null ? "a box that was left out" : chip(rival);
-    words.push(" It matches ", other, `${where === null ? "" : ` in ${cameraName(where)}`} by ${score}%.`);
-  }
+  if (score < WEAKEST_RIVAL) return words;
+  const other = rival === null ? ["a box that was left out"] : ["the box of ", chip(rival)];
+  if (where === inQuestion) words.push(" In the same picture, ", ...other, ` matches one of them by ${score}%.`);
+  else words.push(" It matches ", ...other, `${where === null ? "" : ` in ${cameraName(where)}`} by ${score}%.`);
   return words;
 }
 
