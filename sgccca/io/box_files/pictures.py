@@ -99,7 +99,7 @@ def _series_of_numbers(
 
 def _without_suffix(name: str) -> PurePosixPath:
     name = re.sub(r"_(jpe?g|png)\.rf\.\w+", "", name.replace("\\", "/"))  # Roboflow's hash
-    return PurePosixPath(re.sub(r"(?i)(\.(txt|jpe?g|png|bmp|tiff?|webp))+$", "", name))
+    return PurePosixPath(re.sub(r"(?i)(\.(txt|xml|json|jpe?g|png|bmp|tiff?|webp))+$", "", name))
 
 
 def _common_tail(names: set[str]) -> str:

@@ -78,29 +78,33 @@ class UnknownFormatError(Exception):
     """Says why a file only looks like a format. The user is told which formats are read."""
 
 
-def syntax_of(path: Path) -> str | None:
-    """XML or JSON, if it is a file that begins so in any encoding."""
+def start_of(path: Path) -> str:
+    """The ASCII among a file's first 4 KB, in any encoding; nothing for a folder."""
     if path.is_dir():
-        return None
+        return ""
     with reading(path), path.open("rb") as file:
-        start = re.sub(rb"[\0\x80-\xff]", b"", file.read(1 << 12))
-    start = re.sub(rb"(?m)^(#|//|```).*|\s", b"", start)
-    if re.match(rb"<[?!A-Za-z]", start):
+        return file.read(1 << 12).decode("ascii", "ignore").replace("\0", "")
+
+
+def syntax_of(path: Path) -> str | None:
+    """XML or JSON, if it is a file that begins so."""
+    start = re.sub(r"(?m)^(#|//|```).*|\s", "", start_of(path))
+    if re.match(r"<[?!A-Za-z]", start):
         return "XML"
-    return "JSON" if re.match(rb'\[[{\]\[]|\{["}]', start) else None
+    return "JSON" if re.match(r'\[[{\]\[]|\{["}]', start) else None
 
 
 def json_of(path: Path) -> Any:
     """The content of a JSON file; None for anything else."""
     try:
-        return json.loads(_read_whole(path)) if syntax_of(path) == "JSON" else None
+        return json.loads(text_of(path)) if syntax_of(path) == "JSON" else None
     except (json.JSONDecodeError, RecursionError) as error:
         raise UnknownFormatError(f"is not valid JSON ({error})") from None
 
 
 def xml_of(path: Path) -> Element | None:
     """The root of an XML file; None for anything else."""
-    return parse_xml(_read_whole(path), path) if syntax_of(path) == "XML" else None
+    return parse_xml(text_of(path), path) if syntax_of(path) == "XML" else None
 
 
 def first_rows(path: Path, request: Request, columns: Sequence[str]) -> Table | None:
@@ -111,7 +115,7 @@ def first_rows(path: Path, request: Request, columns: Sequence[str]) -> Table | 
     return head.take(np.arange(min(len(head), _SAMPLE_ROWS)))
 
 
-def _read_whole(path: Path) -> str:
+def text_of(path: Path) -> str:
     return read_limited_text(path, _LARGEST_DOCUMENT, "split it, or write the boxes as a table")
 
 
