@@ -319,7 +319,10 @@ def test_a_tolerance_in_the_columns_unit_keeps_its_meaning(tmp_path):
 def test_rows_that_are_no_person_stay_in_the_output_and_out_of_the_score(tmp_path, sgccca):
     out, pairs = tmp_path / "out.csv", tmp_path / "pairs.csv"
     method = "--method", "iterated_hungarian"
-    assert sgccca("associate", rig(tmp_path, mot17), "-o", out, "--pairs", pairs, *method)[0] == 0
+    assert (
+        sgccca("associate", rig(tmp_path, mot17, fps=5), "-o", out, "--pairs", pairs, *method)[0]
+        == 0
+    )
     rows = pd.read_csv(out)
     assert len(rows) == len(BOXES) + 2 * len(OTHERS) == len(read_rig(tmp_path, everything=True))
     assert rows["cluster"].isna().equals(rows["id"] == 100)
