@@ -2,6 +2,6 @@
 
 from sgccca.site.counter import Counter, Event
 from sgccca.site.counting import counted_people
-from sgccca.site.layout import Site, on_ground
+from sgccca.site.layout import Site
 
-__all__ = ["Counter", "Event", "Site", "counted_people", "on_ground"]
+__all__ = ["Counter", "Event", "Site", "counted_people"]

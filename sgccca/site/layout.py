@@ -183,7 +183,3 @@ def _calibrated(what: str, camera: str, rig: Rig) -> int:
 def _rings(shape: BaseGeometry | None) -> list[list[list[float]]]:
     rings = shapely.get_rings(shapely.get_parts(shape)) if shape else []
     return [shapely.get_coordinates(ring)[:-1].round(3).tolist() for ring in rings]
-
-
-def on_ground(area: Outline, rig: Rig) -> np.ndarray:
-    return shapely.get_coordinates(_polygon("the area", area, rig, None))

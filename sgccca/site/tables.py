@@ -49,3 +49,9 @@ def occupancy(stays: pd.DataFrame, zones: Sequence[str], times: np.ndarray) -> p
     people = np.column_stack([people_at(stays, name, times) for name in names])
     zone = np.tile(np.array(names, object), len(times))
     return pd.DataFrame({"time": times.repeat(len(names)), "zone": zone, "people": people.ravel()})
+
+
+def whole_seconds(stretches: np.ndarray) -> np.ndarray:
+    """Those within stretches [K, 2], at which occupancy is taken; or else the first moment."""
+    times = np.concatenate([np.arange(np.ceil(start), end) for start, end in stretches])
+    return times + 0.0 if len(times) else stretches[0, :1]

@@ -4,6 +4,7 @@ import shlex
 
 from sgccca.check import check_rig
 from sgccca.errors import note, warn
+from sgccca.workflow.like import moves
 from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
 
 
@@ -33,7 +34,7 @@ class Check(Step):
 
     def conclude(self, result: Result) -> None:
         faults, ignored = result["fault_lines"], self.run.options.ignore_faults
-        for line in result["advice_lines"] + (faults if ignored else []):
+        for line in moves(self.run, result) + result["advice_lines"] + (faults if ignored else []):
             warn(line)
         if faults and not ignored:
             raise FaultError(

@@ -12,8 +12,9 @@ from sgccca.io.own_rig import RigConfig, write_rig_config
 from sgccca.io.own_rig.clock import refuse_without_rate
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.utils.journal import ABSENT, RECOVERED, Journal
+from sgccca.workflow.like import earlier_cameras
 from sgccca.workflow.migration import was_detected_by_0_2
-from sgccca.workflow.step import Inputs, Result, Step, StepError, rig_part
+from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
 
 COLOURS = ".colours.npy"  # from the same pass, until the next step takes them over
 
@@ -39,7 +40,8 @@ class Detect(Step):
             self._footage = footage = self._open_footage()
             self._source, self._protected = footage.config, footage.inputs
             settings = self._detection_settings(footage)
-        settings = settings, rig_part(self._source), run.rig.resolve(), options.max_offset
+        cameras = rig_part(self._source, without=SITE), *earlier_cameras(run)
+        settings = settings, cameras, run.rig.resolve(), options.max_offset
         return Inputs(settings, self._model_files(), software=False)
 
     def is_done(self, key: str) -> bool:

@@ -18,6 +18,7 @@ class RunOptions:
 
     detect: DetectOptions = field(default_factory=DetectOptions)
     keep_boxes: bool = False
+    like: Path | None = None
     encoder: str | None = None
     encoder_normalisation: str | None = None
     max_offset: int = 50

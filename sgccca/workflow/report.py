@@ -7,7 +7,7 @@ from sgccca.workflow.step import Inputs, Result, Step, rig_part
 
 class Report(Step):
     name = "report"
-    outputs = {"report.html": "open this in a browser"}
+    outputs = {"viewer.html": "watch who is who, in the cameras and on the map"}
 
     def inputs(self) -> Inputs:
         run = self.run

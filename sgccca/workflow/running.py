@@ -7,9 +7,13 @@ from sgccca.errors import InputError, collected_remarks, warn
 from sgccca.utils.files import locked
 from sgccca.workflow.calibrate import Calibrate
 from sgccca.workflow.check import Check
+from sgccca.workflow.count import Count
 from sgccca.workflow.detect import Detect
+from sgccca.workflow.draw import Draw
 from sgccca.workflow.embed import Embed
 from sgccca.workflow.folder import RunFolder, RunOptions
+from sgccca.workflow.layout import Layout
+from sgccca.workflow.like import Like
 from sgccca.workflow.migration import migrate_journal
 from sgccca.workflow.report import Report
 from sgccca.workflow.step import Result, Step
@@ -17,11 +21,15 @@ from sgccca.workflow.track import Track
 
 STEPS: list[type[Step]] = [
     Detect,
+    Like,
+    Layout,
     Embed,
     Calibrate,
     Check,
     Track,
+    Count,
     Report,
+    Draw,
 ]
 
 

@@ -21,6 +21,8 @@ from tests.detect.made import filmed
 from tests.reid.made import save_onnx
 from tests.video.made import numbered
 
+AFTER_RIG = "check", "track", "count", "report", "draw"
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
@@ -39,10 +41,10 @@ def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeyp
     cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
     (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
     words, encoder = (".", "--ignore-faults"), ("--encoder", save_onnx(tmp_path / "m.onnx"))
-    assert redone(sgccca, *words, *encoder) == ["detect", "embed", "check", "track", "report"]
+    assert redone(sgccca, *words, *encoder) == ["detect", "embed", *AFTER_RIG]
     assert read_rig("out/rig").embedding.shape[1] == 96
     assert redone(sgccca, *words, *encoder, "--batch-size", 2) == []
-    (tmp_path / "out" / "report.html").unlink()
+    (tmp_path / "out" / "viewer.html").unlink()
     assert redone(sgccca, *words, *encoder) == ["report"]
     assert "track" in redone(sgccca, *words)
     assert read_rig("out/rig").embedding.shape[1] == 128  # colour
@@ -72,7 +74,7 @@ def test_a_fault_stops_the_run_until_the_rig_is_corrected(sgccca, tmp_path):
     assert not (tmp_path / "out" / "tracks.csv").exists()
 
     (tmp_path / "out" / "rig" / "rig.yaml").write_text(yaml.safe_dump(right))
-    assert redone(sgccca, "square") == ["check", "track", "report"]
+    assert redone(sgccca, "square") == [*AFTER_RIG]
     assert "has been edited" in sgccca("run", "square", "-o", "out", "--fps", 9)[2]
 
 
@@ -163,7 +165,7 @@ def test_a_table_that_another_command_replaced_is_not_reused(sgccca, tmp_path, m
     assert (tmp_path / "out" / "tracks.csv").read_bytes() == right
 
     pd.read_csv("out/rig/detections.csv")[1:].to_csv("out/rig/detections.csv", index=False)
-    assert redone(sgccca, *words) == ["embed", "check", "track", "report"]
+    assert redone(sgccca, *words) == ["embed", *AFTER_RIG]
     assert sgccca("associate", "out/rig", "-o", "out/tracks.csv")[0] == 0
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "tracks.csv: has been edited" in sgccca("run", *words, "-o", "out")[2]
@@ -216,7 +218,7 @@ def test_a_folder_takes_one_command_at_a_time(sgccca, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("sgccca.cli.commands.run._announce", intrude)
         redone(sgccca, *words)
-    assert refusals == ["is in use by another run"] * 10
+    assert refusals == ["is in use by another run"] * 14
     assert redone(sgccca, *words) == []
 
 
@@ -233,7 +235,7 @@ def test_a_recovered_calibration_stays_until_there_is_another(sgccca, tmp_path):
     assert {file: file.read_bytes() for file in rig.parent.iterdir()} == before
     assert redone(sgccca, "monday") == []
 
-    assert redone(sgccca, "friday") == ["detect", "calibrate", "check", "track", "report"]
+    assert redone(sgccca, "friday") == ["detect", "calibrate", *AFTER_RIG]
     assert rig.read_bytes() != before[rig]
     assert pd.read_csv("out/tracks.csv")["frame"].min() == 50
     assert not (tmp_path / "out" / "rig.new").exists()
@@ -272,7 +274,8 @@ def test_every_output_counts_the_same_people(sgccca, tmp_path, drawn_in):
     said, count = sgccca("run", "square", "-o", "out")[1], len(pd.read_csv("out/people.csv"))
     assert 1 < count < pd.read_csv("out/tracks.csv")["track"].nunique()
     assert f"{count} people were seen in the area" in said
-    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert f"{count} people came" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    page = (tmp_path / "out" / "viewer.html").read_text("utf-8")
     assert f"{count} people in the area" in page
     assert '"area":[[' in page
     for words in (

@@ -1,4 +1,4 @@
-"""Go from videos to people: detect, calibrate if needed, check, track, and write the page.
+"""Go from videos to answers: detect, calibrate if needed, check, track, count, and report.
 
 Each step's files stay in DIR, and the same command again does only what is missing or has changed.
 It stops at the first step that fails, with status 1 if the check finds a fault, and else with 2.
@@ -21,6 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
     add_detect_arguments(parser)
     add("--keep-boxes", action="store_true", help="use a rig's own boxes, and detect nothing")
+    add(
+        "--like",
+        type=Path,
+        metavar="OLD_RIG",
+        help="take calibration, area, zones, lines and plan from an earlier rig of these cameras",
+    )
     add(
         "--encoder",
         metavar="SPEC",
@@ -56,7 +62,9 @@ def run(arguments: Namespace) -> Outcome:
         return Outcome(result, "Stopped before tracking.", error.status)
 
     done = [step for step in flow.steps if step.name in folder.results and not step.on_rig]
-    notes = {folder.path / name: note for s in reversed(done) for name, note in s.outputs.items()}
+    outputs = {name: note for step in done for name, note in step.outputs.items()}
+    pages_first = sorted(outputs, key=lambda name: not name.endswith(".html"))
+    notes = {folder.path / name: outputs[name] for name in pages_first}
     notes[folder.rig] = "the cameras and the boxes, for the other commands"
     people, tracks = folder.results["track"]["people"], folder.path / "tracks.csv"
     render = ["sgccca", "render", folder.rig, tracks, "-o", tracks.with_suffix(".mp4")]

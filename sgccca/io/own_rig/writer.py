@@ -47,7 +47,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     }
     cameras = {
         camera.name: _camera_entry(camera)
-        | {k: _reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
+        | {k: reach(v[camera.name], folder) for k, v in files.items() if camera.name in v}
         for camera in config.cameras
     }
     for name, fps in config.camera_fps.items():
@@ -61,9 +61,9 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     content = {
         "format": FORMAT,
         "cameras": cameras,
-        "detections": table and _reach(_copied(table, folder / table.name), folder),
+        "detections": table and reach(_copied(table, folder / table.name), folder),
         "detector": config.detector,
-        "embeddings": embeddings and _reach(_copied(embeddings, folder / embeddings.name), folder),
+        "embeddings": embeddings and reach(_copied(embeddings, folder / embeddings.name), folder),
         "units_per_metre": config.units_per_metre and float(config.units_per_metre),
         "metric": (config.metric and not config.units_per_metre) or None,
         "time_tolerance": config.time_tolerance,
@@ -75,7 +75,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
         "lines": {name: outline_entry(own) for name, own in config.lines.items()} or None,
     }
     if plan := config.plan:
-        image = _reach(_copied(plan.image, folder / plan.image.name), folder)
+        image = reach(_copied(plan.image, folder / plan.image.name), folder)
         content["plan"] = plan_entry(plan, image)
     given = {key: value for key, value in content.items() if value is not None}
     style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "width": 120}
@@ -191,10 +191,10 @@ def _camera_entry(camera: Camera) -> dict[str, Any]:
     return {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
 
 
-def _reach(path: Path | tuple[Path, ...], folder: Path) -> Any:
+def reach(path: Path | tuple[Path, ...], folder: Path) -> Any:
     """The way from `folder` to `path`: relative where the two are near enough to move together."""
     if isinstance(path, tuple):
-        return [_reach(file, folder) for file in path]
+        return [reach(file, folder) for file in path]
     # A link keeps its name, which may tell when the video starts.
     path, folder = path.parent.resolve() / path.name, folder.resolve()
     if path.is_relative_to(folder.parent.parent) and len(folder.parts) > 3:
