@@ -24,7 +24,7 @@ from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.io.tables import table_writer
 from sgccca.pipeline import Associator
-from sgccca.pipeline.driver import associate_files
+from sgccca.pipeline.files import associate_files
 from sgccca.pipeline.runner import Runner
 from tests.reference.iterated_hungarian import clusters
 

@@ -26,8 +26,8 @@ from benchmarks.timing import Timing, peak_memory, seconds
 from sgccca import Associator, Tracker
 from sgccca.core.recording import Recording
 from sgccca.io.own_rig import Detections, read_rig_config
+from sgccca.pipeline.files import Outputs, track_files
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.simulate import simulate
 from sgccca.tracking.building import chosen_tracker
 from sgccca.tracking.run import track_recording

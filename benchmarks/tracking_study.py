@@ -37,8 +37,8 @@ from sgccca.metrics.tracking import (
     count_points,
     split_after_absence,
 )
+from sgccca.pipeline.files import Outputs, track_files
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.simulate import simulate
 from sgccca.simulate.perturb import Perturbation, spoil
 from sgccca.tracking.building import chosen_tracker

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sgccca.metrics.evaluation import score as score
     from sgccca.pipeline import Associator as Associator
     from sgccca.pipeline import Matches as Matches
-    from sgccca.pipeline.tracker import Tracker as Tracker
+    from sgccca.pipeline import Tracker as Tracker
     from sgccca.reid import Encoder as Encoder
     from sgccca.reid import embed as embed
     from sgccca.reid import load_encoder as load_encoder
@@ -34,8 +34,7 @@ if TYPE_CHECKING:
 
 # The public API. Each name is imported on first use, so that `sgccca --help` is instant.
 _PUBLIC = {
-    "pipeline": ["Associator", "Matches"],
-    "pipeline.tracker": ["Tracker"],
+    "pipeline": ["Associator", "Matches", "Tracker"],
     "methods.checkpoint": ["load_method"],
     "core.batch": ["Association", "Batch", "Graph"],
     "errors": ["InputError", "InputWarning"],

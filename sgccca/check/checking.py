@@ -75,7 +75,7 @@ def require_sound(
     """
     for problem in quick_check(recording, harmless, timed=timed, whole=whole):
         if not ignore and problem.kind not in _TOLERABLE:
-            fix = f"{problem.fix}. To go on all the same, give --ignore-faults"
+            fix = f"{problem.fix}. To go on, give --ignore-faults (in Python, ignore_faults=True)"
             raise InputError(problem.finding, fix, recording.name)
         warn(str(problem))
 

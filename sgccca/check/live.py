@@ -1,77 +1,72 @@
-"""The check for a live system, which is given one instant at a time."""
+"""The check for a live system, which is given one instant at a time and never has to wait.
 
+The check takes some tenths of a second. A thread would hold Python's lock for most of that, and
+slow the caller just as much, so each check runs in a process of its own, at a low priority.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from threading import Thread
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from sgccca.check import faults
 from sgccca.check.checking import quick_check
 from sgccca.check.findings import Problem
 from sgccca.check.views import views_of
-from sgccca.core.floor import floor_in_doubt
 from sgccca.core.recording import REQUIRED_FIELDS, Recording
-from sgccca.core.scale import stood_up
-from sgccca.core.trust import trusted
 from sgccca.errors import warn
-from sgccca.geometry.person import full_projection
-from sgccca.geometry.projective import camera_centre
 from sgccca.geometry.rig import Rig
+
+Fields = Mapping[str, np.ndarray]
 
 _FIRST_CHECKS = (32, 256, 1024)  # instants with boxes; then at twice the count each time
 _HARMLESS = ("raw_boxes", "not_people")  # kinds after which checking goes on
 _LONGEST_WAIT = 16_384  # instants between checks
-_EARLY = (1, 2, 4, 8, 16, 64, 128)  # after which a floor is sought, if it is clearly not z = 0
 _MAX_INSTANTS, _MAX_BOXES = 1024, 30_000  # the latest, which are kept
+# The path comes first, so that the process finds the very sgccca that its parent has.
+_PROGRAM = f"""
+import os, sys
+hasattr(os, "nice") and os.nice(10)
+sys.path[:] = sys.argv[1:]
+from {__name__} import _serve
+_serve()
+"""
 
 
 class LiveCheck:
-    """Gives each of `require_sound`'s warnings once, and finds the floor and turned cameras.
+    """Gives each of `require_sound`'s warnings once, at the first instant after it was found.
 
-    It checks the latest instants ever more seldom, and no more once it has found a fault. Only
-    the instants at which it does so take long.
+    It checks the latest instants ever more seldom, and no more once it has found a fault.
 
     Args:
-        rig: The cameras, in metres.
-        units_per_metre: Of their calibration, if it was stated.
-        ignore: Kinds that do the caller no harm.
-        settled: Whether the rig's floor and turns were found from other boxes already.
-
-    >>> from sgccca.simulate import simulate
-    >>> recording = simulate(0, 1)
-    >>> LiveCheck(recording.rig).see(recording.fields()) is recording.rig
-    True
+        harmless: As for `require_sound`.
     """
 
-    def __init__(
-        self,
-        rig: Rig,
-        units_per_metre: float | None = None,
-        *,
-        ignore: Collection[str] = (),
-        settled: bool = False,
-    ) -> None:
-        self._given = self._rig = rig
-        self._unit, self._ignore, self._settled = units_per_metre, ignore, settled
-        self._early = _EARLY if not settled and floor_in_doubt(rig) else ()
-        self._instants: deque[dict[str, np.ndarray]] = deque()
+    def __init__(self, harmless: Collection[str] = ()) -> None:
+        self._harmless = harmless
+        self._instants: deque[Fields] = deque()
         self._boxes, self._count, self._frame = 0, 0, -1
-        self._due: int | None = _FIRST_CHECKS[0]
+        self._due: float = _FIRST_CHECKS[0]
+        self._running: _Process | None = None
         self._said: set[tuple[str | None, str]] = set()
 
-    def see(self, fields: Mapping[str, np.ndarray], rig: Rig | None = None) -> Rig:
-        """The rig to use for an instant, from its boxes' `camera`, `x`, `y`, `w`, `h`, `score`.
-
-        A caller that renews its own estimate of the `rig` passes that too.
-        """
-        self._rig, self._frame = rig or self._rig, self._frame + 1
+    def see(self, fields: Fields, rig: Rig) -> None:
+        """The next instant's `camera`, `x`, `y`, `w`, `h` and `score`, and its rig in metres."""
+        self._rig, self._frame = rig, self._frame + 1
+        if self._running and not self._running.is_alive():
+            self._conclude(self._running)
         camera, small = fields["camera"], fields["h"] <= 2
         if small.any() and (None, "wrong_resolution") not in self._said:
             self._look_for_fractions(fields, np.setdiff1d(camera[small], camera[~small]))
-        if self._due is None or not len(camera):
-            return self._rig
+        if self._due == np.inf or not len(camera):
+            return
         unscored = np.full(len(camera), np.nan, np.float32)
         given = {"frame": np.full(len(camera), self._frame), "score": fields.get("score", unscored)}
         self._instants.append({name: fields[name] for name in REQUIRED_FIELDS} | given)
@@ -79,35 +74,30 @@ class LiveCheck:
         self._count += 1
         while len(self._instants) > _MAX_INSTANTS or self._boxes > _MAX_BOXES:
             self._boxes -= len(self._instants.popleft()["camera"])
-        if self._count == self._due or self._count in self._early:
-            kept = self._instants
-            table = pd.DataFrame({k: np.concatenate([one[k] for one in kept]) for k in kept[0]})
-            with threadpool_limits(1, "blas"):  # idle threads spin on, and delay the next instants
-                self._check(table, in_full=self._count == self._due)
-        return self._rig
-
-    def _check(self, table: pd.DataFrame, in_full: bool) -> None:
-        given = self._given
-        if not self._settled:
-            found = stood_up(trusted(Recording(given, table)), self._unit, say=in_full)
-            if found is not given:
-                found = found.reframed(
-                    scale=float(given.units_per_metre[0] / found.units_per_metre[0])
-                )
-                centre = camera_centre(full_projection(found))[:, :2].nanmedian(0).values
-                self._rig = found.reframed(centre)  # near the cameras, which keeps float32 precise
-                self._settled = in_full  # so that positions do not move again
-        if in_full:
-            found_now = quick_check(Recording(self._rig, table), self._ignore)
-            self._warn(found_now)
+        if self._count >= self._due and not self._running:
             later = (count for count in _FIRST_CHECKS if count > self._count)
             self._due = next(later, self._count + min(self._count, _LONGEST_WAIT))
-            if self._count >= _FIRST_CHECKS[-1]:
-                self._settled = True
-                if any(problem.kind not in _HARMLESS for problem in found_now):
-                    self._due = None
+            self._running = _Process(rig, list(self._instants), self._harmless)
 
-    def _look_for_fractions(self, fields: Mapping[str, np.ndarray], cameras: np.ndarray) -> None:
+    def finish(self) -> None:
+        """After the last instant: do here and now the check that is still under way, if any."""
+        running, self._running = self._running, None
+        if running and running.pid == os.getpid():
+            running.cancel()
+            self._warn(quick_check(_recording(self._rig, self._instants), self._harmless))
+
+    def _conclude(self, done: "_Process") -> None:
+        self._running = None
+        if done.found is None:
+            self._due = np.inf
+            warn(f"the rig is no longer checked while live ({done.failure})", lasting=False)
+            return
+        is_broken = any(problem.kind not in _HARMLESS for problem in done.found)
+        if is_broken and self._count >= _FIRST_CHECKS[-1]:
+            self._due = np.inf
+        self._warn(done.found)
+
+    def _look_for_fractions(self, fields: Fields, cameras: np.ndarray) -> None:
         names = self._rig.names
         if all((names[camera], "wrong_resolution") in self._said for camera in cameras):
             return
@@ -121,3 +111,57 @@ class LiveCheck:
             if not {(problem.camera, problem.kind), (None, problem.kind)} & self._said:
                 self._said.add((problem.camera, problem.kind))
                 warn(str(problem))
+
+
+class _Process(Thread):
+    """One check in another process, and the thread that waits for it.
+
+    It is no `multiprocessing` process, since that would run the user's script a second time.
+    """
+
+    def __init__(self, rig: Rig, instants: Sequence[Fields], harmless: Collection[str]) -> None:
+        super().__init__(daemon=True)
+        self._task, self.pid = (rig, instants, harmless), os.getpid()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._is_cancelled = False
+        self.found: list[Problem] | None = None
+        self.failure = "its process was ended"
+        self.start()
+
+    def run(self) -> None:
+        rig, instants, harmless = self._task
+        command, pipe = [sys.executable, "-c", _PROGRAM, *sys.path], subprocess.PIPE
+        if not sys.executable or getattr(sys, "frozen", False):  # it would start the user's program
+            self.failure = "this program has no Python to start"
+            return
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+        try:
+            self._child = child = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, env=one_thread, process_group=0
+            )
+            if self._is_cancelled:
+                child.kill()
+            answer, said = child.communicate(pickle.dumps((_recording(rig, instants), harmless)))
+        except OSError as error:
+            self.failure = str(error)
+            return
+        if child.returncode == 0:
+            self.found = pickle.loads(answer)
+        elif lines := said.decode(errors="replace").splitlines():
+            self.failure = lines[-1]
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        if self._child:
+            with suppress(OSError):
+                self._child.kill()
+
+
+def _recording(rig: Rig, instants: Sequence[Fields]) -> Recording:
+    columns = {name: np.concatenate([one[name] for one in instants]) for name in instants[0]}
+    return Recording(rig, pd.DataFrame(columns))
+
+
+def _serve() -> None:
+    """The other process. What it unpickles comes from its parent alone."""
+    pickle.dump(quick_check(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

@@ -20,6 +20,9 @@ def add_method_arguments(parser: ArgumentParser) -> None:
         help="boxes that score less stay in the output, and get no answer",
     )
     parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
+    parser.add_argument(
+        "--ignore-faults", action="store_true", help="go on even if the rig is plainly broken"
+    )
 
 
 def add_tracker_argument(parser: ArgumentParser) -> None:

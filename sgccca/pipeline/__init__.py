@@ -1,5 +1,5 @@
-"""From a user's boxes to people: source, associate, track, sink. `driver` joins the steps."""
+"""From a user's boxes to people: source, method, tracker, sinks. `loop` joins them."""
 
-from sgccca.pipeline.associator import Associator, Matches
+from sgccca.pipeline.api import Associator, Matches, Tracker
 
-__all__ = ["Associator", "Matches"]
+__all__ = ["Associator", "Matches", "Tracker"]

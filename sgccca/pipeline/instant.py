@@ -1,6 +1,7 @@
 """One instant's boxes, as a live system hands them over."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
 from typing import Any
 
@@ -8,21 +9,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sgccca.core.batch import Batch
 from sgccca.core.recording import BOX_COLUMNS
-from sgccca.core.scenes import pack
 from sgccca.errors import InputError, require_choice
-from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig.boxes import FARTHEST_PIXEL, MOST_BOXES
 from sgccca.pipeline.detector_outputs import Detected, PersonClasses, as_array, read_detected
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+@dataclass(frozen=True, eq=False)
 class Instant:
-    """One instant's boxes from a live system, checked, and without the cost of a table.
+    """The N boxes that the cameras saw together, without the cost of a table. N may be 0."""
 
-    `fields` and `embedding` hold only the people, which `is_person` marks among the given boxes.
+    fields: dict[str, np.ndarray]  # [N] each, as `Recording.fields` has them
+    embedding: Tensor | None  # [N, D]
+    rows: np.ndarray  # [N] the boxes' numbers at their source
+    time: float | None = None  # seconds
+    examined: np.ndarray | None = None  # [cameras] which of them gave a picture, if that is known
+
+
+class CameraBoxes:
+    """One instant's boxes as a live system lists them, by camera, and checked.
+
+    Attributes:
+        rows: Each camera's part of the given boxes.
+        is_person: For each given box. Only these enter the `instant`.
     """
 
     def __init__(
@@ -59,8 +70,7 @@ class Instant:
                 "give finite corners x1, y1, x2, y2 in pixels, and not a width and a height",
             )
         corners[:, 2:] -= corners[:, :2]
-        self.fields = {"frame": np.zeros_like(camera), "camera": camera}
-        self.fields |= dict(zip(BOX_COLUMNS, corners.T, strict=True))
+        self.fields = {"camera": camera} | dict(zip(BOX_COLUMNS, corners.T, strict=True))
         if (score := self._per_box(views, scores, "scores")) is not None:
             known = np.where(np.isfinite(score), score, np.nan)  # as in a table
             self.fields["score"] = known.clip(-_LARGEST, _LARGEST).astype(np.float32)
@@ -70,9 +80,14 @@ class Instant:
         if count < len(camera):
             self.fields = {name: values[self.is_person] for name, values in self.fields.items()}
 
-    def batch(self, rig: Rig, locate: bool = True) -> Batch:
-        """Its `row` runs through the people's boxes in the order that they were given in."""
-        return pack(rig, self.fields, self.embedding, locate)
+    def instant(
+        self, frame: int = 0, time: float | None = None, examined: np.ndarray | None = None
+    ) -> Instant:
+        rows = np.flatnonzero(self.is_person)
+        when = {"frame": np.full(len(rows), frame)}
+        if time is not None:
+            when["time"] = np.full(len(rows), time)
+        return Instant(self.fields | when, self.embedding, rows, time, examined)
 
     def _per_box(
         self, views: list[Detected], given: Mapping[str, Any] | None, what: str
@@ -86,7 +101,7 @@ class Instant:
                 if view.shape != (count := own.stop - own.start,):
                     cause = f'camera "{name}" has {count} boxes, and {what} of shape {view.shape}'
                     raise InputError(cause, "give one number per box")
-                values = np.full(len(self.fields["frame"]), np.nan) if values is None else values
+                values = np.full(len(self.is_person), np.nan) if values is None else values
                 values[own] = view
         return values
 

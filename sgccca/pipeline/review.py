@@ -10,11 +10,10 @@ from sgccca.errors import InputError, warn
 from sgccca.io.own_rig import Detections, RigConfig
 from sgccca.io.own_rig.config import is_rig
 from sgccca.io.tables import read_chunks
-from sgccca.pipeline.driver import associate_files
+from sgccca.pipeline.files import Outputs, associate_files, track_files
 from sgccca.pipeline.replay import GROUND_COLUMNS
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.saved import SavedAnswers
-from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.tracking.building import chosen_tracker
 from sgccca.utils.journal import Journal
 
@@ -38,16 +37,19 @@ def answer_afresh(
     """The table that `sgccca track` would write, in the folder; and in words how it was made.
 
     Boxes that cannot be tracked, such as those of pictures a minute apart, are only associated.
+    A broken rig gets only a warning, since looking at it helps to find the fault.
     """
     calibrated = all(c.homography is not None or c.projection is not None for c in config.cameras)
     follower = chosen_tracker(tracker or ("default" if calibrated else "kalman"))
     table, matched = folder / "answers.parquet", f"matched by {runner.method.name}"
     try:
-        track_files(Detections(config), runner, Outputs(table), tracker=follower)
+        track_files(
+            Detections(config), runner, Outputs(table), tracker=follower, ignore_faults=True
+        )
     except InputError as error:
         if tracker:
             raise
-        associate_files(Detections(config), runner, table)  # fails too if the rig is at fault
+        associate_files(Detections(config), runner, table, ignore_faults=True)
         warn(f"{error}. So each instant is matched by itself")
         return table, matched
     return table, f"{matched}, with the {follower.name} tracker"

@@ -4,27 +4,21 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from itertools import starmap
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from sgccca.check import require_sound
 from sgccca.core.batch import Association, Batch
 from sgccca.core.recording import Recording
 from sgccca.core.scenes import split_batch, to_batch
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
-from sgccca.io.own_rig import RigConfig
 from sgccca.methods import Method
 from sgccca.methods.base import checked_answer
 from sgccca.methods.building import named_class
 from sgccca.methods.checkpoint import load_method
 from sgccca.methods.raylink import RayLink
-from sgccca.pipeline.answers import ANSWER, added_columns, answers, in_row_order
-from sgccca.pipeline.sources import TableSource
 from sgccca.utils.devices import usable_device
 from sgccca.utils.workers import in_parallel
 
@@ -43,40 +37,8 @@ class Runner:
         self._device, self._compiled = usable_device(device), compiled
         self.method = _chosen(method, checkpoint).to(self._device).eval()
 
-    def require_calibration(self, config: RigConfig) -> None:
-        lacking = [
-            f'"{camera.name}"'
-            for camera in config.cameras
-            if camera.homography is None and camera.projection is None
-        ]
-        if lacking and "homography" in self.method.needs:
-            raise InputError(
-                f"there is no calibration for camera {', '.join(lacking)}",
-                "recover it from the boxes with `sgccca calibrate RIG -o NEW_RIG`, adding --points "
-                "if you know points on the ground; or give a homography, or K, R and t",
-                config.file,
-            )
-
-    def check(
-        self, sample: Recording, timed: bool = False, whole: bool = True, tracked: bool = False
-    ) -> None:
-        """Stop if the method lacks an input, and warn of a rig that looks faulty.
-
-        `timed` says that frames are matched by time, and `whole` that the sample has all of them.
-        """
-        self.method.check_inputs(sample)
-        require_sound(sample, True, timed=timed, whole=whole, harmless=self.harmless(tracked))
-
-    def check_source(self, source: TableSource, tracked: bool = False) -> None:
-        whole = len(source.sample.frames) == len(source.frames)
-        self.check(source.sample, source.detections.by_time, whole, tracked)
-
-    def harmless(self, tracked: bool = False) -> list[str]:
-        """The kinds of `check`'s warnings that do not concern this method, or a tracker."""
-        return ["raw_boxes"] * tracked + ["not_people"] * (not isinstance(self.method, RayLink))
-
     def require_features(self, rig: Rig, embedding: Tensor | None) -> None:
-        """The same for a live instant, which has no pictures."""
+        """`Method.check_inputs` for a live instant, which has no pictures."""
         name, needs, size = self.method.name, self.method.needs, self.method.embedding_size
         if "crops" in needs:
             raise InputError(
@@ -123,11 +85,6 @@ class Runner:
 
             return CompiledRayLink(self.method)
         return self.infer
-
-    def associate(self, recording: Recording) -> dict[str, np.ndarray]:
-        """[rows] the columns that `associate` adds, for a recording that is in memory."""
-        found = [np.empty(0, ANSWER), *starmap(answers, self.stream(self.batches(recording)))]
-        return added_columns(in_row_order(np.concatenate(found)))
 
 
 def _chosen(method: str | Method | None, checkpoint: Path | str | None) -> Method:

@@ -1,10 +1,10 @@
 """A table of boxes, of any length and order, as a source of scenes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from io import BytesIO
-from itertools import zip_longest
+from itertools import compress, islice, zip_longest
 from typing import IO, Any
 
 import numpy as np
@@ -13,8 +13,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from sgccca.core.batch import Batch
+from sgccca.core.pace import rate_of_motion, warn_if_contradicted, warn_of_estimated_rate
 from sgccca.core.recording import Recording
-from sgccca.errors import InputError
+from sgccca.core.scenes import to_batch
+from sgccca.core.timeline import Timeline
+from sgccca.errors import InputError, warn
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import Detections, RigConfig, to_recording
 from sgccca.io.own_rig.boxes import refuse_crowds
@@ -22,9 +26,14 @@ from sgccca.io.own_rig.embeddings import Embeddings
 from sgccca.io.own_rig.reader import sample_frames
 from sgccca.io.tables import Table
 from sgccca.pipeline.detector_outputs import as_array
+from sgccca.pipeline.instant import Instant
 from sgccca.pipeline.spill import Spill
 from sgccca.utils.progress import progress_bar
 
+Frames = tuple[float, float]  # the first, and the one after the last
+
+ALL_FRAMES = -np.inf, np.inf
+_WINDOWS_FOR_MOTION = 5
 _WINDOW_BOXES = 50_000
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -53,6 +62,7 @@ class TableSource:
         least = -_LARGEST if min_score is None else np.clip(min_score, -_LARGEST, _LARGEST)
         self._least_score = np.float32(least)  # as the scores are stored
         self._spill = Spill(scratch, "frame")
+        self.boxes_off_ground = self._boxes_given = 0
         self.chunk_edges = [0]  # the rows at which the chunks of the table begin and end
         counts = [(np.arange(0), np.arange(0))]
         stored, keys = embeddings is None and detections.config.embeddings, []
@@ -95,6 +105,54 @@ class TableSource:
         for records in self._spill.between(edges) if len(edges) else ():
             yield self._recording(records, self.sample.rig)
 
+    def batches(
+        self, split: Callable[[Recording], Iterable[Batch]], frames: Frames = ALL_FRAMES
+    ) -> Iterator[Batch]:
+        """Those that `split` makes and that touch `frames`. Their `row` is the source's."""
+        for window in self.windows(*frames):
+            rows = torch.tensor(window.table["row"].to_numpy())
+            for batch in split(window):
+                if self._count(batch, frames):
+                    yield replace(batch, row=rows[batch.row])
+
+    def instants(self, frames: Frames = ALL_FRAMES) -> Iterator[Instant]:
+        """The `frames` that have boxes, as a live system would have given them."""
+        for window in filter(len, self.windows(*frames)):
+            fields, features, batch = window.fields(), window.embedding, to_batch(window)
+            rows, wanted = window.table["row"].to_numpy(), within(batch.frame.numpy(), frames)
+            self._count(batch, frames)
+            for own in compress(batch.row.split(batch.scene_sizes.tolist()), wanted):
+                taken = {name: values[own.numpy()] for name, values in fields.items()}
+                yield Instant(taken, None if features is None else features[own], rows[own.numpy()])
+
+    def warn_off_ground(self) -> None:
+        """Of the boxes that `batches` or `instants` gave."""
+        if self.boxes_off_ground:
+            warn(
+                f"{self.boxes_off_ground:,} of {self._boxes_given:,} boxes end at or above the "
+                "horizon, so their feet meet no ground; if they are many, run sgccca check"
+            )
+
+    @property
+    def rate(self) -> float | None:
+        """Frames a second, for rows without a time: the rig's, or else that of the motion."""
+        clock = self.detections.clock
+        return clock.config.fps or (None if clock.source else self._moving_rate)
+
+    def tracked_rate(self, timeline: Timeline) -> float | None:
+        """Frames a second, as tracking along this `timeline` has taken them."""
+        clock = self.detections.clock
+        is_stated = clock.counts_frames and clock.config.fps
+        return (None if is_stated else timeline.stamped_rate) or timeline.rate
+
+    def check_rate(self, timeline: Timeline) -> None:
+        """Warn if that rate is an estimate, or if the motion contradicts it."""
+        rate, said_by = self.tracked_rate(timeline), self.detections.clock.source
+        if said_by and rate:
+            warn_if_contradicted(rate, self._moving_rate, said_by)
+        elif not said_by and len(self.frames) > 1:
+            warn_of_estimated_rate(rate, "give fps in rig.yaml")
+
     def chunks(self) -> Iterator[tuple[Table, np.ndarray]]:
         """The rows as the user wrote them, read anew, each with its parsed record."""
         none: Any = ()
@@ -103,6 +161,19 @@ class TableSource:
                 cause, fix = "its detections changed while they were read", "run on a copy"
                 raise InputError(cause, fix, self.detections.config.file)
             yield table, run.take(np.argsort(run["row"]))
+
+    @cached_property
+    def _moving_rate(self) -> float | None:
+        windows = filter(len, islice(self.windows(), _WINDOWS_FOR_MOTION))
+        return next(filter(None, (rate_of_motion(to_batch(window)) for window in windows)), None)
+
+    def _count(self, batch: Batch, frames: Frames) -> int:
+        """Its boxes within `frames`."""
+        wanted = torch.from_numpy(within(batch.frame.numpy(), frames))[batch.scene]
+        lost = ~batch.located & batch.rig.has_homography[batch.camera]
+        self.boxes_off_ground += int((lost & wanted).sum())
+        self._boxes_given += (count := int(wanted.sum()))
+        return count
 
     def _recording(self, records: np.ndarray, rig: Rig | None) -> Recording:
         if "score" in (records.dtype.names or ()):
@@ -114,6 +185,10 @@ class TableSource:
         if self._stored is not None:
             return replace(recording, embedding=self._stored.read(rows))
         return recording
+
+
+def within(frame: np.ndarray, frames: Frames) -> np.ndarray:
+    return (frame >= frames[0]) & (frame < frames[1])
 
 
 def _summed(counts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, combinations, compress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from sgccca.core.scenes import group_places, to_batch
 from sgccca.core.timeline import Examined, Timeline
 from sgccca.errors import InputError
 from sgccca.geometry.rig import Rig
+from sgccca.methods import Method
 from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.tracking.base import Instants, TrackingMethod, Tracks
 from sgccca.tracking.outages import Outages, camera_sets, unwatched
@@ -133,10 +134,14 @@ class Tracking:
             if instants.time[-1] >= OPENING:
                 break
         self._tracker.fit(opening)
+        apart: set[tuple[int, int]] = set()
         for instants in chain(opening, stream):
-            yield instants.batch, self.update(instants)
+            boxes = self.update(instants)
+            if not _is_shipped(self._tracker):
+                apart |= _in_one_picture(instants.batch, boxes["label"])
+            yield instants.batch, boxes
         if (last_word := self._tracker.finish()) is not None:
-            person, existence = _of_labels(self._tracker, last_word, list(self._labels))
+            person, existence = _of_labels(self._tracker, last_word, list(self._labels), apart)
             kept = np.flatnonzero(person != NONE)
             _, first, member = np.unique(person[kept], return_index=True, return_inverse=True)
             self._person = np.full(len(person) + 2, NONE)  # the last entry is for NONE itself
@@ -159,20 +164,37 @@ class Tracking:
         return self._labels[number]
 
 
-def require_calibration(tracker: TrackingMethod, rig: Rig, file: Path | None = None) -> None:
+def require_calibration(part: Method | TrackingMethod, rig: Rig, file: Path | None = None) -> None:
+    """Refuse a rig without the calibration that a method or a tracker needs."""
     known = (rig.has_homography | rig.has_projection).tolist()
     lacking = [f'"{name}"' for name, ok in zip(rig.names, known, strict=True) if not ok]
-    if lacking and "homography" in tracker.needs:
+    if lacking and "homography" in part.needs:
+        kind = "method" if isinstance(part, Method) else "tracker"
+        other = "; or use the tracker kalman" * (kind == "tracker")
         raise InputError(
-            f"tracker {tracker.name} needs a calibration, and camera {', '.join(lacking)} has none",
-            "recover it with `sgccca calibrate RIG -o NEW_RIG`, or use the tracker kalman",
+            f"{kind} {part.name} needs a calibration, and camera {', '.join(lacking)} has none",
+            "recover it from the boxes with `sgccca calibrate RIG -o NEW_RIG`, adding --points "
+            f"if you know points on the ground; or give a homography, or K, R and t{other}",
             file,
         )
 
 
+def _is_shipped(tracker: TrackingMethod) -> bool:
+    return type(tracker).__module__.startswith("sgccca.")
+
+
+def _in_one_picture(batch: Batch, label: np.ndarray) -> set[tuple[int, int]]:
+    """The pairs of labels that share a picture, and so cannot be one person."""
+    view, label = batch.view.numpy()[label != NONE], label[label != NONE]
+    pictures = {
+        frozenset(own.tolist()) for own in np.split(label, np.flatnonzero(np.diff(view)) + 1)
+    }
+    return {pair for labels in pictures for pair in combinations(sorted(labels), 2)}
+
+
 def _checked(tracker: TrackingMethod, batch: Batch, tracks: Tracks) -> Tracks:
     """A user's own tracker is told which rule it breaks."""
-    if type(tracker).__module__.startswith("sgccca."):
+    if _is_shipped(tracker):
         return tracks
     cause = f"{type(tracker).__name__}.update gives an answer that cannot be used"
     if not isinstance(tracks, Tracks) or tracks.track is None:
@@ -192,9 +214,15 @@ def _checked(tracker: TrackingMethod, batch: Batch, tracks: Tracks) -> Tracks:
 
 
 def _of_labels(
-    tracker: TrackingMethod, last_word: tuple[np.ndarray, np.ndarray], labels: list[int]
+    tracker: TrackingMethod,
+    last_word: tuple[np.ndarray, np.ndarray],
+    labels: list[int],
+    apart: set[tuple[int, int]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What `finish` says of these numbers: each one's person, and its existence."""
+    """What `finish` says of these numbers: each one's person, and its existence.
+
+    `apart` lists those that must be different people, by their places in `labels`, from 1.
+    """
     cause = f"{type(tracker).__name__}.finish gives an answer that cannot be used"
     given, least = [np.asarray(values) for values in last_word], max(labels, default=NONE) + 1
     if len(given) != 2 or any(values.ndim != 1 or len(values) < least for values in given):
@@ -202,6 +230,10 @@ def _of_labels(
     person, existence = (values[labels] for values in given)
     if labels and (person.dtype.kind not in "iu" or (person < NONE).any()):
         raise InputError(cause, "give people as whole numbers from 0, and -1 for nobody")
+    for first, second in sorted(apart):
+        if person[first - 1] == person[second - 1] != NONE:
+            both = f"{labels[first - 1]} and {labels[second - 1]}"
+            raise InputError(cause, f"keep the tracks {both} apart: they share a picture")
     return person, existence
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sgccca.errors import counted, note
 from sgccca.io.own_rig import Detections
+from sgccca.pipeline.files import Outputs, track_files
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.report.text import unit_note
 from sgccca.tracking.building import chosen_tracker
 from sgccca.workflow.folder import RunFolder
@@ -35,7 +35,8 @@ class Track(Step):
 
     def work(self) -> Result:
         detections, tracker = Detections(self.run.config()), self._tracker
-        found = track_files(detections, self._runner, Outputs(*self.files), tracker=tracker)
+        outputs = Outputs(*self.files)  # the step before has judged the rig
+        found = track_files(detections, self._runner, outputs, tracker=tracker, ignore_faults=True)
         return asdict(found) | {"tracker": tracker.name}
 
     def summary(self, result: Result) -> str:

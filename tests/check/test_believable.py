@@ -258,14 +258,6 @@ def test_a_live_instant_of_fractions_is_warned_of_at_once(sound):
     assert len(caught) == 1
 
 
-def test_live_instants_get_the_warnings_of_a_table_once(sound):
-    planted = faults.inverted(sound, 2).recording
-    associator = Associator(cameras_of(planted), "distance", units_per_metre=1)
-    with pytest.warns(InputWarning, match='"c2": its homography is inverted') as caught:
-        feed(associator, instants(planted.at_frames(range(40))))
-    assert len(caught) == 1
-
-
 def test_live_instants_find_the_floor_and_a_turned_camera(calibrated):
     y_down = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])
     given = faults.in_another_world(faults.turned(calibrated, 1, 1), y_down)

@@ -13,7 +13,7 @@ from sgccca.errors import InputError, InputWarning
 from sgccca.io.own_rig import read_rig_config
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.pipeline.detector_outputs import PersonClasses
-from sgccca.pipeline.instant import Instant
+from sgccca.pipeline.instant import CameraBoxes
 from sgccca.simulate import simulate
 
 COCO = {0: "person", 1: "bicycle", 2: "car"}
@@ -92,7 +92,7 @@ def test_a_fifth_column_is_the_score(cameras):
 
 def test_ultralytics_ids_are_the_cameras_own_tracks():
     tracked = results([[*WIDE, 4, 0.5, 2], [*TALL, 7, 0.75, 0]])
-    fields = Instant(("c0",), PersonClasses(), {"c0": tracked}).fields
+    fields = CameraBoxes(("c0",), PersonClasses(), {"c0": tracked}).fields
     assert (fields["local_id"].tolist(), fields["score"].tolist()) == ([7], [0.75])
 
 

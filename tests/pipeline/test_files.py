@@ -160,17 +160,6 @@ def test_a_column_with_an_answer_s_name_is_kept_apart(associate, rig, name):
         assert (associate(rig)[f"input_{name}"] == 7).all()
 
 
-def test_an_inverted_homography_is_warned_of(associate, rig):
-    def invert(config):
-        camera = config["cameras"]["c2"]
-        camera["homography"] = np.linalg.inv(camera["homography"]).tolist()
-
-    edit(rig, invert)
-    with pytest.warns(InputWarning) as caught:
-        associate(rig)
-    assert any('"c2"' in str(warning.message) for warning in caught)
-
-
 def test_a_checkpoint_brings_its_method_and_settings(associate, rig, tmp_path):
     checkpoint = {"state_dict": {}}
     Header("distance", {"limit": 1e-9}, {}, {}).stamp(checkpoint)
@@ -219,7 +208,7 @@ def test_an_uncalibrated_rig_is_told_how_to_calibrate(sgccca, tmp_path):
 
 FAULTS = """
 import os, resource, signal, sys
-from sgccca.pipeline import driver
+from sgccca.pipeline.sinks import AnswerTable
 from sgccca.cli import main
 
 command = ["associate", sys.argv[1], "-o", sys.argv[2], "--pairs", sys.argv[2] + ".pairs"]
@@ -229,11 +218,11 @@ for limit in (1_000, 60_000):  # reached while spilling, and while writing
 resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 print(sorted({"lightning", "hydra", "wandb"} & set(sys.modules)), flush=True)
 
-def rows_until_killed(*given, rows=driver.answered):
+def rows_until_killed(*given, rows=AnswerTable.chunks):
     yield from rows(*given)
     os.kill(os.getpid(), signal.SIGKILL)
 
-driver.answered = rows_until_killed
+AnswerTable.chunks = rows_until_killed
 main(command)
 """
 

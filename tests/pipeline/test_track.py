@@ -312,6 +312,7 @@ def test_an_outside_trackers_last_word_may_be_lists():
         (np.arange(3), "two arrays"),
         ((np.arange(2), np.ones(2)), "tracks 0 to 2"),
         ((np.array([0, np.nan, 1]), np.ones(3)), "whole numbers"),
+        (([1, 0, 1], np.ones(3)), "tracks 0 and 2 apart"),
         ((np.array([0, -2, 1]), np.ones(3)), "whole numbers"),
     ],
 )

@@ -11,6 +11,7 @@ from PIL import Image
 from sgccca.core.recording import Footage
 from sgccca.core.scenes import split_batch, to_batch
 from sgccca.io.runs import ANSWERS_FILE
+from sgccca.pipeline.answers import added_columns, answers, for_rows
 from sgccca.pipeline.runner import Runner
 from sgccca.report.run_answers import read_answers, write_answers
 from sgccca.simulate import simulate
@@ -41,7 +42,9 @@ def test_the_answers_come_back_with_their_cameras_labels_and_pictures(tested, tm
     for given, back in zip(recordings, stored, strict=True):
         assert (back.name, back.rig.names, back.fps) == (given.name, given.rig.names, given.fps)
         torch.testing.assert_close(back.rig.projection, given.rig.projection, equal_nan=True)
-        expected = given.table.assign(id=given.identity.numpy(), **Runner().associate(given))
+        batch = to_batch(given)
+        found = for_rows(answers(batch, Runner().infer(batch)), 0, len(given))
+        expected = given.table.assign(id=given.identity.numpy(), **added_columns(found))
         columns = ["frame", "camera", "x", "y", "id", "cluster", "confidence", "ground_x"]
         tables = (table[columns].sort_values(columns) for table in (back.table, expected))
         np.testing.assert_allclose(*tables, atol=2e-3)

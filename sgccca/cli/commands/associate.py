@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sgccca.cli.options import add_method_arguments, frame_range
 from sgccca.cli.output import Outcome
-from sgccca.errors import warn
+from sgccca.errors import counted, warn
 from sgccca.report.text import unit_note
 
 
@@ -29,21 +29,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.own_rig import Detections, read_rig_config
-    from sgccca.pipeline.driver import associate_files
+    from sgccca.pipeline.files import associate_files
     from sgccca.pipeline.runner import Runner
 
     config = read_rig_config(arguments.rig)
     runner = Runner(arguments.method, arguments.checkpoint, arguments.device)
     output, pairs = arguments.output, arguments.pairs
     frames, min_score = arguments.frames, arguments.min_score
-    summary = associate_files(Detections(config), runner, output, pairs, frames, min_score)
+    summary = associate_files(
+        Detections(config), runner, output, pairs, frames, min_score, arguments.ignore_faults
+    )
     if summary.boxes == 0:
         left = "only its header" if min_score is None else "no cluster"
         warn(f"there are no boxes in the frames asked for; {output} has {left}")
 
     lines = [
-        f"{runner.method.name} put {summary.boxes:,} boxes of {summary.frames:,} frames into "
-        f"{summary.clusters:,} clusters; {summary.matched_boxes:,} boxes have a match."
+        f"{runner.method.name} put {counted(summary.boxes, 'box', 'boxes')} of "
+        f"{counted(summary.frames, 'frame')} into {counted(summary.clusters, 'cluster')}; "
+        f"{summary.matched_boxes:,} boxes have a match."
     ]
     if summary.units_per_metre and not config.units_per_metre:
         lines.append(unit_note(summary.units_per_metre))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sgccca.cli.options import add_method_arguments, add_tracker_argument
 from sgccca.cli.output import Outcome, count_people
-from sgccca.errors import warn
+from sgccca.errors import counted, warn
 from sgccca.report.text import unit_note
 
 
@@ -27,25 +27,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.own_rig import Detections, read_rig_config
+    from sgccca.pipeline.api import with_rate
+    from sgccca.pipeline.files import Outputs, track_files
     from sgccca.pipeline.runner import Runner
-    from sgccca.pipeline.track_driver import Outputs, track_files
-    from sgccca.pipeline.tracker import with_rate
     from sgccca.tracking.building import chosen_tracker
 
     config = with_rate(read_rig_config(arguments.rig), arguments.fps)
     runner = Runner(arguments.method, arguments.checkpoint, arguments.device)
     outputs = Outputs(arguments.output, arguments.trajectories, arguments.people, arguments.mot)
     tracker = chosen_tracker(arguments.tracker)
-    summary = track_files(
-        Detections(config), runner, outputs, arguments.online, arguments.min_score, tracker
-    )
+    options = arguments.online, arguments.min_score, tracker, arguments.ignore_faults
+    summary = track_files(Detections(config), runner, outputs, *options)
     if summary.boxes == 0:
         warn(f"there is no box to track, so {outputs.tracks} has no track")
 
     people = count_people(summary.people) + (" in the area" if config.area else "")
     lines = [
-        f"Found {people} in {summary.frames:,} frames; {summary.tracked_boxes:,} of "
-        f"{summary.boxes:,} boxes have a track."
+        f"Found {people} in {counted(summary.frames, 'frame')}, and gave a track to "
+        f"{summary.tracked_boxes:,} of {counted(summary.boxes, 'box', 'boxes')}."
     ]
     if summary.fps and summary.frames > 1:
         lines.append(f"The rate is {summary.fps:.4g} frames a second, from {summary.fps_from}.")
