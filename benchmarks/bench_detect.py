@@ -1,59 +1,116 @@
-"""What `detect` adds to its model, in time and in memory.
+"""The CPU seconds of `detect` for one camera-minute of 1080p at 30 frames a second.
 
-The first two rows have a detector that costs nothing: they show the price of decoding, caching and
-writing, and that a video ten times as long needs no more memory. In the others the baseline is the
-time inside the network during the same run, so the speed-up column is the model's share. Loading
-the model is not timed. Times are CPU times, so decoding counts though another thread does it.
+A whole minute through a network would take an hour. So the minute is decoded, gated, coloured and
+written with a detector that costs nothing, which also counts the examined pictures, and each
+detector is timed on four. Version 0.2 examines all 1,800, and is timed on four too. Loading is not
+timed. It needs the repository's history, and DETR from the hub; the others have random weights.
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
+from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from benchmarks.footage import drifting_video
-from benchmarks.timing import Timing
-from sgccca.detect.detector import Detector
-from sgccca.detect.hub import HubDetector
-from sgccca.detect.job import DetectOptions, detect_rig, load_detector
-from sgccca.detect.sources import open_sources
+_SAMPLE, _MINUTE = 4, 1800  # pictures
 
 
-def measure() -> Iterator[Timing]:
-    with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, SGCCCA_CACHE=name):
+def measure() -> Iterator[Any]:
+    from benchmarks.detectors import NAMES, random_detector
+    from benchmarks.footage import joined_video
+    from benchmarks.staged import full_hd_clips
+    from benchmarks.timing import Timing
+    from sgccca.detect.loading import DETR
+
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for frames in (400, 4000):
-            work = f"`detect` with a trivial detector, {frames:,} frames of 360×288"
-            yield Timing(work, "picture", _detect(_Trivial(), folder, frames, (360, 288)))
-        detr, marks = load_detector(DetectOptions(device="cpu")), []
-        assert isinstance(detr, HubDetector)
-        detr.network.register_forward_pre_hook(lambda *_: marks.append(-time.thread_time()))
-        detr.network.register_forward_hook(lambda *_: marks.append(time.thread_time()))
-        for frames, (width, height) in ((24, (360, 288)), (8, (1920, 1080))):
-            marks.clear()
-            total = _detect(detr, folder, frames, (width, height))
-            work = f"`detect` with DETR, {frames} frames of {width}×{height}"
-            yield Timing(work, "picture", total, "the model's own part", sum(marks) / frames)
+        empty, busy = full_hd_clips(folder)
+        footage = {
+            "empty for two thirds": [empty] * 10 + [busy] * 10 + [empty] * 10,
+            "busy": [busy] * 30,
+        }
+        passes = {
+            kind: _without_network(joined_video(folder / f"{kind}.mp4", clips), folder)
+            for kind, clips in footage.items()
+        }
+        before = _release_seconds(busy, folder)
+        for title in NAMES:
+            spec = DETR if title == "DETR" else random_detector(title, folder / title)
+            network, beside = _picture_seconds(spec, busy)
+            work = f"Between the decoder and the boxes, outside {title}"
+            yield Timing(work, "picture", beside, "the network", network)
+            for kind, (seconds, examined) in passes.items() if title in ("DETR", NAMES[0]) else ():
+                work = f"`detect` with {title}, {kind}: {examined} of {_MINUTE:,} pictures"
+                total = seconds + examined * (network + beside)
+                yield Timing(work, "camera-minute", total, "version 0.2" if before else "", before)
+        for kind, (seconds, _) in passes.items():
+            yield Timing(f"`detect` without a network, {kind}", "camera-minute", seconds)
 
 
-class _Trivial:
-    name = digest = "trivial"
+def _without_network(video: Path, folder: Path) -> tuple[float, int]:
+    """The seconds, and the pictures that were examined."""
+    from benchmarks.staged import eight_people
+    from sgccca.detect.job import DetectOptions, detect_rig
+    from sgccca.detect.sources import open_sources
 
-    def prepare(self, pictures: Sequence[Image.Image]) -> int:
-        return len(pictures)
-
-    def find(self, prepared: int, size: tuple[int, int]) -> list[np.ndarray]:
-        return [np.array([[40 * n, 50, 40 * n + 30, 150, 0.9] for n in range(6)])] * prepared
+    start, options = time.process_time(), DetectOptions(eight_people)
+    found = detect_rig(open_sources([video]), folder / "rig", options, folder / "colours.npy")
+    return time.process_time() - start, found["examined"]
 
 
-def _detect(detector: Detector, folder: Path, frames: int, size: tuple[int, int]) -> float:
-    """Seconds a picture from the video to the rig, with an empty cache."""
-    video = drifting_video(folder / f"{frames}.mp4", frames, size)
-    start = time.process_time()
-    detect_rig(open_sources([video]), folder / "rig", DetectOptions(), detector)
-    return (time.process_time() - start) / frames
+def _picture_seconds(spec: str, video: Path) -> tuple[float, float]:
+    """In the network, and in all else between the decoder and the boxes."""
+    from sgccca.detect.examiner import kept_boxes
+    from sgccca.detect.loading import DetectOptions, load_detector
+    from sgccca.detect.motion import MotionGate
+    from sgccca.video.decoder import VideoReader
+
+    detector: Any = load_detector(DetectOptions(spec, device="cpu"))
+    reader, gate, marks = VideoReader(video), MotionGate(), []
+    detector.network.register_forward_pre_hook(lambda *_: marks.append(-time.process_time()))
+    detector.network.register_forward_hook(lambda *_: marks.append(time.process_time()))
+    for first in (0, _SAMPLE):  # the first is the warm-up
+        pictures = [reader.read(6 * (first + n)) for n in range(_SAMPLE)]
+        marks.clear()
+        start, size = time.process_time(), pictures[0].size
+        list(map(gate.changed, pictures))
+        for boxes in detector.find(detector.prepare(pictures), size):
+            kept_boxes(boxes, size, DetectOptions.min_score)
+        seconds = time.process_time() - start
+    reader.close()
+    return sum(marks) / _SAMPLE, (seconds - sum(marks)) / _SAMPLE
+
+
+def _release_seconds(video: Path, folder: Path) -> float | None:
+    from benchmarks.bench_release import unpack_release
+    from benchmarks.footage import write_video
+    from sgccca.video.decoder import VideoReader
+
+    if not unpack_release(folder / "release"):
+        return None
+    reader = VideoReader(video)
+    sample = write_video(folder / "sample.mp4", (reader.read(n).rgb for n in range(_SAMPLE)))
+    reader.close()
+    environment = {**os.environ, "PYTHONPATH": str(folder / "release"), "OMP_NUM_THREADS": "1"}
+    words = [sys.executable, "-P", __file__, str(sample)]
+    return float(subprocess.check_output(words, env=environment, cwd=folder)) * _MINUTE / _SAMPLE
+
+
+def _in_release(video: Path) -> float:
+    """This runs in a process of its own, with that version as `sgccca`."""
+    from sgccca.detect import job, sources
+
+    old: Any = job
+    options = old.DetectOptions(device="cpu", cache=False)
+    detector = old.load_detector(options)
+    for run in ("warm-up", "timed"):
+        start = time.process_time()
+        old.detect_rig(sources.open_sources([video]), Path(run), options, detector)
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    print(_in_release(Path(sys.argv[1])))

@@ -28,7 +28,7 @@ def measure(epochs: int = 200) -> Iterator[Any]:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if not _unpack_release(folder / "release"):
+        if not unpack_release(folder / "release"):
             print(f"Skipped: this checkout does not have commit {_RELEASE}", file=sys.stderr)
             return
 
@@ -59,7 +59,7 @@ def measure(epochs: int = 200) -> Iterator[Any]:
         )
 
 
-def _unpack_release(folder: Path) -> bool:
+def unpack_release(folder: Path) -> bool:
     """As it is installed, with its three outer folders inside the package."""
     archive = subprocess.run(["git", "archive", _RELEASE], cwd=_REPOSITORY, capture_output=True)
     if archive.returncode == 0:

@@ -1,6 +1,6 @@
 """Videos made on the spot, for the benchmarks and the tests."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import av
@@ -25,6 +25,22 @@ def write_video(
                 stream.height, stream.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
+    return path
+
+
+def joined_video(path: Path, clips: Sequence[Path]) -> Path:
+    """Clips of one format one after the other, without encoding them again."""
+    with av.open(str(path), "w") as joined:
+        with av.open(str(clips[0])) as first:
+            stream, start = joined.add_stream_from_template(first.streams.video[0]), 0
+        for clip in clips:
+            with av.open(str(clip)) as container:
+                for packet in container.demux(video=0):
+                    if packet.pts is not None and packet.dts is not None:
+                        packet.pts, packet.dts = packet.pts + start, packet.dts + start
+                        packet.stream = stream
+                        joined.mux(packet)
+                start += container.streams.video[0].duration or 0
     return path
 
 

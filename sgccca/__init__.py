@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sgccca.core.recording import Footage as Footage
     from sgccca.core.recording import Recording as Recording
     from sgccca.core.scenes import to_batch as to_batch
+    from sgccca.detect.job import detect_people as detect_people
     from sgccca.errors import InputError as InputError
     from sgccca.errors import InputWarning as InputWarning
     from sgccca.geometry.rig import Camera as Camera
@@ -37,6 +38,7 @@ _PUBLIC = {
     "pipeline": ["Associator", "Matches", "Tracker"],
     "methods.checkpoint": ["load_method"],
     "core.batch": ["Association", "Batch", "Graph"],
+    "detect.job": ["detect_people"],
     "errors": ["InputError", "InputWarning"],
     "io.own_rig": ["read_rig"],
     "io.scores.matrices": ["pair_scores"],

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sgccca.errors import InputError, note, suggest
+from sgccca.geometry.boxes import iou
 from sgccca.io.box_files import people_among
 from sgccca.video.picture import Picture
 
@@ -56,9 +57,6 @@ def suppress_overlaps(boxes: np.ndarray) -> np.ndarray:
     """
     left, kept = boxes[np.argsort(-boxes[:, 4], kind="stable")], []
     while len(left):
-        best, area = left[0], (left[:, 2:4] - left[:, :2]).prod(1)
-        sides = np.minimum(left[:, 2:4], best[2:4]) - np.maximum(left[:, :2], best[:2])
-        shared = sides.clip(min=0).prod(1)
-        kept.append(best)
-        left = left[1:][(shared <= _NMS_IOU * (area + area[0] - shared))[1:]]
+        kept.append(left[0])
+        left = left[1:][iou(left[1:, :4], left[0, :4]) <= _NMS_IOU]
     return np.array(kept, boxes.dtype).reshape(-1, 5)

@@ -10,6 +10,7 @@ import torch
 
 from sgccca.detect.detector import Detector, suppress_overlaps
 from sgccca.detect.motion import MotionGate
+from sgccca.geometry.boxes import to_corners, to_xywh
 from sgccca.reid.colour import colour_encoder
 from sgccca.video.crops import crop, windows
 from sgccca.video.picture import Picture
@@ -62,7 +63,7 @@ def kept_boxes(raw: np.ndarray, size: tuple[int, int], min_score: float) -> np.n
     boxes = raw.astype(float)
     boxes = suppress_overlaps(boxes[boxes[:, 4] >= min_score])
     corners = boxes[:, :4].clip(0, size * 2).round(1)
-    whole = ((corners[:, 2:] - corners[:, :2]).round(1) >= 1).all(1)
+    whole = (to_xywh(corners)[:, 2:].round(1) >= 1).all(1)
     return np.column_stack([corners, boxes[:, 4].round(4)])[whole]
 
 
@@ -70,7 +71,7 @@ def colours_of(pictures: Sequence[Picture], boxes: Sequence[np.ndarray]) -> np.n
     """[K, 128] for each picture's `kept_boxes` in turn: what `embed` gives for their rows."""
     encoder, crops = _encoder(), []
     for picture, own in zip(pictures, boxes, strict=True):
-        corners = np.hstack([own[:, :2], own[:, :2] + (own[:, 2:4] - own[:, :2]).round(1)])
+        corners = to_corners(to_xywh(own[:, :4]).round(1))
         for window in windows(corners, np.array(picture.size)):
             crops.append(crop(picture, window, encoder.size))
     if not crops:

@@ -1,6 +1,5 @@
 """An object detector from the Hugging Face hub, or from a folder in its layout."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_weights
+from torch import Tensor
 
 from sgccca.detect.detector import LOWEST_SCORE, person_classes
+from sgccca.detect.speedups import speed_up
 from sgccca.errors import InputError
 from sgccca.utils.devices import usable_device
 from sgccca.utils.runtimes import hub_source, loading_from_hub, require_all_weights, weights_digest
@@ -23,12 +22,6 @@ _SMALLEST_SIDE = 480
 _COARSEST_STRIDE = 32  # pixels; RT-DETR and D-FINE merge maps that must halve evenly down to it
 _ROUNDING = 2.5  # grey levels; each of a resize's two passes may round the other way
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
-_BATCH_NORM_EPSILON = 1e-5
-# Layers that are a convolution and then its batch norm, with the names of the two.
-_FOLDABLE = {
-    r"(RTDetr)?ResNet(ConvLayer|ShortCut)|HGNetV2ConvLayer": ("convolution", "normalization"),
-    r"(DFine|RTDetr|RTDetrV2)ConvNormLayer": ("conv", "norm"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +58,7 @@ class HubDetector:
         self._inputs: dict[tuple[int, int], _Input | None] = {}
         self._gain, self._shift = _normalisation(self._processor).to(self._device)
         self._pixels = torch.empty(0, device=self._device)
-        _fold_batch_norms(self.network.to(self._device))
-        for module in self.network.modules():
-            if isinstance(module, transformers.ResNetBackbone):
-                _use_bfloat16(module, self._device)
+        speed_up(self.network.to(self._device), self._device)
 
     def prepare(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
         """The pixels stay bytes until they are on the device."""
@@ -182,40 +172,3 @@ def _normalisation(processor: Any) -> Tensor:
     stated = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)
     mean, std = (torch.tensor(value).expand(3) for value in stated)
     return torch.stack([scale / std, -mean / std])
-
-
-def _fold_batch_norms(network: nn.Module) -> None:
-    for layer in list(network.modules()):
-        for kinds, names in _FOLDABLE.items():
-            if re.fullmatch(kinds, type(layer).__name__):
-                convolution, norm = (getattr(layer, name) for name in names)
-                epsilon = getattr(norm, "eps", _BATCH_NORM_EPSILON)
-                statistics = norm.running_mean, norm.running_var, epsilon
-                convolution.weight, convolution.bias = fuse_conv_bn_weights(
-                    convolution.weight, convolution.bias, *statistics, norm.weight, norm.bias
-                )
-                convolution.to(memory_format=torch.channels_last)
-                setattr(layer, names[1], nn.Identity())
-
-
-def _use_bfloat16(backbone: Any, device: torch.device) -> None:
-    """Where the hardware has it.
-
-    The layers after the backbone stay in float32: bfloat16's 8 bits would round a box of a
-    1080p picture to several pixels.
-    """
-    dtype = torch.bfloat16 if _has_bfloat16(device) else torch.float32
-    layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
-
-    def to_float32(_module: nn.Module, _inputs: Any, output: Any) -> None:
-        output.feature_maps = tuple(maps.float() for maps in output.feature_maps)
-
-    backbone.to(**layout)
-    backbone.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(**layout), *inputs[1:]))
-    backbone.register_forward_hook(to_float32)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

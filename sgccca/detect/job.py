@@ -25,6 +25,7 @@ from sgccca.detect.parts import DAMAGED, Found, Pace, Part, PartWorker, start_wo
 from sgccca.detect.sources import CameraSource, Sources, open_sources
 from sgccca.detect.store import DefaultChoice, PartStore
 from sgccca.errors import note, warn
+from sgccca.geometry.boxes import to_xywh
 from sgccca.io.own_rig import write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.io.own_rig.embeddings import box_keys, feature_writer
@@ -267,11 +268,10 @@ def _rows(
     origin = np.repeat(found.examined, [len(own) for own in kept])
     picture, index = np.nonzero(found.shown[:, None] == origin)
     boxes, frames = np.vstack([np.empty((0, 5)), *kept])[index], part.numbers[picture]
-    sides = (boxes[:, 2:4] - boxes[:, :2]).round(1)
     rows = {
         "frame": frames,
         "camera": np.full(len(index), camera.name),
-        **dict(zip("xywh", np.hstack([boxes[:, :2], sides]).T, strict=True)),
+        **dict(zip("xywh", to_xywh(boxes[:, :4]).round(1).T, strict=True)),
         "score": boxes[:, 4],
     }
     held = {} if options.every else {"held": (origin[index] != frames).astype(np.int8)}

@@ -33,6 +33,21 @@ class Reading:
         return self
 
 
+def with_red_box(left):
+    picture = np.full((64, 96, 3), 120, np.uint8)
+    if left is not None:
+        picture[16:48, left : left + 12] = 220, 30, 30
+    return picture
+
+
+def red_boxes(pictures):
+    """A user's own detector, for those pictures."""
+    found = (np.argwhere(picture[..., 1] < 75)[:, ::-1] for picture in pictures)
+    return [
+        np.array([[*xy.min(0), *xy.max(0) + 1]] if len(xy) else np.empty((0, 4))) for xy in found
+    ]
+
+
 def save_yolo(path, answer, shape=("n", 3, 64, 64), names=None, **metadata):
     """A model that gives `answer` [1, A, B] for every picture, or [K, 7] for the whole batch."""
     constants = {"answer": np.asarray(answer, np.float32), "ones": np.ones(2, np.int64)}

@@ -248,3 +248,30 @@ def test_detr_finds_the_labelled_people(sgccca, real_data, tmp_path):
         corners = (sv.xywh_to_xyxy(rows[list("xywh")].to_numpy()) for rows in (labelled, own))
         hits += (sv.box_iou_batch(*corners).max(1, initial=0) > 0.5).sum()
     assert hits >= 0.7 * max(len(truth), len(boxes), 10)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (None, "something other than arrays"),
+        ([[[1, 2, 30, 40]]], "1 arrays for 2 pictures"),
+        ([[[1, 2, 30, 40, 0.9, 0]]] * 2, r"an array of \[1, 6\]"),
+        ([[[1, 2, 30, 40, 90]]] * 2, "scores that are not from 0 to 1"),
+        ([[[50, 2, 30, 40]]] * 2, "as x, y, w, h would"),
+        ([[[0.1, 0.2, 0.3, 0.4]]] * 2, "in fractions"),
+    ],
+)
+def test_an_own_detectors_wrong_answer_is_named(answer, message):
+    with pytest.raises(InputError, match=message):
+        found(lambda pictures: answer, 2)
+
+
+def test_an_own_detector_may_be_a_class_in_a_file_and_return_tensors(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import torch\nclass Own:\n def __call__(self, pictures):\n"
+        "  return torch.tensor([[[20, 8, 40, p.shape[0] - 8, 0.9]] for p in pictures])"
+    )
+    np.testing.assert_allclose(found(f"py:{tmp_path}/own.py:Own"), [PERSON] * 3)
+    for spec in (f"{tmp_path}/own.py:own", "gone.py:find", "no_such_module:find", "math:pi"):
+        with pytest.raises(InputError, match=r"write py:package\.module:function"):
+            found(f"py:{spec}")
