@@ -4,12 +4,14 @@
 """
 
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,6 +35,7 @@ from sgccca.tracking.building import chosen_tracker
 from sgccca.tracking.run import track_recording
 
 _FRAMES, _UPDATES = 30_000, 30_000
+_WATCHED = 1_100  # instants, which take in the warm-up and three checks of the rig
 _METRES_EACH = 10.0  # square metres of floor for each person present
 
 
@@ -59,6 +62,13 @@ def measure() -> Iterable[Timing]:
                 "`Associator.instant`",
                 slowest_hundredth(Associator(rig).instant, instants),
             )
+            yield Timing(
+                f"`Tracker.update`, {recording.name}, the worst of {_WATCHED:,}",
+                "frame",
+                _worst(Tracker(rig).update, instants),
+                "`Associator.instant`",
+                _worst(Associator(rig).instant, instants),
+            )
         before = peak_memory()
         spent = seconds(
             lambda: sum(bool(tracker.update(b)) for b in islice(cycle(instants), _UPDATES)), 1
@@ -77,6 +87,15 @@ def measure() -> Iterable[Timing]:
             "`associate`",
             seconds(partial(associate, rig, runner), 2) / _FRAMES,
         )
+
+
+def _worst(work: Callable[[Any], object], instants: list[Any]) -> float:
+    """CPU seconds of all the caller's threads, for the slowest instant after the first."""
+    ends = []
+    for boxes in islice(cycle(instants), _WATCHED):
+        work(boxes)
+        ends.append(time.process_time())
+    return float(np.diff(ends).max())
 
 
 def _visits(visitors: int) -> Recording:

@@ -87,7 +87,8 @@ class Associator(_Driver):
 
     Args:
         rig: A rig's folder, or its cameras.
-        method: A method or its name. It is RayLink unless this or `checkpoint` is given.
+        method: A method, which is copied, or its name. It is RayLink unless this or `checkpoint`
+            is given.
         checkpoint: A `best.ckpt` that `sgccca train` wrote.
         units_per_metre: Of the calibration's ground frame. It overrides `rig.yaml`.
         classes: The names or numbers of those that count as people. It overrides `rig.yaml`.
@@ -127,7 +128,8 @@ class Associator(_Driver):
     def associate(self, table: pd.DataFrame, embeddings: Any = None) -> pd.DataFrame:
         """A copy of the table with `cluster`, `confidence`, `ground_x` and `ground_y`.
 
-        The table has the columns of `detections.csv`; `embeddings` is [rows, values].
+        The table has the columns of `detections.csv`, and the copy keeps its index. `embeddings`
+        is [rows, values]; the rig's own file of them is not read, as it describes the rig's table.
         """
         return self._table(table, embeddings)
 
@@ -143,7 +145,12 @@ class Associator(_Driver):
         A camera's boxes are rows of x1, y1, x2, y2, and perhaps a score and a class, in an array
         or a tensor; or `supervision.Detections`; or Ultralytics' `Results` or `Boxes`. A camera
         that saw nobody may be left out. `embeddings` [boxes, values] and the detector's `scores`
-        [boxes] are listed by camera too.
+        [boxes] are listed by camera too. Frame offsets do not apply: give boxes seen together.
+
+        People are told from other classes as in files: by `classes`, else by their class's name.
+        Without names, class 0 is believed in arrays and `Boxes` if it has at least half of the
+        upright boxes, and a sole class 0 or 1 in `supervision.Detections`. Any other numbers are
+        refused until `classes` is given.
         """
         if not (self._frame or self._live.warm_up.is_over):
             self._warm_up_from_files()

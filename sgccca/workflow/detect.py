@@ -11,10 +11,10 @@ from sgccca.errors import InputError
 from sgccca.io.own_rig import RigConfig, write_rig_config
 from sgccca.io.own_rig.clock import refuse_without_rate
 from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.migrations import KEY_OF_0_2, detect_key_of_0_2
 from sgccca.utils.journal import ABSENT, RECOVERED, Journal
 from sgccca.workflow.like import earlier_cameras
-from sgccca.workflow.migration import was_detected_by_0_2
-from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
+from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, files_read, rig_part
 
 COLOURS = ".colours.npy"  # from the same pass, until the next step takes them over
 
@@ -127,9 +127,28 @@ class Detect(Step):
         is_there = run.rig_file.exists() and (run.table.exists() or written == ABSENT)
         if not is_there or journal.key_of("table") != written:
             return False
-        stored = journal.key_of(self.name)
-        given = self._source, self._footage, self._model_files()
-        return stored == key or was_detected_by_0_2(stored, run, *given)
+        stored = journal.key_of(self.name) or ""
+        if stored.startswith(KEY_OF_0_2) and not run.options.like:
+            return stored == self._key_of_0_2()
+        return stored == key
+
+    def _key_of_0_2(self) -> str:
+        options, rig, footage = self.run.options, self._source, self._footage
+        given = [path for path in rig.inputs if path not in rig.footage_files]
+        files = [*(file for path in given for file in files_read(path)), *self._model_files()]
+        pictures = (
+            [
+                (
+                    own.name,
+                    own.path.resolve(),
+                    own.digest(footage.numbers(own, options.detect.every or 1)),
+                )
+                for own in footage.cameras
+            ]
+            if footage
+            else []
+        )
+        return detect_key_of_0_2(options, rig.file, pictures, self.run.rig, files)
 
     def _copy(self, rig: RigConfig) -> Result:
         journal, fps = self.run.journal, self.run.options.detect.fps

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sgccca.errors import InputError, collected_remarks, warn
+from sgccca.migrations import migrate_run_folder
 from sgccca.utils.files import locked
 from sgccca.workflow.calibrate import Calibrate
 from sgccca.workflow.check import Check
@@ -14,7 +15,6 @@ from sgccca.workflow.embed import Embed
 from sgccca.workflow.folder import RunFolder, RunOptions
 from sgccca.workflow.layout import Layout
 from sgccca.workflow.like import Like
-from sgccca.workflow.migration import migrate_journal
 from sgccca.workflow.report import Report
 from sgccca.workflow.step import Result, Step
 from sgccca.workflow.track import Track
@@ -52,7 +52,7 @@ class Workflow:
         """Raises `StepError` at the first step that fails. Those before it stay done."""
         run = self.folder
         with locked(run.path), locked(run.rig), collected_remarks(run.remarks) as run.remarks:
-            migrate_journal(run)
+            migrate_run_folder(run.path)
             try:
                 for step in self.steps:
                     if not step.on_rig:

@@ -1,8 +1,30 @@
 """Give each person one number, across all cameras and the whole recording.
 
-Writes what associate writes, and track: one number for one person, empty for a box that is judged
-false. Needs no labels and no pictures. Appearance features and detector scores help if the rig has
-them.
+Writes what associate writes, and track: the person, from 1, or empty for a box that is judged
+false, doubled, or a fragment such as a head above another's shoulder. No track has two boxes in one
+picture. Needs no labels and no pictures. Appearance features and detector scores help if the rig
+has them. A rig that is plainly broken is refused, unless --ignore-faults is given.
+
+--trajectories has frame (the rig's instant), time, track, ground_x, ground_y, and views, which is 0
+where a gap was bridged. Positions are smoothed with past and future; with --online they are the
+filter's, and gaps are not bridged.
+
+--people has track, first_time, last_time, seconds_present, metres_walked, visits and existence, for
+the time within the rig's area. A visit ends after 2 s out of sight. Seconds and metres count within
+visits, and metres are measured between points a second apart. In a recording of under two seconds,
+half of it is enough to count as a person. If the rig has several places, these tables and the
+tracks also have a column place.
+
+--mot has track as the id. Its frames are the camera's own, from 1; for a table with neither frame
+nor footage they are the instants.
+
+With --online, a missing rate or unit is estimated after the 1st, 2nd, 4th, 8th, 32nd and 256th
+instant with boxes, and is then fixed. The tracks' positions in those first seconds may be out of
+scale; the trajectories use the final unit throughout. The check of the rig, and the grouping of a
+time column into instants, still read the whole file first.
+
+The tracker kalman takes a method's groups as they are, and matches them to a constant-velocity
+filter for each person, or without a calibration by the overlap of their boxes.
 """
 
 from argparse import ArgumentParser, Namespace
