@@ -80,8 +80,8 @@ class GroundMap {
     for (const [name, rings] of Object.entries(zones)) {
       const { x, y, width, height } = draw(plot, "path", { class: "zone", d: outline(rings) }).getBBox();
       if (!overlaps({ x, y, w: width, h: height }, { x: 0, y: 0, w: this.w, h: this.h })) continue;
-      const middle = (start, length, most) => (clamp(start, 0, most) + clamp(start + length, 0, most)) / 2;
-      this.name(name, middle(x, width, this.w), [4, 16, -8].map((shift) => middle(y, height, this.h) + shift), "of-zone");
+      const middle = (clamp(x, 0, this.w) + clamp(x + width, 0, this.w)) / 2;
+      this.name(name, middle, [y + 11, y + 23, y - 3], "of-zone");
     }
     for (const [name, { ends, forward }] of Object.entries(lines)) {
       const middle = [0, 1].map((axis) => (ends[0][axis] + ends[1][axis]) / 2);
