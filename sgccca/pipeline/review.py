@@ -55,14 +55,18 @@ def answer_afresh(
     return table, f"{matched}, with the {follower.name} tracker"
 
 
+def read_with(table: Path) -> list[Path]:
+    """A table of answers, and the file beside it that `paths_of` may read."""
+    return [table, table.with_name(_PATHS)] if table.name == _TRACKS else [table]
+
+
 def paths_of(answers: SavedAnswers) -> pd.DataFrame:
     """As `Replay.paths`. For a run's tracks they are its own, so that all counts are the run's."""
-    file = answers.path.with_name(_PATHS)
-    both = answers.path, file
-    if answers.path.name != _TRACKS or not answers.timed or not all(map(_is_unedited, both)):
+    files = read_with(answers.path)
+    if len(files) == 1 or not answers.timed or not all(map(_is_unedited, files)):
         return answers.paths()
     numbers = ["frame", "time", *GROUND_COLUMNS]
-    with closing(read_chunks(file, ["track", *numbers])) as chunks:
+    with closing(read_chunks(files[1], ["track", *numbers])) as chunks:
         paths = pd.concat(
             pd.DataFrame({name: rows.numbers(name, np.nan) for name in numbers}).assign(
                 track=answers.numbers(rows.text("track"))

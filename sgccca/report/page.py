@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 from PIL import Image
 
 from sgccca.utils.files import protect_inputs, write_text
@@ -22,18 +21,13 @@ _TEMPLATES = Environment(
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
-def render(template: str, **context: Any) -> Markup:
-    """Every value is escaped, so text stays text. The result can go into another template."""
-    return Markup(_TEMPLATES.get_template(template).render(context))
-
-
 def data_url(picture: Image.Image, quality: int = 85) -> str:
     """The picture as an address, so that a page needs no other file."""
-    picture.save(encoded := BytesIO(), "WEBP", quality=quality)
+    picture.save(encoded := BytesIO(), "WEBP", quality=quality, method=1)  # for speed
     return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
 def write_page(output: Path, template: str, inputs: Iterable[Path], **context: Any) -> None:
-    """Fill a template that extends `page.html`."""
+    """Fill a template that extends `page.html`. Every value is escaped, so text stays text."""
     protect_inputs(output, inputs)
-    write_text(output, render(template, **context))
+    write_text(output, _TEMPLATES.get_template(template).render(context))

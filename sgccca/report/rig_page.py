@@ -8,7 +8,7 @@ from typing import Any
 from sgccca.errors import InputError, Remarks, collected_remarks
 from sgccca.io.own_rig import read_rig_config
 from sgccca.pipeline.replay import WHOLE, Stretch
-from sgccca.pipeline.review import answer_afresh, paths_of, tracks_of_run
+from sgccca.pipeline.review import answer_afresh, paths_of, read_with, tracks_of_run
 from sgccca.pipeline.runner import Runner
 from sgccca.pipeline.saved import saved_answers
 from sgccca.report.page import write_page
@@ -42,7 +42,7 @@ def write_rig_report(
         config = read_rig_config(rig)
         of_run = tracks_of_run(config)
         saved = saved or (None if chosen else of_run)
-        inputs = [*config.inputs, *filter(None, [saved, checkpoint])]
+        inputs = [*config.inputs, *(read_with(saved) if saved else filter(None, [checkpoint]))]
         protect_inputs(output, inputs)
         if saved:
             source = f"from {saved.name}"
@@ -55,8 +55,7 @@ def write_rig_report(
         shown = view(replay, site, stretch or WHOLE, counted=counted)
     if counted is not None:
         shown["summary"]["people"] = len(counted) if people is None else people
-    summary = of_run and of_run.with_name(_SUMMARY)
-    is_beside = summary and summary != output.resolve() == summary.with_name(output.name)
+    is_beside = of_run and of_run.parent == output.resolve().parent and output.name != _SUMMARY
     write_page(
         output,
         "rig.html",

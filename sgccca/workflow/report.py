@@ -21,4 +21,4 @@ class Report(Step):
         return write_rig_report(run.rig, tracks, page, earlier=run.remarks, people=people)
 
     def summary(self, result: Result) -> str:
-        return f"{result['frames_shown']:,} of {result['frames']:,} frames are on the page"
+        return f"{result['frames']:,} frames are in the viewer"

@@ -26,7 +26,9 @@ def test_the_pages_of_a_run_have_its_numbers(sgccca, tmp_path, monkeypatch, page
     tracks = pd.read_csv("out/tracks.csv", dtype={"track": str}).dropna(subset="track")
 
     last = tracks.iloc[-1]
-    page = page_in_browser(tmp_path / "out/viewer.html", f"#t={last['frame'] / 2}&person={last['track']}")
+    page = page_in_browser(
+        tmp_path / "out/viewer.html", f"#t={last['frame'] / 2}&person={last['track']}"
+    )
     assert (frame_of(page), pinned(page)) == (last["frame"], [last["track"]])
     assert page.locator("#viewer-cameras image[href]:not(.stale)").count() == 2
     assert page.get_by_role("link", name="Summary").get_attribute("href") == "report.html"
@@ -36,7 +38,12 @@ def test_the_pages_of_a_run_have_its_numbers(sgccca, tmp_path, monkeypatch, page
     tracks.to_csv("out/tracks.csv", index=False)
     expected = tracks.query("10 <= frame < 14").value_counts(["frame", "track"]).to_dict()
     for source in ("out", "out/rig"):
-        summary = json.loads(sgccca("report", source, "-o", "p.html", "--frames", "10:14", "--json")[1])
+        summary = json.loads(
+            sgccca("report", source, "-o", "p.html", "--frames", "10:14", "--json")[1]
+        )
         assert summary["people"] == json.loads(said)["people"] > 1
-        assert held_by(tmp_path / "p.html")["boxes"].value_counts(["frame", "name"]).to_dict() == expected
+        assert (
+            held_by(tmp_path / "p.html")["boxes"].value_counts(["frame", "name"]).to_dict()
+            == expected
+        )
     assert "is an input" in sgccca("report", "out", "-o", "out/trajectories.csv")[2]

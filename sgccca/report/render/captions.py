@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from sgccca.pipeline.replay import GROUND_COLUMNS, Replay
+from sgccca.pipeline.replay import Replay
 from sgccca.report.render.text import legible
-from sgccca.site import Counter, Site, tables
-from sgccca.site.counting import least_stay
+from sgccca.site import Site, tables
+from sgccca.site.answers import Answers
 
 
 class Captions:
@@ -57,11 +57,8 @@ class Captions:
         return f"{self._lines[name]}: +{along} −{against}"
 
     def _count(self, site: Site, paths: pd.DataFrame) -> None:
-        duration = paths["time"].max() - paths["time"].min() if len(paths) else 0.0
-        counter, times = Counter(site, least_stay=least_stay(duration)), self._seconds.round(3)
-        events = counter.update(paths["time"], paths["track"], paths[GROUND_COLUMNS].to_numpy())
-        events += counter.finish()
-        stays, crossings = tables.stays(events), tables.crossings(events)
+        answers, times = Answers.of(site, [paths.sort_values("time")], ()), self._seconds.round(3)
+        stays, crossings = answers.stays, answers.crossings
 
         def up_to_now(moments: pd.Series) -> np.ndarray:
             return np.sort(moments.to_numpy()).searchsorted(times, "right")

@@ -14,7 +14,7 @@ from sgccca.core.recording import Footage, Recording
 from sgccca.errors import InputError, require_between, warn
 from sgccca.io.own_rig import read_rig_config
 from sgccca.pipeline.replay import GROUND_COLUMNS, WHOLE, Stretch
-from sgccca.pipeline.review import paths_of
+from sgccca.pipeline.review import paths_of, read_with
 from sgccca.pipeline.saved import SavedAnswers, saved_answers
 from sgccca.report.colours import PALETTE, choose_colours
 from sgccca.report.ground_map import ground_maps
@@ -65,7 +65,7 @@ def write_movie(
     if width is not None:
         require_between("--width", width, 320, 7680)
     config = read_rig_config(rig)
-    protect_inputs(output, [*config.inputs, tracks])
+    protect_inputs(output, [*config.inputs, *read_with(tracks)])
     with saved_answers(config, tracks) as answers:
         if not answers.timed:
             warn(f"the rig has no fps, so the video shows {answers.rate:.3g} frames a second")

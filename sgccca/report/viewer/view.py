@@ -1,14 +1,11 @@
 """What the viewer holds of a recording: every instant's boxes, and some instants' pictures."""
 
-import base64
-import io
 from collections.abc import Collection
 from datetime import UTC
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from sgccca.core.recording import BOX_COLUMNS, Recording
 from sgccca.metrics.box_errors import KINDS, BoxErrors
@@ -16,13 +13,14 @@ from sgccca.pipeline.doubts import DOUBTFUL, Doubts
 from sgccca.pipeline.replay import GROUND_COLUMNS, UNLABELLED, WHOLE, Replay, Stretch
 from sgccca.report.colours import PALETTE, choose_colours
 from sgccca.report.ground_map import ground_maps
+from sgccca.report.page import data_url
 from sgccca.report.viewer.packing import packed
 from sgccca.site import Site
 from sgccca.video.pictures import pictures_to_show
 
 MOST_PICTURES = 800  # on one page
 _IN_FULL = 6  # times as many, for a stretch that was asked for
-_PICTURE_SIDE = 480  # pixels
+_PICTURE_SIDE, _QUALITY = 480, 45  # pixels, and WebP's from 0 to 100
 _GRID = 1000  # boxes are stored in so many parts of their picture's longer side
 _FAR = 1e9  # the largest number that is stored of a box or a place
 _MAP_SAMPLE = 50_000  # boxes
@@ -86,7 +84,7 @@ def view(
         "pictured": frames.searchsorted(pictured).tolist() if any(pictures) else [],
         "origin": rig.origin[0].tolist(),
         "maps": ground_maps(rig, site, pd.concat(sample)),
-        "plan": _address(site.plan.picture(), 85) if site.plan else None,
+        "plan": data_url(site.plan.picture()) if site.plan else None,
         "palette": PALETTE,
         "errors": KINDS,
         "doubtful": 100 * DOUBTFUL,
@@ -205,10 +203,5 @@ def _pictures(recording: Recording, camera: int, frames: np.ndarray) -> list[str
     for picture in pictures_to_show(recording, camera, frames):
         if picture:
             picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-        found.append(_address(picture) if picture else None)
+        found.append(data_url(picture, _QUALITY) if picture else None)
     return found if any(found) else None
-
-
-def _address(picture: Image.Image, quality: int = 45) -> str:
-    picture.save(encoded := io.BytesIO(), "WEBP", quality=quality, method=1)
-    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
