@@ -28,7 +28,7 @@ _HYDRA_COMMANDS = {
 }
 _TO_RESUME = {
     "train": "; to resume, repeat the command with this run's folder as output_dir",
-    **dict.fromkeys(("detect", "embed", "run"), "; repeat the command to go on"),
+    **dict.fromkeys(("detect", "embed", "live", "run"), "; repeat the command to go on"),
 }
 
 

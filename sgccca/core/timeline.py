@@ -17,9 +17,9 @@ USUAL_RATE = 10.0  # frames a second, while nothing says otherwise
 _SHORTEST_STEP, _LONGEST_STEP = 0.0005, 2.0  # seconds between instants that can be tracked
 _ROUNDING = 1e-4  # seconds
 _LEAST_STEPS, _TICKS = 5, 255  # to judge the steps by, and the rate
-_LEAP = 10.0  # seconds beyond what the frames explain, after which one stamp is not believed
-_SILENCE = 2.0  # seconds without a box, after which a camera may have stopped
-_RHYTHM = 8  # of a camera's last gaps between pictures with boxes, the least is its stride
+_JUMP = 10.0  # seconds beyond what the frames explain, after which one stamp is not believed
+_CAMERA_TIMEOUT = 2.0  # seconds without a box, after which a camera may have stopped
+_RECENT_GAPS = 8  # of a camera's last gaps between pictures with boxes, the least is its stride
 
 
 class Timeline:
@@ -28,7 +28,7 @@ class Timeline:
     Args:
         rate: Frames a second, for instants without a time of their own. It may be changed.
         source: What messages name.
-        online: Whether to survive a wrong stamp. One that leaps ahead counts as the next frame,
+        online: Whether to survive a wrong stamp. One that jumps ahead counts as the next frame,
             and is `in_doubt` until the one after it shows whether there was a pause. One that
             falls back is refused; if the next goes on from it, the clock was set back.
     """
@@ -89,7 +89,7 @@ class Timeline:
         )
 
     def _next(self, frame: int, stamps: dict[int, float]) -> float:
-        self.in_doubt = self._online and bool(stamps) and self._leaps(frame, stamps)
+        self.in_doubt = self._online and bool(stamps) and self._jumps(frame, stamps)
         stamp = self._tick(frame, stamps) if stamps and not self.in_doubt else None
         if self._last is None:
             self.origin = frame / self._counting_rate if stamp is None else stamp
@@ -109,7 +109,7 @@ class Timeline:
         self._last = frame, before + max(step, 2 * _ROUNDING)
         return round(self._last[1], 6)
 
-    def _leaps(self, frame: int, stamps: dict[int, float]) -> bool:
+    def _jumps(self, frame: int, stamps: dict[int, float]) -> bool:
         """Whether it lies far ahead, unconfirmed. Two stamps in a row move the clock either way."""
         stray, self._stray = self._stray, None
         if self._stamp is None or self._last is None:
@@ -118,7 +118,7 @@ class Timeline:
         stamp = min(stamps.values())
         ahead = stamp - self._stamp[1]
         rises = all(own >= self._clocks.get(camera, (0, own))[1] for camera, own in stamps.items())
-        if rises and -_LONGEST_STEP <= ahead <= 2 * counted + _LEAP:
+        if rises and -_LONGEST_STEP <= ahead <= 2 * counted + _JUMP:
             return False
         if stray is None or stamp <= stray or (ahead < 0) != (stray < self._stamp[1]):
             self._stray = stamp
@@ -191,7 +191,7 @@ class Examined:
     def of(self, batch: Batch, seconds: np.ndarray) -> np.ndarray:
         """[B, cameras] for the next batch, whose instants are at `seconds` [B]."""
         frames = batch.frame.numpy()
-        self._gaps = self._gaps or [deque(maxlen=_RHYTHM) for _ in range(len(batch.rig))]
+        self._gaps = self._gaps or [deque(maxlen=_RECENT_GAPS) for _ in range(len(batch.rig))]
         boxed = np.zeros((len(frames), len(self._gaps)), bool)
         boxed[batch.scene.numpy(), batch.camera.numpy()] = True
         examined = boxed.copy()
@@ -204,7 +204,7 @@ class Examined:
                 if has_box:
                     gaps.extend([frame - last] if heard > -np.inf else [])
                     last, heard = frame, time
-                elif gaps and time - heard <= _SILENCE:
+                elif gaps and time - heard <= _CAMERA_TIMEOUT:
                     examined[scene, camera] = (frame - last) % max(min(gaps), 1) == 0
             self._last[camera] = last, heard
         for camera, known in enumerate(self._known):

@@ -87,7 +87,8 @@ class Publisher:
     """While it is entered, a thread keeps the broker up to date; nothing waits for the broker.
 
     Attributes:
-        positions: What to publish next under that topic. Only the newest counts.
+        outbox: The events that are still to be published.
+        positions: The last that were offered.
     """
 
     def __init__(self, broker: Broker, events: Path, name: str, say: Callable[[str], None]) -> None:
@@ -106,6 +107,10 @@ class Publisher:
         self._deadline = time.monotonic() + _FAREWELL
         self._stop.set()
         self._thread.join(_FAREWELL + 1)
+
+    def offer(self, positions: dict[str, Any]) -> None:
+        """They are published unless newer ones come first, or the broker is down."""
+        self.positions = positions
 
     def _keep_connected(self) -> None:
         backoff = Backoff(self._stop)

@@ -29,6 +29,7 @@ class Answers:
     association: Association  # the method's
     boxes: np.ndarray | None = None  # [N] the tracker's `TRACKED` records
     instant: Instant | None = None  # if it came alone
+    unobserved: Sequence[int] = ()  # the people whose cameras have given no pictures since
 
     @cached_property
     def rows(self) -> np.ndarray:

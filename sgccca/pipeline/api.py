@@ -12,7 +12,7 @@ import torch
 
 from sgccca.core.floor import floor_in_doubt
 from sgccca.core.scenes import to_batch
-from sgccca.errors import InputError, require_between, warn
+from sgccca.errors import InputError, require_between, require_choice, warn
 from sgccca.geometry.rig import Camera
 from sgccca.io.own_rig import RigConfig, read_rig, read_rig_config, to_recording
 from sgccca.io.own_rig.config import MOST_CAMERAS
@@ -71,8 +71,10 @@ class _Driver:
         ((_, added),) = answered.chunks(person=loop.tracking.person if loop.tracking else None)
         return with_columns(table, added)
 
-    def _step(self, given: CameraBoxes, time: float | None = None) -> dict[str, Matches]:
-        answers = self._live.step(given.instant(self._frame, time))
+    def _step(
+        self, given: CameraBoxes, time: float | None = None, examined: np.ndarray | None = None
+    ) -> dict[str, Matches]:
+        answers = self._live.step(given.instant(self._frame, time, examined))
         self._frame += 1
         found = for_rows(answers.rows, 0, len(given.is_person))
         columns = [found["cluster"].astype(np.int64), found["confidence"].copy()]
@@ -244,6 +246,7 @@ class Tracker(_Driver):
         time: float | None = None,
         scores: Mapping[str, Any] | None = None,
         ids: Mapping[str, Any] | None = None,
+        missing: Iterable[str] | None = None,
     ) -> dict[str, Matches]:
         """Each camera's matches at the next instant, with `track`. It equals `track --online`.
 
@@ -254,12 +257,21 @@ class Tracker(_Driver):
             time: In seconds. Without it each call is one frame, so call it for empty ones too.
             scores: By camera, [boxes] the detector's.
             ids: By camera, [boxes] the numbers from that camera's own tracker.
+            missing: The cameras that gave no picture, so that nobody is taken to have left for
+                it. Give it with `time` at every instant, even if empty. Without it, only a stall
+                of up to 10 s with several people in view is noticed.
         """
         given = CameraBoxes(self._cameras, self._people, boxes, embeddings, scores, ids)
         if time is None:
+            if missing is not None:
+                raise InputError("missing is given without a time", "give the time in seconds too")
             return self._step(given)
         require_between("time", time := _number(time), -1e18, 1e18)
-        return self._step(given, float(time))
+        if missing is None:
+            return self._step(given, float(time))
+        for name in (names := [missing] if isinstance(missing, str) else list(missing)):
+            require_choice("camera", name, self._cameras)
+        return self._step(given, float(time), ~np.isin(self._cameras, names))
 
     def track(
         self, table: pd.DataFrame, embeddings: Any = None, *, online: bool = False

@@ -51,6 +51,8 @@ class Loop:
         tracking: Offline, its `person` turns the answers' tracks into people once `run` has ended.
     """
 
+    saved = "warm_up", "tracking", "_feature_size", "_rate_is_checked"
+
     def __init__(
         self,
         config: RigConfig,
@@ -64,7 +66,7 @@ class Loop:
         if tracker and config.area and not self.rig.has_homography.any():
             cause = "has an area, and no calibration that says who is in it"
             raise InputError(cause, "run sgccca calibrate, or leave the area out", config.file)
-        self._tracker, self._ignore_faults = tracker, ignore_faults
+        self.tracker, self._ignore_faults = tracker, ignore_faults
         self._harmless = ["raw_boxes"] if tracker else []  # kinds of the check's warnings
         self._harmless += [] if isinstance(runner.method, RayLink) else ["not_people"]
         timeline = Timeline(config.fps, config.file if config.file.suffix else None, online=True)
@@ -147,13 +149,13 @@ class Loop:
         self.warm_up.settle(rig := source.sample.rig)
         with closing(self.runner.stream(source.batches(self.runner.batches, frames))) as results:
             inferred = (_cut_to(frames, *result) for result in results)
-            if self._tracker is None:
+            if self.tracker is None:
                 yield from (Answers(rig, batch, association) for batch, association in inferred)
                 return
             config, waiting = source.detections.config, deque[Association]()
             timeline = Timeline(source.rate, config.table or config.file)
             pictures = [config.pictures.get(name) for name in rig.names]
-            self.tracking = Tracking(self._tracker, timeline, pictures=pictures)
+            self.tracking = Tracking(self.tracker, timeline, pictures=pictures)
 
             def remembered() -> Iterator[tuple[Batch, Association]]:
                 for batch, association in inferred:  # the tracker reads ahead at the start
@@ -165,10 +167,14 @@ class Loop:
 
     def _instant(self, instant: Instant) -> Answers:
         fields, tracking, runner = instant.fields, self.tracking, self.runner
+        unobserved = []
+        if tracking and instant.examined is not None and instant.time is not None:
+            unobserved = tracking.watch(instant.time, instant.examined)
         if not len(fields["frame"]):
             batch, none = pack(self.warm_up.rig, fields, None, False), torch.arange(0)
             nobody = Association(none.view(2, 0), none.float(), none)
-            return Answers(self.rig, batch, nobody, tracking and np.empty(0, TRACKED), instant)
+            boxes = tracking and np.empty(0, TRACKED)
+            return Answers(self.rig, batch, nobody, boxes, instant, unobserved)
         runner.require_features(self.rig, instant.embedding)
         if tracking:
             size = self._same_feature_size(instant.embedding)
@@ -181,7 +187,7 @@ class Loop:
             boxes = tracking.update(tracking.instants(batch, association, time))
             if tracking.timeline.in_doubt:  # after a pause, these would be other people
                 boxes["label"] = -1
-        return Answers(self.rig, batch, association, boxes, instant)
+        return Answers(self.rig, batch, association, boxes, instant, unobserved)
 
     def _same_feature_size(self, embedding: Tensor | None) -> int | None:
         earlier = self._feature_size

@@ -5,22 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 
 from sgccca.core.pace import rate_of_motion
-from sgccca.core.recording import REQUIRED_FIELDS
+from sgccca.core.recording import REQUIRED_FIELDS, Recording
 from sgccca.core.scenes import to_batch
 from sgccca.core.timeline import Timeline
 from sgccca.geometry.rig import Rig
 from sgccca.io.own_rig import RigConfig, to_recording
 
-_RENEWALS = (
-    1,
-    2,
-    4,
-    8,
-    32,
-    256,
-)  # instants with boxes, after which the estimates are renewed
+_RENEWALS = 1, 2, 4, 8, 32, 256  # instants with boxes, after which the estimates are renewed
 _ENOUGH_MOTION = 32  # instants, to hold a stated rate against
 _DISTANT = 1_000.0  # metres from the people to the calibration's origin, as on a map
 
@@ -36,12 +30,14 @@ class WarmUp:
         moving_rate: The frames a second that the motion suggests.
     """
 
+    saved = "moving_rate", "_opening", "_count", "_ground"
+
     def __init__(self, config: RigConfig) -> None:
         self._config = config
         self.rig = self.reported = Rig.from_cameras(config.cameras, config.units_per_metre or 1.0)
         self.moving_rate: float | None = None
-        self._opening: list[dict[str, np.ndarray]] = []
-        self._count = 0
+        self._opening: dict[str, np.ndarray] = {}  # the first instants' boxes, field by field
+        self._count, self._used = 0, 0  # instants, and the boxes that `rig` rests on
 
     @property
     def is_over(self) -> bool:
@@ -55,28 +51,42 @@ class WarmUp:
     def settle(self, rig: Rig) -> None:
         """Take the rig that a sample of the whole recording gave."""
         self.rig = self.reported = rig
-        self._opening, self._count = [], _RENEWALS[-1]
+        self._opening, self._count = {}, _RENEWALS[-1]
 
     def see(self, fields: Mapping[str, np.ndarray], timeline: Timeline | None) -> None:
         """The next instant with boxes. A `timeline` that has no rate is given the motion's."""
         if self.is_over:
             return
         score = fields.get("score", np.full(len(fields["frame"]), np.nan, np.float32))
-        self._opening.append({name: fields[name] for name in REQUIRED_FIELDS} | {"score": score})
+        for name, new in (
+            {name: fields[name] for name in REQUIRED_FIELDS} | {"score": score}
+        ).items():
+            self._opening[name] = np.append(self._opening.get(name, new[:0]), new)
         self._count += 1
         if self._count not in _RENEWALS:
             return
-        columns = {k: np.concatenate([one[k] for one in self._opening]) for k in self._opening[0]}
-        recording = to_recording(self._config, pd.DataFrame(columns))
-        self._renew(recording.rig)
+        self._used = len(self._opening["frame"])
+        self._renew((recording := self._recording()).rig)
         if timeline:
             is_unknown = self._config.fps is None and timeline.stamped_rate is None
             is_wanted = self._count >= _ENOUGH_MOTION and self.moving_rate is None
             if is_unknown or is_wanted:
                 self.moving_rate = rate_of_motion(to_batch(recording))
             timeline.rate = self.moving_rate if is_unknown else self._config.fps
-        if self.is_over:
-            self._opening.clear()
+
+    @property
+    def _ground(self) -> tuple[int, np.ndarray]:
+        """What is saved in place of the rigs, which are then estimated again."""
+        return self._used, self.reported.origin.numpy()
+
+    @_ground.setter
+    def _ground(self, saved: tuple[int, np.ndarray]) -> None:
+        self._used = saved[0]
+        self.rig = self._recording().rig if self._used else self.rig
+        self.reported = replace(self.rig, origin=torch.from_numpy(saved[1]))
+
+    def _recording(self) -> Recording:
+        return to_recording(self._config, pd.DataFrame(self._opening)[: self._used])
 
     def _renew(self, rig: Rig) -> None:
         old, reported = self.rig, rig

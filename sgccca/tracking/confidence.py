@@ -11,7 +11,7 @@ from sgccca.utils.arrays import NONE
 _WHOLE = 10.5, -5.85
 _FRAGMENT = 0.45  # the fill below which a box that others cover is only a part of its person
 _TEMPERATURE = 1.5  # of the margins
-_STRAY, _CONTESTED = 0.03, 0.3  # the probability that a box which is left alone is somebody's
+_MISSED, _CONTESTED = 0.03, 0.3  # the probability that a box which is left alone is somebody's
 
 
 def tracks_of(boxes: np.ndarray, sightings: np.ndarray, label: np.ndarray, scored: bool) -> Tracks:
@@ -32,7 +32,7 @@ def tracks_of(boxes: np.ndarray, sightings: np.ndarray, label: np.ndarray, score
 
     cluster = np.where(made, member, len(sightings) + np.arange(count))
     sure = np.log(whole * expit(boxes["margin"] / _TEMPERATURE) + 1e-9)
-    alone = 1 - _STRAY - _CONTESTED * expit(boxes["rival"] / _TEMPERATURE) * (member == NONE)
+    alone = 1 - _MISSED - _CONTESTED * expit(boxes["rival"] / _TEMPERATURE) * (member == NONE)
     confidence = np.where(fragment, 1 - whole, alone)
     there = expit(own["existence"])
     grouped = np.exp(np.bincount(cluster, sure))[cluster[made]] * own["complete"]

@@ -18,7 +18,7 @@ from sgccca.tracking.tracklets import summed
 from sgccca.utils.arrays import NONE
 
 _CUT = 0.3  # the weight of a look that the picture's border cuts
-_GLANCE = 1 / 3  # seconds after which a box's look is a new one
+_FEATURE_INTERVAL = 1 / 3  # seconds after which a box's look is a new one
 
 
 class BodyTracker(TrackingMethod):
@@ -107,7 +107,7 @@ class BodyTracker(TrackingMethod):
         seen = np.flatnonzero((boxes["sighting"] != NONE) & (member >= 0) & (member < len(part)))
         member, camera = member[seen], boxes["camera"][seen]
         weight = (1 - boxes["covered"][seen]) ** 2 * np.where(boxes["cut"][seen].any(1), _CUT, 1)
-        weight *= np.minimum(part["seconds"][member], _GLANCE) / 2
+        weight *= np.minimum(part["seconds"][member], _FEATURE_INTERVAL) / 2
         part["clear"] = np.bincount(member, weight, len(part))
         features = batch.embedding.numpy()[seen]
         centred = self._people.appearance.centred(features, camera, weight, len(batch.rig))

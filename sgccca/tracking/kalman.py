@@ -71,7 +71,7 @@ class KalmanTracker(TrackingMethod):
         self._acceleration, self._least_hits = acceleration, hits
 
     def tune(self, idf1: Callable[[], float]) -> None:
-        def merit(thresholds: tuple[float | None, float]) -> float:
+        def objective(thresholds: tuple[float | None, float]) -> float:
             self.min_score, self.min_rank = thresholds
             return idf1()
 
@@ -81,7 +81,7 @@ class KalmanTracker(TrackingMethod):
                 scores = np.quantile(np.concatenate([*self._scores.values()]), _QUANTILES).tolist()
                 tried: list[tuple[float | None, float]] = [(None, r) for r in (_MIN_RANK, 0.0)]
                 tried += [(None, rank) for rank in _QUANTILES] + [(s, 0.0) for s in scores]
-                self.min_score, self.min_rank = max(dict.fromkeys(tried), key=merit)
+                self.min_score, self.min_rank = max(dict.fromkeys(tried), key=objective)
 
     def start(self, online: bool) -> None:
         self._online, self._now = online, 0.0

@@ -31,7 +31,7 @@ _FASTEST, _NEAR = 6.0, 1.5  # m/s, and metres that need no time
 _HEIGHT_NOISE = 0.04  # metres, over one second
 _UNLIKE_HEIGHT, _UNLIKE_LOOK = -3.0, -8.0  # the least that each can count; people stoop, or change
 _LIKE_HEIGHT = 1.5  # the most, since there is more than one child
-_NEWCOMER = 2.0  # log-odds that someone who arrives has not been seen before
+_NEW_PERSON = 2.0  # log-odds that someone who arrives has not been seen before
 _SPOT, _STAYED = 0.12, 4.0  # metres by which someone who stands may shift, and the gain for that
 _STAY = 60.0  # seconds for which someone whom no camera watches remains, on average
 _MARGINS = 8.0, 4.0, 2.0, 1.0, 0.0  # that a link needs, round by round
@@ -140,7 +140,7 @@ class Chains:
         out = unwatched(self._outages, cameras, self._end[a], self._start[b])
         absence = self._start[b] - self._end[a] - out
         stayed += _STAYED - np.log1p(absence)
-        score = np.logaddexp(stayed, -_NEWCOMER - np.log(np.bincount(b)[b]))
+        score = np.logaddexp(stayed, -_NEW_PERSON - np.log(np.bincount(b)[b]))
         if len(e := np.flatnonzero((out > 0) & (absence <= HORIZON))):
             walked = _LINK + self._moves(a[e], b[e]) - 2 * np.log1p(absence[e]) - out[e] / _STAY
             score[e] = np.logaddexp(score[e], walked)
@@ -153,7 +153,7 @@ class Chains:
     def _followed(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self._goes_on[a] & (b == a + 1) & (self._start[b] - self._end[a] <= GAP)
 
-    def _likeness(self, traits: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def _trait_odds(self, traits: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """[E] the log-likelihood ratio that the summed traits `a` and `b` are one person's."""
         measured = traits[:, 1] + 1e-9
         noise = _HEIGHT_NOISE**2 * (0.3 + 0.7 / measured)
@@ -174,7 +174,7 @@ class Chains:
             a, b, score, chain = a[free], b[free], score[free], self._chain()
             traits = summed(self._traits, chain, chain.max() + 1)
             link, margin = matching(
-                a, b, self._total(a, b, score + self._likeness(traits, chain[a], chain[b]))
+                a, b, self._total(a, b, score + self._trait_odds(traits, chain[a], chain[b]))
             )
             if not len(link):
                 return
@@ -188,7 +188,7 @@ class Chains:
         before[order] = self._traits[order].cumsum(0) - (total.cumsum(0) - total)[chain[order]]
         traits = np.vstack([before, total[chain] - before + self._traits])
         traits[:, :2] = traits[:, :2].clip(0)
-        score = self._total(a, b, score + self._likeness(traits, a, count + b))
+        score = self._total(a, b, score + self._trait_odds(traits, a, count + b))
         linked = successor[a] == b
 
         leaving, entering, predecessor = np.zeros(count), np.zeros(count), np.full(count, NONE)

@@ -8,7 +8,10 @@ from sgccca.tracking.motion import collapsed
 from sgccca.tracking.people import CONFIRMED, People
 from sgccca.utils.arrays import NONE
 
-_GLITCH, _BRIEF = 12.0, 2.0  # log-odds against a track of no length, which fade in so many seconds
+_FALSE_TRACK, _BRIEF = (
+    12.0,
+    2.0,
+)  # log-odds against a track of no length, which fade in so many seconds
 _ALONE = 0.25  # what a second counts towards that if only one camera sees it
 
 _BLOCK, _LAG = 60.0, 20.0  # seconds between links, and before each that are linked again
@@ -51,7 +54,7 @@ class Offline:
         support, seconds, end = totals[person].T
         # The briefer a track, the likelier it is a glitch, unless the recording cuts it short.
         brief = np.exp(-seconds / _BRIEF) * (end < last) * (end >= _BRIEF)
-        return np.where(support > CONFIRMED + _GLITCH * brief, person, NONE), expit(support)
+        return np.where(support > CONFIRMED + _FALSE_TRACK * brief, person, NONE), expit(support)
 
 
 class Online:

@@ -8,7 +8,7 @@ import numpy as np
 LONGEST_OUTAGE = 120.0  # seconds after which it is no longer known who is still there
 
 _PAUSE = 1.05  # seconds between two pictures, beyond which the camera was out
-_GLANCE = 0.2  # seconds of watching that one picture is worth
+_EXPOSURE = 0.2  # seconds of watching that one picture is worth
 _SEVERAL, _LONGEST_STALL = 2, 10.0  # boxes and seconds; see `Outages.infer`
 _REMEMBERED = 3 * LONGEST_OUTAGE  # seconds, which also cover a tracker's window
 
@@ -68,7 +68,7 @@ class Outages:
     def _records(self, cameras: np.ndarray, end: float) -> np.ndarray:
         records = np.empty(len(cameras), OUTAGE)
         records["camera"], records["end"] = cameras, end
-        records["start"] = self._last[cameras] + _GLANCE
+        records["start"] = self._last[cameras] + _EXPOSURE
         return records
 
 

@@ -100,11 +100,12 @@ class Tracking:
         boxes = np.zeros((len(time), len(batch.rig)), np.int64)
         np.add.at(boxes, (batch.scene.numpy(), batch.camera.numpy()), 1)
         if self._watched is None:
-            self._outages.infer(time, boxes)
-            examined, origin = self._examined.of(batch, time), 0.0
+            self._outages.infer(time + self.timeline.origin, boxes)
+            examined = self._examined.of(batch, time)
         else:
-            examined, origin = self._watched | (boxes > 0), self.timeline.origin
-        return Instants(batch, association, time, examined, self._outages.recent(origin))
+            examined = self._watched | (boxes > 0)
+        outages = self._outages.recent(self.timeline.origin)
+        return Instants(batch, association, time, examined, outages)
 
     def update(self, instants: Instants) -> np.ndarray:
         """[N] `TRACKED` records."""

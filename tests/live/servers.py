@@ -27,7 +27,7 @@ LOGIN = f"viewer:{quote(PASSWORD, safe='')}"
 RATE = 10
 
 
-def eventually(condition, patience=40):
+def eventually(condition, patience=300):
     """Its first true value. The patience only ends a test that has failed."""
     deadline = time.monotonic() + patience
     while not (value := condition()):

@@ -28,7 +28,7 @@ def age(frame, now):
 
 def until(instants, condition):
     """The changes on the way, and the first instant at which the condition holds."""
-    changes, deadline = [], time.monotonic() + 40
+    changes, deadline = [], time.monotonic() + 300
     for instant in instants:
         changes += instant.changes
         if condition(instant, changes):

@@ -22,6 +22,18 @@ def test_one_who_leaves_an_empty_room_is_not_the_next_to_enter():
     assert tracker(fps=5).track(table[~table["frame"].between(25, 39)])["track"].nunique() == 2
 
 
+@pytest.mark.parametrize(("missing", "numbers"), [([], {1, 2}), ([*"abcd"], {1})])
+def test_a_live_system_can_say_that_its_cameras_were_down(missing, numbers):
+    live, tracks = tracker(fps=5), set()
+    for frame, rows in walks([circling(2)], seconds=10, fps=5).groupby("frame"):
+        boxes = {v.camera: [[v.x, v.y, v.x + v.w, v.y + v.h]] for v in rows.itertuples()}
+        if 20 <= frame < 35:
+            live.update({}, time=frame / 5, missing=missing)
+        else:
+            tracks.update(live.update(boxes, time=frame / 5, missing=[])["a"].track)
+    assert tracks - {-1} == numbers
+
+
 def test_unwatched_seconds_equal_a_count_on_a_fine_grid():
     rng, grid = np.random.default_rng(0), np.arange(0, 100, 0.01)
     edges = np.sort(rng.uniform(0, 100, (3, 10)), 1).reshape(3, 5, 2)
