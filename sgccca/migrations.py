@@ -1,5 +1,7 @@
-"""What opens the files of earlier releases. Each reader calls its part; tests/formats has a file
-of every kind.
+"""What opens the files of earlier releases. `tests/formats/` has a file of every kind.
+
+Whatever was renamed or moved is converted here. A field that older files merely lack gets its
+default where it is read, and RayLink computes the inputs of its `legacy` weights itself.
 """
 
 import re
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 KEY_OF_0_2 = "0.2:"  # before the key of a step that this release did
 
-# Keys of rig.yaml that release 0.1 only warned of, so that stored rigs may use them for notes.
+# Keys of rig.yaml that earlier releases only warned of, so stored rigs may use them for notes.
 # A wrong value under one of them is ignored with a warning.
 LATER_RIG_KEYS = (
     "classes",

@@ -42,8 +42,8 @@ def test_the_wheel_holds_everything_under_one_name(repository, wheel):
         f"{home}/{path.relative_to(repository / folder).as_posix()}"
         for folder, home in SHIPPED.items()
         for path in (repository / folder).rglob("*")
-        if path.is_file() and path.suffix not in (".pyc", ".pyi", ".nbi", ".nbc")
-    }
+        if path.is_file() and path.suffix not in (".pyc", ".nbi", ".nbc")
+    } - {"sgccca/datamodules.pyi", "sgccca/lightning_modules.pyi"}  # they serve a checkout
     held = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert held == expected
 

@@ -8,13 +8,14 @@ from sgccca.detect.job import TABLE, detect_rig, warn_of_cameras
 from sgccca.detect.loading import DETR, load_detector
 from sgccca.detect.sources import Sources, named_rig, open_sources
 from sgccca.errors import InputError
+from sgccca.io.box_files.label_folders import input_files
 from sgccca.io.own_rig import RigConfig, write_rig_config
 from sgccca.io.own_rig.clock import refuse_without_rate
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.migrations import KEY_OF_0_2, detect_key_of_0_2
 from sgccca.utils.journal import ABSENT, RECOVERED, Journal
 from sgccca.workflow.like import earlier_cameras
-from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, files_read, rig_part
+from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
 
 COLOURS = ".colours.npy"  # from the same pass, until the next step takes them over
 
@@ -135,7 +136,7 @@ class Detect(Step):
     def _key_of_0_2(self) -> str:
         options, rig, footage = self.run.options, self._source, self._footage
         given = [path for path in rig.inputs if path not in rig.footage_files]
-        files = [*(file for path in given for file in files_read(path)), *self._model_files()]
+        files = [*(file for path in given for file in input_files(path)), *self._model_files()]
         pictures = (
             [
                 (

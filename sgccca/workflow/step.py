@@ -125,7 +125,7 @@ def rig_part(rig: RigConfig, only: Collection[str] = (), without: Collection[str
 
     def plain(value: Any) -> object:
         if isinstance(value, Path):
-            return value.resolve() if value in footage else step_key(None, files_read(value))
+            return value.resolve() if value in footage else step_key(None, input_files(value))
         if isinstance(value, np.ndarray):
             return value.shape, hashlib.sha256(value.tobytes()).digest()
         if is_dataclass(value):
@@ -138,8 +138,3 @@ def rig_part(rig: RigConfig, only: Collection[str] = (), without: Collection[str
     unread = {"file", "other_files", "streams", *without}
     names = [name for name in only or [field.name for field in fields(rig)] if name not in unread]
     return step_key([(name, plain(getattr(rig, name))) for name in names], ())
-
-
-def files_read(path: Path) -> list[Path]:
-    """A folder of labels stands for the files that are read from it."""
-    return list(input_files(path)) if path.is_dir() else [path]

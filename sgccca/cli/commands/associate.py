@@ -2,6 +2,13 @@
 
 Writes every input row, in order, with cluster (equal within one instant = the same person),
 confidence, and ground_x and ground_y in metres. Needs no labels and no pictures.
+
+To split a recording among machines, give each its --frames, and stack their rows under one header.
+The result is exactly that of a single run. Write a negative FIRST as --frames=-5:10.
+
+In the table of --pairs, frame is the instant, and row_a and row_b count the rig's rows from 0.
+Frames of over 1,000 boxes list only the pairs that the method scored, so score and stress then
+need this command's output as --detections.
 """
 
 import math

@@ -51,9 +51,11 @@ def read(folder: Path, request: Request) -> BoxFile | None:
     return listed_boxes(folder, request, frame, labels.box, columns, numbering, (), _PERSON)
 
 
-def input_files(folder: Path) -> list[Path]:
-    """The files whose content decides what a folder gives, in this format or another."""
-    folder = _label_folder(folder)
+def input_files(path: Path) -> list[Path]:
+    """A file itself; or those whose content decides what a folder gives, in any format."""
+    if not path.is_dir():
+        return [path]
+    folder = _label_folder(path)
     with reading(folder):
         present = sorted(filter(Path.is_file, folder.iterdir()))
     labels = [file for file in present if _is_label_file(file.name)] or present
