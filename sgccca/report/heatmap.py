@@ -72,10 +72,10 @@ class HeatMap:
             _write(floor, legible(name, f"camera {number}"), place, _MUTED, "#e4e7ec", 14)
 
     def _draw_legend(self, picture: Image.Image, top: float) -> None:
-        bar = _coloured(np.linspace(0, 1, 300 * _FINE)[None].repeat(12 * _FINE, 0))
+        bar = _coloured(np.linspace(0, 1, 420 * _FINE)[None].repeat(12 * _FINE, 0))
         picture.paste(bar, (20 * _FINE, round((top + 14) * _FINE)), bar)
-        words = f"Time spent: up to {spoken(self.most)} in a square metre"
-        _write(picture, words, (170, top + 46), _MUTED, "white", 14)
+        words = f"Time spent, from none to {spoken(self.most)} in a square metre"
+        _write(picture, words, (230, top + 46), _MUTED, "white", 14)
         metres, length = self.frame.scale_bar()
         right = picture.width / _FINE - 20
         _stroke(picture, [(right - length, top + 20), (right, top + 20)], _INK, 3)

@@ -21,7 +21,7 @@ from sgccca.report.page import data_url, write_page
 from sgccca.site import Site, tables
 from sgccca.site.answers import Answers
 
-_COLUMNS = 480  # of the chart of people over time, at most
+_COLUMNS = 240  # of the chart of people over time, at most
 _STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400]  # seconds
 _BESIDE = 0.3  # metres from a line, at which its two sides are looked up
 _WAYS = ["to the right", "down", "to the left", "up"]

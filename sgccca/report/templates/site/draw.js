@@ -19,8 +19,11 @@ let tool = null, draft = null, half = null, chosen = null;
 
 const planRows = () => matches.filter((match) => match.ground).map((match) => [...match.onPlan, ...match.ground]);
 const needsCalibration = () => matches.some((match) => !match.ground);
-const colourOf = ({ kind }, zones) => ({ area: "#5d6878", line: INK }[kind] ?? data.colours[zones % data.colours.length]);
-const colour = (shape) => colourOf(shape, shapes.slice(0, shapes.includes(shape) ? shapes.indexOf(shape) : undefined).filter((other) => other.kind === "zone").length);
+
+function colour(shape) {
+  const zones = [...shapes, draft].filter((other) => other?.kind === "zone");
+  return { area: "#5d6878", line: INK }[shape.kind] ?? data.colours[zones.indexOf(shape) % data.colours.length];
+}
 
 // Pictures
 
@@ -38,7 +41,7 @@ function show(pane, space) {
     const dots = data.feet.map((ground) => space.fromGround(ground)).filter(Boolean).map((point) => `M${point}h0`);
     add(clipped, "path", { d: dots.join(""), stroke: "#f08c2e", "stroke-opacity": 0.35, "stroke-width": 4 });
   }
-  Object.assign(pane, { layer: add(clipped, "g"), top: add(pane.svg, "g") });
+  Object.assign(pane, { layer: add(clipped, "g"), names: add(clipped, "g"), top: add(pane.svg, "g") });
 }
 
 // Straight edges bend in another space, and end at its horizon.
@@ -50,7 +53,7 @@ function traced({ space, points }, to, closed) {
 }
 
 function paint(pane) {
-  const { svg, space, layer, top } = pane;
+  const { svg, space, layer, names, top } = pane;
   if (!space) return;
   svg.setAttribute("viewBox", pane.view.join(" "));
   const unit = pane.unit = 1 / svg.getScreenCTM().a;
@@ -60,8 +63,7 @@ function paint(pane) {
   };
   const write = (parent, text, [x, y], fill) => add(parent, "text", { x, y, fill, "font-size": 13 * unit, "stroke-width": 4 * unit }, text);
   const dot = ([cx, cy], paint, more = {}) => add(top, "circle", { cx, cy, r: 5.5 * unit, fill: "#fff", stroke: paint, "stroke-width": 2.5, ...more });
-  layer.replaceChildren();
-  top.replaceChildren();
+  for (const group of [layer, names, top]) group.replaceChildren();
   for (const shape of [...shapes, ...draft ? [draft] : []]) {
     const isLine = shape.kind === "line", own = colour(shape), way = traced(shape, space, !isLine && shape !== draft);
     if (!way.length) continue;
@@ -74,8 +76,8 @@ function paint(pane) {
       const [x, y] = way.at(-1).map((value, axis) => (value - way[0][axis]) / distance(way[0], way.at(-1)) * unit);
       const foot = way.length > 2 ? way[way.length >> 1] : middleOf(way), at = (along, right) => [foot[0] + along * x - right * y, foot[1] + along * y + right * x];
       stroke([foot, at(0, 22), at(5, 15), at(0, 22), at(-5, 15)], own);
-      write(layer, shape.name, at(0, -16).map((value, axis) => value + axis * 4 * unit), own);
-    } else if (shape.kind === "zone" && shape !== draft) write(layer, shape.name, middleOf(way.slice(1)), own);
+      write(names, shape.name, at(0, -16).map((value, axis) => value + axis * 4 * unit), own);
+    } else if (shape.kind === "zone" && shape !== draft) write(names, shape.name, middleOf(way.slice(1)), own);
     if (shape !== chosen && shape !== draft) continue;
     shape.points.forEach((point, corner) => {
       const here = convert(point, shape.space, space);

@@ -1,7 +1,8 @@
 const first = data.recorded[0][0];
 const last = Math.max(data.recorded.at(-1)[1], first + 1);
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
-const DAY = 86400, AT_A_TIME = 40;
+const DAY = 86400, AT_A_TIME = 20;
+const UNITS = { 1: "second", 60: "minute", 3600: "hour", [DAY]: "day" };
 
 // Words
 
@@ -14,6 +15,8 @@ function spoken(seconds) {
   const parts = [[Math.floor(whole / 3600), "h"], [Math.floor(whole / 60) % 60, "min"], [whole % 60, "s"]];
   return parts.filter(([count]) => count).map((part) => part.join(" ")).join(" ");
 }
+
+const each = (step) => `each ${UNITS[step] ?? spoken(step)}`;
 
 // The site's own time of day, whatever the reader's time zone.
 function moment(time, step = 1) {
@@ -28,11 +31,11 @@ function moment(time, step = 1) {
 }
 
 // Round times, at most `count` of them, from just before the start to just after the end.
-function roundTimes(count) {
-  const span = last - first, origin = data.origin ?? 0;
+function roundTimes(count, from = first, to = last) {
+  const span = to - from, origin = data.origin ?? 0;
   const step = STEPS.find((step) => span / step <= count) ?? DAY * Math.ceil(span / DAY / count);
-  const start = Math.floor((first + origin) / step) * step - origin;
-  return { step, times: Array.from({ length: Math.ceil((last - start) / step) + 1 }, (_, k) => start + k * step) };
+  const start = Math.floor((from + origin) / step) * step - origin;
+  return { step, times: Array.from({ length: Math.ceil((to - start) / step) + 1 }, (_, k) => start + k * step) };
 }
 
 function tally(moments, { step, times }) {
@@ -51,9 +54,9 @@ function tip(event, text) {
   box.style.top = `${event.clientY - box.offsetHeight - 10}px`;
 }
 
-function timeAxis(svg, x, y, width) {
-  const { step, times } = roundTimes(Math.max(width / (last - first > DAY ? 120 : 80), 2));
-  for (const time of times.filter((time) => time >= first && time <= last)) {
+function timeAxis(svg, x, y, width, from = first, to = last) {
+  const { step, times } = roundTimes(Math.max(width / (last - first > DAY ? 120 : 80), 2), from, to);
+  for (const time of times.filter((time) => time >= from && time <= to)) {
     add(svg, "text", { x: x(time), y, "text-anchor": "middle" }, moment(time, step));
   }
 }
@@ -121,7 +124,7 @@ function drawOccupancy(zone) {
   add(svg, "path", { d: outline(peak), fill: colour, "fill-opacity": 0.18, stroke: step > 1 ? "none" : colour, "stroke-width": 1.75, "stroke-linejoin": "round" });
   if (step > 1) add(svg, "path", { d: outline(mean), fill: colour, "fill-opacity": 0.8 });
   svg.setAttribute("aria-label", `People over time: up to ${Math.max(...peak)} at once`);
-  const shades = step > 1 ? `Dark is the average of each ${spoken(step)}, and pale the most at once. ` : "";
+  const shades = step > 1 ? `Dark is the average of ${each(step)}, and pale the most at once. ` : "";
   byId("occupancy-words").textContent = `${shades}Click a moment to watch it.`;
 }
 
@@ -131,7 +134,7 @@ function drawArrivals() {
   const frame = chart(byId("arrivals"), 100, { most: Math.max(...counts), say });
   bars(frame, slots, counts, (count) => [frame.y(count), frame.y(0)], "var(--elsewhere)");
   frame.svg.setAttribute("aria-label", "New arrivals over time");
-  byId("arrivals-words").textContent = `in each ${spoken(slots.step)}`;
+  byId("arrivals-words").textContent = `in ${each(slots.step)}`;
 }
 
 function drawCrossings(holder, line) {
@@ -152,35 +155,40 @@ const people = data.people.map(([track, ...flat]) => {
   const stays = Array.from({ length: flat.length / 3 }, (_, k) => (
     { zone: flat[3 * k], start: first + flat[3 * k + 1] / 10, seconds: flat[3 * k + 2] / 10 }));
   const seconds = stays.reduce((sum, stay) => sum + (stay.zone ? 0 : stay.seconds), 0);
-  return { track, stays, seconds, arrival: stays[0].start };
+  const departure = stays.reduce((latest, stay) => Math.max(latest, stay.start + stay.seconds), -Infinity);
+  return { track, stays, seconds, arrival: stays[0].start, departure };
 });
-let listed = 0;
 
-function listMore() {
-  const percent = (seconds) => `${100 * seconds / (last - first)}%`, stop = listed + Math.max(AT_A_TIME, listed);
-  for (const { track, stays, seconds, arrival } of people.slice(listed, stop)) {
+// A page of them, over the time in which they were there, so that a day's visits are no slivers.
+function drawPeople() {
+  const start = byId("page").valueAsNumber * AT_A_TIME, shown = people.slice(start, start + AT_A_TIME);
+  const from = Math.min(...shown.map((person) => person.arrival));
+  const to = Math.max(...shown.map((person) => person.departure), from + 1);
+  const percent = (seconds) => `${100 * seconds / (to - from)}%`, axis = byId("visits-axis");
+  axis.replaceChildren();
+  timeAxis(add(axis, "svg", { height: 14 }), (time) => percent(time - from), 10, axis.clientWidth, from, to);
+  byId("visits").replaceChildren();
+  for (const { track, stays, seconds, arrival } of shown) {
     const row = add(byId("visits"), "div", { class: "person" });
     add(row, "a", { href: address(arrival, track) }, `Person ${track}`);
     const lane = add(row, "div");
     for (const stay of stays.toSorted((a, b) => Math.sign(a.zone) - Math.sign(b.zone))) {
       const [name, colour] = data.zones[stay.zone - 1] ?? ["Visit", ""];
       const bar = add(lane, "a", { href: address(stay.start, track), tabindex: -1, class: stay.zone ? "zone" : "visit" });
-      Object.assign(bar.style, { left: percent(stay.start - first), width: percent(stay.seconds), background: colour });
+      Object.assign(bar.style, { left: percent(stay.start - from), width: percent(stay.seconds), background: colour });
       bar.onpointermove = (event) => tip(event, `${name}: ${spoken(stay.seconds)}\nfrom ${moment(stay.start)}`);
       bar.onpointerleave = (event) => tip(event, "");
     }
     add(row, "span", {}, spoken(seconds));
   }
-  listed = Math.min(stop, people.length);
-  byId("more").parentNode.hidden = listed === people.length;
-  byId("more").textContent = `Show more (${listed.toLocaleString("en")} of ${people.length.toLocaleString("en")} shown)`;
+  const [low, high, all] = [start + 1, start + shown.length, people.length].map((count) => count.toLocaleString("en"));
+  byId("pages").textContent = `${low} to ${high} of ${all}`;
 }
 
-function listPeople(order) {
-  people.sort((a, b) => (order ? b.seconds - a.seconds : a.arrival - b.arrival) || a.track - b.track);
-  listed = 0;
-  byId("visits").replaceChildren();
-  listMore();
+function sortPeople(longestFirst) {
+  people.sort((a, b) => (longestFirst ? b.seconds - a.seconds : a.arrival - b.arrival) || a.track - b.track);
+  byId("page").value = 0;
+  drawPeople();
 }
 
 // The page
@@ -199,17 +207,18 @@ function draw() {
   drawOccupancy(shownZone);
   drawArrivals();
   document.querySelectorAll(".crossings .chart").forEach(drawCrossings);
-  const axis = byId("visits-axis");
-  if (!axis) return;
-  axis.replaceChildren();
-  timeAxis(add(axis, "svg", { height: 14 }), (time) => axis.clientWidth * (time - first) / (last - first), 10, axis.clientWidth);
+  if (people.length) drawPeople();
 }
 
 choices("where", (zone) => drawOccupancy(shownZone = zone));
-choices("order", listPeople);
+choices("order", sortPeople);
 if (people.length) {
-  byId("more").onclick = listMore;
-  listPeople(0);
+  const page = Object.assign(byId("page"), { max: Math.ceil(people.length / AT_A_TIME) - 1, oninput: drawPeople });
+  page.parentNode.hidden = people.length <= AT_A_TIME;
+  byId("visits").style.minHeight = `${24 * Math.min(people.length, AT_A_TIME)}px`;
+  byId("earlier").onclick = () => { page.stepDown(); drawPeople(); };
+  byId("later").onclick = () => { page.stepUp(); drawPeople(); };
+  sortPeople(false);
 }
 draw();
 addEventListener("resize", draw);
