@@ -1,7 +1,7 @@
 """The figures of docs/live.md: `python -m benchmarks.live_study [stalls] [soak]`.
 
 Simulated boxes and features go through the loop, the counter, and the files of `sgccca live`, on a
-simulated clock. Nothing is decoded or detected. The two take about one and five minutes.
+simulated clock. Nothing is decoded or detected. The two take about two and five minutes.
 """
 
 import json
@@ -10,7 +10,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import cycle, product
+from itertools import chain, cycle, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -83,10 +83,13 @@ def stalls() -> Iterator[Row]:
             seed, 5 * (_BEFORE + 30 + _AFTER), preset, fps=5.0, people=people, **looks
         )
         for outage, seconds in (("none", 0), ("stall", 3), ("kill", 30)):
-            yield {"Scene": name, "Outage": outage} | _through(recording, outage, seconds)
+            row: Row = {"Scene": name, "Outage": outage}
+            plain = _through(recording, outage, seconds, features=False)
+            row |= _through(recording, outage, seconds, features=True)
+            yield row | {f"{key}, no features": plain[key] for key in ("Counted", "IDF1")}
 
 
-def _through(recording: Recording, outage: str, seconds: int) -> Row:
+def _through(recording: Recording, outage: str, seconds: int, features: bool) -> Row:
     assert recording.identity is not None
     assert recording.embedding is not None
     frame, camera = (recording.table[name].to_numpy() for name in ("frame", "camera"))
@@ -99,16 +102,18 @@ def _through(recording: Recording, outage: str, seconds: int) -> Row:
             if number == gap.stop and outage == "kill":
                 live.restart()
             rows = np.flatnonzero(frame == number)
-            track[rows] = live.step(number, rows, recording.embedding[rows].float())
+            embedding = recording.embedding[rows].float() if features else None
+            track[rows] = live.step(number, rows, embedding)
         people, who = live.people(), recording.identity.numpy()[kept]
     idf1 = count_labelled_boxes(frame[kept], camera[kept], who, track[kept]).values["idf1"]
     return {"True people": len(set(who) - {-1}), "Counted": people, "IDF1": idf1 or 0.0}
 
 
 def soak() -> Iterator[Row]:
-    """A day at two instants a second. Every four minutes about five new people come for 12 s.
+    """A day in which about six new people come every four minutes, and stay for up to 12 s.
 
-    A camera stalls during every tenth visit.
+    It has two instants a second, and one while the place is empty. A camera stalls during every
+    tenth visit.
     """
     recording, rng = (
         simulate(0, 40 * _VISIT, "detector", fps=2.0, people=5),
@@ -123,7 +128,7 @@ def soak() -> Iterator[Row]:
             first, looks = next(clips), rng.normal(size=(who.max() + 2, 128))
             shown = (frame >= first) & (frame < first + 2 * _VISIT)
             visitors += len(set(who[shown]) - {-1})
-            for step in range(2 * _BETWEEN):
+            for step in chain(range(4 * _VISIT), range(4 * _VISIT, 2 * _BETWEEN, 2)):
                 live.cameras[0] = not (visit % 10 == 0 and 8 <= step < 16)
                 rows = np.flatnonzero(shown & (frame == first + step) & live.cameras[camera])
                 noisy = looks[who[rows]] + rng.normal(size=(len(rows), 128))

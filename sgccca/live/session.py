@@ -23,6 +23,8 @@ from sgccca.pipeline.instant import CameraBoxes, Instant
 from sgccca.pipeline.loop import Loop
 from sgccca.pipeline.runner import Runner
 from sgccca.tracking.base import TrackingMethod
+from sgccca.tracking.compiling import compile_loops
+from sgccca.tracking.default import BodyTracker
 from sgccca.utils.addresses import STREAM_SCHEMES, expanded
 from sgccca.utils.files import locked
 from sgccca.video.picture import Picture
@@ -104,6 +106,7 @@ class Session:
             self._examine = Examiner(detector, self._options.min_score)
             store = Store(folder)
             self._monitor = monitor = Monitor(self._loop, store)
+            self._compile()
             sinks: list[Callable[[Answers], None]] = [monitor, self._keep_pace]
             publisher = self._broker and Publisher(
                 self._broker, store.events, store.name, self._say
@@ -129,6 +132,12 @@ class Session:
             "cameras": cameras,
             "unpublished": publisher and store.count - publisher.outbox.sent,
         }
+
+    def _compile(self) -> None:
+        """Before the streams open; otherwise the first person to come would wait for it."""
+        _ = self._loop.runner.infer_instant
+        if isinstance(self._loop.tracker, BodyTracker):
+            compile_loops()
 
     def _instants(self, end: float) -> Iterator[Instant]:
         for pictures in self._streams:
@@ -178,7 +187,7 @@ class Session:
         figures, lost = self._recent.figures(self._streams), sorted(self._monitor.lost)
         line = f"{len(self._monitor.positions()['people'])} present; {describe_pace(figures)}"
         self._say(line + f"; lost: {', '.join(lost)}" * bool(lost))
-        is_first = self._recent.start == self._whole.start  # which loads the compiled loops
+        is_first = self._recent.start == self._whole.start  # in which the detector warms up
         if figures["dropped"] and figures["rate"] < _SLOWEST and not is_first:
             warn(
                 "this machine examines less than one instant a second, which is too few to follow "

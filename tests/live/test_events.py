@@ -1,6 +1,8 @@
 """No event is lost or doubled, in the file or at a real broker, wherever a run ends."""
 
 import json
+import subprocess
+import sys
 from itertools import count
 
 import pytest
@@ -91,6 +93,37 @@ def test_an_end_between_an_events_arrival_and_the_note_of_it_doubles_nothing(tmp
     with Mosquitto(tmp_path) as broker, Subscriber(broker) as heard, publisher(broker, store):
         eventually(lambda: 4 in [event["id"] for event in heard["events"]])
     assert [event["id"] for event in heard["events"]] == [1, 2, 3, 4]
+
+
+WRITER = """
+import sys, time
+from pathlib import Path
+from sgccca.live.mqtt import Broker, Publisher
+from sgccca.live.store import Store
+store = Store(Path(sys.argv[1]))
+with Publisher(Broker(sys.argv[2]), store.events, store.name, print) as publisher:
+    while True:
+        last = store.state or 0
+        store.commit([{"own": last + 1}, {"own": last + 2}], last + 2)
+        store.state = last + 2
+        while publisher.outbox.sent < last - 4:
+            time.sleep(0.001)
+"""
+
+
+def test_kills_at_any_moment_lose_and_double_nothing(tmp_path, kills=5):
+    with Mosquitto(tmp_path) as broker, Subscriber(broker) as heard:
+        for _ in range(kills):
+            wanted = len(heard["events"]) + 9
+            with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, broker.address]) as own:
+                try:
+                    eventually(lambda wanted=wanted: len(heard["events"]) > wanted)
+                finally:
+                    own.kill()
+        with publisher(broker, store := Store(tmp_path)):
+            eventually(lambda: heard["events"][-1]["id"] == store.count)
+    assert heard["events"] == [{"id": n, "own": n} for n in range(1, store.state + 1)]
+    assert heard.messages["events"] == store.events.read_text().splitlines()
 
 
 def test_a_brokers_refusal_is_named_without_the_password(tmp_path):

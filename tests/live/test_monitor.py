@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from sgccca.core import timeline
+from sgccca.geometry.boxes import to_corners
 from sgccca.io.own_rig import read_rig_config
 from sgccca.live.monitor import Monitor
 from sgccca.live.store import Store
@@ -37,11 +38,12 @@ class Live:
         self.monitor = Monitor(self.loop, self.store)
 
     def play(self, table, start, stop, down="", features=None):
+        frames, camera = table["frame"].to_numpy(), table["camera"].to_numpy(str)
+        box = to_corners(table[[*"xywh"]].to_numpy())
         for frame in range(start * RATE, stop * RATE):
-            rows = table[table["frame"] == frame]
-            views = {name: rows[rows["camera"] == name] for name in CAMERAS if name not in down}
-            corners = {n: np.c_[v.x, v.y, v.x + v.w, v.y + v.h] for n, v in views.items()}
-            own = None if features is None else {n: features[v.index] for n, v in views.items()}
+            views = {n: (frames == frame) & (camera == n) for n in CAMERAS if n not in down}
+            corners = {name: box[rows] for name, rows in views.items()}
+            own = None if features is None else {n: features[rows] for n, rows in views.items()}
             boxes = CameraBoxes(tuple(CAMERAS), PersonClasses(()), corners, own)
             examined = np.array([name in views for name in CAMERAS])
             instant = boxes.instant(START * RATE + frame, START + frame / RATE, examined)
@@ -93,7 +95,7 @@ def test_nobody_leaves_because_their_cameras_are_down(tmp_path, down):
 
 
 def test_people_leave_while_another_camera_is_down_and_at_last_when_all_are(tmp_path):
-    table = walks(THREE, 200, RATE).query("frame < 25 or who > 0").query("frame < 50")
+    table = walks(THREE, 10, RATE).query("frame < 25 or who > 0")
     live = Live(tmp_path).play(table, 0, 3).play(table, 3, 10, "a")
     assert len(live.events("left")) == 1
     assert len(live.play(table, 100, 101, "abc").events("left")) == 1
