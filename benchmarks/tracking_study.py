@@ -73,7 +73,12 @@ def tracked(recording: Recording, mode: str, area: Area | None = None) -> Tracke
         outputs = Outputs(rig / "tracks.csv", paths)
         tracker = chosen_tracker("kalman" if mode == "kalman" else None)
         summary = track_files(
-            Detections(config), Runner(), outputs, mode == "online", None, tracker
+            Detections(config),
+            Runner(),
+            outputs,
+            mode == "online",
+            tracker=tracker,
+            ignore_faults=True,
         )
         return Tracked(pd.read_csv(outputs.tracks), pd.read_csv(paths), summary.people)
 
