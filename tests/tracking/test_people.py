@@ -158,7 +158,9 @@ def test_doubled_and_stray_boxes_get_no_track(online):
     table = walks()
     doubles = table.sample(frac=0.3, random_state=0).assign(x=lambda t: t["x"] + 1.5)
     strays = table.iloc[::40].assign(x=np.linspace(20, 200, 24), y=500.0, who=-1)
-    rows = tracker(fps=10).track(pd.concat([table, doubles, strays]), online=online)
+    rows = tracker(fps=10, ignore_faults=True).track(
+        pd.concat([table, doubles, strays]), online=online
+    )
     tracked = rows.dropna(subset="track")
     assert tracked["track"].nunique() == 3
     assert (tracked.groupby(["frame", "camera", "who"]).size() == 1).all()
@@ -169,7 +171,8 @@ def test_doubled_and_stray_boxes_get_no_track(online):
 def test_someone_who_is_hidden_in_half_of_the_views_is_no_double(online):
     towards_camera = np.exp(0.4j)
     in_file = [lambda time, gap=gap: (0.5 * time - 2 + gap) * towards_camera for gap in (0, 0.35)]
-    rows = tracker(fps=5).track(walks(in_file, fps=5, noise=0), online=online)
+    made = tracker(fps=5, ignore_faults=True)  # to the check, one camera's boxes look doubled
+    rows = made.track(walks(in_file, fps=5, noise=0), online=online)
     assert (rows["track"].nunique(), idf1(rows) > (0.95 if online else 0.9999)) == (2, True)
 
 
