@@ -42,7 +42,9 @@ class Doubts:
         if "rival" in table:  # a run's own method has scored these
             found = found.assign(rival_camera=np.nan, **table[["rival", "rival_score"]])
         boxes = table.assign(**found)[doubtful]
-        boxes = boxes.assign(worry=np.fmax(1 - boxes["support"], boxes["rival_score"]).fillna(0))
+        boxes = boxes.assign(
+            worry=np.nan_to_num(np.fmax(1 - boxes["support"], boxes["rival_score"]))
+        )
         keys = ["frame", "group"]
         worst = boxes.sort_values("worry", kind="stable").drop_duplicates(keys, keep="last")
         own = boxes[[*keys, "camera", "support"]].drop_duplicates([*keys, "camera"])

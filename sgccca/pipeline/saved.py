@@ -41,7 +41,7 @@ def saved_answers(config: RigConfig, path: Path) -> Iterator["SavedAnswers"]:
     with ExitStack() as stack:
         boxes, answers = (stack.enter_context(TemporaryFile()) for _ in range(2))
         # Footage alone is a rig too, whose boxes are then those of the table.
-        stated = replace(config, embeddings=None, **{} if config.has_boxes else {"table": path})
+        stated = replace(config, embeddings=None, table=config.table if config.has_boxes else path)
         yield SavedAnswers(TableSource(Detections(stated), boxes), path, answers)
 
 

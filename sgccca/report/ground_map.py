@@ -25,9 +25,11 @@ def ground_maps(rig: Rig, site: Site, boxes: pd.DataFrame) -> list[dict[str, Any
     runs down, and in whose units `middle` and `size` are. `cameras` has None for another place's.
     """
     names, maps = np.array(rig.places), []
-    on_plan = site.plan and mapped(np.linalg.inv(site.to_map), np.array([site.plan.size]) / 2)
+    middle = mapped(
+        np.linalg.inv(site.to_map), np.array([site.plan.size if site.plan else (0, 0)]) / 2
+    )
     for name in dict.fromkeys(rig.places) if rig.has_homography.any() else ():
-        has_plan = on_plan is not None and (len({*names}) == 1 or rig.place_of(on_plan)[0] == name)
+        has_plan = bool(site.plan) and (len({*names}) == 1 or rig.place_of(middle)[0] == name)
         people = boxes.loc[names[boxes["camera"]] == name, GROUND_COLUMNS].dropna().to_numpy()
         if len(people) or has_plan:
             drawn = _map(rig, site if has_plan else replace(site, plan=None), people)

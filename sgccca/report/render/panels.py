@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from sgccca.geometry.rig import Rig
 from sgccca.report.render.captions import Captions
-from sgccca.report.render.text import label
+from sgccca.report.render.text import label, legible
 from sgccca.site import Site
 
 Style = tuple[str, str]  # a person's name and colour
@@ -89,6 +89,9 @@ class MapPanel:
         else:
             self._draw_grid()
         self._labelled = list(self._draw_shapes())
+        if ground["name"]:
+            title = legible(ground["name"], f"the place of {names[self.cameras[0]]}")
+            self._base.paste(label(title, TEXT, BACKGROUND, _FINE * text))
         for camera in self.cameras:
             if place := ground["cameras"][camera]["place"]:
                 tag = label(names[camera], TEXT, BACKGROUND, _FINE * text)
@@ -137,8 +140,9 @@ class MapPanel:
         pen, panel = ImageDraw.Draw(self._base, "RGBA"), shapely.box(0, 0, *self._base.size)
         outlines = [(None, self._ground["area"]), *self._ground["zones"].items()]
         for name, rings in outlines:
-            shape = shapely.MultiPolygon([shapely.Polygon(self._pixels(ring)) for ring in rings])
-            for part in shapely.get_parts(shape := shape.buffer(0) & panel):
+            parts = [shapely.Polygon(self._pixels(ring)) for ring in rings]
+            shape = shapely.MultiPolygon(parts).buffer(0) & panel
+            for part in shapely.get_parts(shape):
                 if part.area:
                     corners = shapely.get_coordinates(part.exterior).ravel().tolist()
                     pen.polygon(corners, f"{_ZONE}30" if name else f"{_AREA}00")

@@ -55,8 +55,10 @@ def view(
         people = _people(boxes, doubts.of(window))
         chunks.append({"first": int(instant.min()), **_packed(replay, boxes, people)})
         by_instant.append(_instants(boxes, people))
-        by_visit.append(_visits(people.eval("last = instant"), seconds, step))
-        sample.append(boxes[boxes["person"] >= 0][:: replay.boxes // _MAP_SAMPLE + 1].copy())
+        by_visit.append(_visits(people.assign(last=people["instant"]), seconds, step))
+        lasting = ~boxes["person"].isin([-1, *replay.letters])  # false boxes stand anywhere
+        placed = boxes[lasting if lasting.any() else boxes["person"] >= 0]
+        sample.append(placed[:: replay.boxes // _MAP_SAMPLE + 1].copy())
     instants = pd.concat(by_instant).assign(frame=frames, milliseconds=1000 * seconds)
     summary = _summary(instants, replay.labelled)
     listed = [one["frame"] for one in summary.get("worst_frames", []) + summary["least_confident"]]
@@ -113,13 +115,13 @@ def _person_of(rows: pd.DataFrame, column: str, boxes: pd.DataFrame) -> np.ndarr
 def _packed(replay: Replay, boxes: pd.DataFrame, people: pd.DataFrame) -> dict[str, Any]:
     """In the order of people and time, in which one row is much like the one before."""
     side = replay.rig.size.numpy().max(1)[boxes["camera"], None]
-    owner = boxes["owner"].where(boxes["error"] > 0, -1)
+    owner = np.where(boxes["error"] > 0, boxes["owner"], -1)
     owner = owner if replay.tracked else _person_of(boxes.assign(owner=owner), "owner", boxes)
     boxes = boxes[["instant", "person", "camera", "label", "error"]].assign(
         owner=owner, **(boxes[BOX_COLUMNS] * _GRID / side).clip(-_FAR, _FAR)
     )
     centimetres = 100 * (people[GROUND_COLUMNS] - replay.rig.origin[0].numpy())
-    percent = np.floor(100 * people[["confidence", "support", "rival_score"]] + 1e-4)
+    percent = (100 * people[["confidence", "support", "rival_score"]] + 1e-4) // 1
     people = people.assign(**centimetres.clip(-_FAR, _FAR), **percent)
     return {
         "boxes": packed(boxes.sort_values(["person", "camera", "instant"])),

@@ -1,7 +1,7 @@
 // The map: the floor plan or a grid of metres, with the site's shapes, the cameras and the people.
 
 const TAIL = 2, PINNED_TAIL = 8, ABSENCE = 2; // seconds
-const CROWD = 25; // people, beyond which they are small dots
+const CROWD = 40; // people, beyond which they are small dots
 
 class GroundMap {
   // `ground` is from ground_map.py.

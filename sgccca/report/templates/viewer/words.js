@@ -77,8 +77,8 @@ function explainDoubt({ boxes, inQuestion, support, rival, rival_camera: where, 
 
 // One line for each set of boxes that are wrong in one way.
 function explainErrors(boxes) {
-  const alike = new Map();
-  for (const box of boxes.filter(({ error }) => error)) {
+  const alike = new Map(), listed = [...scene.people.keys()];
+  for (const box of boxes.filter(({ error }) => error).sort((a, b) => listed.indexOf(a.key) - listed.indexOf(b.key))) {
     const cause = `${box.key} ${box.error} ${box.label}`;
     alike.set(cause, [...alike.get(cause) ?? [], box]);
   }
