@@ -14,7 +14,6 @@ from sgccca.core.trust import trusted
 from sgccca.core.upright import upright
 from sgccca.geometry.projective import foot_points
 from sgccca.io.own_rig import Detections, RigConfig, to_recording
-from sgccca.io.own_rig.clock import BY_COLUMN
 from sgccca.io.own_rig.footage import read_stamps
 from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.pipeline.sources import TableSource
@@ -41,8 +40,15 @@ class Overview:
         detections = Detections(bare)
         with TemporaryFile(dir=scratch) as file:
             sample = TableSource(detections, file).sample
-        by_footage = detections.clock.source != BY_COLUMN
-        return cls(config, sample, detections.clock.wall, _filmed(config) if by_footage else {})
+        filmed = _filmed(config)
+        # A column of times may follow another clock than the footage does.
+        on_clock = "time" in sample.table and all(
+            _within(
+                sample.table["time"][sample.camera.numpy() == sample.rig.names.index(name)], own
+            )
+            for name, own in filmed.items()
+        )
+        return cls(config, sample, detections.clock.wall, filmed if on_clock else {})
 
     def feet(self) -> np.ndarray:
         """[N, 2] where the sample's surer boxes stand, in `ground_x` and `ground_y`."""
@@ -74,6 +80,11 @@ def _filmed(config: RigConfig) -> dict[str, np.ndarray]:
             times = np.sort(stamps.seconds(index, np.arange(own.length)))
             filmed[camera.name] = _stretches(times, times + 1 / (own.rate or 1), LONGEST_ABSENCE)
     return filmed
+
+
+def _within(times: pd.Series, stretches: np.ndarray) -> bool:
+    edges = (stretches + np.array([-1, 1]) * LONGEST_ABSENCE / 2).ravel()
+    return bool((edges.searchsorted(times.dropna()) % 2).all())
 
 
 def _stretches(start: np.ndarray, end: np.ndarray, gap: float) -> np.ndarray:

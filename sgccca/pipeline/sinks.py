@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -24,7 +24,8 @@ from sgccca.pipeline.answers import Answers, added_columns, for_rows, make_way
 from sgccca.pipeline.loop import Loop
 from sgccca.pipeline.sources import ALL_FRAMES, Frames, TableSource, within
 from sgccca.pipeline.spill import Spill
-from sgccca.site import counted_people
+from sgccca.site import Site, counted_people
+from sgccca.site.layout import mapped
 from sgccca.tracking import trajectories
 from sgccca.utils.progress import progress_bar
 from sgccca.utils.segments import segment_sum
@@ -161,7 +162,10 @@ class Paths:
         ground = _moved(paths[_GROUND].to_numpy(), self._rig, loop.warm_up.rig)
         paths[_GROUND] = (ground + rig.origin[0].numpy()).round(3) + 0.0  # turns -0 into 0
         paths["time"] = (paths["time"] + tracking.timeline.origin).round(6)
-        people = counted_people(paths, loop.config.area, rig)
+        site = Site.of(replace(loop.config, zones={}, lines={}), rig)
+        if site.plan:
+            paths[["plan_x", "plan_y"]] = mapped(site.to_map, paths[_GROUND].to_numpy()).round(1)
+        people = counted_people(paths, site)
         people["existence"] = tracking.existence[people["track"]]
         if len(set(rig.places)) > 1:
             first = paths.groupby("track")[_GROUND].first()

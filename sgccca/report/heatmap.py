@@ -84,8 +84,8 @@ class HeatMap:
 
 
 def heat_maps(answers: Answers, rig: Rig) -> list[HeatMap]:
-    maps = []
-    for frame in floor_maps(answers.site, rig, answers.cells):
+    maps, empty = [], shapely.get_coordinates(answers.site.area)
+    for frame in floor_maps(answers.site, rig, answers.cells if len(answers.cells) else empty):
         shape = [max(round(side / _GRID), 1) for side in frame.size]
         x, y = mapped(frame.from_ground, answers.cells).T
         reach = [(0, side) for side in frame.size]

@@ -53,7 +53,7 @@ def _of_cameras(
     for name, filmed in overview.filmed.items():
         shared = np.minimum(filmed[:, None, 1], recorded[:, 1])
         shared -= np.maximum(filmed[:, None, 0], recorded[:, 0])
-        if (lacking := total - shared.clip(0).sum()) > max(0.02 * total, _BRIEF):
+        if (lacking := total - shared.clip(0).sum()) > max(0.02 * total, 2 * LONGEST_ABSENCE):
             yield (
                 f"Camera “{name}” has no pictures for {spoken(lacking)}. Whoever only it could see "
                 "in that time is missing."
@@ -67,10 +67,25 @@ def _of_cameras(
 
 def _of_coverage(answers: Answers, overview: Overview) -> Iterator[str]:
     site, rig = answers.site, overview.sample.rig
-    shapes = {"the area": site.area} | {f"“{name}”": zone for name, zone in site.zones.items()}
-    for name, shape in shapes.items():
-        if shape and (unseen := 1 - seen_share(shape, rig)) > _NOTABLE:
-            yield f"No camera sees the floor in {unseen:.0%} of {name}. People there may be missed."
+    config = overview.config
+    for name in (name for name, zone in site.zones.items() if site.outside(zone) > _NOTABLE):
+        yield (
+            f"{_share(site.outside(site.zones[name])).capitalize()} of “{name}” lies outside the "
+            "area, where nobody is counted."
+        )
+    shapes = [("the area", config.area, site.area)]
+    shapes += [(f"“{name}”", config.zones[name], zone) for name, zone in site.zones.items()]
+    for name, drawn, shape in shapes:
+        if (
+            drawn
+            and not drawn.camera
+            and shape
+            and (unseen := 1 - seen_share(shape, rig)) > _NOTABLE
+        ):
+            yield (
+                f"In {_share(unseen)} of {name}, no camera sees the floor, so people there may be "
+                "missed."
+            )
     if site.plan and len(answers.cells) and len(set(rig.places)) == 1:
         share = mapped(site.plan.from_ground, answers.cells) / site.plan.size
         if (off := np.average((abs(share - 0.5) > 0.5).any(1), weights=answers.seconds)) > _NOTABLE:
@@ -117,6 +132,10 @@ def _of_measures(answers: Answers, overview: Overview) -> Iterator[str]:
         )
     if overview.wall is None:
         yield "The recording does not say when it was made, so times count from its start."
+
+
+def _share(share: float) -> str:
+    return "all" if share > 0.995 else f"{share:.0%}"
 
 
 def _listed(noun: str, names: list[str]) -> str:

@@ -57,11 +57,9 @@ class Answers:
 
 def warn_of_idle_shapes(site: Site) -> None:
     """Only people in the area are counted, so a shape outside it is most likely a mistake."""
-    if site.area is None:
-        return
     for name, zone in site.zones.items():
-        if (share := (zone & site.area).area / zone.area) < 0.5:
-            where = "mostly outside" if share else "outside"
+        if (share := site.outside(zone)) > 0.5:
+            where = "outside" if share > 0.995 else "mostly outside"
             warn(f'zone "{name}" lies {where} the area, and only people in the area are counted')
 
 

@@ -51,19 +51,12 @@ class Site:
     @classmethod
     def of(cls, config: RigConfig, rig: Rig) -> Self:
         """`rig` is the config's cameras in metres, as a recording has them."""
-        return cls.drawn(rig, config.area, config.zones, config.lines, config.plan, config.file)
-
-    @classmethod
-    def drawn(
-        cls,
-        rig: Rig,
-        area: Outline | None,
-        zones: Mapping[str, Outline],
-        lines: Mapping[str, Outline],
-        plan: Plan | None,
-        file: Path,
-    ) -> Self:
-        placed = _placed(plan, rig)
+        area, zones, lines, placed = (
+            config.area,
+            config.zones,
+            config.lines,
+            _placed(config.plan, rig),
+        )
         try:
             return cls(
                 area and _polygon("the area", area, rig, placed),
@@ -73,13 +66,17 @@ class Site:
                 _handedness(rig),
             )
         except InputError as error:
-            raise error.at(file) from None
+            raise error.at(config.file) from None
 
     def holds(self, ground: np.ndarray) -> np.ndarray:
         """[N] whether each point lies in the area or on its edge. Without one, every point does."""
         if self.area is None:
             return np.ones(len(ground), bool)
         return shapely.intersects_xy(self.area, *ground.T)
+
+    def outside(self, zone: BaseGeometry) -> float:
+        """The share of it that lies outside the area, and so counts nobody."""
+        return (zone - self.area).area / zone.area if self.area else 0.0
 
     def forward(self, line: str) -> np.ndarray:
         """[2] the unit vector that crosses the line from its left to its right."""

@@ -16,4 +16,5 @@ class Draw(Step):
         return write_drawing_page(self.run.config(), *self.files)
 
     def summary(self, result: Result) -> str:
-        return f"the empty views of {counted(len(result['pictured']), 'camera')}"
+        views = len(result["pictured"])
+        return counted(views, "empty view") if views else "a map, as no camera has pictures"

@@ -9,7 +9,7 @@ import supervision
 import yaml
 
 from sgccca import InputError, InputWarning, Tracker, TrackingMethod, Tracks
-from sgccca.site import counted_people
+from sgccca.site import Site, counted_people
 from tests.tracking.made import CAMERAS, CROWD, PROJECTIONS, SIZE, idf1, looks, tracker, walks
 
 
@@ -324,4 +324,4 @@ def test_an_outside_tracker_is_told_what_its_last_word_lacks(last_word, fix):
 def test_glimpses_in_the_area_do_not_add_up_to_a_person():
     time = np.array([0, 0.3, 0.6, 10, 10.3, 10.6, 0, 0.5, 1])
     paths = pd.DataFrame({"track": [1] * 6 + [2] * 3, "time": time, "ground_x": 0.0, "ground_y": 0})
-    assert counted_people(paths, None, None)["track"].tolist() == [2]
+    assert counted_people(paths, Site())["track"].tolist() == [2]

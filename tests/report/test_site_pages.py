@@ -17,7 +17,7 @@ from sgccca.site import Site
 from sgccca.site.layout import mapped
 from sgccca.video.empty_view import empty_view
 from tests.detect.made import filmed
-from tests.site.made import ran
+from tests.site.made import as_filmed, ran
 
 TO_PLAN = np.array([[40.0, 0, 450], [0, -40, 300], [0, 0, 1]])
 MARKS = np.array([[-2.0, -2], [2, -2], [2, 2], [-2, 2], [0.5, 0]])
@@ -52,13 +52,8 @@ def match(page, pixels):
 
 def test_draw_paste_run_and_read_the_answers(sgccca, page_in_browser, tmp_path, monkeypatch):
     truth, _ = filmed(tmp_path, ["door.mp4", "desk.mp4"], monkeypatch, frames=50)
-    shrink = np.diag([*(truth.rig.size[0].numpy() / (192, 108)), 1])
-    world = truth.rig.reframed(-truth.rig.origin[0]).homography.numpy() @ shrink
-    start = "2026-06-01T10:00:00+09:00"
-    cameras = {
-        name: {"video": f"{name}.mp4", "homography": own.tolist(), "start": start}
-        for name, own in zip(("door", "desk"), world, strict=True)
-    }
+    start = {"start": "2026-06-01T10:00:00+09:00"}
+    cameras = {name: own | start for name, own in as_filmed(truth, ["door", "desk"]).items()}
     Path("rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "units_per_metre": 1}))
     ran(sgccca, ".", "-o", "out")
     page, rig = page_in_browser(tmp_path / "out" / "report.html"), read_rig("out/rig").rig
@@ -90,6 +85,9 @@ def test_draw_paste_run_and_read_the_answers(sgccca, page_in_browser, tmp_path, 
     assert site.zones[NAME].bounds == pytest.approx((-2, -2, 2, 2), abs=0.1)
     assert site.lines["no"] == pytest.approx(np.array([[0, -5], [0, 5]]), abs=0.15)
     assert site.forward("no") == pytest.approx([1, 0], abs=0.02)
+    paths = pd.read_csv("out/trajectories.csv")
+    on_plan = mapped(TO_PLAN, paths[["ground_x", "ground_y"]].to_numpy())
+    assert paths[["plan_x", "plan_y"]].to_numpy() == pytest.approx(on_plan, abs=6)
     assert page_in_browser(tmp_path / "out" / "draw.html").input_value("#yaml") == pasted
 
     page = page_in_browser(tmp_path / "out" / "report.html")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import yaml
 
 from sgccca.io.own_rig.writer import write_rig
@@ -22,6 +23,16 @@ def square(frames=60, **conditions):
 def saved(recording, folder, **keys):
     write_rig(replace(recording, identity=None), folder)
     edit(folder, **keys)
+
+
+def as_filmed(truth, names):
+    """The true cameras of `filmed`, for a rig.yaml."""
+    shrink = np.diag([*(truth.rig.size[0].numpy() / (192, 108)), 1])
+    world = truth.rig.reframed(-truth.rig.origin[0]).homography.numpy() @ shrink
+    return {
+        n: {"video": f"{n}.mp4", "homography": own.tolist()}
+        for n, own in zip(names, world, strict=True)
+    }
 
 
 def edit(folder, **keys):

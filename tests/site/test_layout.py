@@ -10,7 +10,7 @@ from PIL import Image
 from sgccca.errors import InputError, InputWarning
 from sgccca.geometry.outline import Outline
 from sgccca.geometry.rig import Camera, Rig
-from sgccca.io.own_rig import read_rig_config, write_rig_config
+from sgccca.io.own_rig import RigConfig, read_rig_config, write_rig_config
 from sgccca.site import Site
 from sgccca.site.layout import mapped
 
@@ -30,7 +30,7 @@ GROUND = np.random.default_rng(0).uniform(-15, 15, (4000, 2))
 
 
 def inside(area, rig, ground):
-    return Site.drawn(rig, area, {}, {}, None, "rig.yaml").holds(ground)
+    return Site.of(RigConfig("rig.yaml", (), area=area), rig).holds(ground)
 
 
 def config_with(area, folder):
@@ -81,7 +81,7 @@ def test_a_shape_is_the_same_in_metres_in_a_camera_and_on_the_plan(tmp_path):
 def test_right_is_right_as_seen_from_above_whichever_way_y_points(y):
     """The picture is a view from above, and walking up it, one's right is its right."""
     rig = Rig.from_cameras([Camera("top", (640, 480), np.diag([1, y, 1]))])
-    site = Site.drawn(rig, None, {}, {"up": Outline(((9, 99), (9, 9)), "top")}, None, "rig.yaml")
+    site = Site.of(RigConfig("rig.yaml", (), lines={"up": Outline(((9, 99), (9, 9)), "top")}), rig)
     assert site.forward("up") == pytest.approx([1, 0])
     assert mapped(site.to_map, site.lines["up"]) == pytest.approx(np.array([[9, 99], [9, 9]]))
 

@@ -8,11 +8,14 @@ import torch
 import yaml
 from PIL import Image
 
+from benchmarks.footage import write_video
 from benchmarks.site_study import compared
 from sgccca.errors import InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config
 from sgccca.site import Site
-from tests.site.made import HALVES, MIDDLE, edit, ran, saved, square
+from tests.detect.made import filmed
+from tests.site.made import HALVES, MIDDLE, as_filmed, edit, ran, saved, square
+from tests.video.made import numbered
 
 PAGES = ["count", "report", "draw"]
 
@@ -104,6 +107,25 @@ def test_a_second_day_keeps_the_zones_in_place_and_names_a_camera_that_has_moved
         sgccca("run", "knocked", "--like", "out", "-o", "next")
     moved = [str(warning.message) for warning in warned if "moved since" in str(warning.message)]
     assert [message.split()[1] for message in moved] == ['"c2_0602"']
+
+
+def test_what_no_camera_recorded_is_not_taken_for_an_empty_room(sgccca, tmp_path, monkeypatch):
+    truth, _ = filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=30)
+    cameras = as_filmed(truth, "ab")
+    for index, (name, camera) in enumerate(cameras.items()):
+        Path(name).mkdir()
+        camera["video"] = name
+        for start, frames in (("100000", range(10)), ("100100", range(10, 14 + 16 * index))):
+            pictures = (numbered(1024 * index + frame, (192, 108)) for frame in frames)
+            write_video(Path(name, f"20260601_{start}.mp4"), pictures, rate=2, preset="ultrafast")
+    Path("rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "units_per_metre": 1}))
+    ran(sgccca, ".", "-o", "out")
+    occupancy, page = pd.read_csv("out/occupancy.csv"), Path("out/report.html").read_text("utf-8")
+    assert occupancy["time"].tolist() == [*range(5), *range(60, 70)]
+    assert occupancy["people"].all()
+    assert "Nothing was recorded for 55 s" in page
+    assert "Camera “a” has no pictures for 8 s" in page
+    assert str(tmp_path) not in page
 
 
 def test_the_answers_on_a_real_detector_are_near_the_labels(real_data, tmp_path):
