@@ -236,7 +236,7 @@ class YoloDetector:
         return next(fitting, usual)
 
     def _unknown(self, why: str) -> InputError:
-        fix = "export a YOLO model with its decoded boxes as the first output; see docs/videos.md"
+        fix = "export a YOLO model with its decoded boxes as the first output"
         return InputError(f"is no detector in a known layout: {why}", fix, self._model.path)
 
 

@@ -10,6 +10,7 @@ import os
 import pickle
 import signal
 import socket
+import traceback
 import uuid
 import warnings
 from collections import Counter, deque
@@ -141,14 +142,12 @@ class RayCluster:
             [ready], _ = ray.wait(list(busy))
             try:
                 result = ray.get(ready)
-            except ray.exceptions.RayTaskError:
-                raise
             except ray.exceptions.RayError as error:
                 raise _kept_dying(str(error).strip().partition("\n")[0]) from None
             if isinstance(result, InputError):
                 fix = f"{result.fix}. Every machine needs the same files at the same paths"
                 raise InputError(f"on the Ray cluster: {result.cause}", fix, result.file)
-            yield busy.pop(ready), result
+            yield busy.pop(ready), _unless_error(result)
 
 
 @contextmanager
@@ -181,12 +180,14 @@ class _Worker:
         return self._start()
 
     def __call__(self, task: Task) -> Any:
-        """An error in the input is returned, so that it reaches the user as it is."""
+        """An error is returned, so that it reaches the user and is not taken for a death."""
         try:
             with warnings.catch_warnings(action="ignore", category=InputWarning):  # given before
                 return task(self._state)
         except InputError as error:
             return error
+        except Exception:  # it may not survive pickling
+            return RuntimeError(f"a worker failed:\n{traceback.format_exc()}")
 
 
 def _serve(pipe: Connection, pickled: bytes, threads: int, gpu: str | None) -> None:
@@ -217,7 +218,7 @@ def _on_ray(job: tuple[str, Path, _Worker], task: Task) -> Any:
 
 
 def _unless_error(result: Any) -> Any:
-    if isinstance(result, InputError):
+    if isinstance(result, Exception):
         raise result
     return result
 

@@ -37,6 +37,9 @@ class DamagedPictureError(InputError):
 class VideoReader:
     """Pictures are numbered from 0 in the order in which they are shown.
 
+    MP4, MOV, MKV and WebM are decoded from the nearest key frame. Others, such as AVI, are decoded
+    from their start, and so is H.264 with intra-refresh, which has no exact starting points.
+
     Attributes:
         lost_seconds: Above 0 if the file breaks off before the end that its header states.
     """
@@ -123,11 +126,15 @@ class VideoReader:
         self._frames = ((int(times.searchsorted(f.pts or 0)), f) for f in frames)
 
     def _hurried(self, packets: Iterator[av.Packet], times: np.ndarray) -> Iterator[av.Packet]:
-        """The decoder passes over earlier pictures than the wanted one, unless others need them."""
+        """The decoder passes over earlier pictures than the wanted one, unless others need them.
+
+        Only in H.264 does no picture ever depend on one that is marked so.
+        """
         for packet in packets:
             wanted = times[min(self._wanted, len(times) - 1)]
             is_past = packet.pts is not None and packet.pts < wanted and not packet.is_keyframe
-            packet.stream.codec_context.skip_frame = "NONREF" if is_past else "DEFAULT"
+            if (codec := packet.stream.codec_context).name == "h264":
+                codec.skip_frame = "NONREF" if is_past else "DEFAULT"
             yield packet
 
     def _too_short(self, length: int, number: int) -> InputError:

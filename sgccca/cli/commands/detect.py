@@ -1,8 +1,29 @@
 """Find the people in videos, and write a rig with their boxes.
 
-SOURCE is a video or a folder of frames for each camera, or one rig whose cameras have them. Frames
-keep the videos' numbers. About five pictures a second are examined, and only if something in them
-has changed. Finished work is cached, so an interrupted run goes on where it stopped.
+SOURCE is a video or a folder of frames for each camera, a folder of those, or one rig whose cameras
+have them. Cameras are named by the files' stems, or by their folders if the stems are equal. A
+recorder's consecutive files are one camera. A rig keeps its calibration, offsets and rates.
+
+A video that is missing, unreadable or not of the rig's size is an error before any detection. One
+that is truncated, ends early, has damaged pictures or shows nobody gets a warning.
+
+The table has frame, camera, x, y, w, h and score. Frames keep the videos' numbers. It also has
+time, in the camera's own seconds, unless every frame of steady videos is taken; and without --every
+it has held, which is 1 where an unchanged picture repeats the boxes before it. Boxes are clipped to
+the picture, and of those that overlap with an IoU above 0.7 only the best is kept.
+
+hf:MODEL is any object detector of transformers, from the hub or a folder. Weights load strictly,
+and a model's own code is never run. DETR gets a shorter side of 480 to 800 pixels, and its backbone
+runs in bfloat16 where the hardware has it.
+
+onnx:FILE is an export of YOLOv5 to v11, YOLO26, YOLOX or Ultralytics' RT-DETR, and needs
+onnxruntime, or onnxruntime-gpu for a GPU. Its layout and its input's range are recognised, except
+that a YOLOX with one class needs --normalisation: imagenet for ByteTrack's models and for legacy
+weights, and otherwise 0-255-bgr.
+
+py:package.module:name or py:file.py:name is your own callable, or a class that makes one. Its boxes
+are cached beyond an interrupted run only if it has an attribute digest, which you change with its
+weights.
 """
 
 import sys
@@ -63,7 +84,7 @@ def add_detector_arguments(parser: ArgumentParser) -> None:
         metavar="SPEC",
         help="hf:MODEL, onnx:FILE, or py:MODULE:FUNCTION; by default D-FINE-S, or else DETR",
     )
-    add("--min-score", type=float, metavar="S", help="the lowest score to keep (default 0.3)")
+    add("--min-score", type=float, metavar="S", help="the lowest score to keep (default 0.3, at least 0.05)")
     add(
         "--size",
         type=int,

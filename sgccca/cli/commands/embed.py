@@ -1,7 +1,25 @@
 """Write an appearance feature for each of a rig's boxes, from its videos or images.
 
-The file has one row per detection, in table order; name it under `embeddings` in rig.yaml.
-Features are cached, so a run that was interrupted goes on where it stopped.
+The file is float32 with one row for each box, in the table's order; name it under `embeddings` in
+rig.yaml. Behind the array, where numpy.load does not look, is a key of each box. Features are
+cached for 64 frames of a camera at a time, so an interrupted run goes on, and an edit costs little.
+
+A box is widened to whole pixels, clipped and resized bilinearly, in the picture as a player shows
+it. Before any encoding, it is an error if the footage is too short or not of the rig's size, or if
+over 5% of a camera's boxes lie outside its picture. Weights load strictly, and no code in a file is
+run.
+
+colour gives the median Lab colour and coarse histograms of eight stripes of a box's middle.
+
+onnx:FILE has one floating-point input, at the file's size or else 256x128, and its first output is
+the feature. It gets ImageNet's normalisation, unless it subtracts that mean itself, as FastReID's
+exports do. One that scales its input in another way needs --normalisation.
+
+resnet50_fc256:FILE takes resnet50_market_cuhk_duke.tar-232, from the trained_models.zip that the
+README of vpulab/GNN-CCA links, at 128x64.
+
+hf:MODEL gives a model's pooled output for the whole box, at 128x64 rounded to whole patches, or at
+the size that the model insists on.
 """
 
 from argparse import ArgumentParser, Namespace
