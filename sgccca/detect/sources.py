@@ -27,6 +27,7 @@ from sgccca.video.pictures import open_pictures
 from sgccca.video.series import SeriesReader
 
 _REACH = 0.55  # of a step: just over half, so that every picture is near some instant
+_LONGEST_STEP = 0.3  # seconds
 
 
 class CameraSource:
@@ -124,11 +125,12 @@ class Sources:
         """The rig of those instants, and whether its boxes need a column `time`.
 
         They are matched by time, so that an offset of less than a step still leaves the cameras
-        their common instants.
+        their common instants. That is only for short steps, in which nobody gets far.
         """
-        if (step := self.step(every)) == 1 or not self.config.fps:
+        step, fps = self.step(every), self.config.fps
+        if step == 1 or not fps or step / fps > _LONGEST_STEP:
             return self.config, self.timed
-        tolerance = max(round(_REACH * step / self.config.fps, 4), self.config.time_tolerance or 0)
+        tolerance = max(round(_REACH * step / fps, 4), self.config.time_tolerance or 0)
         return replace(self.config, time_tolerance=tolerance), True
 
     def numbers(self, camera: CameraSource, every: int | None) -> np.ndarray:

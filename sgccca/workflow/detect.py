@@ -164,7 +164,7 @@ class Detect(Step):
         every, config = self.run.options.detect.every or 1, self.run.config()
         before = {camera.name: camera.frame_offset for camera in detected.cameras}
         moved = [c.frame_offset - before.get(c.name, 0) for c in config.cameras]
-        if config.time_tolerance:
+        if config.time_tolerance and config.time_tolerance * (config.fps or 1) >= every / 2:
             return
         if len({shift % every for shift in moved}) > 1 and not detected.camera_fps:
             raise StepError(

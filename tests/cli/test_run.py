@@ -54,8 +54,6 @@ def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeyp
     assert set(pd.read_csv("out/tracks.csv")["frame"]) == {0, 2, 4, 6}
     rig = tmp_path / "out" / "rig" / "rig.yaml"
     rig.write_text(rig.read_text().replace("  b:\n", "  b:\n    frame_offset: 3\n"))
-    assert "track" in redone(sgccca, *words, "--every", 2)
-    rig.write_text(rig.read_text().replace("time_tolerance", "#"))  # as version 0.2 wrote it
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "no frame in common" in sgccca("run", *words, "--every", 2, "-o", "out")[2]
 

@@ -8,7 +8,7 @@ A video that is missing, unreadable or not of the rig's size is an error before 
 that is truncated, ends early, has damaged pictures or shows nobody gets a warning.
 
 The table has frame, camera, x, y, w, h and score. Frames keep the videos' numbers. It also has
-time, in the camera's own seconds, unless every frame of steady videos is taken; and without --every
+time, in the camera's own seconds, where pictures are matched by their times; and without --every
 it has held, which is 1 where an unchanged picture repeats the boxes before it. Boxes are clipped to
 the picture, and of those that overlap with an IoU above 0.7 only the best is kept.
 
@@ -84,7 +84,7 @@ def add_detector_arguments(parser: ArgumentParser) -> None:
         metavar="SPEC",
         help="hf:MODEL, onnx:FILE, or py:MODULE:FUNCTION; by default D-FINE-S, or else DETR",
     )
-    add("--min-score", type=float, metavar="S", help="the lowest score to keep (default 0.3, at least 0.05)")
+    add("--min-score", type=float, metavar="S", help="the lowest to keep (default 0.3)")
     add(
         "--size",
         type=int,
