@@ -51,8 +51,9 @@ class Doubts:
         wanted = worst[keys].assign(camera=worst["rival_camera"].fillna(-1).astype(np.int64))
         other = wanted.merge(own, "left").set_index(worst.index)
         contested = (worst["worry"] == worst["rival_score"]) & other["support"].notna()
-        worst.loc[contested, ["camera", "support"]] = other.loc[contested, ["camera", "support"]]
-        return worst
+        return worst.assign(
+            **{key: np.where(contested, other[key], worst[key]) for key in ("camera", "support")}
+        )
 
     def _scores(self, window: Recording, rows: np.ndarray) -> pd.DataFrame:
         table = window.table

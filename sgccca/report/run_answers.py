@@ -121,6 +121,7 @@ def _describe(recording: Recording) -> dict[str, Any]:
         "name": recording.name,
         "fps": recording.fps,
         "cameras": rig.names,
+        "places": rig.places,
         **{key: getattr(rig, key).tolist() for key in ("size", *_CALIBRATION)},
         "footage": {name: [place(f), f.first, f.rate] for name, f in recording.footage.items()},
         "pictures": {
@@ -149,4 +150,5 @@ def _recording(about: dict[str, Any], table: pd.DataFrame) -> Recording:
         for name, (place, first, rate) in about["footage"].items()
     }
     name, fps = str(about["name"]), about["fps"] and float(about["fps"])
-    return Recording(replace(rig, **calibration), table, name=name, footage=footage, fps=fps)
+    rig = replace(rig, places=tuple(map(str, about.get("places", rig.places))), **calibration)
+    return Recording(rig, table, name=name, footage=footage, fps=fps)
