@@ -51,6 +51,8 @@ def compared(folder: Path) -> tuple[tuple[int, int], pd.DataFrame, pd.DataFrame]
     """Ours and the labels': the count, each zone's seconds, and each line's crossings."""
     config = replace(
         read_rig_config(data_root() / "Terrace-detr"),
+        videos={},
+        fps=_RATE,
         units_per_metre=TERRACE_UNIT,
         area=Outline(corners(TERRACE_AREA)),
         zones={name: Outline(corners(zone)) for name, zone in _ZONES.items()},

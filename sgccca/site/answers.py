@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sgccca.errors import warn
+from sgccca.errors import note, warn
 from sgccca.metrics.tracking import LONGEST_ABSENCE
 from sgccca.site import tables
 from sgccca.site.counter import Counter, Event
@@ -55,8 +55,10 @@ class Answers:
         return self.stays[self.stays["zone"] != tables.WHOLE_AREA]
 
 
-def warn_of_idle_shapes(site: Site) -> None:
-    """Only people in the area are counted, so a shape outside it is most likely a mistake."""
+def remark_on_layout(site: Site) -> None:
+    """Say what is allowed, and most likely a mistake."""
+    if np.linalg.det(site.to_map) * site.handedness > 0:
+        note("the plan is a mirror image of what the cameras see; two of its points may be swapped")
     for name, zone in site.zones.items():
         if (share := site.outside(zone)) > 0.5:
             where = "outside" if share > 0.995 else "mostly outside"

@@ -12,7 +12,7 @@ from sgccca.report.heatmap import heat_maps, write_heatmap
 from sgccca.report.limits import limits_of
 from sgccca.report.summary import write_summary
 from sgccca.site import Site, tables
-from sgccca.site.answers import PATH_COLUMNS, Answers, warn_of_idle_shapes
+from sgccca.site.answers import PATH_COLUMNS, Answers, remark_on_layout
 from sgccca.workflow.step import Inputs, Result, Step, rig_part
 
 _ROWS_AT_A_TIME = 250_000
@@ -39,7 +39,7 @@ class Count(Step):
         with collected_remarks(run.remarks) as remarks:
             overview = Overview.of(run.config(), run.path)
             site = Site.of(overview.config, overview.sample.rig)
-            warn_of_idle_shapes(site)
+            remark_on_layout(site)
         with pd.read_csv(self._paths, usecols=PATH_COLUMNS, chunksize=_ROWS_AT_A_TIME) as paths:
             answers = Answers.of(site, paths, pd.read_csv(self._people)["track"])
         recorded = overview.recorded(answers.moments, "boxes_from" not in run.results["detect"])

@@ -36,6 +36,7 @@ function show(pane, space) {
   add(add(pane.svg, "clipPath", { id: `${pane.svg.id}-clip` }), "rect", { width, height });
   add(pane.svg, "rect", { width, height, fill: "#f1f3f6" });
   if (space.picture) add(pane.svg, "image", { href: space.picture, width, height, preserveAspectRatio: "none" });
+  add(pane.svg, "rect", { width, height, fill: "none", stroke: "var(--line)" });
   const clipped = add(pane.svg, "g", { "clip-path": `url(#${pane.svg.id}-clip)` });
   if (byId("feet").checked && !(space.picture && cameras.includes(space))) {
     const dots = data.feet.map((ground) => space.fromGround(ground)).filter(Boolean).map((point) => `M${point}h0`);
@@ -76,7 +77,8 @@ function paint(pane) {
       const [x, y] = way.at(-1).map((value, axis) => (value - way[0][axis]) / distance(way[0], way.at(-1)) * unit);
       const foot = way.length > 2 ? way[way.length >> 1] : middleOf(way), at = (along, right) => [foot[0] + along * x - right * y, foot[1] + along * y + right * x];
       stroke([foot, at(0, 22), at(5, 15), at(0, 22), at(-5, 15)], own);
-      write(names, shape.name, at(0, -16).map((value, axis) => value + axis * 4 * unit), own);
+      const [left, base] = at(0, -14 - 4 * shape.name.length * Math.abs(y / unit));
+      write(names, shape.name, [left, base + 4 * unit], own);
     } else if (shape.kind === "zone" && shape !== draft) write(names, shape.name, middleOf(way.slice(1)), own);
     if (shape !== chosen && shape !== draft) continue;
     shape.points.forEach((point, corner) => {
