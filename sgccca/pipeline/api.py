@@ -61,7 +61,7 @@ class _Driver:
         self._live, self._frame = self._loop(config), 0
 
     def _loop(self, config: RigConfig) -> Loop:
-        tracker = self._tracker and chosen_tracker(self._tracker)
+        tracker = None if self._tracker is None else chosen_tracker(self._tracker)
         return Loop(config, self._runner, tracker, self._ignore_faults)
 
     def _table(self, table: pd.DataFrame, embeddings: Any, online: bool = False) -> pd.DataFrame:
@@ -79,7 +79,7 @@ class _Driver:
         found = for_rows(answers.rows, 0, len(given.is_person))
         columns = [found["cluster"].astype(np.int64), found["confidence"].copy()]
         columns.append(np.column_stack([found["ground_x"], found["ground_y"]]))
-        if self._tracker:
+        if self._live.tracking:
             columns.append(found["track"].astype(np.int64))
         return {name: Matches(*(c[own] for c in columns)) for name, own in given.rows.items()}
 

@@ -117,7 +117,7 @@ def track_files(
     tables = outputs.tracks, outputs.trajectories, outputs.people
     box_files = mot_paths(outputs.mot, config, inputs) if outputs.mot else []
     _require_distinct([*tables, *box_files])
-    loop = Loop(config, runner, tracker or chosen_tracker(), ignore_faults)
+    loop = Loop(config, runner, chosen_tracker() if tracker is None else tracker, ignore_faults)
     if outputs.people:
         clock.require_seconds()
     with ExitStack() as stack:

@@ -61,16 +61,17 @@ class Loop:
         ignore_faults: bool = False,
     ) -> None:
         self.config, self.runner, self.warm_up = config, runner, WarmUp(config)
-        for part in filter(None, [runner.method, tracker]):
+        is_tracked = tracker is not None
+        for part in [runner.method] if tracker is None else [runner.method, tracker]:
             require_calibration(part, self.rig, config.file)
-        if tracker and config.area and not self.rig.has_homography.any():
+        if is_tracked and config.area and not self.rig.has_homography.any():
             cause = "has an area, and no calibration that says who is in it"
             raise InputError(cause, "run sgccca calibrate, or leave the area out", config.file)
         self.tracker, self._ignore_faults = tracker, ignore_faults
-        self._harmless = ["raw_boxes"] if tracker else []  # kinds of the check's warnings
+        self._harmless = ["raw_boxes"] if is_tracked else []  # kinds of the check's warnings
         self._harmless += [] if isinstance(runner.method, RayLink) else ["not_people"]
         timeline = Timeline(config.fps, config.file if config.file.suffix else None, online=True)
-        self.tracking = tracker and Tracking(tracker, timeline, online=True)
+        self.tracking = None if tracker is None else Tracking(tracker, timeline, online=True)
         self._feature_size: int | None = None
         self._rate_is_checked = False
 
@@ -94,8 +95,10 @@ class Loop:
             online: Whether a table too is answered as if it were live.
             frames: Of a table. Without a tracker, the parts agree exactly with the whole.
         """
-        is_table = isinstance(source, TableSource)
-        stream = self._table(source, online, frames) if is_table else (self.step(i) for i in source)
+        if isinstance(source, TableSource):
+            stream = self._table(source, online, frames)
+        else:
+            stream = (self.step(instant) for instant in source)
         with closing(stream):
             for answers in stream:
                 for sink in sinks:
@@ -180,7 +183,7 @@ class Loop:
             size = self._same_feature_size(instant.embedding)
             time = tracking.timeline.of_boxes(fields["frame"], fields["camera"], fields.get("time"))
             self._feature_size = size
-        self.warm_up.see(fields, tracking and tracking.timeline)
+        self.warm_up.see(fields, tracking.timeline if tracking else None)
         batch = pack(self.warm_up.rig, fields, instant.embedding, runner.method.reads_ground)
         association, boxes = runner.infer_instant(batch), None
         if tracking:
