@@ -61,14 +61,14 @@ class Loop:
         ignore_faults: bool = False,
     ) -> None:
         self.config, self.runner, self.warm_up = config, runner, WarmUp(config)
-        is_tracked = tracker is not None
-        for part in [runner.method] if tracker is None else [runner.method, tracker]:
-            require_calibration(part, self.rig, config.file)
-        if is_tracked and config.area and not self.rig.has_homography.any():
+        require_calibration(runner.method, self.rig, config.file)
+        if tracker is not None:
+            require_calibration(tracker, self.rig, config.file)
+        if tracker is not None and config.area and not self.rig.has_homography.any():
             cause = "has an area, and no calibration that says who is in it"
             raise InputError(cause, "run sgccca calibrate, or leave the area out", config.file)
         self.tracker, self._ignore_faults = tracker, ignore_faults
-        self._harmless = ["raw_boxes"] if is_tracked else []  # kinds of the check's warnings
+        self._harmless = [] if tracker is None else ["raw_boxes"]  # kinds of the check's warnings
         self._harmless += [] if isinstance(runner.method, RayLink) else ["not_people"]
         timeline = Timeline(config.fps, config.file if config.file.suffix else None, online=True)
         self.tracking = None if tracker is None else Tracking(tracker, timeline, online=True)
@@ -176,7 +176,7 @@ class Loop:
         if not len(fields["frame"]):
             batch, none = pack(self.warm_up.rig, fields, None, False), torch.arange(0)
             nobody = Association(none.view(2, 0), none.float(), none)
-            boxes = tracking and np.empty(0, TRACKED)
+            boxes = np.empty(0, TRACKED) if tracking else None
             return Answers(self.rig, batch, nobody, boxes, instant, unobserved)
         runner.require_features(self.rig, instant.embedding)
         if tracking:
