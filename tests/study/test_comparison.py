@@ -129,8 +129,10 @@ def test_a_lead_that_cannot_be_tested_gets_the_true_reason(sgccca, tmp_path, blo
         (weak / "blocks.json").unlink()
     output = sgccca("report", tmp_path, "-o", tmp_path / "r.html", "--json")[1]
     assert json.loads(output)["leads"][0]["beyond_chance"] is None
-    verdict = (tmp_path / "r.html").read_text().split('class="verdict"')[1].split("</p>")[0]
-    assert ("was not tested" in verdict, reason in verdict) == (True, True)
+    page = (tmp_path / "r.html").read_text()
+    verdict = page.split('class="verdict"')[1].split("</p>")[0]
+    leads = page.split('prose leads"')[1].split("</table>")[0]
+    assert ("was not tested" in verdict, reason in leads) == (True, True)
     assert "chance" not in verdict
     for as_studies in ([], ["--metric", "ari"]):
         said = "".join(sgccca("compare", weak, strong, *as_studies)[1:])
