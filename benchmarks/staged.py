@@ -48,7 +48,8 @@ class Stage:
                 pen.rectangle((left, (top + bottom) / 2, right, bottom), tuple(trousers))
                 pen.ellipse((left, top, right, 0.4 * top + 0.6 * bottom), tuple(shirt))
             y, x = random.integers(64, size=2)
-            yield (picture + grain[y : y + height, x : x + width]).clip(0, 255).astype(np.uint8)
+            noisy = np.asarray(picture) + grain[y : y + height, x : x + width]
+            yield noisy.clip(0, 255).astype(np.uint8)
 
     def film(self, folder: Path) -> RigConfig:
         """Write the videos, and a rig with their calibration."""

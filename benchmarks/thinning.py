@@ -33,8 +33,8 @@ from sgccca.detect.sources import open_sources
 from sgccca.geometry.outline import Outline
 from sgccca.io.own_rig import Detections, RigConfig, read_rig_config, write_rig_config
 from sgccca.metrics.tracking import count_points
+from sgccca.pipeline.files import Outputs, track_files
 from sgccca.pipeline.runner import Runner
-from sgccca.pipeline.track_driver import Outputs, track_files
 from sgccca.utils.files import data_root
 
 _SEEDS = (21, 22, 23, 24)

@@ -68,7 +68,8 @@ class Processes:
 
     def finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         waiting, tries = deque(range(len(tasks))), Counter[int]()
-        idle, busy = list(range(self.size))[::-1], {}
+        idle = list(range(self.size))[::-1]
+        busy: dict[Connection, tuple[int, int]] = {}
         while waiting or busy:
             while waiting and idle:
                 slot, index = idle.pop(), waiting.popleft()

@@ -23,7 +23,7 @@ class Picture:
         self._source, self._display = source, None
         if isinstance(source, av.VideoFrame):
             # `side_data` would tie the frame in a cycle, which holds its memory for long.
-            self._display = SideDataContainer(source).get("DISPLAYMATRIX")
+            self._display = SideDataContainer(source).get("DISPLAYMATRIX")  # type: ignore[call-arg]
 
     @property
     def size(self) -> tuple[int, int]:
