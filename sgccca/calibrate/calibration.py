@@ -1,22 +1,24 @@
 """A rig from unlabelled boxes: recovered, extended or refined."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from sgccca.calibrate.placement import place, stated_camera
-from sgccca.calibrate.problems import ProblemKind
-from sgccca.calibrate.self_calibration import Reconstruction, reconstruct
+from sgccca.calibrate.pinholes import squeezes
+from sgccca.calibrate.placement import Placement, place
+from sgccca.calibrate.problems import ProblemKind, unusable, why_alone
+from sgccca.calibrate.registration import Registration, register
+from sgccca.calibrate.views import View, views_of
 from sgccca.core.recording import Recording
 from sgccca.core.trust import trusted
 from sgccca.core.upright import turned_back, upright
-from sgccca.errors import require_between, warn
+from sgccca.errors import note, require_between, warn
 from sgccca.geometry.rig import Camera, Rig
 
 _Status = Literal["recovered", "refined", "kept", "failed"]
 _NEGLIGIBLE_LAG = 3  # frames: in fast video, too small an offset to renumber frames for
+_NEARLY_ALL_HIDDEN = 0.93  # share of a camera's feet
 
 
 @dataclass(frozen=True)
@@ -87,35 +89,64 @@ def calibrate(
     """
     require_between("max_offset", max_offset, 0, 10_000)
     require_between("seed", seed, 0)
-    as_given = recording.rig
-    recording = upright(trusted(replace(recording, identity=None, embedding=None)))
-    rig, given = recording.rig, recording.rig.has_homography.numpy()
-    found = reconstruct(recording, max_offset, np.random.default_rng(seed), progress)
-    fitted, adrift, disputed = place(recording, found, refine)
-    fixed = given & (not refine)  # cameras whose offsets stay as they are too
-    lags = _lags(found, fixed) * (max_offset > 0)
+    views = views_of(upright(trusted(replace(recording, identity=None, embedding=None))))
+    for view, squeeze in zip(views, squeezes(views), strict=True):
+        if squeeze != 1 and not view.calibrated:
+            size = "×".join(f"{side:.0f}" for side in view.size)
+            note(f"pictures of {size} are squeezed: a pixel is {squeeze:.2g} times as wide as high")
+    timed = "time" in recording.table
+    found = calibrate_views(views, refine, max_offset, seed, timed, progress)
+    return replace(found, cameras=_turned_back(found.cameras, recording.rig))
 
-    problems = found.problems | dict.fromkeys(adrift if given.any() else [], ProblemKind.ADRIFT)
+
+def calibrate_views(
+    views: list[View],
+    refine: bool,
+    max_offset: int,
+    seed: int = 0,
+    timed: bool = True,
+    progress: bool = False,
+    starts: int | None = None,
+) -> Calibration:
+    """`calibrate`, of upright cameras. Unless `timed`, offsets keep their frames in common."""
+    problems = {c: kind for c, view in enumerate(views) if (kind := unusable(view))}
+    usable = [camera for camera in range(len(views)) if camera not in problems]
+    given, lags = np.array([view.calibrated for view in views]), np.zeros(len(views), int)
+    placed, confirmations, groups = Placement({}, [], []), {}, []
+    if len(usable) < 2:
+        problems |= dict.fromkeys(usable, ProblemKind.ALONE)
+    else:
+        found = register(views, usable, max_offset, np.random.default_rng(seed), progress, starts)
+        problems |= {camera: kind for camera in usable if (kind := _problem(found, camera))}
+        placed, confirmations = place(views, found, refine), found.confirmations
+        lags, groups = (
+            _lags(views, found, given & (not refine), timed) * (max_offset > 0),
+            found.groups,
+        )
+    if given.any():
+        problems |= {camera: ProblemKind.ADRIFT for group in placed.adrift for camera in group}
     if not refine:
-        if not adrift and len(fitted) == (~given).sum():
+        if not placed.adrift and len(placed.fitted) == (~given).sum():
             # Every new camera is in place, so the calibrated ones' troubles did no harm.
             problems = {camera: kind for camera, kind in problems.items() if not given[camera]}
         problems |= dict.fromkeys(np.flatnonzero(given * lags).tolist(), ProblemKind.OUT_OF_STEP)
-        problems |= dict.fromkeys(disputed, ProblemKind.DISPUTED)
+        problems |= dict.fromkeys(placed.disputed, ProblemKind.DISPUTED)
+        lags *= ~given
 
-    cameras, verdicts, offsets = [], [], rig.frame_offset.numpy() + np.where(fixed, 0, lags)
-    for index, name in enumerate(rig.names):
-        camera = fitted.get(index) or stated_camera(rig, index)
-        cameras.append(replace(camera, frame_offset=int(offsets[index])))
+    cameras, verdicts = [], []
+    for index, (view, name) in enumerate(zip(views, _places(views, placed), strict=True)):
+        stated = view.rig.camera(0)
+        offset = stated.frame_offset + int(lags[index])
+        cameras.append(replace(placed.fitted.get(index, stated), frame_offset=offset, place=name))
         status: _Status = "kept" if given[index] else "failed"
-        if index in fitted:
+        if index in placed.fitted:
             status = "refined" if given[index] else "recovered"
-        confirmed = found.confirmations.get(index)
+        confirmed = confirmations.get(index)
         quality = round(confirmed.quality, 3) if confirmed else None
         visits = round(confirmed.visits) if confirmed else None
-        verdicts.append(Verdict(name, status, quality, visits, problems.get(index)))
-    groups = tuple(tuple(rig.names[camera] for camera in group) for group in found.matches)
-    return Calibration(_turned_back(cameras, as_given), tuple(verdicts), groups)
+        verdicts.append(Verdict(view.name, status, quality, visits, problems.get(index)))
+    names = tuple(tuple(views[camera].name for camera in group) for group in groups)
+    return Calibration(tuple(cameras), tuple(verdicts), names)
 
 
 def self_calibrated(recording: Recording, seed: int = 0) -> Rig:
@@ -141,29 +172,52 @@ def complete_rig(calibration: Calibration) -> Rig:
     for index, verdict in enumerate(calibration.verdicts):
         if verdict.status == "failed":
             scale = 10 / max(cameras[index].size)
-            plan = np.array([[scale, 0, 0], [0, -scale, -200.0 * (index + 1)], [0, 0, 1]])
+            plan = np.array([[scale, 0, 0], [0, -scale, -500.0 * (index + 1)], [0, 0, 1]])
             cameras[index] = replace(cameras[index], homography=plan)
     return Rig.from_cameras(cameras)
 
 
-def _turned_back(cameras: list[Camera], rig: Rig) -> tuple[Camera, ...]:
+def _turned_back(cameras: tuple[Camera, ...], rig: Rig) -> tuple[Camera, ...]:
     """For the pictures as their owner has them, from cameras that were fitted to upright ones."""
     given = turned_back(Rig.from_cameras(cameras), rig)
-    return tuple(
-        replace(stated_camera(given, index), frame_offset=camera.frame_offset)
-        if rig.turns[index]
-        else camera
-        for index, camera in enumerate(cameras)
-    )
+    return tuple(given.camera(k) if rig.turns[k] else camera for k, camera in enumerate(cameras))
 
 
-def _lags(found: Reconstruction, fixed: np.ndarray) -> np.ndarray:
+def _problem(found: Registration, camera: int) -> ProblemKind | None:
+    if not (confirmed := found.confirmations.get(camera)):
+        return why_alone(found.view(camera), found.people(camera), camera in found.on_a_line)
+    if not confirmed.sure:
+        return ProblemKind.WEAK
+    # Without feet, cameras confirm each other just as well on a floor at the wrong height.
+    footless = found.pinholes.models["hidden"][camera] >= _NEARLY_ALL_HIDDEN
+    return ProblemKind.HIDDEN_FEET if footless else None
+
+
+def _places(views: list[View], placed: Placement) -> list[str | None]:
+    """Each camera's. If there are several, a new one is named after its first camera."""
+    tied = [c for c, view in enumerate(views) if view.calibrated or c in placed.fitted]
+    tied = [c for c in tied if not any(c in group for group in placed.adrift)]
+    places = [view.rig.places[0] or None for view in views]
+    groups = list(filter(None, [tuple(tied), *placed.adrift]))
+    for group in groups if len(groups) > 1 else ():
+        name = next(filter(None, (places[camera] for camera in group)), views[group[0]].name)
+        for camera in group:
+            places[camera] = places[camera] or name
+    return places
+
+
+def _lags(views: list[View], found: Registration, fixed: np.ndarray, timed: bool) -> np.ndarray:
     """[C] frames behind the group's clock, which is that of its fixed, or most, cameras."""
-    step, lags = found.pinholes.obs.step, np.zeros(len(fixed), int)
-    start = found.pinholes.shift * step + found.pinholes.obs.phase
-    for group in found.matches:
+    lags = np.zeros(len(views), int)
+    for group in map(list, found.groups):
         voters = [camera for camera in group if fixed[camera]] or group
-        lags[list(group)] = start[list(group)] - Counter(start[list(voters)]).most_common()[0][0]
-    # However small, a lag that is no whole tick would leave a camera with no frame in common.
-    small = abs(lags) <= min(found.time_bin * step * 2 // 5, _NEGLIGIBLE_LAG)
-    return np.where(small & (lags % step == 0), 0, lags)
+        leader = max(voters, key=lambda c: (found.lags[voters] == found.lags[c]).sum())
+        lag = found.lags[group] - found.lags[leader]
+        lag[abs(lag) <= min(found.pace * 2 // 5, _NEGLIGIBLE_LAG) * (views[leader].stride == 1)] = 0
+        if not timed:  # a lag of part of a step would leave a camera with no frame in common
+            gaps = np.concatenate([np.diff(views[camera].frames) for camera in group])
+            step = max(np.gcd.reduce(gaps.astype(int)), 1)
+            phase = np.array([views[camera].frame[0] for camera in group]) - views[leader].frame[0]
+            lag = phase + ((lag - phase) / step).round() * step
+        lags[group] = lag
+    return lags

@@ -1,131 +1,109 @@
 """First guesses at who is who, from places in two pictures that fill and empty together.
 
 Each camera's ground is covered with patches. The correlation over time between two cameras'
-patches needs no relative pose, and is strongest at their true offset. Only changes are
+patches needs no relative pose, and is strongest near their true offset. Only changes are
 correlated, so people who stand still, and places that are always busy, count for nothing.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.cluster.vq import kmeans2
 from scipy.ndimage import uniform_filter1d
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from sgccca.calibrate.matching import locate
-from sgccca.calibrate.pinholes import Pinholes
-from sgccca.utils.arrays import equal_pairs, mutual_best, rank_within, to_xy
+from sgccca.calibrate.agreement import PARTNERS, match
+from sgccca.calibrate.likelihood import Sightings
+from sgccca.calibrate.views import People, View
+from sgccca.utils.arrays import equal_pairs, mutual_best, rank_within, thinned, to_xy
 
-PARTNERS = 7  # of each camera, which is compared with no others
-_PATCHES, _COARSE, _NEIGHBOURS = 96, 20, 4
-_MIN_PATCH = 0.3  # metres
-_BOXES = 2000  # a camera, in the sampled instants
-_PAIRS, _PAIRS_PER_PATCH, _NEAREST_PAIRS = 240, 6, 300
-_TIME_BINS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # ticks
-_MEMORY = 21  # time bins over which a patch's mean occupancy is taken
-_CLEARLY_BETTER = 0.15  # share of the peak by which an offset must beat none
+_PATCHES, _COARSE, _MIN_PATCH = 96, 20, 0.3  # a camera's, the large ones, and metres
+_MAX_TICKS = 3000
+_PAIRS, _PAIRS_PER_PATCH = 240, 6
+_MEMORY = 21  # ticks over which a patch's mean occupancy is taken
 _TRIALS, _INLIER, _MIN_INLIERS = 400, 0.3, 12
-_MAX_STRETCH = 0.7  # |b| / |a|: one axis may be 5.7 times as long as the other
-_SCALES = (0.35, 2.8)
+_MAX_STRETCH, _SCALES = 0.7, (0.35, 2.8)  # |b| / |a| and |a|, of a map between two grounds
 
 
-class PairHypothesis(NamedTuple):
-    """Boxes of two cameras that may show the same people, and so may link the cameras."""
+class Link(NamedTuple):
+    """Boxes of two cameras that may show the same people."""
 
     cameras: tuple[int, int]
-    lag: int  # the second camera's tick less the first's
-    boxes: np.ndarray  # [M, 2]
+    lag: int  # frames by which the second is later
+    seen: Sightings
     strength: float  # the weight of those that one map between the two grounds explains
 
 
 class Patches:
-    """Each camera's boxes as shares of K patches, found by k-means on its own ground."""
+    """Each camera's boxes as shares of K patches, which k-means finds on its own ground.
 
-    def __init__(self, pinholes: Pinholes, cameras: list[int], rng: Generator) -> None:
-        self._obs, self._cameras, self._rng = pinholes.obs, cameras, rng
-        self._ground = np.zeros(len(self._obs.row), complex)  # [N] in its camera's own frame
-        self._patch = np.zeros(len(self._obs.row), int)  # [N] the nearest
-        self._share: dict[int, csr_array] = {}  # [the camera's boxes, K]
-        self._occupancy: dict[int, np.ndarray] = {}  # [ticks, K]
+    A tick is `pace` frames, and pauses are cut to what the largest offset needs.
+    """
+
+    def __init__(self, views: Mapping[int, View], pace: int, max_lag: int, rng: Generator) -> None:
+        frames = np.concatenate([view.frames for view in views.values()])
+        busy = np.unique(((frames - frames.min()) / pace).round())[:_MAX_TICKS]
+        self._instants = busy * pace + frames.min().round()
+        self._pace, self._reach, self._rng = pace, -(-max_lag // pace), rng
+        self._tick = np.diff(busy, prepend=0).clip(max=self._reach + 8).cumsum().astype(int)
+        self._people = {camera: view.people(self._instants) for camera, view in views.items()}
+        self._share: dict[int, np.ndarray] = {}  # [boxes, K]
+        self._change: dict[int, np.ndarray] = {}  # [ticks, K]
         self._coarse: dict[int, np.ndarray] = {}  # [ticks, 20] of neighbouring patches together
-        for camera in cameras:
-            self._cover(pinholes, camera)
-        self.time_bin = _time_bin(list(self._occupancy.values()))
+        for camera, people in self._people.items():
+            self._cover(camera, people)
 
-    def likeliest_pairs(self, max_lag: int) -> list[tuple[int, int]]:
-        """Every two cameras, those that seem to overlap most first.
-
-        Only this grows with the square of their number, and it is one product of small matrices
-        for each lag: the correlation of `by_occupancy`, between a few large patches.
-        """
-        count = len(self._cameras)
-        changes = np.hstack([_changes(self._coarse[c], self.time_bin) for c in self._cameras])
-        reach = min(-(-max_lag // self.time_bin), len(changes) // 3)
-        energy = np.zeros((count, count))
-        for lag in range(reach + 1):
+    def likeliest_pairs(self) -> list[tuple[int, int]]:
+        """Every two cameras, those whose large patches correlate most first."""
+        cameras, changes = list(self._coarse), np.hstack(list(self._coarse.values()))
+        energy = np.zeros((len(cameras),) * 2)
+        for lag in range(min(self._reach, len(changes) // 3) + 1):
             strong = np.square((changes[: len(changes) - lag].T @ changes[lag:]).clip(0))
-            energy = np.maximum(
-                energy, np.square(strong).reshape(count, _COARSE, count, -1).sum((1, 3))
-            )
-        first, second = np.triu_indices(count, 1)
+            by_pair = np.square(strong).reshape(len(cameras), _COARSE, len(cameras), -1)
+            energy = np.maximum(energy, by_pair.sum((1, 3)))
+        first, second = np.triu_indices(len(cameras), 1)
         order = np.argsort(-np.maximum(energy, energy.T)[first, second], kind="stable")
-        return [(self._cameras[first[k]], self._cameras[second[k]]) for k in order]
+        return [(cameras[first[k]], cameras[second[k]]) for k in order]
 
-    def by_occupancy(
-        self, pairs: Iterable[tuple[int, int]], max_lag: int
-    ) -> Iterator[PairHypothesis | None]:
-        """One for each pair of cameras, from nothing but when people are where."""
-        change = {c: _changes(occupancy, self.time_bin) for c, occupancy in self._occupancy.items()}
-        obs, ticks = self._obs, self._obs.spread_ticks(_BOXES, self._rng.random())
-        max_bins = -(-max_lag // self.time_bin)
-        for first, second in pairs:
-            bins, correlation = _correlate(change[first], change[second], max_bins)
-            lag = int(np.clip(bins * self.time_bin, -max_lag, max_lag))
-            (when_a, a), (when_b, b) = obs.at(first, ticks), obs.at(second, ticks + lag)
-            i, j = equal_pairs(when_a, when_b)
-            patch_a, patch_b = self._patch[a][i], self._patch[b][j]
-            score = (self._share[first][a - obs.first[first, 0]] @ correlation)[i, patch_b]
-            score += (self._share[second][b - obs.first[second, 0]] @ correlation.T)[j, patch_a]
-            best = np.flatnonzero(mutual_best(i, j, score) & (score > 0))
-            best = best[np.argsort(-score[best], kind="stable")]
-            for patch in (patch_a, patch_b):
-                best = best[rank_within(patch[best]) < _PAIRS_PER_PATCH]
-            boxes = np.column_stack([a[i[best]], b[j[best]]])[:_PAIRS]
-            yield self._verified((first, second), lag, boxes, score[best[:_PAIRS]] ** 2)
+    def by_occupancy(self, first: int, second: int) -> Link | None:
+        """From nothing but when people are where."""
+        ticks, correlation = _correlate(self._change[first], self._change[second], self._reach)
+        when_a, when_b = (self._tick[self._people[c].instant] for c in (first, second))
+        kept = thinned(np.unique(when_a), max(2500 * len(self._tick) // max(len(when_a), 1), 40))
+        a = np.flatnonzero(np.isin(when_a, kept) & (when_a + ticks >= 0))
+        place, j = equal_pairs(when_a[a] + ticks, when_b)
+        i, (share_a, share_b) = a[place], (self._share[c] for c in (first, second))
+        patch_a, patch_b = share_a.argmax(1)[i], share_b.argmax(1)[j]
+        score = (share_a @ correlation)[i, patch_b] + (share_b @ correlation.T)[j, patch_a]
+        best = np.flatnonzero(mutual_best(i, j, score) & (score > 0))
+        best = best[np.argsort(-score[best], kind="stable")]
+        for patch in (patch_a, patch_b):
+            best = best[rank_within(patch[best]) < _PAIRS_PER_PATCH]
+        best = best[:_PAIRS]
+        return self._verified((first, second), ticks, i[best], j[best], score[best] ** 2)
 
-    def by_calibration(self, stated: np.ndarray) -> Iterator[PairHypothesis | None]:
-        """From the boxes that lie nearest each other at their `stated` places [N], or NaN."""
-        ticks, placed = self._obs.spread_ticks(_BOXES, self._rng.random()), {}
-        for camera in self._cameras:
-            instant, box = self._obs.at(camera, ticks)
-            if (known := np.isfinite(stated[box])).any():
-                placed[camera] = instant[known], box[known]
-        centres = {camera: np.mean(stated[box]) for camera, (_, box) in placed.items()}
-        for a, b in nearest_pairs(list(combinations(placed, 2)), centres):
-            i, j = equal_pairs(placed[a][0], placed[b][0])
-            boxes = np.column_stack([placed[a][1][i], placed[b][1][j]])
-            gap = abs(stated[boxes[:, 0]] - stated[boxes[:, 1]])
-            boxes = self._rng.permutation(boxes[mutual_best(i, j, -gap) & (gap < 3)])
-            boxes = boxes[np.argsort(rank_within(self._patch[boxes[:, 0]]))[:_NEAREST_PAIRS]]
-            yield self._verified((a, b), 0, boxes, np.ones(len(boxes)))
+    def by_calibration(self, cameras: tuple[int, int], stated: Sequence[View]) -> Link | None:
+        """From the boxes that a `stated` calibration, however rough, puts nearest each other."""
+        (partner,), _, _ = match(*(stated[c].people(self._instants) for c in cameras), sway=0.7)
+        i = self._rng.permutation(np.flatnonzero(partner >= 0))
+        i = i[np.argsort(rank_within(self._share[cameras[0]][i].argmax(1)))[:_PAIRS]]
+        return self._verified(cameras, 0, i, partner[i], np.ones(len(i)))
 
     def _verified(
-        self, cameras: tuple[int, int], lag: int, boxes: np.ndarray, weight: np.ndarray
-    ) -> PairHypothesis | None:
-        target, source = self._ground[boxes.T]
-        fit = _affine_ransac(source, target, weight, self._rng)
-        if len(inliers := boxes[fit > _INLIER]) < _MIN_INLIERS:
+        self, cameras: tuple[int, int], ticks: int, i: np.ndarray, j: np.ndarray, weight: np.ndarray
+    ) -> Link | None:
+        a, b = (self._people[camera] for camera in cameras)
+        fit = _affine_ransac(b.ground[j], a.ground[i], weight, self._rng)
+        if (inlier := fit > _INLIER).sum() < _MIN_INLIERS:
             return None
-        return PairHypothesis(cameras, lag, inliers, float(fit @ weight))
+        sides = [a.sightings(i[inlier], cameras[0]), b.sightings(j[inlier], cameras[1])]
+        return Link(cameras, ticks * self._pace, Sightings.join(sides, 1), float(fit @ weight))
 
-    def _cover(self, pinholes: Pinholes, camera: int) -> None:
-        obs, boxes = self._obs, self._obs.of(camera)
-        ground = locate(pinholes, boxes).ground
+    def _cover(self, camera: int, people: People) -> None:
+        ground = np.append(people.ground, 0)
         # Few points for each visited spot, so that someone standing draws no more patches to them.
         spots, visits = np.unique((ground / _MIN_PATCH).round(), return_counts=True)
         spots = self._rng.permutation(np.repeat(spots, np.minimum(visits, 4)))[:3000] * _MIN_PATCH
@@ -133,19 +111,17 @@ class Patches:
         count = min(len(distinct) // 3 + 1, _PATCHES)
         with warnings.catch_warnings(action="ignore"):  # an empty patch does no harm
             centres, _ = kmeans2(to_xy(spots), to_xy(distinct[:count]), iter=4, minit="matrix")
-        nearest = list(range(1, min(_NEIGHBOURS, count) + 1))
-        gap, patch = map(np.asarray, KDTree(centres).query(to_xy(ground), nearest))
-        width = np.maximum(0.5 * gap[:, -1:], _MIN_PATCH)
-        weight = np.exp(-((gap / width) ** 2) / 2).astype(np.float32)
+        neighbours = list(range(1, min(4, count) + 1))
+        gap, patch = map(np.asarray, KDTree(centres).query(to_xy(ground[:-1]), neighbours))
+        weight = np.exp(-((gap / np.maximum(0.5 * gap[:, -1:], _MIN_PATCH)) ** 2) / 2)
         weight /= weight.sum(1, keepdims=True)
-        rows = np.arange(len(boxes) + 1) * patch.shape[1]
-        self._share[camera] = csr_array((weight.ravel(), patch.ravel(), rows), (len(boxes), count))
-        cell = (obs.tick[boxes, None] * count + patch).ravel()
-        occupancy = np.bincount(cell, weight.ravel(), obs.ticks * count)
-        self._occupancy[camera] = occupancy.reshape(obs.ticks, -1).astype(np.float32)
+        self._share[camera] = share = np.zeros((len(patch), count), np.float32)
+        np.put_along_axis(share, patch, weight, 1)
+        cell = (self._tick[people.instant, None] * count + patch).ravel()
+        occupancy = np.bincount(cell, weight.ravel(), (self._tick[-1] + 1) * count)
+        occupancy = occupancy.reshape(-1, count).astype(np.float32)
         pooled = np.eye(_COARSE, dtype=np.float32)[KDTree(centres[:_COARSE]).query(centres)[1]]
-        self._coarse[camera] = self._occupancy[camera] @ pooled
-        self._ground[boxes], self._patch[boxes] = ground, patch[:, 0]
+        self._change[camera], self._coarse[camera] = map(_changes, (occupancy, occupancy @ pooled))
 
 
 def first_of_each(pairs: Sequence[tuple[int, int]], count: int = PARTNERS) -> list[tuple[int, int]]:
@@ -154,33 +130,14 @@ def first_of_each(pairs: Sequence[tuple[int, int]], count: int = PARTNERS) -> li
     return sorted(pair for pair, rank in zip(pairs, ranks.min(1), strict=True) if rank < count)
 
 
-def nearest_pairs(
-    pairs: Sequence[tuple[int, int]], centres: Mapping[int, complex] | np.ndarray
-) -> list[tuple[int, int]]:
+def nearest_pairs(pairs: Sequence[tuple[int, int]], centres: np.ndarray) -> list[tuple[int, int]]:
     """Each camera with those whose people's `centres` are nearest to its own."""
     return first_of_each(sorted(pairs, key=lambda pair: abs(centres[pair[0]] - centres[pair[1]])))
 
 
-def _time_bin(occupancies: list[np.ndarray]) -> int:
-    """The ticks in which walkers move a fraction of a patch. It stands in for the frame rate."""
-    ticks = len(occupancies[0])
-    lags = np.array([*_TIME_BINS, 100]).clip(max=max(ticks // 3, 1))
-    overlap = np.zeros(len(lags))
-    for occupancy in occupancies:
-        seen = occupancy.sum(1) > 0
-        change = (occupancy - occupancy[seen].mean(0)) * seen[:, None]
-        for index, lag in enumerate(lags):
-            compared = max((seen[lag:] & seen[:-lag]).sum(), 1)
-            overlap[index] += np.vdot(change[lag:], change[:-lag]) / compared
-    slow = overlap[:-1] - overlap[-1] > 0.8 * abs(overlap[0] - overlap[-1])
-    return int(min(_TIME_BINS[max(np.cumprod(slow).sum() - 1, 0)], max(ticks // 100, 1)))
-
-
-def _changes(occupancy: np.ndarray, time_bin: int) -> np.ndarray:
-    """[bins, K] each patch's occupancy less its recent mean, on a common scale."""
-    starts = np.arange(0, len(occupancy), time_bin)
-    seen = np.add.reduceat(occupancy.any(1, keepdims=True).astype(np.float32), starts)
-    occupancy = np.add.reduceat(occupancy, starts)
+def _changes(occupancy: np.ndarray) -> np.ndarray:
+    """[ticks, K] each patch's occupancy less its recent mean, on a common scale."""
+    seen = occupancy.any(1, keepdims=True).astype(np.float32)
     total, pictures = (uniform_filter1d(x, _MEMORY, axis=0) for x in (occupancy, seen))
     change = occupancy - seen * total / np.maximum(pictures, 1e-3)
     power = (change**2).sum(0)
@@ -188,16 +145,16 @@ def _changes(occupancy: np.ndarray, time_bin: int) -> np.ndarray:
 
 
 def _correlate(first: np.ndarray, second: np.ndarray, max_lag: int) -> tuple[int, np.ndarray]:
-    """The lag in bins at which the changes [bins, K] correlate most, and the correlations [K, K].
+    """The lag at which the changes [ticks, K] correlate most, and the correlations [K, K].
 
-    Unlike `check.lags.LagSearch`, this needs no geometry, and is good only to a bin.
+    It is only a start for `ClockSearch`, which needs cameras that share a ground frame.
     """
-    bins = len(first)
-    max_lag = min(max_lag, bins // 3)
+    ticks = len(first)
+    max_lag = min(max_lag, ticks // 3)
 
     def at(lag: int) -> np.ndarray:
         early, late = max(-lag, 0), max(lag, 0)
-        return first[early : bins - late].T @ second[late : bins - early]
+        return first[early : ticks - late].T @ second[late : ticks - early]
 
     def energy(lag: int) -> float:
         strong = np.square(at(lag).clip(0))
@@ -205,7 +162,7 @@ def _correlate(first: np.ndarray, second: np.ndarray, max_lag: int) -> tuple[int
 
     energies = np.array([energy(lag) for lag in range(-max_lag, max_lag + 1)])
     peak = energies.max() - np.median(energies)
-    clear = energies.max() - energies[max_lag] > _CLEARLY_BETTER * peak + 0.05 * energies[max_lag]
+    clear = energies.max() - energies[max_lag] > 0.15 * peak + 0.05 * energies[max_lag]
     lag = int(energies.argmax()) - max_lag if clear else 0
     return lag, at(lag)
 

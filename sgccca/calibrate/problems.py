@@ -4,17 +4,11 @@ from enum import Enum
 
 import numpy as np
 
-from sgccca.calibrate.bundle_adjustment import MAX_NOISE
-from sgccca.calibrate.matching import Confirmation
-from sgccca.calibrate.observations import Observations
-from sgccca.calibrate.pinholes import body_size
-from sgccca.check.agreement import SHIFTS
-from sgccca.check.faults import evident_fault
-from sgccca.check.views import View
-from sgccca.utils.arrays import equal_pairs
+from sgccca.calibrate.agreement import Agreement
+from sgccca.calibrate.views import People, View
+from sgccca.geometry.person import BORDER
 
-_MIN_BOXES, _MIN_STRIDES = 60, 64
-_SURE_VISITS, _SURE_QUALITY = 40, 0.35
+_MIN_BOXES, _MIN_VISITS = 60, 64
 _FROM_ABOVE, _FROM_NEARLY_ABOVE = 1.1, 1.4  # a box's height over its width
 _RECORD = "record two minutes or more in which several people walk all over the shared ground"
 _POINTS = "or give ground points with --points"
@@ -65,55 +59,55 @@ class ProblemKind(Enum):
     )
 
 
-def unusable(view: View, obs: Observations, camera: int) -> ProblemKind | None:
+def unusable(view: View) -> ProblemKind | None:
     """What rules the camera out before any fit."""
-    if len(view) and (view.outside > 0.2 or evident_fault(view)):
+    if len(view) and (share_outside(view) > 0.2 or are_fractions(view) or are_corners(view)):
         return ProblemKind.ODD_BOXES
-    if len(obs.of(camera)) < _MIN_BOXES:
+    if len(view) < _MIN_BOXES:
         return ProblemKind.FEW_PEOPLE
-    return ProblemKind.TOP_DOWN if _looks_down(obs, camera, _FROM_ABOVE) else None
+    return ProblemKind.TOP_DOWN if _looks_down(view, _FROM_ABOVE) else None
 
 
-def why_alone(obs: Observations, camera: int, on_a_line: bool) -> ProblemKind:
-    """The likeliest reason that a usable camera joined no other."""
-    instant, box = obs.at(camera, obs.spread_ticks(2000, 0.5))
-    if len(box) < _MIN_BOXES:
-        return ProblemKind.FEW_PEOPLE
-    edges = obs.edges[:, box]
-    head, size = edges[0] + 1j * edges[1], body_size(edges)
-    if _share_still(instant, head, size) > 0.75:
+def why_alone(view: View, people: People, on_a_line: bool) -> ProblemKind:
+    """The likeliest reason that a usable camera, which sees these `people`, joined no other."""
+    with_itself = Agreement.of(people, [people])
+    if (with_itself.chance > 0.4).mean() > 0.75:
         return ProblemKind.NO_MOVEMENT
-    if _looks_down(obs, camera, _FROM_NEARLY_ABOVE):
+    if _looks_down(view, _FROM_NEARLY_ABOVE):
         return ProblemKind.TOP_DOWN
     if on_a_line:
         return ProblemKind.SINGLE_LINE
-    strides = np.column_stack([edges[0] / size * 2.5, np.log(size) * 8, instant * 4 / instant[-1]])
-    if len(np.unique(strides.astype(int), axis=0)) < _MIN_STRIDES:
-        return ProblemKind.FEW_PEOPLE
-    return ProblemKind.NO_SHARED_GROUND
+    few = with_itself.visits(4).sum() < _MIN_VISITS
+    return ProblemKind.FEW_PEOPLE if few else ProblemKind.NO_SHARED_GROUND
 
 
-def is_weak(confirmed: Confirmation, noise: float) -> bool:
-    sure = confirmed.visits >= _SURE_VISITS and confirmed.quality >= _SURE_QUALITY
-    return not (sure and noise < MAX_NOISE)
+def share_outside(view: View) -> float:
+    """Of boxes that lie wholly to the right of the picture, or below it."""
+    return float((view.box[:, :2] > view.size).any(1).mean())
 
 
-def _looks_down(obs: Observations, camera: int, slimmest: float) -> bool:
-    """From above, boxes are as wide as they are tall, and no larger low in the picture."""
-    boxes = obs.of(camera)
-    _, top, bottom, width = obs.edges[:, boxes[~obs.cut[:, boxes].any(0)]]
-    if len(top) < _MIN_BOXES or np.median((bottom - top) / width) > slimmest:
+def are_fractions(view: View) -> bool:
+    """Whether the boxes are fractions of the picture, and not pixels."""
+    return bool((view.box[:, 2:] > view.box[:, :2]).any() and view.box.max() <= 2 < view.size.min())
+
+
+def are_corners(view: View) -> bool:
+    """Whether w and h hold x2 and y2. A true box is wider than its x only at the left edge."""
+    corner, size = view.box[:, :2], view.box[:, 2:] - view.box[:, :2]
+    inward = (corner > 0.25 * size).any(1)  # the boxes that tell the two readings apart
+    if inward.sum() < 3 or (size >= corner).all(1).mean() < 0.98:
         return False
-    row, size = (top + bottom) / 2, np.log(np.minimum(width, bottom - top))
-    growth = np.cov(row, size)[0, 1] / (row.var() + 1e-6)  # per picture side
-    return bool(abs(growth) < 0.4)
+    overflowing = (view.box[:, 2:] > 1.05 * view.size).any(1).mean() >= 0.05
+    # Otherwise they may be of a few people who stand at the top left.
+    return bool(overflowing or len(np.unique(corner[inward] // 20, axis=0)) >= 30)
 
 
-def _share_still(instant: np.ndarray, head: np.ndarray, size: np.ndarray) -> float:
-    """Of the boxes, those that have one in the same place at a quite different time."""
-    instants, still = instant[-1] + 1, np.zeros(len(head), bool)
-    for share in SHIFTS[1:]:
-        i, j = equal_pairs((instant + round(share * instants)) % instants, instant)
-        near = abs(head[i] - head[j]) < 0.12 * size[i]
-        still[i[near & (abs(np.log(size[i] / size[j])) < 0.12)]] = True
-    return float(still.mean())
+def _looks_down(view: View, slimmest: float) -> bool:
+    """From above, boxes are as wide as they are tall, and no larger low in the picture."""
+    place = view.box / np.tile(view.size, 2)
+    left, top, right, bottom = view.box[(abs(place - 0.5) < 0.5 - BORDER).all(1)].T
+    width, height = (right - left).clip(1e-9), (bottom - top).clip(1e-9)
+    if len(top) < _MIN_BOXES or np.median(height / width) > slimmest:
+        return False
+    row, size = (top + bottom) / 2 / view.size.max(), np.log(np.minimum(width, height))
+    return bool(abs(np.cov(row, size)[0, 1]) < 0.4 * (row.var() + 1e-6))

@@ -1,228 +1,306 @@
-"""Cameras join into groups along their strongest overlaps, and are then refined together.
+"""From boxes to groups of cameras, each group in a ground frame and on a clock of its own.
 
-This is incremental structure from motion (Schönberger and Frahm 2016), with people for features:
-matching alternates with bundle adjustment, and a link holds only if other instants confirm it.
+This is incremental structure from motion (Schönberger and Frahm 2016), with people for features.
+Each camera is levelled alone. Cameras then join along their strongest links: matching alternates
+with bundle adjustment, and a link holds only if other instants confirm it.
 """
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from tqdm import tqdm
 
-from sgccca.calibrate.bundle_adjustment import MAX_NOISE, adjust
-from sgccca.calibrate.correspondences import PARTNERS, PairHypothesis, nearest_pairs
-from sgccca.calibrate.matching import Confirmation, Heads, confirmation, locate, locate_at, match
+from sgccca.calibrate.agreement import PARTNERS, Agreement, kappa, match, nearest, standard_errors
+from sgccca.calibrate.clocks import Clock, ClockSearch, pace
+from sgccca.calibrate.correspondences import Link, Patches, first_of_each, nearest_pairs
+from sgccca.calibrate.likelihood import LEGS, Sightings, explain
 from sgccca.calibrate.pinholes import Pinholes
-from sgccca.check.lags import LagSearch
-from sgccca.utils.arrays import rank_within, to_xy
+from sgccca.calibrate.views import People, View, spread_instants
+from sgccca.utils.arrays import rank_within
 
 Group = tuple[int, ...]
 
-_BOXES_TO_FIT, _BOXES_TO_JUDGE = 1500, 2500  # a camera, in the sampled instants
-_MATCHES_TO_JOIN, _MATCHES_TO_REFINE, _MIN_MATCHES = 150, 500, 24  # a camera, and for a link
-_TRIES = 3  # to join the same two groups
-_ROUNDS = 6  # of matching and fitting, for as long as a weak link keeps gaining
-_PROMISING, _STRONG = 35, 100  # visits
-_LOW_NOISE = 0.055  # above which a link may still hold many wrong matches
-# A fit to cameras that saw different scenes seems to confirm a few visits too, and the more, the
-# more of its misfit it can put down to noisy boxes.
-_NOISES, _VISITS_NEEDED = (0.025, 0.05, 0.08), (24, 32, 60)
-_MIN_QUALITY, _POOR, _GOOD = 0.1, 0.2, 0.45
+# Where a fit may start: focal length in picture sides, tilt, and share of legless boxes. A short
+# box is a legless one or a steep view, and a fit seldom changes its mind about which.
+_STARTS = ((0.9, 0.35, 0.5), (1.5, 0.35, 0.01), (1.3, 0.2, 0.9))
+_BOXES, _MATCHES, _MIN_MATCHES = 1500, 150, 24  # a camera: sampled, and fitted to; of a link
+_TRIES, _ROUNDS = 3, 6  # to join the same two groups; of matching and fitting
+_MIN_QUALITY, _SURE_QUALITY, _SURE_VISITS = 0.1, 0.3, 25
+_LOW_NOISE, _HIGH_NOISE = 0.085, 0.12  # metres
+_UNAMBIGUOUS = 0.85  # the probability of a match that is fitted to
 _MIN_BREADTH = 0.18  # metres
-_BINS_PER_PERIOD = 20
-_LAG_PARTNERS, _LAG_PERIODS = 3, 16
-_NO_MATCHES = np.empty((0, 2), int)
+
+
+class Confirmation(NamedTuple):
+    """How well some cameras' boxes are confirmed by others', at instants that were not fitted."""
+
+    visits: float  # confirmed beyond chance; a visit is one spot in one period
+    quality: float
+    certainty: float  # standard errors
+    noise: float  # metres, of an edge
+    breadth: float  # metres: the confirmed visits' standard deviation across their main line
+
+    @property
+    def convincing(self) -> bool:
+        """A fit to cameras that saw different scenes confirms a few visits too, but not well."""
+        many = self.visits * self.quality > 6 and self.quality > _MIN_QUALITY
+        return many or (self.certainty > 5 and self.quality > 2 * _MIN_QUALITY and self.visits > 10)
+
+    @property
+    def sure(self) -> bool:
+        enough = self.visits * self.quality >= _SURE_VISITS and self.quality >= _SURE_QUALITY
+        return enough and self.noise < _HIGH_NOISE
+
+
+def register(
+    views: list[View],
+    usable: list[int],
+    max_lag: int,
+    rng: Generator,
+    progress: bool,
+    starts: int | None,
+) -> "Registration":
+    """The first fit that is beyond doubt, or else the one that explains most boxes best."""
+    fits: list[Registration] = []
+    for start in _STARTS[:starts]:
+        fits.append(Registration(views, usable, start, max_lag, rng))
+        fits[-1].run(progress)
+        best = max(fits, key=lambda fit: fit.evidence)
+        sure = [found.sure for found in best.confirmations.values()]
+        whole = len(best.groups) == 1 and sum(sure) == len(usable)
+        if whole:
+            break
+    return best
 
 
 class Registration:
-    """Holds the cameras found so far. Each group has a ground frame and a clock of its own."""
+    """The cameras as far as they are known. Only the `usable` ones are fitted."""
 
-    def __init__(self, pinholes: Pinholes, time_bin: int, max_lag: int, rng: Generator) -> None:
-        """`time_bin` is that of `Patches`, and `max_lag` the largest offset, both in ticks."""
-        self.pinholes, self._time_bin, self._max_lag, self._rng = pinholes, time_bin, max_lag, rng
+    def __init__(
+        self,
+        views: list[View],
+        usable: list[int],
+        start: tuple[float, float, float],
+        max_lag: int,
+        rng: Generator,
+    ) -> None:
+        self._views, self._usable, self._max_lag, self._rng = views, usable, max_lag, rng
+        own, phase = [views[camera] for camera in usable], rng.random()
+        self._instants = spread_instants(own, _BOXES, phase)
+        self.held_out = spread_instants(own, _BOXES * 5 // 3, (phase + 0.5) % 1)
+        self._group: dict[int, Group] = {camera: (camera,) for camera in usable}
+        self._matches: dict[Group, list[Sightings]] = {}
+        self.lags = np.zeros(len(views), int)  # frames behind its group's clock
         self.on_a_line: set[int] = set()  # cameras refused a link for this reason alone
-        obs, phase = pinholes.obs, rng.random()
-        self._ticks = obs.spread_ticks(_BOXES_TO_FIT, phase)
-        self._held_out = obs.spread_ticks(_BOXES_TO_JUDGE, (phase + 0.5) % 1)
-        self._periods = int(np.clip(obs.ticks / time_bin / _BINS_PER_PERIOD, 4, 60))
-        self._group: dict[int, Group] = {camera: (camera,) for camera in range(len(obs.first))}
-        self._matches: dict[Group, np.ndarray] = {}
+        self.confirmations: dict[int, Confirmation] = {}  # of each camera, by the rest of its group
+        self.evidence = 0.0
+        self.pinholes = self._levelled(*start)
+        self.pace = pace([self.view(camera) for camera in usable])
+        self._periods = int(
+            np.clip(max(len(v.frames) * v.stride for v in own) / self.pace / 20, 4, 60)
+        )
 
     @property
     def groups(self) -> list[Group]:
         """Those of two cameras or more."""
         return sorted({group for group in self._group.values() if len(group) > 1})
 
-    def joined(self, first: int, second: int) -> bool:
-        return self._group[first] == self._group[second]
+    def view(self, camera: int) -> View:
+        """Under its fitted model, and on its own clock."""
+        return self._views[camera].under(self.pinholes.models[[camera]])
 
-    def join(self, hypotheses: Iterable[PairHypothesis]) -> None:
+    def people(self, camera: int, instants: np.ndarray | None = None) -> People:
+        """At instants of its group's clock, by default those that are not fitted."""
+        instants = self.held_out if instants is None else instants
+        return self.view(camera).people(instants + self.lags[camera])
+
+    def run(self, progress: bool) -> None:
+        def bar(items: Sequence, name: str) -> Iterable:
+            return tqdm(items, name, leave=False, disable=not progress)
+
+        patches = Patches(
+            {c: self.view(c) for c in self._usable}, self.pace, self._max_lag, self._rng
+        )
+        many = len(self._usable) > PARTNERS + 1
+        untried = patches.likeliest_pairs() if many else list(combinations(self._usable, 2))
+        for _ in range(2):  # each camera's likeliest partners, and then those in other groups
+            pairs = first_of_each(untried)
+            links = [patches.by_occupancy(*pair) for pair in bar(pairs, "comparing cameras")]
+            self._join(bar(_strongest_first(links), "joining cameras"))
+            untried = [pair for pair in untried if pair not in pairs and self._apart(*pair)]
+        stated = [camera for camera in self._usable if self._views[camera].calibrated]
+        if pairs := [pair for pair in combinations(stated, 2) if self._apart(*pair)]:
+            centres = np.zeros(len(self._views), complex)
+            centres[stated] = [self._views[c].people(self._instants).centre for c in stated]
+            links = [patches.by_calibration(p, self._views) for p in nearest_pairs(pairs, centres)]
+            self._join(_strongest_first(links))
+        for group in bar(self.groups, "refining together"):
+            self._refine(group)
+            for camera in group:
+                others = self._around((camera,), tuple(set(group) - {camera}))
+                self.confirmations[camera] = self._confirmation((camera,), others)
+        self.evidence = sum(c.visits * np.log(0.5 / c.noise) for c in self.confirmations.values())
+
+    def _levelled(self, focal: float, tilt: float, hidden: float) -> Pinholes:
+        """Each camera's tilt, roll and height, from how its boxes grow down the picture.
+
+        People are taken to be upright and of about one height (Lv et al. 2006).
+        """
+        guess, samples = Pinholes.guess(self._views, focal, tilt), []
+        guess.models["hidden"] = hidden
+        for camera in self._usable:
+            _, box, seen = self._views[camera].boxes(self._instants)
+            # From all over the picture, however long someone stood in one place.
+            spot = (box[:, 0] + 1j * box[:, 1]) / np.median(box[:, 2] - box[:, 0]).clip(1)
+            rows = _spread(np.unique(spot.round(), return_inverse=True)[1], self._rng).argsort()
+            seen = seen.take(rows[: 2 * _MATCHES])
+            samples.append(seen._replace(camera=seen.camera + camera))
+        return guess.fitted(Sightings.join(samples), 8)
+
+    def _apart(self, first: int, second: int) -> bool:
+        return self._group[first] != self._group[second]
+
+    def _join(self, links: Iterable[Link]) -> None:
         tries: Counter[frozenset[Group]] = Counter()
-        for hypothesis in hypotheses:
-            sides = frozenset(self._group[camera] for camera in hypothesis.cameras)
+        for link in links:
+            sides = frozenset(self._group[camera] for camera in link.cameras)
             tries[sides] += 1
             if len(sides) == 2 and tries[sides] <= _TRIES:
-                self._try_to_join(hypothesis)
+                before = self.pinholes, self.lags.copy()
+                if not self._joins(link):
+                    self.pinholes, self.lags = before
 
-    def refine(self, group: Group) -> None:
-        """Fit the group's cameras, and their offsets, to matches between neighbours."""
-        unsettled, cameras = self._max_lag > 0, list(group)
-        for done in range(2 * _ROUNDS):
-            before = self.pinholes
-            self._refit(group, _MATCHES_TO_JOIN, 1.0 if done else 1.4)
-            if unsettled:
-                self._synchronise(group)
-                unsettled = done < _ROUNDS and bool((self.pinholes.shift != before.shift).any())
-            noise = self.pinholes.noise[cameras].mean()
-            if done and not unsettled and 0.96 * before.noise[cameras].mean() < noise < MAX_NOISE:
-                break
-        self._refit(group, _MATCHES_TO_REFINE, 1.1)
-
-    def judge(self, camera: int) -> Confirmation:
-        """How well the rest of its group confirms the camera's boxes."""
-        others = _around(self.pinholes, (camera,), tuple(set(self._group[camera]) - {camera}))
-        return self._confirmation(self.pinholes, (camera,), others)
-
-    def held_out_matches(self, group: Group) -> np.ndarray:
-        """[M, 2] from another sample of instants than the one that the cameras were fitted to."""
-        count = _MATCHES_TO_REFINE * len(group)
-        return self._sample(
-            self.pinholes, _neighbours(self.pinholes, group), count, 1.2, self._held_out
-        )
-
-    def _try_to_join(self, hypothesis: PairHypothesis) -> None:
-        """Join its two groups if, matched and fitted in turn, they confirm each other's people."""
-        fixed, moving = (self._group[camera] for camera in hypothesis.cameras)
+    def _joins(self, link: Link) -> bool:
+        """Whether its two groups, matched and fitted in turn, confirm each other's people."""
+        fixed, moving = (self._group[camera] for camera in link.cameras)
         small, large = sorted((fixed, moving), key=len)
-        within = np.concatenate([self._matches.get(side, _NO_MATCHES) for side in (fixed, moving)])
-        # Of a large group, only the cameras near the other one are fitted again.
-        pinholes = self._placed(hypothesis)
-        near = _around(pinholes, small, large, hypothesis.cameras)
-        held = [camera for camera in large if camera not in near]
-        aside = np.isin(pinholes.obs.camera[within], held).all(1)
-        untouched, within = within[aside], within[~aside]
-        sides = (near, moving) if large == fixed else (fixed, near)
-        pairs = nearest_pairs(list(product(*sides)), pinholes.pivot @ [1, 1j])
-        pinholes = adjust(pinholes, np.concatenate([within, hypothesis.boxes]), 6, held)
-        count, visits_before, noise_before = 2 * _MATCHES_TO_JOIN * len(small), 0.0, np.inf
+        self._place(link)
+        near = self._around(small, large, link.cameras)  # the rest of a large group is held
+        held, within = (
+            set(large) - set(near),
+            self._matches.get(fixed, []) + self._matches.get(moving, []),
+        )
+        fitted = [seen for seen in within if not held.issuperset(np.unique(seen.camera))]
+        pairs = nearest_pairs(list(product(small, near)), self.pinholes.pivot)
+        self.pinholes = self.pinholes.fitted(Sightings.join([*fitted, link.seen]), 6, held)
+        before = Confirmation(0, 0, 0, np.inf, 0)
         for done in range(_ROUNDS):
-            slack = 1.0 if done else 1.3
-            between = self._sample(pinholes, pairs, count, slack, self._ticks)
-            if len(between) < _MIN_MATCHES:
-                return
-            matches = np.concatenate([within, between])
-            pinholes = adjust(pinholes, matches, 3, held)
-            # The link's own noise, which the groups' good matches would hide.
-            noise = adjust(pinholes, between, 2).noise[pinholes.obs.camera[between]].mean()
-            link = self._confirmation(pinholes, small, near)
-            strong = link.visits > _STRONG and noise < _LOW_NOISE
-            gaining = link.visits > 1.1 * visits_before + 3 or noise < 0.92 * noise_before
-            if strong or not (gaining or (link.visits > _PROMISING and noise > _LOW_NOISE)):
+            between = self._sample(pairs, 2 * _MATCHES * len(small), 0.15 * (not done))
+            if len(between.camera) < _MIN_MATCHES:
+                return False
+            self.pinholes = self.pinholes.fitted(Sightings.join([*fitted, between]), 3, held)
+            found = self._confirmation(small, near)
+            gaining = found.visits > 1.1 * before.visits + 3 or found.noise < 0.92 * before.noise
+            if not gaining or (found.visits > 100 and found.sure and found.noise < _LOW_NOISE):
                 break
-            visits_before, noise_before = link.visits, noise
-        if not _convincing(link, noise):
-            return
-        if link.breadth < _MIN_BREADTH:
-            self.on_a_line.update(hypothesis.cameras)
-            return
-        self.pinholes, group = pinholes, tuple(sorted(fixed + moving))
-        self._group |= dict.fromkeys(group, group)
-        count = max(_MATCHES_TO_JOIN * len(group) - len(untouched), _MATCHES_TO_JOIN * len(small))
-        self._matches[group] = np.concatenate([untouched, self._rng.permutation(matches)[:count]])
+            before = found
+        if found.convincing and found.breadth < _MIN_BREADTH:
+            self.on_a_line.update(link.cameras)
+        elif found.convincing:
+            group = tuple(sorted(fixed + moving))
+            self._group |= dict.fromkeys(group, group)
+            self._matches[group] = [*within, between.take(slice(_MATCHES * len(small)))]
+        return not self._apart(*link.cameras)
 
-    def _placed(self, hypothesis: PairHypothesis) -> Pinholes:
-        """With the second camera's group on the first's clock and, by Procrustes, on its ground."""
-        pinholes, (first, second) = self.pinholes, hypothesis.cameras
-        target, source = (locate(pinholes, boxes).ground for boxes in hypothesis.boxes.T)
-        turn = float(np.angle(np.vdot(source - source.mean(), target - target.mean())))
-        step = to_xy(target.mean() - np.exp(1j * turn) * source.mean())
-        ticks = hypothesis.lag + pinholes.shift[first] - pinholes.shift[second]
-        return pinholes.moved(list(self._group[second]), turn, step, ticks)
+    def _place(self, link: Link) -> None:
+        """The second camera's group, on the first's clock and, by Procrustes, on its ground."""
+        (first, second), models = link.cameras, self.pinholes.models
+        sides = []
+        for alone in (Sightings(*(values[:, [v]] for values in link.seen)) for v in (0, 1)):
+            found = explain(models, alone)
+            chance = found.posterior(models["hidden"][alone.camera])
+            sides.append((chance * (found.body[..., :2] @ [1, 1j])).sum(1))
+        (target, source), moving = sides, list(self._group[second])
+        turn = np.exp(1j * np.angle(np.vdot(source - source.mean(), target - target.mean())))
+        self.pinholes = self.pinholes.moved(moving, turn, target.mean() - turn * source.mean())
+        self.lags[moving] += link.lag + self.lags[first] - self.lags[second]
 
-    def _refit(self, group: Group, each: int, slack: float) -> None:
-        pairs, count = _neighbours(self.pinholes, group), each * len(group)
-        if len(matches := self._sample(self.pinholes, pairs, count, slack, self._ticks)):
-            self.pinholes = adjust(self.pinholes, matches, 3)
+    def _refine(self, group: Group) -> None:
+        """Fit the group's cameras and offsets together, until their noise no longer falls."""
+        pairs = nearest_pairs(list(combinations(group, 2)), self.pinholes.pivot)
+        for done in range(2 * _ROUNDS):
+            noise, lags = self._noise(group), self.lags.copy()
+            seen = self._sample(pairs, _MATCHES * len(group), 0.15 * (not done))
+            self.pinholes = self.pinholes.fitted(seen, 3)
+            for camera in group if self._max_lag and done < _ROUNDS else ():
+                self._synchronise(camera, group, 0)
+            settled = np.ptp((lags - self.lags)[list(group)]) <= self.pace // 8
+            if done and settled and self._noise(group) > 0.96 * noise:
+                break
+        for camera in group if np.ptp(self.lags[list(group)]) else ():
+            self._synchronise(camera, group, 1.5)
+        seen = self._sample(pairs, 3 * _MATCHES * len(group), 0.05)
+        self.pinholes = self.pinholes.fitted(seen, 4)
 
-    def _synchronise(self, group: Group) -> None:
-        """Shift each camera in turn to the tick at which it best matches its main partners."""
-        heads = {camera: locate_at(self.pinholes, camera, self._ticks) for camera in group}
-        shared = np.zeros((len(self._group),) * 2)
-        for b, a in _neighbours(self.pinholes, group):
-            shared[a, b] = shared[b, a] = len(match(heads[a], heads[b])[0])
-        for camera in group:
-            partners = np.argsort(-shared[camera])[:_LAG_PARTNERS]
-            if others := {other: heads[other] for other in partners if shared[camera, other]}:
-                shift = self.pinholes.shift.copy()
-                shift[camera] = self._best_shift(camera, others)
-                self.pinholes = replace(self.pinholes, shift=shift)
-                heads[camera] = locate_at(self.pinholes, camera, self._ticks)
+    def _synchronise(self, camera: int, group: Group, errors: float) -> None:
+        """With its main partners. A small offset must beat none by so many standard `errors`."""
+        others, pivot = np.setdiff1d(group, camera), self.pinholes.pivot
+        others = others[nearest(pivot[camera], pivot[others], 3)]
+        theirs = self.lags[others] - self.lags[camera]
+        partners = [self.view(c).delayed(-lag) for c, lag in zip(others, theirs, strict=True)]
+        search = ClockSearch(self.view(camera), partners, self.pace)
+        (lag,) = search.polished(Clock((0,))).lags
+        none = theirs[abs(theirs - lag).argmin()]
+        if errors and abs(lag - none) <= self.pace // 2 and search.beats(lag, none) < errors:
+            lag = none
+        if abs(lag - none) <= self._max_lag:
+            self.lags[camera] += lag
 
-    def _best_shift(self, camera: int, others: dict[int, Heads]) -> int:
-        """By hill climbing. A small offset must beat none by two standard errors."""
-        pinholes, ticks = self.pinholes, self._ticks
+    def _noise(self, cameras: Group) -> float:
+        return float(self.pinholes.models["noise"][list(cameras), :LEGS].mean())
 
-        def by_period(shift: int) -> np.ndarray:
-            heads = locate_at(pinholes, camera, ticks + shift - pinholes.shift[camera])
-            period, total = heads.instant * _LAG_PERIODS // len(ticks), np.zeros(_LAG_PERIODS)
-            for other in others.values():
-                i, _, distance2 = match(heads, other)
-                total += np.bincount(period[i], np.exp(-distance2 / 6), _LAG_PERIODS)
-            return total
+    def _confirmation(self, own: Group, others: Group) -> Confirmation:
+        partners = [self.people(camera) for camera in others]
+        found = [Agreement.of(self.people(camera), partners) for camera in own]
+        weight = np.concatenate([each.confirmed * each.visits(self._periods) for each in found])
+        gain, room = np.sum([[each.gain, each.room] for each in found], 0)
+        # Across two cameras' positions, the covariance is free of either's noise.
+        seen = [
+            (f.people.ground[j >= 0], p.ground[j[j >= 0]])
+            for f in found
+            for p in partners
+            for j in match(f.people, p)[0]
+        ]
+        a, b = (np.concatenate(side) for side in zip(*seen, strict=True))
+        a, b = (side - side.sum() / max(len(side), 1) for side in (a, b))
+        breadth = np.sqrt(max(np.vdot(a, b).real - abs(a @ b), 0) / 2 / max(len(a), 1))
+        quality, certainty = max(kappa(gain, room), 0), standard_errors(gain, room)
+        return Confirmation(max(weight.sum(), 0), quality, certainty, self._noise(own), breadth)
 
-        search, in_step = LagSearch(by_period), pinholes.shift[list(others)].tolist()
-        best, before, stride = int(pinholes.shift[camera]), None, (self._time_bin + 1) // 2
-        while best != before:
-            steps = (best - stride, best + stride)
-            allowed = [shift for shift in steps if abs(shift - in_step[0]) <= self._max_lag]
-            before, best = best, search.best([best, *allowed])
-        if stride > 1:  # neighbouring frames differ by less than the noise, so fit a parabola
-            around = range(-2 * stride, 2 * stride + 1, stride)
-            bend, slope, _ = np.polyfit(around, [search.total(best + step) for step in around], 2)
-            best += round(np.clip(-slope / 2 / bend, -stride, stride)) if bend < 0 else 0
-        none = min(in_step, key=lambda shift: abs(shift - best))
-        return best if abs(none - best) > self._time_bin or search.beats(best, none, 2) else none
+    def _sample(self, pairs: list[tuple[int, int]], count: int, sway: float) -> Sightings:
+        """So many matches between these cameras; no busy square metre outweighs the others."""
+        people = {camera: self.people(camera, self._instants) for camera in np.unique(pairs)}
+        found = [match(people[a], people[b], sway=sway) for a, b in pairs]
+        matched = [partner[0] for partner, _, _ in found]
+        rows = [np.flatnonzero(sure[0] > _UNAMBIGUOUS) for _, _, sure in found]
+        spots = [people[a].ground[i].round() for (a, _), i in zip(pairs, rows, strict=True)]
+        ranks = [_spread(np.unique(spot, return_inverse=True)[1], self._rng) for spot in spots]
+        limit = np.sort(np.concatenate([[0], *ranks]))[: count + 1][-1]
+        parts = []
+        for (a, b), partner, i, rank in zip(pairs, matched, rows, ranks, strict=True):
+            kept = i[rank <= limit]
+            sides = [people[a].sightings(kept, a), people[b].sightings(partner[kept], b)]
+            parts.append(Sightings.join(sides, 1))
+        seen = Sightings.join(parts)
+        return seen.take(self._rng.permutation(len(seen.camera)))
 
-    def _confirmation(self, pinholes: Pinholes, own: Group, others: Group) -> Confirmation:
-        ticks = self._held_out
-        mine, theirs = ([locate_at(pinholes, c, ticks) for c in side] for side in (own, others))
-        return confirmation(mine, theirs, len(ticks), self._periods)
-
-    def _sample(
-        self, pinholes: Pinholes, cameras: Iterable[Group], count: int, slack: float, at: np.ndarray
-    ) -> np.ndarray:
-        """[count, 2] boxes matched `at` some ticks; no busy square metre outweighs the others."""
-        pairs, boxes, ranks = list(cameras), [], []
-        heads = {camera: locate_at(pinholes, camera, at) for camera in np.unique(pairs)}
-        for a, b in pairs:
-            i, j, _ = match(heads[a], heads[b], slack)
-            order = self._rng.permutation(len(i))
-            i, j = i[order], j[order]
-            boxes.append(np.column_stack([heads[a].box[i], heads[b].box[j]]))
-            spot = heads[a].ground[i].round()
-            _, place, crowd = np.unique(spot, return_inverse=True, return_counts=True)
-            ranks.append((rank_within(place) + self._rng.random(len(i))) / np.sqrt(crowd[place]))
-        return np.concatenate(boxes)[np.argsort(np.concatenate(ranks))[:count]]
+    def _around(self, own: Group, others: Group, keep: Group = ()) -> Group:
+        """The `others` that are among the nearest to one of `own`, or that are to be kept."""
+        pivot = self.pinholes.pivot
+        near = {others[k] for camera in own for k in nearest(pivot[camera], pivot[list(others)])}
+        return tuple(sorted(near | set(keep) & set(others)))
 
 
-def _neighbours(pinholes: Pinholes, group: Group) -> list[tuple[int, int]]:
-    return nearest_pairs(list(combinations(group, 2)), pinholes.pivot @ [1, 1j])
+def _strongest_first(links: Iterable[Link | None]) -> list[Link]:
+    return sorted(filter(None, links), key=lambda link: -link.strength)
 
 
-def _around(pinholes: Pinholes, own: Group, others: Group, keep: Group = ()) -> Group:
-    """The `others` that are among the nearest to one of `own`, or that are to be kept."""
-    centres, candidates = pinholes.pivot @ [1, 1j], np.array(others)
-    nearest = abs(centres[list(own), None] - centres[candidates]).argsort(1)[:, : PARTNERS + 1]
-    return tuple(sorted({*candidates[nearest].ravel().tolist(), *set(keep) & set(others)}))
-
-
-def _convincing(link: Confirmation, noise: float) -> bool:
-    needed = float(np.interp(noise, _NOISES, _VISITS_NEEDED))
-    if link.quality < _POOR:
-        needed *= 1.5
-    elif link.quality > _GOOD:
-        needed = min(needed, _VISITS_NEEDED[1])
-    return link.visits >= needed and link.quality >= _MIN_QUALITY
+def _spread(spot: np.ndarray, rng: Generator) -> np.ndarray:
+    """[N] random ranks, by which a spot's share of a sample grows with the root of its crowd."""
+    order, rank = rng.permutation(len(spot)), np.empty(len(spot))
+    rank[order] = rank_within(spot[order]) + rng.random(len(spot))
+    return rank / np.sqrt(np.bincount(spot)[spot])

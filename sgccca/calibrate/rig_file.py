@@ -124,7 +124,7 @@ def _as_written(config: RigConfig, found: Calibration, rig: Rig) -> tuple[Camera
         )
         offset = old.frame_offset + round((new.frame_offset - old.frame_offset) * rate)
         stays = verdict.status in ("kept", "failed") and same_world
-        cameras.append(replace(old if stays else new, frame_offset=offset))
+        cameras.append(replace(old if stays else new, frame_offset=offset, place=new.place))
     return tuple(cameras)
 
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+ROUGH = "rough_calibration"  # the kind of what `calibrate --refine` mends
+
 _UNCONFIRMED = (
     "The rig is not confirmed: each camera must see people who walk where its view overlaps "
     "another camera's.\nIf they do, and agreement is still low, try sgccca calibrate --refine."

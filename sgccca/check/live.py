@@ -16,10 +16,10 @@ from threading import Thread
 import numpy as np
 import pandas as pd
 
-from sgccca.check import faults
+from sgccca.calibrate.views import views_of
 from sgccca.check.checking import quick_check
+from sgccca.check.faults.boxes import fractions
 from sgccca.check.findings import Problem
-from sgccca.check.views import views_of
 from sgccca.core.recording import REQUIRED_FIELDS, Recording
 from sgccca.errors import warn
 from sgccca.geometry.rig import Rig
@@ -103,7 +103,7 @@ class LiveCheck:
             return
         table = pd.DataFrame({name: fields[name] for name in REQUIRED_FIELDS})
         views = [view for view in views_of(Recording(self._rig, table)) if len(view)]
-        found = [correction.problem for correction in filter(None, map(faults.fractions, views))]
+        found = [correction.problem for view in views for correction in fractions(view)]
         self._warn([found[0].shared()] if len(found) == len(views) > 1 else found)
 
     def _warn(self, problems: list[Problem]) -> None:

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from sgccca.calibrate.views import View
+from sgccca.check.evidence import Evidence
 from sgccca.check.findings import Problem
-from sgccca.check.views import View, observations
 from sgccca.core.floor import floor_in_doubt, share_that_meets
 from sgccca.core.recording import Recording
-from sgccca.core.scale import median_height
-from sgccca.geometry.person import PERSON_HEIGHT, full_projection
+from sgccca.geometry.body import viewpoints
+from sgccca.geometry.person import LEGLESS_ASPECT, PERSON_HEIGHT
 from sgccca.geometry.projective import camera_centre
 from sgccca.utils.arrays import thinned
 
 _MIN_BOXES = 30
-_WIDE, _SQUARE = 0.8, 1.15  # a box's height over its width
+_SQUARE = 1.15  # a box's height over its width
 _STEEP = 1.0  # a camera's height over its distance, above which people too have square boxes
 _MEETING = 0.4  # share of boxes whose rays must meet, to show that the calibration is right
 _HEIGHTS = (0.77, 2.6)  # metres: from small children to nobody
@@ -23,20 +24,17 @@ _UNITS = {
 }
 
 
-def not_people(recording: Recording, views: list[View], agreeing: bool) -> Problem | None:
+def not_people(rig: Evidence, views: list[View]) -> Problem | None:
     """If most cameras that look from the side see boxes that are hardly taller than they are wide.
 
-    People behind desks have square boxes too, but cameras are then not `agreeing` on the ground.
+    People behind desks have square boxes too, but not nearly all of them.
     """
-    rig, aspects = recording.rig, []
-    users = rig.reframed(centre=-rig.origin[0], scale=1 / float(rig.units_per_metre[0]))
-    centres = dict(zip(rig.names, camera_centre(full_projection(users)).numpy(), strict=True))
-    for view in (view.sample(300) for view in views if len(view) >= _MIN_BOXES):
-        x, y, z = centres[view.name]
-        if abs(z) < _STEEP * abs(view.centre - complex(x, y)):
-            width, height = (view.box[:, 2:] - view.box[:, :2]).T
-            aspects.append(np.median(height / width.clip(1e-9)))
-    if not aspects or np.median(aspects) > (_SQUARE if agreeing else _WIDE):
+    aspects = []
+    for view in (view for view in views if len(view) >= _MIN_BOXES):
+        x, y, z = viewpoints(view.rig).centre[0]
+        if z < _STEEP * abs(rig.people[view.name].centre - complex(x, y)):
+            aspects.append(np.quantile(_slimness(view), 0.8))
+    if not aspects or np.median(aspects) > _SQUARE:
         return None
     return Problem(
         None,
@@ -49,11 +47,11 @@ def not_people(recording: Recording, views: list[View], agreeing: bool) -> Probl
 
 def off_the_ground(views: list[View]) -> Problem | None:
     """Squarish boxes whose rays meet, such as heads: the calibration is right after all."""
-    frames = thinned(views[0].frames, 100)
-    views = [view.at_frames(frames) for view in views]
-    if not all(view.has_projection and len(view) and view.legless.mean() > 0.7 for view in views):
+    if not all(
+        v.rig.has_projection[0] and np.quantile(_slimness(v), 0.7) < LEGLESS_ASPECT for v in views
+    ):
         return None
-    if share_that_meets(*observations(views)) <= _MEETING:
+    if share_that_meets(*observations(views, views[0].frames)) <= _MEETING:
         return None
     cause = "the boxes are not whole upright people, and do not stand on the floor"
     fix = "detect whole people; for other objects, use a method that compares appearance"
@@ -63,7 +61,7 @@ def off_the_ground(views: list[View]) -> Problem | None:
 def unverified_floor(recording: Recording, views: list[View]) -> Problem | None:
     """Of a lone, fully calibrated camera that does not stand upright above z = 0."""
     below = (camera_centre(recording.rig.projection)[:, 2] < 0).any()
-    alone = len(views) == 1 and views[0].has_projection
+    alone = len(views) == 1 and views[0].rig.has_projection[0]
     if not (alone and (below or floor_in_doubt(recording.rig))):
         return None
     cause = "z = 0 may not be the floor, and one camera alone cannot verify it"
@@ -72,10 +70,10 @@ def unverified_floor(recording: Recording, views: list[View]) -> Problem | None:
 
 
 def degrees(views: list[View]) -> Problem | None:
-    height = np.median([view.height for view in views])
-    centres = np.array([[view.centre.real, view.centre.imag] for view in views])
-    on_the_globe = (np.sort(abs(np.median(centres, 0))) <= [90, 360]).all()
-    flat = not any(view.has_projection for view in views)  # a rotation cannot be in degrees
+    unit = float(views[0].rig.units_per_metre[0])
+    height = unit * np.median([view.height for view in views])
+    on_the_globe = (np.sort(abs(unit * views[0].rig.origin[0].numpy())) <= [90, 360]).all()
+    flat = not any(view.rig.has_projection[0] for view in views)  # a rotation cannot be in degrees
     if not (flat and on_the_globe and _DEGREES[0] < height < _DEGREES[1]):
         return None
     return Problem(
@@ -87,16 +85,10 @@ def degrees(views: list[View]) -> Problem | None:
     )
 
 
-def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
+def wrong_unit(views: list[View]) -> Problem | None:
     """By the height of the people in these cameras. An estimated unit always passes."""
-    rig, unit = recording.rig, float(recording.rig.units_per_metre[0])
-    own = np.isin(recording.camera, [rig.names.index(view.name) for view in views])
-    rough = np.median([view.height for view in views]) / unit
-    if own.sum() < _MIN_BOXES or _HEIGHTS[0] < rough < _HEIGHTS[1]:
-        return None
-    sample = recording.take(thinned(np.flatnonzero(own), 5000))
-    metres = median_height(rig, sample.box, sample.camera)
-    if not (max(rough, metres) < _HEIGHTS[0] or min(rough, metres) > _HEIGHTS[1]):
+    unit, metres = float(views[0].rig.units_per_metre[0]), np.median([v.height for v in views])
+    if sum(map(len, views)) < _MIN_BOXES or _HEIGHTS[0] < metres < _HEIGHTS[1]:
         return None
     likely = unit * metres / PERSON_HEIGHT
     name = min(_UNITS, key=lambda name: abs(np.log(_UNITS[name] / likely)))
@@ -105,6 +97,20 @@ def wrong_unit(recording: Recording, views: list[View]) -> Problem | None:
     cause = f"with units_per_metre: {unit:g}, people are {_length(metres)} tall"
     fix = f"give units_per_metre: {likely:g}" + (f", for a ground in {name}" if named else "")
     return Problem(None, "wrong_unit", cause, fix, {"units_per_metre": likely})
+
+
+def observations(views: list[View], instants: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Projections, instants, cameras and undistorted boxes, as `core.floor` takes them."""
+    instant, _, seen = zip(*(view.boxes(thinned(instants, 100)) for view in views), strict=True)
+    points = np.concatenate([each.points[:, 0] for each in seen]).reshape(-1, 4, 2, 2).mean(2)
+    camera = np.repeat(np.arange(len(views)), list(map(len, instant)))
+    projection = np.concatenate([view.rig.projection for view in views])
+    return projection, np.concatenate(instant), camera, points[:, range(4), [0, 1, 0, 1]]
+
+
+def _slimness(view: View) -> np.ndarray:
+    width, height = thinned(view.box[:, 2:] - view.box[:, :2], 300).T
+    return height / width.clip(1e-9)
 
 
 def _length(metres: float) -> str:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from sgccca.calibrate.views import View
+from sgccca.check.faults.time import restart_words
 from sgccca.check.findings import Problem, Timing
-from sgccca.check.lags import restart_problem
-from sgccca.check.views import View
 from sgccca.core.recording import Recording
+from sgccca.geometry.boxes import iou
 from sgccca.utils.arrays import thinned
 
 _TWIN, _NEXT_PICTURE = 0.8, 0.4  # IoU of a box with a copy of it, and with itself a moment later
@@ -20,7 +21,6 @@ _COARSE = (60.0, 1.0, 0.1)  # seconds to which stamps may be rounded
 _SLOWEST = 15.0  # seconds between pictures in which people cannot still be in the same place
 _SMALL_UNITS = ("milliseconds", "ms"), ("microseconds", "us"), ("nanoseconds", "ns")
 _MOST_RESTARTS = 5
-_MIN_FROZEN = 20  # pictures
 _FOLLOWING = 40  # boxes, among which a person's next one lies
 
 
@@ -52,40 +52,15 @@ def stamp_problems(recording: Recording, views: list[View], whole: bool) -> list
         if rounded and (pictures := _pictures_per_stamp(view)) > 1:
             cause = f"the time stamps are too coarse: about {pictures} pictures share each one"
             fix = "write the times with their fractions of a second, or add a column frame"
-            found.append(view.problem("coarse_stamps", cause, fix, pictures=pictures))
+            found.append(Problem(view.name, "coarse_stamps", cause, fix, {"pictures": pictures}))
         elif whole and _stamped_by_box(view):
             cause = "the time stamps differ from box to box, so each box counts as a picture"
             fix = "give a picture's boxes the time at which it was taken, or add a column frame"
-            found.append(view.problem("stamps_per_box", cause, fix))
+            found.append(Problem(view.name, "stamps_per_box", cause, fix))
     if len(found) > max(len(judged) / 2, 1):
         found.sort(key=lambda problem: problem.details.get("pictures", 0))
         return [replace(found[len(found) // 2], camera=None)]
     return found
-
-
-def frozen(views: list[View], timing: Timing) -> list[Problem]:
-    """Cameras that repeat the very same boxes, for a tenth of the time, while others see change."""
-    found, runs = [], {view.name: _longest_repeat(view) for view in views if view.crowd > 1}
-    for view in (view for view in views if view.name in runs):
-        first, last = runs[view.name]
-        pictures = np.count_nonzero((view.frames >= first) & (view.frames <= last))
-        lasts = pictures > max(len(view.frames) / 10, _MIN_FROZEN)
-        still = sum(start < last and (first + last) / 2 < end for start, end in runs.values())
-        if lasts and still == 1 < len(runs) and np.count_nonzero(view.frame == first) > 1:
-            cause = f"its picture is frozen from {timing.at(first)} to {timing.at(last)}"
-            fix = "remove its boxes of that time, and look at its stream"
-            found.append(view.problem("frozen", cause, fix, from_frame=first, until_frame=last))
-    return found
-
-
-def _longest_repeat(view: View) -> tuple[int, int]:
-    """The first and the last frame of the longest run of pictures with equal boxes."""
-    sums = np.add.reduceat(
-        view.box @ [1, np.e, np.pi, 5**0.5], np.searchsorted(view.frame, view.frames)
-    )
-    edges = np.flatnonzero(np.diff(sums, prepend=np.nan, append=np.nan) != 0)
-    longest = np.diff(edges).argmax()
-    return int(view.frames[edges[longest]]), int(view.frames[edges[longest + 1] - 1])
 
 
 def time_unit_problem(recording: Recording, views: list[View]) -> Problem | None:
@@ -125,11 +100,11 @@ def restarted_counters(recording: Recording) -> list[Problem]:
         (before, after), (last, first) = pictures[:2], (frame[runs[0][-1]], frame[runs[1][0]])
         ending = box[runs[0][frame[runs[0]] == last]]
         opening = box[runs[1][frame[runs[1]] == first]]
-        goes_on = [_iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]
+        goes_on = [iou(opening, one[None]).max() > _NEXT_PICTURE for one in ending]
         unequal = abs(before[-1] - after[-1]) > 0.2 * (max(before[-1], after[-1]) - first)
         if crowded and first <= before[:2].max() and (np.mean(goes_on) >= 0.5 or unequal):
             name = recording.rig.names[camera[rows[0]]]
-            problems.append(restart_problem(name, int(last) + 1, Timing()))
+            problems.append(Problem(name, *restart_words(int(last) + 1, Timing())))
     ends = table.groupby("camera")["frame"].max()
     if len(problems) == len(ends):
         return problems
@@ -141,25 +116,22 @@ def restarted_counters(recording: Recording) -> list[Problem]:
 def _overlaps(view: View, frame: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """The `rows` against every box in their `frame`: (place in `rows`, other row, IoU)."""
     place, other = view.rows_in(frame)
-    return place, other, _iou(view.box[rows[place]], view.box[other])
+    return place, other, iou(view.box[rows[place]], view.box[other])
 
 
-def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
-    both = np.multiply(*sides.clip(0).T)
-    areas = sum(np.multiply(*(box[:, 2:] - box[:, :2]).T) for box in (first, second))
-    return both / (areas - both + 1e-300)
+def _crowd(view: View) -> float:
+    return len(view) / max(len(view.frames), 1)
 
 
 def _some_rows(view: View) -> np.ndarray:
-    return thinned(np.arange(len(view)), min(_BOXES, int(_MAX_PAIRS / view.crowd) + 1))
+    return thinned(np.arange(len(view)), min(_BOXES, int(_MAX_PAIRS / _crowd(view)) + 1))
 
 
 def _twin_share(view: View) -> float:
     """Of the boxes that repeat an earlier one of their picture."""
     rows = _some_rows(view)
-    place, other, iou = _overlaps(view, view.frame[rows], rows)
-    twins = np.bincount(place, (iou > _TWIN) & (other != rows[place]), len(rows))
+    place, other, overlap = _overlaps(view, view.frame[rows], rows)
+    twins = np.bincount(place, (overlap > _TWIN) & (other != rows[place]), len(rows))
     return float((twins / (twins + 1)).mean())
 
 
@@ -167,26 +139,27 @@ def _stays(view: View, step: int) -> float:
     """The share of boxes that another one overlaps so many pictures later."""
     rows, frames = _some_rows(view), view.frames
     later = frames[(np.searchsorted(frames, view.frame[rows]) + step) % len(frames)]
-    place, _, iou = _overlaps(view, later, rows)
-    return len(np.unique(place[iou > _NEXT_PICTURE])) / len(rows)
+    place, _, overlap = _overlaps(view, later, rows)
+    return len(np.unique(place[overlap > _NEXT_PICTURE])) / len(rows)
 
 
 def _pictures_per_stamp(view: View) -> int:
     """How many overlapping boxes a person most often has under one stamp."""
-    view = view.at_frames(thinned(view.frames, int(_MAX_PAIRS / view.crowd**2 / 10) + 1))
-    place, other, iou = _overlaps(view, view.frame, np.arange(len(view)))
-    near = iou > _NEXT_PICTURE
-    links = coo_array((iou[near], (place[near], other[near])), (len(view), len(view)))
+    frames = thinned(view.frames, int(_MAX_PAIRS / _crowd(view) ** 2 / 10) + 1)
+    view = view.take(view.rows_in(frames)[1])
+    place, other, overlap = _overlaps(view, view.frame, np.arange(len(view)))
+    near = overlap > _NEXT_PICTURE
+    links = coo_array((overlap[near], (place[near], other[near])), (len(view), len(view)))
     sizes = np.bincount(connected_components(links, directed=False)[1])
     return int(np.bincount(sizes, np.sqrt(sizes)).argmax())
 
 
 def _stamped_by_box(view: View) -> bool:
     """Whether it seems to see one person at a time, yet the next boxes are of other people."""
-    if view.crowd > 1.5:
+    if _crowd(view) > 1.5:
         return False
     box = view.box[:_BOXES]
     count = len(box) - _FOLLOWING
-    later = [_iou(box[:count], box[step:][:count]) for step in range(1, _FOLLOWING + 1)]
+    later = [iou(box[:count], box[step:][:count]) for step in range(1, _FOLLOWING + 1)]
     overlapping = np.array(later) > _NEXT_PICTURE
     return bool(overlapping[0].mean() < 0.5 and overlapping.any(0).mean() > 0.7)

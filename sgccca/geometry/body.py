@@ -70,11 +70,31 @@ def box_edges(rig: Rig, box: np.ndarray, camera: np.ndarray) -> Edges:
     """What the boxes [N, 4] xyxy of the cameras [N] say of their bodies."""
     planes = _planes(rig, viewpoints(rig).projection, box, camera)
     level, up = np.hypot(planes[..., 0], planes[..., 1]), planes[..., 2]
-    reach = up[..., None] * (_LEVEL * PERSON_HEIGHT) + level[..., None] * (_GIRTH * RADIUS)
-    disc, offset = reach.argmax(2), planes[..., 3].copy()
-    planes[..., 2], planes[..., 3] = up * _LEVEL[disc], level * _GIRTH[disc]
+    (height, girth, part), offset = touched_discs(level, up), planes[..., 3].copy()
+    planes[..., 2], planes[..., 3] = up * height, level * girth
     size = rig.size.numpy()[camera][:, [0, 1, 0, 1]]
-    return Edges(planes, offset, _PART[disc], at_border(box, size * [0, 0, 1, 1], size))
+    return Edges(planes, offset, part, at_border(box, size * [0, 0, 1, 1], size))
+
+
+def touched_discs(level: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The level, girth and part of the disc that a plane touches, from its normal's two parts."""
+    reach = up[..., None] * (_LEVEL * PERSON_HEIGHT) + level[..., None] * (_GIRTH * RADIUS)
+    disc = reach.argmax(-1)
+    return _LEVEL[disc], _GIRTH[disc], _PART[disc]
+
+
+def edge_points(rig: Rig, box: np.ndarray, camera: np.ndarray) -> np.ndarray:
+    """[N, 8, 2] two undistorted pixels on each edge. A lens bends it, and their chord stands in."""
+    points = box[:, None, :2] + _ON_EDGES * np.maximum(box[:, None, 2:] - box[:, None, :2], 1e-3)
+    if not rig.has_lens.any():
+        return points
+    return rig.undistort(torch.from_numpy(points), torch.from_numpy(camera)[:, None]).numpy()
+
+
+def edge_lines(points: np.ndarray) -> np.ndarray:
+    """[N, 4, 3] the lines through `edge_points`, positive outside the box."""
+    (u, v), (next_u, next_v) = points[:, ::2].T, points[:, 1::2].T
+    return np.array([next_v - v, u - next_u, next_u * v - u * next_v]).T
 
 
 def body_boxes(rig: Rig, body: np.ndarray, camera: np.ndarray) -> np.ndarray:
@@ -90,11 +110,7 @@ def body_boxes(rig: Rig, body: np.ndarray, camera: np.ndarray) -> np.ndarray:
 
 def _planes(rig: Rig, projection: np.ndarray, box: np.ndarray, camera: np.ndarray) -> np.ndarray:
     """[N, 4, 4] each edge's plane Pᵀ l, with a unit normal that points out of the box."""
-    points = box[:, None, :2] + _ON_EDGES * np.maximum(box[:, None, 2:] - box[:, None, :2], 1e-3)
-    if rig.has_lens.any():  # it bends an edge, for which a chord then stands
-        points = rig.undistort(torch.from_numpy(points), torch.from_numpy(camera)[:, None]).numpy()
-    (u, v), (next_u, next_v) = points[:, ::2].T, points[:, 1::2].T
-    planes = np.array([next_v - v, u - next_u, next_u * v - u * next_v]).T @ projection[camera]
+    planes = edge_lines(edge_points(rig, box, camera)) @ projection[camera]
     return planes / np.sqrt(np.square(planes[..., :3]).sum(2, keepdims=True))
 
 

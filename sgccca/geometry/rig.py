@@ -171,6 +171,26 @@ class Rig:
             "fisheye": fisheye,
         }
 
+    def only(self, index: int) -> Self:
+        """A rig of that one camera."""
+        own = {name: getattr(self, name)[index : index + 1] for name in _TENSORS}
+        return replace(self, names=(self.names[index],), places=(self.places[index],), **own)
+
+    def camera(self, index: int) -> Camera:
+        """One camera in its owner's ground frame and unit, but on the floor that was found."""
+        own = self.only(index)
+        own = own.reframed(-own.origin[0], 1 / float(own.units_per_metre[0]))
+        width, height = own.size[0].tolist()
+        return Camera(
+            own.names[0],
+            (width, height),
+            own.homography[0].numpy() if own.has_homography[0] else None,
+            own.projection[0].numpy() if own.has_projection[0] else None,
+            frame_offset=int(own.frame_offset[0]),
+            place=own.places[0] or None,
+            **own.lens(0),
+        )
+
     def to(self, device: torch.device | str) -> Self:
         """The same rig with its tensors on `device`."""
         return replace(self, **{name: getattr(self, name).to(device) for name in _TENSORS})

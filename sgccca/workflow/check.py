@@ -1,11 +1,14 @@
-"""A rig that is plainly broken stops the run."""
+"""A rig that refining mends is refined, and one that stays plainly broken stops the run."""
 
 import shlex
 
+from sgccca.calibrate.rig_file import calibrated
 from sgccca.check import check_rig
 from sgccca.errors import note, warn
 from sgccca.workflow.like import moves
 from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
+
+_REFINABLE = {"rough_calibration", "ground_frame", "no_agreement"}
 
 
 class FaultError(StepError):
@@ -19,14 +22,40 @@ class Check(Step):
     def inputs(self) -> Inputs:
         return Inputs(rig_part(self.run.config(), without=SITE))
 
+    def is_done(self, key: str) -> bool:
+        """Refining changes the step's own inputs, so its result says which rig it is of."""
+        return (self.run.journal.result_of(self.name) or {}).get("checked") == key
+
     def work(self) -> Result:
-        findings = check_rig(self.run.rig_file)
+        findings = first = check_rig(self.run.rig_file)
+        causes = [own for own in first.problems + first.advice if own.kind in _REFINABLE]
+        if refined := self._refine() if causes else []:
+            names = ", ".join(f'"{name}"' for name in refined)
+            note(
+                f"the calibration of {names} is refined in {self.run.rig_file}, in your ground "
+                f"frame and unit, because the check found this: {causes[0].finding}"
+            )
+            findings = check_rig(self.run.rig_file)
         return findings.to_json() | {
+            "checked": self.inputs().key(),
+            "refined": refined,
             "fault_lines": list(map(str, findings.problems)),
             "advice_lines": list(map(str, findings.advice)),
         }
 
+    def _refine(self) -> list[str]:
+        """The cameras that were replaced in the run's own rig, since they clearly fit better."""
+        new, result = calibrated(self.run.config(), refine=True, max_offset=0, progress=True)
+        refined = [name for name, own in result["cameras"].items() if own["status"] == "refined"]
+        if refined:
+            self.run.rewrite(new)
+        return refined
+
     def summary(self, result: Result) -> str:
+        refined = f"refined {', '.join(result['refined'])}; " if result.get("refined") else ""
+        return refined + self._verdict(result)
+
+    def _verdict(self, result: Result) -> str:
         if result["problems"]:
             return "faulty"
         unsure = [name for name, own in result["cameras"].items() if not own["confirmed"]]

@@ -130,6 +130,10 @@ def moves(run: RunFolder, check: Result) -> list[str]:
     found = [own for own in check["problems"] + check["advice"] if own["kind"] in _MOVES]
     blamed = {name for own in found for name in own.get("cameras") or [own["camera"]]}
     since, file = f"since {like['rig']}", run.rig_file
+    if refined := [name for name in check.get("refined", []) if name in like["cameras"]]:
+        return [
+            f'camera "{name}" seems to have moved {since}, and was placed anew' for name in refined
+        ]
     if moved := [name for name in like["cameras"] if name in blamed]:
         return [
             f'camera "{name}" seems to have moved {since}; delete its homography and projection in '

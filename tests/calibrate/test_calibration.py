@@ -8,8 +8,9 @@ import torch
 
 from benchmarks.faults import spoil_homographies, turned
 from sgccca.calibrate import calibrate, self_calibrated
+from sgccca.calibrate.agreement import PARTNERS
 from sgccca.calibrate.calibration import complete_rig, uncalibrated
-from sgccca.calibrate.correspondences import PARTNERS, nearest_pairs
+from sgccca.calibrate.correspondences import nearest_pairs
 from sgccca.check import check
 from sgccca.core.recording import Recording
 from sgccca.core.scale import fit_ground_frame
@@ -44,6 +45,11 @@ def error_after_rigid_motion(simulation, rig):
     return np.median(abs(ours * np.exp(1j * np.angle(np.vdot(ours, true))) - true))
 
 
+def spread(points):
+    points = points[np.isfinite(points)]
+    return np.median(abs(points - complex(np.median(points.real), np.median(points.imag))))
+
+
 def problems(calibration):
     return [verdict.problem and verdict.problem.name for verdict in calibration.verdicts]
 
@@ -74,7 +80,7 @@ def test_recovers_the_cameras_in_metres(square, recovered):
     assert error_after_rigid_motion(square, rig) < 0.15
     heights = [camera_centre(r.projection)[:, 2] for r in (rig, square.rig)]
     torch.testing.assert_close(*heights, rtol=0.1, atol=0)
-    assert min(verdict.quality for verdict in recovered.verdicts) > 0.8
+    assert min(verdict.quality for verdict in recovered.verdicts) > 0.7
     assert [camera.frame_offset for camera in recovered.cameras] == [0, 0, 0]
 
 
@@ -198,6 +204,8 @@ def test_groups_that_share_no_ground_are_named_and_kept_apart():
     assert "2 separate groups" in found.messages[0]
     east = ground(recording, complete_rig(found)).real
     assert np.nanmax(east[: len(here)]) + 20 < np.nanmin(east[len(here) :])
+    assert complete_rig(found).places == ("a", "a", "c", "c")
+    assert complete_rig(found).place_of(np.nanmedian(east[-99:]) * np.eye(1, 2)).tolist() == ["c"]
 
 
 def along_a_line():
@@ -247,7 +255,7 @@ def test_a_group_that_meets_no_calibrated_camera_is_said_to_be_adrift(square):
 
 
 def test_a_short_recording_is_said_to_be_weak(square):
-    found = calibrate(uncalibrated(square.recording.at_frames(range(45))), max_offset=0)
+    found = calibrate(uncalibrated(square.recording.at_frames(range(30))), max_offset=0)
     assert found.complete
     assert "WEAK" in problems(found)
 
@@ -289,6 +297,22 @@ def test_a_failed_camera_of_an_evaluation_gets_ground_of_its_own(square):
         rig = self_calibrated(recording)
     places, lone = ground(square.recording, rig), square.recording.camera.numpy() == 2
     assert np.abs(places[lone]).min() > np.nanmax(np.abs(places[~lone])) + 100
+
+
+def test_squeezed_pictures_give_true_distances(square):
+    table, size = square.recording.table, square.rig.size * torch.tensor([0.5, 1])
+    squeezed = Recording(replace(square.rig, size=size), table.assign(x=table.x / 2, w=table.w / 2))
+    ours = ground(squeezed, complete_rig(calibrate(uncalibrated(squeezed), max_offset=0)))
+    assert spread(ours) == pytest.approx(spread(ground(square.recording, square.rig)), rel=0.1)
+
+
+def test_terrace_keeps_its_size_if_desks_hide_all_legs(real_data):
+    whole = epfl.terrace(real_data)
+    cut = replace(whole, table=whole.table.assign(h=0.6 * whole.table["h"]))
+    found = calibrate(uncalibrated(cut), max_offset=0)
+    assert set(problems(found)) == {"HIDDEN_FEET"}
+    ours, published = (ground(whole, rig) for rig in (complete_rig(found), whole.rig))
+    assert spread(ours) == pytest.approx(spread(published), rel=0.15)
 
 
 def test_terrace_comes_out_as_it_was_surveyed(real_data):

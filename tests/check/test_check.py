@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from benchmarks import faults
-from sgccca.check import check, require_sound, views
+from sgccca.calibrate import views
+from sgccca.check import check, require_sound
 from sgccca.errors import InputWarning
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.epfl import basketball
@@ -105,7 +106,7 @@ def test_a_camera_that_sees_other_people_on_the_same_ground(sound):
 
 def test_a_long_recording_is_sampled_in_stretches(monkeypatch):
     sound = simulate(0, 1000)
-    monkeypatch.setattr(views, "_MAX_BOXES", len(sound) // 2)
+    monkeypatch.setattr(views, "_MAX_BOXES", len(sound) // 8)
     planted = faults.late(4)(sound, 3).recording
     assert sum(map(len, views.views_of(planted))) < 0.6 * len(sound)
     assert [(p.camera, p.details["frames"]) for p in check(planted).problems] == [("c3", 4)]
