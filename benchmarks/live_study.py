@@ -1,7 +1,7 @@
 """The figures of docs/live.md: `python -m benchmarks.live_study [stalls] [soak]`.
 
 Simulated boxes and features go through the loop, the counter, and the files of `sgccca live`, on a
-simulated clock. Nothing is decoded or detected. The two take about two and five minutes.
+simulated clock. Nothing is decoded or detected. The two take about two and six minutes.
 """
 
 import json

@@ -178,7 +178,7 @@ class _Connection:
         client.publish(f"{self._broker.prefix}/status", "online", 1, retain=True)
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        self._outbox.arrived(message.payload)  # before paho acknowledges it
+        self._outbox.arrived(bytes(message.payload))  # before paho acknowledges it
 
     def _on_publish(self, _: Client, __: Any, number: int, *___: Any) -> None:
         if self._under_way and self._under_way[0] == number:

@@ -26,7 +26,7 @@ def expanded(written: str, owner: str, schemes: Sequence[str]) -> str:
         if not (own := os.environ.get(found[1])):
             raise InputError(f"{owner} needs the variable {found[1]}", "set it in the environment")
         is_login = "://" in written[: found.start()] and "@" in written[found.end() :]
-        return quote(own, safe="") if is_login else own.strip()
+        return quote(own, safe=":") if is_login else own.strip()
 
     address, example = _VARIABLE.sub(value, written), f"{schemes[0]}://USER:PASSWORD@HOST:PORT"
     try:

@@ -161,14 +161,14 @@ class Stream:
         decoder = av.CodecContext.create(video.codec_context.name, "r")
         assert isinstance(decoder, av.VideoCodecContext)
         decoder.extradata, decoder.thread_count = video.codec_context.extradata, 1
-        has_key, has_stamps = False, not container.format.flags & Flags.no_timestamps.value
+        has_key, has_stamps = False, Flags.no_timestamps not in Flags(container.format.flags)
         for packet in container.demux(video):
             messages.clear()
             if self._stop.is_set():
                 break
             if packet.size and (has_key := has_key or packet.is_keyframe):
-                known = has_stamps and packet.pts is not None
-                stamp = float(packet.pts * packet.time_base) if known else None
+                ticks, tick = packet.pts if has_stamps else None, packet.time_base
+                stamp = None if ticks is None or not tick else float(ticks * tick)
                 self._keep(stamp, packet.is_keyframe, bytes(packet), decoder)
         return "the stream has ended"
 

@@ -111,9 +111,9 @@ with Publisher(Broker(sys.argv[2]), store.events, store.name, print) as publishe
 """
 
 
-def test_kills_at_any_moment_lose_and_double_nothing(tmp_path, kills=5):
+def test_kills_at_any_moment_lose_and_double_nothing(tmp_path):
     with Mosquitto(tmp_path) as broker, Subscriber(broker) as heard:
-        for _ in range(kills):
+        for _ in range(5):
             wanted = len(heard["events"]) + 9
             with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, broker.address]) as own:
                 try:

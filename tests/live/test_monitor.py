@@ -12,6 +12,7 @@ from sgccca.core import timeline
 from sgccca.geometry.boxes import to_corners
 from sgccca.io.own_rig import read_rig_config
 from sgccca.live.monitor import Monitor
+from sgccca.live.mqtt import Outbox
 from sgccca.live.store import Store
 from sgccca.pipeline.detector_outputs import PersonClasses
 from sgccca.pipeline.instant import CameraBoxes
@@ -144,3 +145,4 @@ def test_the_state_of_format_1_goes_on(tmp_path):
     live = Live(folder).play(table, 12, 17, features=looks(table))
     assert live.visits() == [(track, kind) for track in (1, 2, 3) for kind in ("appeared", "left")]
     assert [event["id"] for event in live.events()] == [*range(1, live.store.count + 1)]
+    assert json.loads(Outbox(live.store.events, live.store.name).first())["id"] == 5
