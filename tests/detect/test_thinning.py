@@ -86,7 +86,9 @@ def test_a_still_picture_repeats_its_people_with_the_colours_that_embed_gives(sg
         write_video(tmp_path / f"{name}.mp4", map(with_red_box, places), rate=5, qp="0")
     plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
     cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
-    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "units_per_metre": 1}))
+    (tmp_path / "rig.yaml").write_text(
+        yaml.safe_dump({"cameras": cameras, "units_per_metre": 1.74})
+    )
     words = ".", "--detector", "py:tests.detect.made:red_boxes", "--ignore-faults", "--json"
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr("sgccca.workflow.embed.FeatureJob")  # there is no second pass
