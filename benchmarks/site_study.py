@@ -44,6 +44,7 @@ _LINES = {
     "diagonal": ((-1, -0.1), (6, 7.7)),
     "door": ((1.5, 6), (3.5, 6)),
 }
+_BOTH = "ours", "labels"
 _RATE, _EDGE = 3, 2  # frames a second; and pixels from the lower edge, within which a box is cut
 
 
@@ -104,7 +105,7 @@ def main() -> None:
     rows = [
         [
             name,
-            *(" + ".join(map(str, own[column][::-1])) for column in own),
+            *(" + ".join(map(str, own[column][::-1])) for column in _BOTH),
             f"{own['ours'].sum() / own['labels'].sum() - 1:+.1%}",
         ]
         for name, own in lines.items()

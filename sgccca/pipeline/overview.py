@@ -70,7 +70,8 @@ class Overview:
         if not examined_all and len(seen):
             filmed = filmed[(filmed[:, 1] >= seen[0]) & (filmed[:, 0] <= seen[-1])]
             filmed = filmed.clip(seen[0], seen[-1])
-        return _stretches(*filmed[filmed[:, 0].argsort()].T, LONGEST_ABSENCE)
+        start, end = filmed[filmed[:, 0].argsort()].T
+        return _stretches(start, end, LONGEST_ABSENCE)
 
 
 def _filmed(config: RigConfig) -> dict[str, np.ndarray]:

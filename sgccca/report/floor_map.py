@@ -81,7 +81,7 @@ class FloorMap:
     def scale_bar(self) -> tuple[float, float]:
         """A round number of metres, and its length on the map."""
         lengths = np.outer(10.0 ** np.arange(-1, 7), [1, 2, 5]).ravel()
-        metres = lengths[max(lengths.searchsorted(self.size[0] / 5 / self.metre) - 1, 0)]
+        metres = lengths[max(int(lengths.searchsorted(self.size[0] / 5 / self.metre)) - 1, 0)]
         return metres, metres * self.metre
 
 

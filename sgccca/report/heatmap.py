@@ -1,6 +1,7 @@
 """Where people spent their time: a layer for the summary's map, and `heatmap.png`."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +131,7 @@ def _shapes(site: Site, frame: FloorMap) -> dict[str, Any]:
         if (shown := frame.of(site.zones[name])).area:
             left, top, right, bottom = shown.bounds
             levels = np.linspace(top, bottom, int((bottom - top) // 60) + 2)
-            strips = shown & shapely.box(left, levels[:-1], right, levels[1:])
+            strips = [shown & shapely.box(left, a, right, b) for a, b in pairwise(levels)]
             middle = label_at(shapely.get_coordinates(shapely.point_on_surface(strips)))
             zones.append({"name": name, "colour": colour, "rings": rings(shown), "middle": middle})
     for name, ends in site.lines.items():

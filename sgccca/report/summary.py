@@ -98,7 +98,7 @@ def _people(answers: Answers, first: float) -> list[list[int]]:
     """Each one's track; then for each stay its zone (0 is the area), start and length in tenths."""
     stays, names = answers.stays, [tables.WHOLE_AREA, *answers.site.zones]
     tenths = np.column_stack([stays["start"] - first, stays["seconds"]]) * 10
-    rows = np.column_stack([pd.Index(names).get_indexer(stays["zone"]), tenths.round()]).astype(int)
+    rows = np.column_stack([stays["zone"].map(names.index), tenths.round()]).astype(int)
     groups = stays.groupby("track").indices.items()
     return [[int(str(track)), *rows[own].ravel().tolist()] for track, own in groups]
 

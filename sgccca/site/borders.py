@@ -34,7 +34,7 @@ class Edge:
     def bands(self, ground: np.ndarray) -> np.ndarray:
         """[N] each point's `Band`."""
         within = [shapely.intersects_xy(shape, *ground.T) for shape in self._nested]
-        return np.sum(within, 0, dtype=np.int8)
+        return np.count_nonzero(np.array(within), axis=0)
 
     def meeting(self, start: Point, end: Point) -> float | None:
         """The share of a step from one side to the other at which it is on the border."""
@@ -52,7 +52,7 @@ class Line:
 
     def bands(self, ground: np.ndarray) -> np.ndarray:
         right = ((ground - self._origin) @ self._axes[:, 0]).round(6)
-        return np.sum([right > -MARGIN, right > 0, right >= MARGIN], 0, dtype=np.int8)
+        return (right > -MARGIN).astype(int) + (right > 0) + (right >= MARGIN)
 
     def meeting(self, start: Point, end: Point) -> float | None:
         """None for a step that passes beyond an end."""

@@ -59,7 +59,7 @@ class Site:
         )
         try:
             return cls(
-                area and _polygon("the area", area, rig, placed),
+                _polygon("the area", area, rig, placed) if area else None,
                 {n: _polygon(f'zone "{n}"', own, rig, placed) for n, own in zones.items()},
                 {n: _on_ground(f'line "{n}"', own, rig, placed) for n, own in lines.items()},
                 placed,
@@ -178,5 +178,5 @@ def _calibrated(what: str, camera: str, rig: Rig) -> int:
 
 
 def _rings(shape: BaseGeometry | None) -> list[list[list[float]]]:
-    rings = shapely.get_rings(shapely.get_parts(shape)) if shape else []
+    rings = shapely.get_rings(shapely.get_parts(shape or shapely.Polygon()))
     return [shapely.get_coordinates(ring)[:-1].round(3).tolist() for ring in rings]

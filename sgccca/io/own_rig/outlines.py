@@ -171,7 +171,7 @@ def _plan_points(setting: Setting | None) -> tuple[tuple[float, ...], ...]:
         length, breadth = np.linalg.svd(half, compute_uv=False)
         if breadth <= _THINNEST * length:
             raise setting.error("lie on one line", "choose points as far apart as a room's corners")
-    return tuple(map(tuple, points.tolist()))
+    return tuple(tuple(row.tolist()) for row in points)
 
 
 def _warn_of_misfit(plan: Plan, setting: Setting) -> None:
