@@ -164,14 +164,14 @@ def _pairs(setting: Setting) -> tuple[tuple[float, float], ...]:
 def _plan_points(setting: Setting | None) -> tuple[tuple[float, ...], ...]:
     if setting is None:
         return ()
-    points = np.empty(0) if setting.is_text else setting.array()
+    points: np.ndarray = np.empty(0) if setting.is_text else setting.array()
     if points.shape[1:] != (4,) or len(points) < 3 or abs(points).max() > _FARTHEST:
         raise setting.error("is not a list of three or more rows of four numbers", _PLAN)
     for half in np.hsplit(points - points.mean(0), 2):
         length, breadth = np.linalg.svd(half, compute_uv=False)
         if breadth <= _THINNEST * length:
             raise setting.error("lie on one line", "choose points as far apart as a room's corners")
-    return tuple(tuple(row.tolist()) for row in points)
+    return tuple(tuple(map(float, row)) for row in points)
 
 
 def _warn_of_misfit(plan: Plan, setting: Setting) -> None:
