@@ -20,6 +20,9 @@ _WIDEST_TOLERANCE = 0.3  # seconds, to which it grows while cameras slow down
 _JITTER_PICTURES, _JITTER_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
 _BURST = 8  # pictures, over which stamps that came in bunches even out
 _SAME_RATE = 0.05  # relative difference
+_TIE = (
+    1e-5  # seconds; halfway between two instants, rounding must not choose now one, now the other
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +153,7 @@ class Clock:
         pictures, instants = np.arange(len(times)), self._instants
         own_reach, reach = self._reach(times), self._reach(instants)
         while len(pictures) and len(instants):
-            wanted = nearest(instants, times[pictures])
+            wanted = nearest(instants, times[pictures] - _TIE)
             tolerance = np.minimum(own_reach[pictures], reach[wanted]) + 1e-6
             near = abs(instants[wanted] - times[pictures]) <= tolerance
             pictures, wanted = pictures[near], wanted[near]

@@ -32,6 +32,14 @@ def test_jitter_is_no_loss_and_a_stated_rate_corrects_only_a_wrong_header():
     assert [lossy.at_rate(stated).rate for stated in (25, 18.8, 10, None)] == [25, 25, 10, 25]
 
 
+@pytest.mark.parametrize("rate", [10, 30, 30000 / 1001, 50])
+def test_a_camera_that_is_half_a_step_late_meets_the_other_at_every_instant(rate):
+    step = round(rate / 5)
+    times = (np.arange(0, 6000, step) / rate).round(6)
+    first, late = Clock([times, times + step / 2 / rate], 0.11, rate).frames
+    assert late.tolist() == first.tolist()
+
+
 def test_cameras_that_slow_down_together_still_meet():
     times = np.append(np.arange(100) / 25, 4 + np.arange(20) / 4)
     first, second = Clock([times, times + 0.11 * (times > 4)], rate=25).frames
