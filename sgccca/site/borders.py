@@ -55,9 +55,11 @@ class Line:
         return (right > -MARGIN).astype(int) + (right > 0) + (right >= MARGIN)
 
     def meeting(self, start: Point, end: Point) -> float | None:
-        """None for a step that passes beyond an end."""
+        """None for a step that passes beyond an end, or if it is the line that was moved."""
         (before, first), (after, last) = (
             (np.array([start, end]) - self._origin) @ self._axes
         ).tolist()
-        share = before / (before - after) if before != after else 0.0
+        if (round(before, 6) > 0) == (round(after, 6) > 0):
+            return None
+        share = before / (before - after)
         return share if 0 <= first + share * (last - first) <= 1 else None

@@ -84,8 +84,10 @@ class Counter:
             self._borders[f"zone:{name}"] = Edge(zone & site.area if site.area else zone)
         for name, ends in site.lines.items():
             self._borders[f"line:{name}"] = Line(ends, site.forward(name))
-        self._names = [_AREA, *(name for name in self._borders if name != _AREA)]
         self._people: dict[int, _Person] = dict(deepcopy(state["people"])) if state else {}
+        sides = (side for person in self._people.values() for side in person["sides"].items())
+        occupied = (name for name, side in sides if side["sure"] and name.startswith("zone:"))
+        self._names = list(dict.fromkeys([_AREA, *self._borders, *occupied]))
         self._now: float | None = state["now"] if state else None
 
     def state(self) -> dict[str, Any]:
@@ -146,7 +148,8 @@ class Counter:
         """
         order = np.lexsort([rows[:, 0], track])
         track, rows = track[order], rows[order]
-        bands = np.full((len(self._names), len(rows)), Band.FAR_IN, np.int8)
+        bands = np.full((len(self._names), len(rows)), Band.FAR_OUT, np.int8)  # of a removed zone
+        bands[0] = Band.FAR_IN  # without an area
         for index, name in enumerate(self._names):
             if border := self._borders.get(name):
                 bands[index] = border.bands(rows[:, 1:])
@@ -191,7 +194,7 @@ class Counter:
         return time - person["stay"][0] >= self._least_stay
 
     def _meeting(self, name: str, start: _Moment, end: _Moment) -> _Moment | None:
-        border = self._borders.get(name)  # the area may have gone since the state was saved
+        border = self._borders.get(name)  # it may have gone since the state was saved
         share = border.meeting((start[1], start[2]), (end[1], end[2])) if border else 1.0
         if share is None:
             return None

@@ -118,6 +118,21 @@ def test_an_instant_at_a_time_through_json_equals_all_at_once(seed):
     assert sorted(map(str, events + counter.finish())) == sorted(map(str, whole))
 
 
+def test_shapes_that_change_end_their_stays_and_make_no_crossing():
+    line = np.array([[0, 0], [0, 4]])
+    counter = Counter(Site(zones={"west": SHOP.zones["west"]}, lines={"door": line}))
+    counter.update([0, 1, 2], [7] * 3, [[1, 2]] * 3)
+    assert counter.present() == {7: ["west"]}
+    moved = Site(zones={"till": SHOP.zones["west"]}, lines={"door": line + np.array([2, 0])})
+    counter = Counter(moved, counter.state())
+    events = counter.update([3], [7], [[1.001, 2]])
+    assert {(event.type, event.zone) for event in events} == {
+        ("exited", "west"),
+        ("entered", "till"),
+    }
+    assert counter.present() == {7: ["till"]}
+
+
 def test_the_tables_agree_with_the_count_and_with_counting_every_instant():
     paths, counter = wanderers(9, people=40), Counter(SHOP)
     stays = tables.stays(fed(counter, paths) + counter.finish())
