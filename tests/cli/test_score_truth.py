@@ -96,6 +96,18 @@ def test_what_is_not_labelled_is_not_scored(run, truth):
     assert run("score", perfect, truth.assign(labelled=truth["id"] % 2))["hota"] == pytest.approx(1)
 
 
+def test_a_picture_that_was_not_examined_is_not_an_empty_one(run, truth):
+    phase = truth["camera"].str[1].astype(int) % 2
+    seen = truth[(truth["frame"] - phase) % 3 == 0]
+    tracks = tracked(seen).query("frame not in (12, 13)")  # in which everybody was missed
+    joined = tracks.assign(held=0, instant=tracks["frame"] // 3 * 3)
+    found = run("score", joined, truth.assign(instant=truth["frame"]))
+    assert family(found) == trackeval(tracks, seen)
+    points = pd.DataFrame({"frame": range(60), "id": 1, "ground_x": 0, "ground_y": 0})
+    paths = points.rename(columns={"id": "track"})[:48:6]
+    assert run("score", paths, points)["mota"] == pytest.approx(0.8)
+
+
 def test_files_that_do_not_belong_together(run, truth):
     tracks = tracked(truth)
     from_one = tracks.assign(frame=tracks["frame"] + 1)

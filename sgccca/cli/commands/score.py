@@ -20,7 +20,8 @@ frame,camera,id and boxes is matched at an IoU of 0.5, and pictures are found by
 time. Boxes that fit better a frame earlier or later are refused until --shift says so. A truth of
 frame,id,ground_x,ground_y is matched within --gate, and a person's rows of one frame are averaged.
 A frame that the truth lacks shows nobody, as in TrackEval, unless the truth has five or more frames
-at a regular step. Cameras that it lacks are left out, with a warning.
+at a regular step. Likewise, where FILE has only every few frames, as run gives by default, the true
+frames between are not scored. Cameras that the truth lacks are left out, with a warning.
 """
 
 from argparse import ArgumentParser, Namespace

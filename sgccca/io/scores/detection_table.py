@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sgccca.core.clock import nearest
 from sgccca.core.recording import BOX_COLUMNS
 from sgccca.errors import InputError, suggest, warn
 from sgccca.geometry.boxes import box_iou
@@ -135,7 +136,9 @@ def common_frames(
     """
     if not boxes:
         return found.rig_frames() + (shift or 0), truth.rig_frames()
-    clock = next((name for name in _CLOCKS if name in found and name in truth), "frame")
+    # The pictures that detection chose may lie some frames from the instant that they joined.
+    clocks = ("frame", *_CLOCKS) if "held" in found else _CLOCKS
+    clock = next((name for name in clocks if name in found and name in truth), "frame")
     own, true = found.clock(clock), truth.clock(clock)
     if clock == "time":
         rank = np.unique(np.append(own, true).round(3), return_inverse=True)[1]
@@ -197,3 +200,21 @@ def judged_frames(frame: np.ndarray, true_frame: np.ndarray, labelled: np.ndarra
     known = np.unique(true_frame[labelled])
     step = np.gcd.reduce(np.diff(known)) if len(known) >= _LEAST_FOR_A_STEP else 1
     return ((frame - known[0]) % step == 0) & ~np.isin(frame, np.setdiff1d(true_frame, known))
+
+
+def examined_frames(true_frame: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """[M] whether the tracks speak for each true frame. Between frames at a step, they do not.
+
+    The step may vary a little, as that of a camera with another rate does. A longer gap is one in
+    which nobody was found, so it counts at the same step.
+
+    >>> np.flatnonzero(examined_frames(np.arange(24), np.array([0, 3, 6, 10, 13, 22]))).tolist()
+    [0, 3, 6, 10, 13, 16, 19, 22]
+    """
+    known = np.unique(frame)
+    if len(known) < _LEAST_FOR_A_STEP or not np.isin(true_frame, known).any():
+        return np.ones(len(true_frame), bool)
+    step = np.quantile(np.diff(known), 0.1, method="lower")
+    before = known[(known.searchsorted(true_frame, "right") - 1).clip(0)]
+    apart = abs(known[nearest(known, true_frame)] - true_frame)
+    return (apart == 0) | (((true_frame - before) % step == 0) & (apart > step / 2))

@@ -19,6 +19,7 @@ from sgccca.io.scores.detection_table import (
     DetectionTable,
     common_cameras,
     common_frames,
+    examined_frames,
     judged_frames,
 )
 from sgccca.metrics.tracking import (
@@ -128,6 +129,16 @@ class TracksAndTruth:
             time = np.append(absence.times((truth, true_frame), (found, frame)), 0 * between)
             visit = split_after_absence(both, time, absence.seconds, np.append(true_frame, between))
             identity = np.where(labelled, visit[: len(identity)], _UNLABELLED)
+        examined = examined_frames(true_frame, frame)
+        if boxes:  # each camera's pictures have a step of their own
+            camera, true_camera = common_cameras(found, truth)
+            for index in np.unique(camera[camera >= 0]):
+                own = true_camera == index
+                examined[own] = examined_frames(true_frame[own], frame[camera == index])
+        if not examined.all():
+            left = f"{np.count_nonzero(~examined):,} of the {len(truth):,} rows of {truth.path}"
+            note(f"{found.path} has only every few frames, so {left} are not scored")
+        identity = np.where(examined, identity, _UNLABELLED)
         track = np.where(judged, number_identities(found.names("track")), -1)
         return cls(found, frame, track, truth, true_frame, identity, skip)
 
