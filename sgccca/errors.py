@@ -16,6 +16,7 @@ NOTES = "sgccca.notes"  # the logger's name
 
 # A stream's or a broker's address, and any other with a login or a query, also if it is cut short.
 _ADDRESS = re.compile(r"(?i)\b(rtsps?|mqtts?|https?(?=\S*[@?]|:/+[^/\s]*:\D)):[/\\]\S*")
+_LOGIN_END = re.compile(r'(?<=")[^"/\s]+(?=@[\w.-]+[:/])')  # which YAML parts at a comma
 
 
 class InputError(ValueError):
@@ -94,7 +95,7 @@ def without_passwords(text: str) -> str:
     >>> without_passwords("cannot read rtsp://admin:1234@door/1 or https://example.org/a.zip")
     'cannot read rtsp://... or https://example.org/a.zip'
     """
-    return _ADDRESS.sub(r"\1://...", text)
+    return _LOGIN_END.sub("...", _ADDRESS.sub(r"\1://...", text))
 
 
 def subject_of(note: str) -> str:

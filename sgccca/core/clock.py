@@ -20,9 +20,7 @@ _WIDEST_TOLERANCE = 0.3  # seconds, to which it grows while cameras slow down
 _JITTER_PICTURES, _JITTER_SECONDS = 1.25, 0.05  # to be off by more than both is no jitter
 _BURST = 8  # pictures, over which stamps that came in bunches even out
 _SAME_RATE = 0.05  # relative difference
-_TIE = (
-    1e-5  # seconds; halfway between two instants, rounding must not choose now one, now the other
-)
+_TIE = 1e-5  # seconds; a picture halfway between two instants always joins the earlier
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,27 +12,31 @@ STREAM_SCHEMES = "rtsp", "rtsps", "http", "https"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _STREAM = re.compile(r"(rtsps?|https?):[/\\]", re.IGNORECASE)  # a `Path` keeps one of the slashes
-_HARMLESS = re.compile(r"(\w+://|\0)([^/@:]*(:\0)?@)?[^@]*")  # \0 stands for a variable
-_SECRET = re.compile(r"(pass|pwd|token|key|secret|auth|sig)\w*=(?!\0)", re.IGNORECASE)
+# \0 stands for a variable. A port that is no number is a password, which YAML has cut short.
+_HARMLESS = re.compile(r"(\w+://)?([^/@:]*(:\0)?@)?(\[.*\]|[^/@:]*)(:[\d\0]+)?([/?][^@]*)?")
+_SECRET = re.compile(r"(pas|pw|token|key|secret|auth|sig)\w*=(?!\0)", re.IGNORECASE)
 
 
 def expanded(written: str, owner: str, schemes: Sequence[str]) -> str:
     """The address with each `${NAME}` taken from the environment. `owner` is for messages.
 
-    A value that stands for a user's name or a password is escaped, so it may hold anything.
+    A value that stands for a user's name, a password or a parameter is escaped, so it may hold
+    anything.
     """
 
     def value(found: re.Match[str]) -> str:
         if not (own := os.environ.get(found[1])):
             raise InputError(f"{owner} needs the variable {found[1]}", "set it in the environment")
-        is_login = "://" in written[: found.start()] and "@" in written[found.end() :]
+        before, after = written[: found.start()], written[found.end() :]
+        is_login = before.endswith("=") or ("://" in before and "@" in after)
         return quote(own, safe=":") if is_login else own.strip()
 
     address, example = _VARIABLE.sub(value, written), f"{schemes[0]}://USER:PASSWORD@HOST:PORT"
     try:
         parts = urlsplit(address)
         is_sound = parts.scheme in schemes and parts.hostname and parts.port != 0
-        is_sound = is_sound and "@" not in parts.path + parts.fragment
+        # Otherwise a part of a password would be sent to a host that is named as the user.
+        is_sound = is_sound and "@" not in (parts.path or parts.query) + parts.fragment
     except ValueError:  # whose text would show a part of the password
         is_sound = False
     if not is_sound:
@@ -52,7 +56,7 @@ def without_secret(written: str, camera: str) -> str:
     '${FRONT_DOOR_URL}'
     """
     text = _VARIABLE.sub("\0", written)
-    if ("@" not in text or _HARMLESS.fullmatch(text)) and not _SECRET.search(text):
+    if _HARMLESS.fullmatch(text) and not _SECRET.search(text):
         return written
     name = re.sub(r"[^A-Z0-9]", lambda c: "_" if c[0] == " " else f"_{ord(c[0]):X}", camera.upper())
     name = f"{'CAMERA_' * name[0].isdigit()}{name}_URL"
