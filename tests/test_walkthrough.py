@@ -16,13 +16,13 @@ SMALLER += ["trainer.max_epochs=1", "callbacks.stress.steps=1", "callbacks.stres
 @pytest.mark.filterwarnings("ignore::sgccca.InputWarning")
 def test_from_a_new_method_to_a_papers_table(sgccca, repository, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(repository / "examples")
-    said = {}
-    for line in "".join(blocks(repository / "docs" / "walkthrough.md", "sh")).splitlines():
+    page, said = repository / "docs" / "walkthrough.md", {}
+    (tmp_path / "spread.py").write_text(blocks(page, "python")[0])
+    for line in "".join(blocks(page, "sh")).splitlines():
         command, _, target = line.partition(" > ")
-        program, name, *words = shlex.split(command.replace("seed=0,1,2", "seed=0,1"))
-        words += SMALLER if program == "python" else []
-        status, said[target or name], errors = sgccca(name.removesuffix(".py"), *words)
+        _, name, *words = shlex.split(command.replace("seed=0,1,2", "seed=0,1"))
+        words += SMALLER if name in ("train", "evaluate") else []
+        status, said[target or name], errors = sgccca(name, *words)
         assert status == 0, f"{line}\n{errors}"
     assert "Verdict on ARI" in said["compare"]
     assert (tmp_path / "figures" / "sweep-training.optimizer.lr.pdf").exists()
