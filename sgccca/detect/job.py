@@ -65,7 +65,8 @@ def detect_people(
         detector: A spec; or a callable that gets a list of RGB pictures [H, W, 3] uint8, and
             returns for each an array of x1, y1, x2, y2 in pixels, with or without a score. Its
             boxes are cached only if it has an attribute `digest` that changes with its weights.
-        options: The command's, such as `every`, `min_score`, `workers` and `ray`.
+        options: The command's, such as `every`, `min_score`, `workers` and `ray`. Workers
+            import the calling script again, so it needs `if __name__ == "__main__":`.
     """
     chosen = DetectOptions(detector, **options)
     paths = [Path(sources)] if isinstance(sources, Path | str) else list(map(Path, sources))

@@ -20,10 +20,12 @@ class MotionGate:
     def changed(self, picture: Picture) -> bool:
         cells = picture.thumbnail().astype(np.int16)
         if self._reference is not None and self._reference.shape == cells.shape:
-            change = abs(cells - self._reference).max(0)
-            noise = np.quantile(change[::4, ::4], _NOISE_QUANTILE)
+            change = cells - self._reference
+            # From neighbouring cells, or a change of light would pass for noise and hide people.
+            rough = np.diff(change[:, ::4, ::4].reshape(3, -1), prepend=0) / np.sqrt(2)
+            noise = np.quantile(abs(rough).max(0), _NOISE_QUANTILE)
             threshold = np.clip(_NOISES * noise, _LEAST_CHANGE, _MOST_CHANGE)
-            if np.count_nonzero(change > threshold) < _LEAST_CELLS:
+            if np.count_nonzero(abs(change).max(0) > threshold) < _LEAST_CELLS:
                 return False
         self._reference = cells
         return True

@@ -12,7 +12,7 @@ from sgccca.detect.sources import CameraSource
 from sgccca.utils.cache import PartCache
 
 _FORMAT = 1  # rises when the stored arrays, or the way of making them, change
-_GATED = b"motion gate 1"  # and this number when the gate does
+_GATED = b"motion gate 2"  # and this number when the gate does
 
 
 class PartStore:

@@ -45,6 +45,16 @@ def test_slow_changes_add_up():
     assert 3 <= sum(gate.changed(noisy(random, 0, change)) for change in range(0, 60, 2)) <= 6
 
 
+@pytest.mark.parametrize("light", [6, 10, 16, 25])
+def test_a_change_of_light_does_not_hide_someone_dark(light):
+    gate, pixels = MotionGate(), np.full((270, 480, 3), 110, np.uint8)
+    gate.changed(Picture(Image.fromarray(pixels)))
+    pixels += light
+    gate.changed(Picture(Image.fromarray(pixels)))
+    pixels[101:115, 203:209] -= 28
+    assert gate.changed(Picture(Image.fromarray(pixels)))
+
+
 @pytest.mark.parametrize("layout", ["yuv420p", "yuvj422p", "yuv420p10le", "nv12", "gray", "rgb24"])
 @pytest.mark.parametrize("size", [(64, 48), (67, 45), (1283, 722), (2, 2)])
 def test_a_thumbnail_of_any_frame_has_the_means_of_its_cells(layout, size):
