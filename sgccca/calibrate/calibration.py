@@ -18,7 +18,7 @@ from sgccca.geometry.rig import Camera, Rig
 
 _Status = Literal["recovered", "refined", "kept", "failed"]
 _NEGLIGIBLE_LAG = 3  # frames: in fast video, too small an offset to renumber frames for
-_NEARLY_ALL_HIDDEN = 0.93  # share of a camera's feet
+_NEARLY_ALL_HIDDEN = 0.82  # share of a camera's feet
 
 
 @dataclass(frozen=True)

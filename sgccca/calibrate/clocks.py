@@ -15,7 +15,7 @@ from sgccca.calibrate.views import View, spread_instants
 
 _PACES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 100])  # pictures
 _PERIODS = 20
-_JUMP_COST = 0.05  # share of the best score that each change of lag must gain
+_JUMP_COST = 0.035  # share of the best score beyond chance that each change of lag must gain
 RATIOS = np.array([6 / 5, 25 / 24, 5 / 4, 4 / 3, 3 / 2, 5 / 3, 2, 5 / 2, 3])  # of usual rates
 
 
@@ -75,14 +75,15 @@ class ClockSearch:
             return
         starts = np.arange(periods) * len(self.frames) // periods
         by_period = np.add.reduceat(table, starts, 1)
-        path = _viterbi(by_period, _JUMP_COST * by_period.max(0).sum())
+        clear = by_period.max(0) - np.median(by_period, 0)
+        path = _viterbi(by_period, _JUMP_COST * clear.sum())
         if len(jumps := np.flatnonzero(np.diff(path)) + 1):
             pieces = lags[path[[0, *jumps]]]
             yield self.polished(Clock(tuple(pieces), tuple(self.frames[starts[jumps]])))
 
         # Lines through the best lags of two periods, and usual rates from a common start.
         middle = self.frames[starts + len(self.frames) // periods // 2]
-        peak, clear = lags[by_period.argmax(0)], by_period.max(0) - np.median(by_period, 0)
+        peak = lags[by_period.argmax(0)]
         a, b = np.array(list(combinations(np.argsort(-clear)[:8], 2))).T
         usual = 1 - np.append(RATIOS, 1 / RATIOS)
         slope = np.append((peak[b] - peak[a]) / (middle[b] - middle[a]), usual)
@@ -107,6 +108,7 @@ class ClockSearch:
             return clock
         piece = np.searchsorted(clock.jumps, frames, "right")
         lags = [round(lag + self._best_move(clock, piece == k)) for k, lag in enumerate(clock.lags)]
+        lags = [lag * (abs(lag) > self._pace // 2 or not clock.jumps) for lag in lags]
         scores, jumps = self.scores(np.array(lags)[:, None]) if clock.jumps else np.empty(0), []
         for k in range(len(clock.jumps)):
             own = np.flatnonzero((piece == k) | (piece == k + 1))
@@ -114,7 +116,8 @@ class ClockSearch:
             jumps.append(
                 self._own[self._own <= frames[last : last + 2].mean()].max(initial=frames[last]) + 1
             )
-        return Clock(tuple(lags), tuple(sorted(jumps)))
+        kept = np.flatnonzero(np.diff(lags))
+        return Clock((lags[0], *(lags[k + 1] for k in kept)), tuple(sorted(jumps[k] for k in kept)))
 
     def _best_move(self, clock: Clock, share: np.ndarray) -> float:
         """Neighbouring frames differ by less than the noise, so a parabola finds the peak."""

@@ -87,7 +87,8 @@ class Patches:
 
     def by_calibration(self, cameras: tuple[int, int], stated: Sequence[View]) -> Link | None:
         """From the boxes that a `stated` calibration, however rough, puts nearest each other."""
-        (partner,), _, _ = match(*(stated[c].people(self._instants) for c in cameras), sway=0.7)
+        first, second = (stated[camera].people(self._instants) for camera in cameras)
+        (partner,), _, _ = match(first, second, sway=0.7)
         i = self._rng.permutation(np.flatnonzero(partner >= 0))
         i = i[np.argsort(rank_within(self._share[cameras[0]][i].argmax(1)))[:_PAIRS]]
         return self._verified(cameras, 0, i, partner[i], np.ones(len(i)))

@@ -83,6 +83,12 @@ class Pinholes:
         models["sway"], models["noise"][:, :3] = _SWAY, 0.07
         return cls(size, side, params, mean, std, np.zeros(len(views), complex), models).at(params)
 
+    @property
+    def oddity(self) -> np.ndarray:
+        """[C] how unlikely its people's girth and hidden part are: minus the log of their prior."""
+        errors = (self.params - _MEAN) / np.hypot(_STD, _COMMON)
+        return np.square(errors[:, [_GIRTH, _LOWEST]]).sum(1) / 2
+
     def at(self, params: np.ndarray) -> Self:
         return replace(self, params=params, models=self._models(params, self.models))
 

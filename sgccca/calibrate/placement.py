@@ -45,14 +45,16 @@ def place(views: list[View], found: Registration, refine: bool) -> Placement:
         stays = set(given) - (_improvable(found, given) if refine else set())
         frame, contradicted = _anchor(found, group, {c: given[c] for c in stays or given})
         placement.disputed.extend(contradicted)
-        if frame is None and len(given) < len(group):
+        if frame is None:
+            if len(given) == len(group):
+                continue
             ground = np.concatenate([found.people(camera).ground for camera in group])
             west, middle, east = np.quantile(ground.real, [0.01, 0.5, 0.99])
             step = -middle if edge is None else edge - west
             frame, stays = ground_frame(1, 0, complex(step, -np.median(ground.imag))), set(given)
             edge = step + east + _APART
             placement.adrift.append(tuple(sorted(set(group) - stays)))
-        for camera in set(group) - stays if frame is not None else ():
+        for camera in set(group) - stays:
             placement.fitted[camera] = found.pinholes.camera(views[camera], camera, to_user @ frame)
     return placement
 

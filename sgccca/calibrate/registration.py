@@ -47,8 +47,10 @@ class Confirmation(NamedTuple):
     @property
     def convincing(self) -> bool:
         """A fit to cameras that saw different scenes confirms a few visits too, but not well."""
-        many = self.visits * self.quality > 6 and self.quality > _MIN_QUALITY
-        return many or (self.certainty > 5 and self.quality > 2 * _MIN_QUALITY and self.visits > 10)
+        many = self.visits * self.quality > 6 and self.quality > _MIN_QUALITY and self.certainty > 4
+        return many or (
+            self.certainty > 5 and self.quality > 1.5 * _MIN_QUALITY and self.visits > 10
+        )
 
     @property
     def sure(self) -> bool:
@@ -70,9 +72,10 @@ def register(
         fits.append(Registration(views, usable, start, max_lag, rng))
         fits[-1].run(progress)
         best = max(fits, key=lambda fit: fit.evidence)
-        sure = [found.sure for found in best.confirmations.values()]
-        whole = len(best.groups) == 1 and sum(sure) == len(usable)
-        if whole:
+        sure = all(found.sure for found in best.confirmations.values())
+        footed = best.pinholes.models["hidden"][usable].max() < 0.5
+        # Two signs that it is right will do. Legless bodies fit anything, so they are tried last.
+        if best.groups == [tuple(usable)] and sure + footed + (len(fits) > 1) >= 2:
             break
     return best
 
@@ -143,7 +146,9 @@ class Registration:
             for camera in group:
                 others = self._around((camera,), tuple(set(group) - {camera}))
                 self.confirmations[camera] = self._confirmation((camera,), others)
-        self.evidence = sum(c.visits * np.log(0.5 / c.noise) for c in self.confirmations.values())
+        # Whole people and legless ones may explain the boxes equally well. Their build decides.
+        fit = sum(each.visits * np.log(0.5 / each.noise) for each in self.confirmations.values())
+        self.evidence = fit * np.exp(-0.1 * self.pinholes.oddity[self._usable].mean())
 
     def _levelled(self, focal: float, tilt: float, hidden: float) -> Pinholes:
         """Each camera's tilt, roll and height, from how its boxes grow down the picture.

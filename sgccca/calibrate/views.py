@@ -29,13 +29,18 @@ class People(NamedTuple):
     covariance: np.ndarray  # [N, 3, 3]
     box: np.ndarray  # [N, 4]
     seen: Sightings
-    likely: np.ndarray  # [N] whether the box can be of someone on the floor; all, if few can
+    fit: np.ndarray  # [N] about 1 if the box alone is that of someone on the floor, and else less
     unit: float  # of the ground, in one of its people's metres
 
     @property
     def ground(self) -> np.ndarray:
         """[N] as complex numbers x + iy."""
         return self.mean[:, 0] + 1j * self.mean[:, 1]
+
+    @property
+    def likely(self) -> np.ndarray:
+        """[N] the boxes that fit, or all if few do, as under a faulty calibration."""
+        return (self.fit > 0.5) | (4 * (self.fit > 0.5).sum() < len(self.fit))
 
     @property
     def centre(self) -> complex:
@@ -158,11 +163,8 @@ class View:
         scale = np.array([self.unit, self.unit, 1])
         mean, covariance = (whole + share * (legless - whole)) * scale, covariance * scale
         first = np.searchsorted(instant, np.arange(len(instants) + 1))
-        likely = found.weight.max(1) > 0.5
-        likely |= 4 * likely.sum() < len(likely)
-        return People(
-            instant, first, mean, covariance * scale[:, None], box, seen, likely, self.unit
-        )
+        fit = found.weight.max(1)
+        return People(instant, first, mean, covariance * scale[:, None], box, seen, fit, self.unit)
 
     def boxes(self, instants: np.ndarray) -> tuple[np.ndarray, np.ndarray, Sightings]:
         """(place in `instants`, box, edges) of the nearest pictures, moved to those very frames."""

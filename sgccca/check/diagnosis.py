@@ -23,13 +23,13 @@ from sgccca.core.floor import find_floor
 from sgccca.geometry.projective import ground_homography
 
 MIN_QUALITY = 0.1  # below which a camera is neither confirmed nor put right by a correction
-SURE = 4.0  # standard errors
+SURE = 3.5  # standard errors
 _BOXES = 700  # a camera, on which corrections are judged
 _SUSPECTS, _FINALISTS, _MOST_FAULTS = 4, 5, 8
 _BEST = 0.9  # the quality of a careful rig
 _POOR, _HARMFUL = 0.2, 0.7  # in a quick check: a quality, and a share of the others', to examine
 _BROKEN = 1.5  # the factor by which a correction helps, from which answers without it are useless
-_OF_THE_TYPICAL = 0.4  # share of the other cameras' quality that a correction must reach
+_OF_THE_TYPICAL = 0.33  # share of the other cameras' quality that a correction must reach
 
 
 class _Hypothesis(NamedTuple):
@@ -152,12 +152,19 @@ class Diagnosis:
         return sorted(found, key=lambda c: -c[0].prior * self.rig.glance(c))[:_FINALISTS]
 
     def _convinces(self, hypothesis: _Hypothesis, trial: Trial) -> bool:
-        """Whether it multiplies the agreement, surely, and brings it near that of the others."""
-        typical = self.rig.typical([correction.view.name for correction in hypothesis.corrections])
+        """Whether it multiplies the agreement, surely, and brings it near that of the others.
+
+        Boxes must not become less like people by it: vague ones agree with a noisy rig better.
+        """
+        new = [correction.view for correction in hypothesis.corrections]
+        was = np.concatenate([self.rig.people[view.name].fit for view in new])
+        now = np.concatenate([view.people(self.rig.instants).fit for view in new])
+        typical = self.rig.typical([view.name for view in new])
         return bool(
             trial.after.sum() > hypothesis.fault.factor * trial.before.sum()
             and standard_errors(trial.after - trial.before, trial.room) > SURE
             and kappa(trial.after, trial.room) > max(_OF_THE_TYPICAL * typical, MIN_QUALITY)
+            and now.mean() > 0.9 * was.mean()
         )
 
     def _adopt(self, hypothesis: _Hypothesis) -> None:

@@ -67,8 +67,8 @@ class Evidence:
         self.quality = {name: found.quality for name, found in self.agreement.items()}
 
     def corrected(self, views: Iterable[View]) -> "Evidence":
-        views = {view.name: view for view in views}
-        return Evidence((self.views | views).values(), self.instants, self.timing)
+        new = {view.name: view for view in views}
+        return Evidence((self.views | new).values(), self.instants, self.timing)
 
     def glance(self, corrections: Sequence[Correction]) -> float:
         """What a `trial` of a few boxes of up to three cameras would find, to screen many."""

@@ -99,7 +99,9 @@ def wrong_unit(views: list[View]) -> Problem | None:
     return Problem(None, "wrong_unit", cause, fix, {"units_per_metre": likely})
 
 
-def observations(views: list[View], instants: np.ndarray) -> tuple[np.ndarray, ...]:
+def observations(
+    views: list[View], instants: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Projections, instants, cameras and undistorted boxes, as `core.floor` takes them."""
     instant, _, seen = zip(*(view.boxes(thinned(instants, 100)) for view in views), strict=True)
     points = np.concatenate([each.points[:, 0] for each in seen]).reshape(-1, 4, 2, 2).mean(2)

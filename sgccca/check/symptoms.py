@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from sgccca.calibrate.agreement import error_of
+from sgccca.calibrate.agreement import error_of, kappa
 from sgccca.calibrate.calibration import calibrate_views
 from sgccca.calibrate.problems import share_outside
 from sgccca.calibrate.views import View
@@ -33,7 +33,8 @@ def refinement(rig: Evidence) -> dict[str, Correction]:
             refined.append(rough(new, _metres_apart(new, view, rig.instants)))
     if not refined or (trial := rig.trial(refined)).after.sum() < _WORTHWHILE * trial.before.sum():
         return {}
-    return {correction.view.name: correction for correction in refined}
+    good = kappa(trial.after, trial.room) > max(2 * MIN_QUALITY, rig.typical() / 2)
+    return {correction.view.name: correction for correction in refined if good}
 
 
 def refining_advice(cameras: dict[str, Correction], rig: Evidence) -> Problem:
@@ -117,7 +118,7 @@ def _among_others(rig: Evidence, name: str) -> Problem | None:
     """If it surely shares no ground, or does no better than chance there with much allowed for."""
     found = rig.agreement_of(name, sway=_SWAY)
     visits, shared = found.visits(8), found.shared.any(0)
-    if not len(found.shared) or visits.sum() < _PLENTY:
+    if not len(found.shared) or visits.sum() < _PLENTY or len(rig.instants) < _PLENTY / 2:
         return None
     if shared.mean() <= 0.02:
         return Problem(
@@ -132,7 +133,7 @@ def _among_others(rig: Evidence, name: str) -> Problem | None:
         (each.gain.sum() + 2 * error_of(each.gain, each.room)) / (each.room.sum() + 1)
         for each in (found, rig.agreement[name])
     )
-    if chances < _PLENTY or most > 1.5 * MIN_QUALITY:
+    if chances < _PLENTY or most > MIN_QUALITY:
         return None
     return Problem(
         name,

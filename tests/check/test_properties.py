@@ -63,7 +63,7 @@ def test_a_planted_lag_is_recovered(seed):
     assert (problem.camera, problem.details["frames"]) == (f"c{camera}", lag)
 
 
-@pytest.mark.parametrize("lag", [-9, 4])
+@pytest.mark.parametrize("lag", [-9, 15])
 def test_a_lag_is_found_more_finely_than_the_pictures_were_examined(lag):
     late = faults.late(lag)(simulate(4, 1500, cameras=3, fps=30, people=5), 1).recording
     late = late.take(late.table["frame"] % 6 == 0)

@@ -99,7 +99,10 @@ def wrong_resolution(view: View, _: Evidence) -> Iterator[Correction]:
                 (factor > 1).all() or (reach > 1.02 * factor).any()
             )
             other = view.size / factor if size_is_of_boxes else view.size * factor
-            usual = np.isclose(*factor, 1e-3) or (abs(_COMMON_SIZES - other) < 0.1).all(1).any()
+            usual = (
+                abs(factor[0] / factor[1] - 1) < 1e-3
+                or (abs(_COMMON_SIZES - other) < 0.1).all(1).any()
+            )
             key = tuple(np.log(factor).round(3))
             fits = size_is_of_boxes or (reach < 1.1 * factor).all()
             if usual and fits and key not in tried and np.abs(key).max() > np.log(_MIN_FACTOR):

@@ -59,10 +59,10 @@ def other_pose(view: View, _: Evidence) -> Iterator[Correction]:
         lens = lens * np.sign(lens.diagonal())
     pose = np.linalg.solve(np.asarray(lens), projection @ floor)
     pose /= np.cbrt(np.linalg.det(pose[:, :3]))
-    for change, *message in _POSES:
+    for change, kind, cause, fix in _POSES:
         new = lens @ np.column_stack(change(pose[:, :3], pose[:, 3])) @ np.linalg.inv(floor)
         yield Correction(
-            view.recalibrated(replace(camera, homography=None, projection=new)), *message
+            view.recalibrated(replace(camera, homography=None, projection=new)), kind, cause, fix
         )
 
 
@@ -83,7 +83,7 @@ def inverted_homography(view: View, _: Evidence | None = None) -> Iterator[Corre
 def transposed_homography(view: View, _: Evidence) -> Iterator[Correction]:
     if (camera := view.rig.camera(0)).projection is None:
         yield Correction(
-            view.recalibrated(replace(camera, homography=np.transpose(camera.homography))),
+            view.recalibrated(replace(camera, homography=np.asarray(camera.homography).T)),
             "transposed_homography",
             "its homography is transposed, as MATLAB's projective2d has it",
             "exchange its rows and columns",
@@ -101,7 +101,7 @@ def lens_applied_twice(view: View, _: Evidence) -> Iterator[Correction]:
         )
 
 
-@fault(relative=True)
+@fault(factor=2, relative=True)
 def swapped_cameras(view: View, rig: Evidence) -> Iterator[tuple[Correction, ...]]:
     def under(own: View, other: View) -> Correction:
         why = "the boxes of each fit the calibration of the other"

@@ -21,7 +21,7 @@ from sgccca.utils.arrays import equal_pairs, thinned, to_xy
 
 FAR_OFF = 1.25  # metres, from which a camera is at fault
 _GROSS = 0.45  # as of a turn by 26°: no careless calibration turns or scales by as much
-_CAREFUL = 0.35  # the quality that a mere shift must restore, for the rig not to be rough as well
+_CAREFUL = 0.5  # the quality that a mere shift must restore, for the rig not to be rough as well
 _TURNS = np.exp(2j * np.pi * np.arange(36) / 36)
 _PLANE = np.ix_([0, 1, 3], [0, 1, 3])
 
@@ -87,7 +87,7 @@ def camera_moved(view: View, rig: Evidence) -> Iterator[Correction]:
         first, last = _while_better(moved, rig)
         within = (view.frame >= first) & (view.frame <= last)
         metres = np.median(abs(moved.people(instants).ground - own.ground)) / view.unit
-        if 0.05 < within.mean() < 0.95 and metres > 0.4:
+        if 0.1 < within.mean() < 0.9 and metres > 0.5:
             words, details = when(first, last, rig.timing)
             yield Correction(
                 replace(view, box=np.where(within[:, None], moved.box, view.box)),
@@ -151,7 +151,7 @@ def _registrations(view: View, partners: list[View], instants: np.ndarray) -> It
             if len(x) < 10 or not x.std():
                 break
             turn = y.std() / x.std() * np.exp(1j * np.angle(np.vdot(x - x.mean(), y - y.mean())))
-            a, b, c = *((0j, turn) if b else (turn, 0j)), y.mean() - turn * x.mean()
+            a, b, c = 0j if b else turn, turn if b else 0j, y.mean() - turn * x.mean()
         else:
             yield ground_frame(a, b, c)
 

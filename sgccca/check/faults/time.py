@@ -15,12 +15,12 @@ MAX_LAG = 300  # pictures
 _MIN_FROZEN = 20  # pictures
 
 
-@fault(factor=1.08, relative=True)
+@fault(factor=1.06, relative=True)
 def other_clock(view: View, rig: Evidence) -> Iterator[Correction]:
     """A lag, lags that change, or a drift."""
-    sway = 0.15 if rig.typical([view.name]) > 0.3 else 0.5
+    sway = 0.0 if rig.typical([view.name]) > 0.3 else 0.5
     search = ClockSearch(view, rig.partners(view.name, 3), rig.pace, sway=sway)
-    for clock in search.clocks(min(MAX_LAG, 0.6 * len(view.frames)) * view.stride):
+    for clock in search.clocks(_reach(view)):
         if (lag := clock.lag(view.frame)).round().any():
             describe = _drift if clock.slope else _slip if clock.jumps else _offset
             yield describe(view.retimed(view.frame - lag), clock, view.frame[[0, -1]], rig.timing)
@@ -56,12 +56,14 @@ def counter_restart(view: View, rig: Evidence) -> Iterator[Correction]:
     """It ends early: its later boxes lie among its earlier ones. Each is tried at both times."""
     first, last = view.frame[[0, -1]]
     end = max(other.frame[-1] for other in rig.views.values())
+    if end - last < 0.1 * (end - first):
+        return
     twice = view.take(np.tile(np.arange(len(view)), 2))
-    for restart in (
-        {last + view.stride, first + end - last} if end - last > 0.1 * (end - first) else ()
-    ):
-        corrected = twice.retimed(np.append(view.frame, view.frame + restart - first))
-        words = restart_words(round(restart), rig.timing)
+    for guess in (last + view.stride - first, end - last):  # its first run is longer, or its second
+        search = ClockSearch(view.delayed(guess), rig.partners(view.name, 3), rig.pace)
+        delay = guess - next(search.clocks(_reach(view) / 2)).lags[0]
+        words = restart_words(round(first + delay), rig.timing)
+        corrected = twice.retimed(np.append(view.frame, view.frame + delay))
         yield Correction(corrected, *words, during=(last + 1, np.inf))
 
 
@@ -72,6 +74,10 @@ def restart_words(frame: int, timing: Timing) -> tuple[str, str, str, dict[str, 
         cause = f"its clock jumps back to the start at {timing.at(frame)}"
         fix = "correct its later times, or split the recording"
     return "counter_restart", cause, fix, {"from_frame": frame}
+
+
+def _reach(view: View) -> float:
+    return min(MAX_LAG, 0.6 * len(view.frames)) * view.stride
 
 
 def _offset(view: View, clock: Clock, _: np.ndarray, timing: Timing) -> Correction:
