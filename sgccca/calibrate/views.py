@@ -18,6 +18,7 @@ from sgccca.utils.arrays import mutual_best, ranges, thinned
 _MAX_BOXES, _STRETCHES = 40_000, 8  # a camera; offsets show only within an unbroken stretch
 _LOOSE_BORDER = 0.06  # of a box's height, by which a detector may end a cut box too early
 _USUAL_HEIGHTS = (1.1, 2.3)  # metres, between which a full calibration's unit is believed
+_CHILD, _SLIM = 1.5, 2.0  # metres, and a box's height over its width
 
 
 class People(NamedTuple):
@@ -134,7 +135,10 @@ class View:
     def unit(self) -> float:
         """A metre by its own people, so that no faulty camera spoils the scale of another."""
         usual = _USUAL_HEIGHTS[0] < self.height < _USUAL_HEIGHTS[1]
-        believed = np.isnan(self.height) or (usual and self.rig.has_projection[0])
+        width, height = thinned(self.box[:, 2:] - self.box[:, :2], 150).T
+        # Short people with slim boxes are children, and with stout ones they lack their legs.
+        children = self.height < _CHILD and np.median(height - _SLIM * width) > 0
+        believed = np.isnan(self.height) or (usual and self.rig.has_projection[0] and not children)
         return 1.0 if believed else self.height / PERSON_HEIGHT
 
     @cached_property

@@ -133,7 +133,8 @@ def _among_others(rig: Evidence, name: str) -> Problem | None:
         (each.gain.sum() + 2 * error_of(each.gain, each.room)) / (each.room.sum() + 1)
         for each in (found, rig.agreement[name])
     )
-    if chances < _PLENTY or most > MIN_QUALITY:
+    crowded = np.median(rig.agreement[name].chance.max(0)[shared]) > 0.5  # any box has a partner
+    if chances < _PLENTY or most > MIN_QUALITY or crowded:
         return None
     return Problem(
         name,

@@ -13,9 +13,7 @@ from sgccca.geometry.projective import camera_centre, foot_points, homogeneous
 from sgccca.geometry.rig import Rig
 
 PERSON_HEIGHT, HEIGHT_STD = 1.7, 0.11  # metres
-WIDTH_STD = 0.22  # of the logarithm of a box's width in metres
 FOOT_RADIUS = 0.12  # metres by which a box's lower edge lies nearer than the body's axis
-HIDDEN_MEAN, HIDDEN_STD = 0.7, 0.32  # metres above the floor at which a legless box ends
 BORDER = 0.012  # of the picture: a box that ends this near the border may be cut by it
 
 # A box without legs is short for its width. Each limit answers another question about that.
@@ -44,23 +42,6 @@ def undistorted_boxes(rig: Rig, box: Tensor, camera: Tensor) -> Tensor:
     x, y = (left + right) / 2, (top + bottom) / 2
     middles = torch.stack([left, y, x, top, right, y, x, bottom], 1).view(-1, 2)
     return rig.undistort(middles, camera.repeat_interleave(4)).view(-1, 8)[:, [0, 3, 4, 7]]
-
-
-def foot_covariance(across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """[3, N] xx, xy and yy of foot points on the ground, to first order: J diag(σ²) Jᵀ.
-
-    `across` and `down` [2, N] are the columns of the homography's Jacobian J, each times its error
-    σ in pixels (Hartley and Zisserman 2004, Sec. 5.2.1). This needs only a homography. RayLink and
-    `calibrate.matching.locate` know the camera's height, and so also judge range by a box's size.
-    """
-    return across[[0, 0, 1]] * across[[0, 1, 1]] + down[[0, 0, 1]] * down[[0, 1, 1]]
-
-
-def squared_mahalanobis(gap: np.ndarray, covariance: np.ndarray, slack: float = 0.0) -> np.ndarray:
-    """[N] gᵀ (Σ + slack² I)⁻¹ g, for gaps x + iy [N] and sums of `foot_covariance` [3, N]."""
-    x, y, (xx, xy, yy) = gap.real, gap.imag, covariance
-    xx, yy = xx + slack**2, yy + slack**2
-    return abs((yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy))
 
 
 def head_rays(rig: Rig, projection: Tensor, box: Tensor, camera: Tensor) -> tuple[Tensor, Tensor]:

@@ -85,6 +85,13 @@ def test_a_sound_rig_is_left_alone(preset):
     assert (findings.problems, findings.advice) == ([], [])
 
 
+def test_children_are_not_taken_for_legless_adults():
+    adults = simulate(6, 100, cameras=3, projection=True)
+    findings = check(replace(adults, rig=adults.rig.reframed(scale=1.7 / 1.25)))
+    assert findings.problems == []
+    assert min(camera.agreement for camera in findings.cameras.values()) > 0.6
+
+
 def test_overhead_fisheyes_are_sound():
     truth, lens = simulate_with_truth(2, 150, cameras=1, area=40), np.diag([380.0, 380, 1])
     lens[:2, 2] = 640
