@@ -12,7 +12,7 @@ from sgccca.calibrate.clocks import pace
 from sgccca.calibrate.views import People, View, spread_instants
 from sgccca.check.findings import Problem, Timing
 
-_PERIODS, _MIN_VISITS = 16, 20
+_PERIODS, _MIN_VISITS, _MIN_INSTANTS = 16, 20, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,11 @@ class Trial(NamedTuple):
     before: np.ndarray
     after: np.ndarray
     room: np.ndarray  # what `after` could be
+
+    @property
+    def ample(self) -> bool:
+        """Whether the instants are so many that a camera cannot be fitted to them by luck."""
+        return np.count_nonzero(self.room) >= _MIN_INSTANTS
 
     @property
     def gain(self) -> float:

@@ -33,7 +33,7 @@ def refinement(rig: Evidence) -> dict[str, Correction]:
             refined.append(rough(new, _metres_apart(new, view, rig.instants)))
     if not refined or (trial := rig.trial(refined)).after.sum() < _WORTHWHILE * trial.before.sum():
         return {}
-    good = kappa(trial.after, trial.room) > max(2 * MIN_QUALITY, rig.typical() / 2)
+    good = trial.ample and kappa(trial.after, trial.room) > max(2 * MIN_QUALITY, rig.typical() / 2)
     return {correction.view.name: correction for correction in refined if good}
 
 

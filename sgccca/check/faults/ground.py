@@ -35,6 +35,8 @@ def other_ground_frame(view: View, rig: Evidence) -> Iterator[Correction]:
         moves = abs(moved.people(rig.instants).ground - own.ground)
         metres = float(np.median(moves)) / partners[0].unit
         trial = rig.trial([Correction(moved, ROUGH, "", "")])
+        if not trial.ample:
+            continue
         careful = trial.after.sum() > _CAREFUL * trial.room.sum()
         gross = np.linalg.norm(matrix[:2, :2] - np.eye(2), 2) > _GROSS
         if not (gross or metres > (FAR_OFF if careful else 2 * FAR_OFF)):
