@@ -1,6 +1,6 @@
 """The table of docs/site.md: `sgccca run` on Terrace-detr's boxes, against the labels.
 
-    python -m benchmarks.site_study [FOLDER]
+    python -m benchmarks.site_study [FOLDER] [--colour]
 
 The shapes were fixed before any result was seen. A labelled person stands at the median of the
 foot points of their boxes that no picture's lower edge cuts, and those paths go through the same
@@ -8,6 +8,7 @@ counter. "Frames" is a count that owes the counter nothing: the labelled frames 
 """
 
 import sys
+from argparse import ArgumentParser
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -48,17 +49,19 @@ _BOTH = "ours", "labels"
 _RATE, _EDGE = 3, 2  # frames a second; and pixels from the lower edge, within which a box is cut
 
 
-def compared(folder: Path) -> tuple[tuple[int, int], pd.DataFrame, pd.DataFrame]:
+def compared(
+    folder: Path, colour: bool = False
+) -> tuple[tuple[int, int], pd.DataFrame, pd.DataFrame]:
     """Ours and the labels': the count, each zone's seconds, and each line's crossings."""
     config = replace(
         read_rig_config(data_root() / "Terrace-detr"),
-        videos={},
         fps=_RATE,
         units_per_metre=TERRACE_UNIT,
         area=Outline(corners(TERRACE_AREA)),
         zones={name: Outline(corners(zone)) for name, zone in _ZONES.items()},
         lines={name: Outline(ends) for name, ends in _LINES.items()},
     )
+    config = replace(config, embeddings=None) if colour else replace(config, videos={})
     source = write_rig_config(config, folder / "source")
     with redirect_stdout(sys.stderr):
         if status := cli.main(["run", str(source), "--keep-boxes", "-o", str(folder)]):
@@ -92,8 +95,12 @@ def _labelled(config: RigConfig) -> tuple[Site, pd.DataFrame]:
 
 
 def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="keeps the run")
+    parser.add_argument("--colour", action="store_true", help="run's own features, not OSNet's")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        people, zones, ways = compared(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        people, zones, ways = compared(arguments.folder or Path(scratch), arguments.colour)
     print(f"People: {people[0]}, and {people[1]} by the labels\n")
     zones.loc["all"] = zones.sum()
     rows = [

@@ -107,7 +107,7 @@ def _of_people(answers: Answers, overview: Overview, recorded: np.ndarray) -> It
     if (brief := int((each < _BRIEF).sum())) and np.ptp(recorded) > 4 * _BRIEF:
         yield (
             f"{counted(brief, 'person was', 'people were')} seen for under {_BRIEF:g} seconds. "
-            "Such a glimpse can be a reflection, or someone who was counted already."
+            "Such a glimpse can be a shadow, a reflection, or someone who was counted already."
         )
     cut = np.zeros(len(visits), bool)
     for start, end in recorded:

@@ -27,13 +27,12 @@ def write_rig_report(
     checkpoint: Path | None = None,
     stretch: Stretch | None = None,
     earlier: Remarks | None = None,
-    people: int | None = None,
     tracker: str | None = None,
 ) -> dict[str, Any]:
     """Show the `saved` answers; or those of the run that made the rig; or else track its boxes.
 
     The page lists its own warnings and notes, after the `earlier` ones that came with `saved`.
-    `people` is the count that came with it. Returns what was shown.
+    Returns what was shown.
     """
     chosen = method or checkpoint or tracker
     if saved and chosen:
@@ -54,7 +53,7 @@ def write_rig_report(
         counted = set(counted_people(paths_of(replay), site)["track"]) if replay.tracked else None
         shown = view(replay, site, stretch or WHOLE, counted=counted)
     if counted is not None:
-        shown["summary"]["people"] = len(counted) if people is None else people
+        shown["summary"]["people"] = len(counted)
     is_beside = of_run and of_run.parent == output.resolve().parent and output.name != _SUMMARY
     write_page(
         output,

@@ -3,6 +3,7 @@
 It holds no camera's picture, and its size follows the number of stays, not of frames.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -25,7 +26,6 @@ _COLUMNS = 240  # of the chart of people over time, at most
 _STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400]  # seconds
 _BESIDE = 0.3  # metres from a line, at which its two sides are looked up
 _WAYS = ["to the right", "down", "to the left", "up"]
-_FOLDERS = re.compile(r"(?<![\w.:/\\-])(?:[A-Za-z]:|~)?[/\\](?:[^/\\:;,\"]+[/\\])+")
 
 
 def write_summary(
@@ -69,7 +69,9 @@ def write_summary(
         maps=list(map(_map, maps)),
         ramp=[f"rgb({r} {g} {b} / {a / 255:.2f})" for r, g, b, a in RAMP],
         limits=limits,
-        remarks=[_FOLDERS.sub("", said) for said in (*remarks.warnings, *remarks.notes)],
+        remarks=Remarks(
+            [*map(without_folders, remarks.warnings)], [*map(without_folders, remarks.notes)]
+        ),
         spoken=spans.spoken,
         counted=counted,
         moment=lambda seconds: spans.moment(seconds, wall, days),
@@ -82,6 +84,17 @@ def write_summary(
             "crossings": _crossings(answers, first),
         },
     )
+
+
+def without_folders(said: str) -> str:
+    """Folders may have any letters, and spaces, so the file system says where one ends."""
+    ends = [slash.end() for slash in re.finditer(r"[/\\]", said)]
+    for word in re.finditer(r"[^\s\"'(]+", said):
+        start = word.start()
+        # Unlike Path's, this test does not raise for a name that is too long.
+        if folders := [end for end in ends if os.path.isdir(said[start:end])]:  # noqa: PTH112
+            return said[:start] + without_folders(said[folders[-1] :])
+    return said
 
 
 def _occupancy(answers: Answers, times: np.ndarray) -> dict[str, Any]:

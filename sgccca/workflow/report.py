@@ -1,6 +1,7 @@
 """The page, with all that the steps before it have said."""
 
 from sgccca.errors import subject_of
+from sgccca.pipeline.review import read_with
 from sgccca.report.rig_page import write_rig_report
 from sgccca.workflow.step import Inputs, Result, Step, rig_part
 
@@ -12,13 +13,11 @@ class Report(Step):
     def inputs(self) -> Inputs:
         run = self.run
         said = sorted(run.remarks.warnings), sorted(map(subject_of, run.remarks.notes))
-        settings = rig_part(run.config()), said, run.results["track"]["people"]
-        return Inputs(settings, [run.path / "tracks.csv"])
+        return Inputs((rig_part(run.config()), said), read_with(run.path / "tracks.csv"))
 
     def work(self) -> Result:
         run, (page,) = self.run, self.files
-        tracks, people = run.path / "tracks.csv", run.results["track"]["people"]
-        return write_rig_report(run.rig, tracks, page, earlier=run.remarks, people=people)
+        return write_rig_report(run.rig, run.path / "tracks.csv", page, earlier=run.remarks)
 
     def summary(self, result: Result) -> str:
         return f"{result['frames']:,} frames are in the viewer"

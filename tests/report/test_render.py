@@ -151,12 +151,14 @@ def test_boxes_glide_and_faces_are_hidden_between_the_examined_pictures(sgccca, 
     assert max(contrast(blurred, 100).max(), contrast(blurred, 330).max()) < 25
 
 
-@pytest.mark.parametrize(("upright", "hidden"), [(True, range(19, 30)), (False, range(19, 51))])
-def test_only_heads_are_hidden_where_the_calibration_shows_which_end_they_are(upright, hidden):
+@pytest.mark.parametrize(
+    ("upright", "left", "end"), [(True, 20, 30), (False, 20, 51), (True, 0, 51), (True, 62, 51)]
+)
+def test_only_heads_are_hidden_where_it_is_known_which_part_of_a_box_they_are(upright, left, end):
     noise = np.random.default_rng(0).integers(0, 256, (70, 70, 3), np.uint8)
-    box = np.array([(0, 0, -1, (20, 20, 28, 50), (0, 0))], BOX)
+    box = np.array([(0, 0, -1, (left, 20, left + 8, 50), (0, 0))], BOX)
     shown = Faces(box, np.zeros(1, int), 25, upright).hidden(Image.fromarray(noise), 0)
-    assert set(np.nonzero(np.array(shown) != noise)[0]) == set(hidden)
+    assert set(np.nonzero(np.array(shown) != noise)[0]) == set(range(19, end))
     rig = simulate(0, 1).rig
     assert stands_upright(rig, 0)
     assert not stands_upright(replace(rig, turns=rig.turns + 2), 0)

@@ -12,6 +12,7 @@ from benchmarks.footage import write_video
 from benchmarks.site_study import compared
 from sgccca.errors import InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config
+from sgccca.report.summary import without_folders
 from sgccca.site import Site
 from tests.detect.made import filmed
 from tests.site.made import HALVES, MIDDLE, as_filmed, edit, ran, saved, square
@@ -126,6 +127,13 @@ def test_what_no_camera_recorded_is_not_taken_for_an_empty_room(sgccca, tmp_path
     assert "Nothing was recorded for 55 s" in page
     assert "Camera “a” has no pictures for 8 s" in page
     assert str(tmp_path) not in page
+
+
+def test_the_summary_names_no_folder_however_it_is_spelt(tmp_path):
+    (folder := Path("clients", "Smith, J (shop): 2")).mkdir(parents=True)
+    for spelt in (folder, tmp_path / folder, Path("..", tmp_path.name, folder)):
+        said = f'{spelt / "a.mp4"}: at 3 m/s; see "{spelt / "rig.yaml"}" and/or {"x" * 300}/y'
+        assert without_folders(said) == f'a.mp4: at 3 m/s; see "rig.yaml" and/or {"x" * 300}/y'
 
 
 def test_the_answers_on_a_real_detector_are_near_the_labels(real_data, tmp_path):

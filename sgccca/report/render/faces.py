@@ -11,6 +11,7 @@ from sgccca.report.render.between import Glide, usual_gap
 
 _HEAD = 0.3  # of a standing person's height; a wide box shows more head, and is hidden further down
 _MARGIN = 0.15  # of a box's width
+_CUT = 0.01  # of the picture's width: a box that ends so near its side is cut by it
 _RUNNING = 1.8  # heights of the body a second
 _HELD = 0.4  # seconds before and after its picture in which a box is hidden, in case of a miss
 _BRIDGED = 2.0  # seconds between two boxes of one track, over which its head is followed
@@ -43,7 +44,7 @@ class Faces:
 
     def hidden(self, picture: Image.Image, number: int) -> Image.Image:
         """A copy of the camera's picture with this number."""
-        picture, regions = picture.copy(), self._regions(number)
+        picture, regions = picture.copy(), self._regions(number, picture.width)
         regions[:, :4] = regions[:, :4].clip(0, picture.size * 2)
         # The coarsest last, so that nothing finer is drawn over a near face.
         for *corners, cell in regions[regions[:, 4].argsort()].tolist():
@@ -55,8 +56,8 @@ class Faces:
                 picture.paste(cells.resize(size, Image.Resampling.BILINEAR), (left, top))
         return picture
 
-    def _regions(self, number: int) -> np.ndarray:
-        """[K, 5] xyxy, and the side of a cell."""
+    def _regions(self, number: int, side: int) -> np.ndarray:
+        """[K, 5] xyxy, and the side of a cell, in a picture that is `side` pixels wide."""
         reach = max(_HELD * self._rate, self._gap)
         near = slice(*self._numbers.searchsorted([number - reach, number + reach + 0.5]))
         followed = self._tracked.at(number)["corners"]
@@ -65,8 +66,10 @@ class Faces:
         seconds = np.append(seconds, np.zeros(len(followed)))
         left, top, right, bottom = np.vstack([self._corners[near], followed]).astype(float).T
         width, height = right - left, bottom - top
-        if self._upright:
-            bottom = np.minimum(bottom, top + np.maximum(_HEAD * height, width))
+        # A sliver of someone at the picture's side may be mostly face.
+        has_width = self._upright & (left > _CUT * side) & (right < (1 - _CUT) * side)
+        head = np.where(has_width, np.maximum(_HEAD * height, width), np.inf)
+        bottom = np.minimum(bottom, top + head)
         pad = _MARGIN * width + _RUNNING * seconds * np.maximum(height, width)
         cell = np.maximum(np.minimum(width, height) / _CELLS, 6)
         return np.column_stack([left - pad, top - pad, right + pad, bottom + pad, cell])

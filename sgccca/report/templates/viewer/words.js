@@ -1,6 +1,6 @@
 // The list of people, and what there is to say of the instant or of one person.
 
-const WEAKEST_RIVAL = 2; // percent
+const WEAKEST_RIVAL = 2, SURE_MATCH = 90; // percent
 const SHORT = { joined: "mixed", split: "split", false: "false box", switch: "switch" };
 
 const cameraName = (camera) => recording.cameras[camera].name;
@@ -68,6 +68,9 @@ function explainDoubt({ boxes, inQuestion, support, rival, rival_camera: where, 
   const words = [mark("doubt"), `The box in ${cameraName(inQuestion)} is in question.`];
   if (boxes.length === 1) words.push(" No other camera confirms it.");
   if (support !== null) words.push(` It matches this person's other boxes by ${support}%.`);
+  if (support >= SURE_MATCH && score < 100 - SURE_MATCH) {
+    return [...words, " So the doubt is rather that a box shows only part of them, or that a camera's box is missing."];
+  }
   if (score < WEAKEST_RIVAL) return words;
   const other = rival === null ? ["a box that was left out"] : ["the box of ", chip(rival)];
   if (where === inQuestion) words.push(" In the same picture, ", ...other, ` matches one of them by ${score}%.`);
