@@ -75,7 +75,7 @@ def register(
         sure = all(found.sure for found in best.confirmations.values())
         footed = best.pinholes.models["hidden"][usable].max() < 0.5
         # Two signs that it is right will do. Legless bodies fit anything, so they are tried last.
-        if best.groups == [tuple(usable)] and sure + footed + (len(fits) > 1) >= 2:
+        if best.groups == [tuple(usable)] and sum([sure, bool(footed), len(fits) > 1]) >= 2:
             break
     return best
 

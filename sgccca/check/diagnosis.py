@@ -154,7 +154,7 @@ class Diagnosis:
     def _convinces(self, hypothesis: _Hypothesis, trial: Trial) -> bool:
         """Whether it multiplies the agreement, surely, and brings it near that of the others.
 
-        Boxes must not become less like people by it: vague ones agree with a noisy rig better.
+        A modest gain must not make boxes less like people: vague ones suit a noisy rig better.
         """
         new = [correction.view for correction in hypothesis.corrections]
         was = np.concatenate([self.rig.people[view.name].fit for view in new])
@@ -164,7 +164,7 @@ class Diagnosis:
             trial.after.sum() > hypothesis.fault.factor * trial.before.sum()
             and standard_errors(trial.after - trial.before, trial.room) > SURE
             and kappa(trial.after, trial.room) > max(_OF_THE_TYPICAL * typical, MIN_QUALITY)
-            and now.mean() > 0.9 * was.mean()
+            and (now.mean() > 0.9 * was.mean() or trial.after.sum() > 3 * trial.before.sum())
         )
 
     def _adopt(self, hypothesis: _Hypothesis) -> None:
