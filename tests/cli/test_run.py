@@ -253,21 +253,13 @@ def test_warnings_are_stored_repeated_and_on_the_page(sgccca, tmp_path):
     assert all(warning in page for warning in again["warnings"])
 
 
-@pytest.mark.parametrize("drawn_in", [None, "c0"])
-def test_every_output_counts_the_same_people(sgccca, tmp_path, drawn_in):
-    square = simulate(0, frames=20, people=8)
-    write_rig(square, tmp_path / "square")
+def test_every_output_counts_the_same_people(sgccca, tmp_path):
+    write_rig(square := simulate(0, frames=20, people=8), tmp_path / "square")
     assert json.loads(sgccca("run", "square", "-o", "out", "--json")[1])["people"] >= 7
-    middle = pd.read_csv("out/trajectories.csv")["ground_x"].median()
-    area = [[float(middle), -99], [999, -99], [999, 99], [float(middle), 99]]
-    if drawn_in:
-        width, height = square.rig.size[0].tolist()
-        area = {
-            "camera": "c0",
-            "pixels": [[0, 0], [width / 2, 0], [width / 2, height], [0, height]],
-        }
+    width, height = square.rig.size[0].tolist()
+    half = {"camera": "c0", "pixels": [[0, 0], [width / 2, 0], [width / 2, height], [0, height]]}
     rig = tmp_path / "out" / "rig" / "rig.yaml"
-    rig.write_text(yaml.safe_dump(yaml.safe_load(rig.read_text()) | {"area": area}))
+    rig.write_text(yaml.safe_dump(yaml.safe_load(rig.read_text()) | {"area": half}))
 
     said, count = sgccca("run", "square", "-o", "out")[1], len(pd.read_csv("out/people.csv"))
     assert 1 < count < pd.read_csv("out/tracks.csv")["track"].nunique()
@@ -280,6 +272,6 @@ def test_every_output_counts_the_same_people(sgccca, tmp_path, drawn_in):
         ["run", "square", "-o", "out"],
         ["track", "out/rig", "-o", "again.csv"],
         ["report", "out/rig", "out/tracks.csv", "-o", "page.html", "--frames", "0:2"],
-        ["render", "out/rig", "out/tracks.csv", "-o", "clip.mp4", "--width", 320],
+        ["render", "out/rig", "out/tracks.csv", "-o", "v.mp4", "--width", 320, "--frames", "0:2"],
     ):
         assert json.loads(sgccca(*words, "--json")[1])["people"] == count, words

@@ -15,7 +15,7 @@ from tests.report.viewer import frame_of, go_to, pinned, text_of
 
 MARKUP = "</script><b>a&b"
 NAMES = (MARKUP, "01", "no", *"defghijkl")
-SPLIT, SWITCH, NESTED = 5, 12, 17  # frames
+SPLIT, UNSURE, SWITCH, NESTED = 5, 8, 12, 17  # frames
 RATE, LAST = 5, 119  # frames a second, and the one frame after the pause
 
 
@@ -30,6 +30,7 @@ def made(tmp_path_factory):
         "70",
         0.3,
     )
+    rows.loc[rows.eval("frame == @UNSURE and id == 2"), "confidence"] = 0.4
     rows.loc[rows.eval("frame >= @SWITCH and id == 1"), "track"] = MARKUP
     nested = pd.DataFrame(
         [(200, 200, 40, 80, "80", 80), (100, 100, 400, 400, "81", 81), (0, 0, 50, 50, None, -1)],
@@ -128,6 +129,9 @@ def test_errors_and_doubts_are_marked_explained_and_reached(page):
     camera = page.locator("figure:has(.in-question) button").text_content()
     said = f"The box in {camera} is in question. No other camera confirms it. It matches"
     assert said in text_of(page, "findings")
+    assert "only part of them" not in text_of(page, "findings")
+    go_to(page, f"t={UNSURE / RATE}&person=12")  # whose boxes all match
+    assert "only part of them" in text_of(page, "findings")
 
 
 def test_the_address_keeps_the_moment_and_the_pin_and_nobody_is_pinned_by_mistake(page):
