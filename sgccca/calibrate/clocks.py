@@ -54,15 +54,21 @@ class ClockSearch:
         self.frames = np.unique((frames - start) // pace) * pace + start
         self._own, self._people = view.frames, view.people(self.frames)
 
-    def scores(self, lags: np.ndarray) -> np.ndarray:
-        """[L, T] at each of its `frames`, under the `lags` [L, 1] or [L, T]."""
+    def scores(self, lags: np.ndarray, fair: bool = False) -> np.ndarray:
+        """[L, T] at each of its `frames`, under the `lags` [L, 1] or [L, T].
+
+        If `fair`, a partner counts only where it has pictures under all of them. Otherwise a lag
+        loses whatever it moves beyond the end of a stretch.
+        """
         instants, when = np.unique((self.frames - lags).round(), return_inverse=True)
         total, when = (
             np.zeros((len(lags), len(self._people.instant) + 1)),
             when.reshape(len(lags), -1),
         )
         for partner in self._partners:
-            total[:, 1:] += match(self._people, partner.people(instants), when, self._sway)[1]
+            other = partner.people(instants)
+            counts = (np.diff(other.first) > 0)[when].all(0)[self._people.instant] | (not fair)
+            total[:, 1:] += counts * match(self._people, other, when, self._sway)[1]
         return np.diff(total.cumsum(1)[:, self._people.first])
 
     def clocks(self, reach: float) -> Iterator[Clock]:
@@ -122,7 +128,7 @@ class ClockSearch:
     def _best_move(self, clock: Clock, share: np.ndarray) -> float:
         """Neighbouring frames differ by less than the noise, so a parabola finds the peak."""
         moves = np.arange(-4, 5) * max(self._pace // 2, 1)
-        totals = self.scores(clock.lag(self.frames) + moves[:, None] * share).sum(1)
+        totals = self.scores(clock.lag(self.frames) + moves[:, None] * share, fair=True).sum(1)
         best = int((totals - 1e-9 * abs(moves)).argmax())
         near = abs(moves - moves[best]) <= self._pace
         if self._pace == 1 or near.sum() < 3:
