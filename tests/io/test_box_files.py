@@ -147,6 +147,25 @@ def test_a_folder_of_yolo_labels(tmp_path, name, options, place):
         assert read_rig(tmp_path).table["score"].tolist() == pytest.approx([0.9] * len(BOXES))
 
 
+def test_a_folder_of_pascal_voc(tmp_path):
+    def files(boxes, others, camera):
+        both = cornered(pd.concat([boxes.assign(kind="person"), others.assign(kind="dog")]))
+        thing = (
+            "<object><name>{0.kind}</name><part><name>head</name><bndbox><xmin>0</xmin></bndbox>"
+            "</part><bndbox><xmin>{0.x}</xmin><xmax>{0.w}</xmax><ymin>{0.y}</ymin><ymax>{0.h}</ymax>"
+            "</bndbox></object>"
+        )
+        things = {
+            n: "".join(map(thing.format, own.itertuples())) for n, own in both.groupby("frame")
+        }
+        return {f"{camera}/{n}.xml": f"<annotation>{t}</annotation>" for n, t in things.items()}
+
+    assert_has_the_people(rig(tmp_path, files, "{}"))
+    (tmp_path / "cam1/3.xml").write_text("<annotation><object/></annotation>")
+    with pytest.raises(InputError, match=r"3\.xml.*not in numbers"):
+        read_rig(tmp_path)
+
+
 def labels(boxes, name, line, kind):
     """A file for each frame, from 0. `line` has the box in pixels, and in capitals as fractions."""
     files = {f"{name}/00_001_{frame:06d}.txt": "" for frame in range(12)}

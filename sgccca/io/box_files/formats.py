@@ -17,6 +17,7 @@ FORMATS = (
     "coco",
     "cvat",
     "vatic",
+    "voc",
     "label_folders",
     "mot",
 )

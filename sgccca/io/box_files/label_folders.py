@@ -9,7 +9,7 @@ from sgccca.errors import InputError
 from sgccca.io.box_files import kitti, yolo
 from sgccca.io.box_files.listed import listed_boxes
 from sgccca.io.box_files.pictures import number_pictures
-from sgccca.io.box_files.record import BoxFile, Labels, Line, Request, UnknownFormatError
+from sgccca.io.box_files.record import BoxFile, Labels, Line, Request, UnknownFormatError, files_in
 from sgccca.io.settings import read_settings
 from sgccca.io.text import read_limited_text
 from sgccca.utils.files import reading
@@ -26,11 +26,10 @@ def read(folder: Path, request: Request) -> BoxFile | None:
     if not folder.is_dir():
         return None
     folder = _label_folder(folder)
-    with reading(folder):
-        present = [file.name for file in folder.iterdir() if not file.name.startswith(".")]
-    files = [name for name in present if _is_label_file(name)]
+    present = [file.name for file in files_in(folder)]
+    files = [name for name in present if is_label_file(name)]
     if not files and set(present).difference(_CLASS_LISTS):
-        inner = [name for name in sorted(present) if any((folder / name).glob("*.txt"))]
+        inner = [name for name in present if any((folder / name).glob("*.txt"))]
         hint = f"; name the one that has them, such as {inner[0]}" if inner else ""
         raise UnknownFormatError(f"is a folder without YOLO's or KITTI's .txt files{hint}")
     frames, numbering = number_pictures(files, request, folder)
@@ -58,7 +57,7 @@ def input_files(path: Path) -> list[Path]:
     folder = _label_folder(path)
     with reading(folder):
         present = sorted(filter(Path.is_file, folder.iterdir()))
-    labels = [file for file in present if _is_label_file(file.name)] or present
+    labels = [file for file in present if is_label_file(file.name)] or present
     return [*labels, classes] if (classes := _class_list(folder)) else labels
 
 
@@ -67,7 +66,7 @@ def _label_folder(folder: Path) -> Path:
     return next(filter(Path.is_dir, (folder / "labels", folder / "obj_train_data")), folder)
 
 
-def _is_label_file(name: str) -> bool:
+def is_label_file(name: str) -> bool:
     return name.lower().endswith(".txt") and name not in _CLASS_LISTS
 
 

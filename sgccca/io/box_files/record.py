@@ -78,6 +78,12 @@ class UnknownFormatError(Exception):
     """Says why a file only looks like a format. The user is told which formats are read."""
 
 
+def files_in(path: Path) -> list[Path]:
+    """What a folder holds, without hidden files; nothing for a file."""
+    with reading(path):
+        return sorted(f for f in path.iterdir() if f.name[0] != ".") if path.is_dir() else []
+
+
 def start_of(path: Path) -> str:
     """The ASCII among a file's first 4 KB, in any encoding; nothing for a folder."""
     if path.is_dir():
