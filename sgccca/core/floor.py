@@ -28,6 +28,7 @@ _BETTER = 1.25  # the factor by which more people must stand on another floor th
 _FULL_BODY_ASPECT = 2.4  # height over width, of someone whose legs are in the box
 _LEVEL = 0.02  # weight of the prior that cameras are not rolled, which settles a line of people
 _PARALLEL = np.cos(np.radians(20))
+_UNROLLED = np.tan(np.radians(10))
 
 # Shares of a person's height.
 _RAY_DISTANCE = 0.08  # by which the rays to one person pass each other
@@ -129,7 +130,12 @@ def find_floor(
     floor = Floor(_frame(up, level, people.point, stature), facing)
     vertical = np.array([0, 0, np.sign(np.median(rays.centres[rays.camera, 2])) or 1])
     found = _Rays(floor.projections(rays.projection), rays.camera, rays.box).standing(candidates)
-    if up @ vertical < _PARALLEL:  # without feet, neither floor has anybody standing on it
+    if up @ vertical < _PARALLEL:
+        # A few boxes can suggest any plane, but cameras are not all upright over z = 0 by luck.
+        right, down = (_unit(rays.to_ray[np.unique(rays.camera), :, k]) @ vertical for k in (0, 1))
+        if (abs(right) < _UNROLLED * -down).all():
+            return floor if found >= _CONFIDENT_SHARE * candidates.boxes.sum() else None
+        # Without feet, neither floor has anybody standing on it.
         return floor if max(found, _MIN_SHARE * len(people.score)) > _BETTER * standing else None
 
     # z = 0 is about level, and may be the floor after all, with the boxes at fault.

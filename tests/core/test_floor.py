@@ -150,3 +150,10 @@ def test_a_lens_turns_with_its_picture(truth, turns):
     ground = upright_rig(rig).to_ground(foot_points(upright(points).box), points.camera)
     expected = rig.to_ground(foot_points(points.box), points.camera)
     torch.testing.assert_close(ground, expected, equal_nan=True, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("seed", "frames", "people"), [(69, 10, 2), (88, 300, 1)])
+def test_a_few_legless_people_do_not_tilt_the_floor_under_upright_cameras(seed, frames, people):
+    rough = {"hidden_feet": 0.4, "calibration_error": 0.3, "projection": True}
+    given = simulate(seed, frames, "room", cameras=2, people=people, fps=25, **rough)
+    assert (fit_ground_frame(given).rig.floor.numpy() == np.eye(4)).all()
