@@ -15,7 +15,7 @@ from sgccca.core.recording import Recording
 from sgccca.core.trust import has_low_score, people
 from sgccca.core.upright import upright
 from sgccca.errors import InputError, warn
-from sgccca.io.own_rig import Detections, identities, read_rig, read_rig_config
+from sgccca.io.own_rig import Detections, RigConfig, identities, read_rig, read_rig_config
 
 _CLOCKS = ("time_offset", "time_slip", "frame_rate", "counter_restart")
 _OF_THE_GROUND = {"ground_frame", "no_agreement", "no_overlap", "wrong_unit", ROUGH}
@@ -41,12 +41,12 @@ def check(recording: Recording, *, timed: bool = False) -> Findings:
     return _Check(recording, timed, whole=True, thorough=True).findings()
 
 
-def check_rig(rig: Path | str) -> Findings:
+def check_rig(rig: Path | str | RigConfig) -> Findings:
     """`check` for a rig's folder. It also finds ids that are each camera's own."""
-    config = read_rig_config(rig)
+    config = rig if isinstance(rig, RigConfig) else read_rig_config(rig)
     recording = read_rig(replace(config, shared_ids=True), embeddings=False)
     if not len(recording):
-        raise InputError("has no boxes to check", "add the detections", rig)
+        raise InputError("has no boxes to check", "add the detections", config.file)
     findings = check(recording, timed=Detections(config).by_time)
     judged = recording.identity is not None and not (config.shared_ids or findings.problems)
     if judged and identities.by_position(recording):

@@ -3,7 +3,7 @@
 import shlex
 
 from sgccca.calibrate.rig_file import calibrated
-from sgccca.check import check_rig
+from sgccca.check import Findings, check_rig
 from sgccca.errors import note, warn
 from sgccca.workflow.like import moves
 from sgccca.workflow.step import SITE, Inputs, Result, Step, StepError, rig_part
@@ -27,15 +27,7 @@ class Check(Step):
         return (self.run.journal.result_of(self.name) or {}).get("checked") == key
 
     def work(self) -> Result:
-        findings = first = check_rig(self.run.rig_file)
-        causes = [own for own in first.problems + first.advice if own.kind in _REFINABLE]
-        if refined := self._refine() if causes else []:
-            names = ", ".join(f'"{name}"' for name in refined)
-            note(
-                f"the calibration of {names} is refined in {self.run.rig_file}, in your ground "
-                f"frame and unit, because the check found this: {causes[0].finding}"
-            )
-            findings = check_rig(self.run.rig_file)
+        findings, refined = self._refined(check_rig(self.run.rig_file))
         return findings.to_json() | {
             "checked": self.inputs().key(),
             "refined": refined,
@@ -43,13 +35,21 @@ class Check(Step):
             "advice_lines": list(map(str, findings.advice)),
         }
 
-    def _refine(self) -> list[str]:
-        """The cameras that were replaced in the run's own rig, since they clearly fit better."""
+    def _refined(self, given: Findings) -> tuple[Findings, list[str]]:
+        """The findings in the end, and the cameras that were replaced in the run's own rig."""
+        if not (causes := [own for own in given.problems + given.advice if own.kind in _REFINABLE]):
+            return given, []
         new, result = calibrated(self.run.config(), refine=True, max_offset=0, progress=True)
         refined = [name for name, own in result["cameras"].items() if own["status"] == "refined"]
-        if refined:
-            self.run.rewrite(new)
-        return refined
+        if not refined or not _is_better(findings := check_rig(new), given):
+            return given, []
+        self.run.rewrite(new)
+        names = ", ".join(f'"{name}"' for name in refined)
+        note(
+            f"the calibration of {names} is refined in {self.run.rig_file}, in your ground "
+            f"frame and unit, because the check found this: {causes[0].finding}"
+        )
+        return findings, refined
 
     def summary(self, result: Result) -> str:
         refined = f"refined {', '.join(result['refined'])}; " if result.get("refined") else ""
@@ -74,3 +74,9 @@ class Check(Step):
         for name, camera in result["cameras"].items():
             if not (camera["confirmed"] or faults):
                 note(f'the check could not confirm camera "{name}" from what the others see')
+
+
+def _is_better(new: Findings, old: Findings) -> bool:
+    """Whether the cameras agree more, and a rig that had no fault still has none."""
+    now, before = (sum(own.agreement or 0 for own in f.cameras.values()) for f in (new, old))
+    return now > before and bool(old.problems or not new.problems)
