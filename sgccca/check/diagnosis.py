@@ -96,8 +96,8 @@ class Diagnosis:
         return None
 
     def _worst_quality(self, name: str) -> float:
-        lapse = self.rig.lapse(name)
-        return lapse.quality if lapse else self.rig.quality[name]
+        period = self.rig.worst_period(name)
+        return period.quality if period else self.rig.quality[name]
 
     def _could_gain(self, fault: Fault, quality: float, shared: bool = False) -> bool:
         """A slight fault may hide in a fair rig. A gross one leaves it far below the others."""
@@ -169,7 +169,7 @@ class Diagnosis:
 
     def _adopt(self, hypothesis: _Hypothesis) -> None:
         fault, corrections = hypothesis
-        trial, known = self.rig.trial(corrections), set(self.problems)
+        names, known = [c.view.name for c in corrections], set(self.problems)
         before, self.rig = self.rig, self.rig.corrected(c.view for c in corrections)
         if len(corrections) > 2 and fault.factor:  # a few may have been right as they were
             undone = [replace(c, view=before.views[c.view.name]) for c in corrections]
@@ -197,5 +197,7 @@ class Diagnosis:
                 self.rough[correction.view.name] = correction
             else:
                 self.problems[correction.view.name] = problem
-        if fault.factor and trial.after.sum() < _BROKEN * trial.before.sum():
+        # Over the whole recording: where feet are hidden, some part of it can always be improved.
+        was, now = (sum(rig.quality[name] for name in names) for rig in (before, self.rig))
+        if fault.factor and now * hypothesis.corrections[0].prior < _BROKEN * was:
             self.slight += [self.problems[name] for name in self.problems.keys() - known]

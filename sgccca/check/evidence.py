@@ -50,7 +50,7 @@ class Trial(NamedTuple):
         return float(self.after.sum() - max(self.before.sum(), 0))
 
 
-class Lapse(NamedTuple):
+class Period(NamedTuple):
     """The run of frames in which a camera agrees worst."""
 
     first: float
@@ -127,7 +127,7 @@ class Evidence:
         first, last = corrections[0].during
         return Trial(*total[:, (self.instants >= first) & (self.instants <= last)])
 
-    def lapse(self, name: str) -> Lapse | None:
+    def worst_period(self, name: str) -> Period | None:
         """If it is clearly under half as good as the rest, by Levin and Kline's scan (1985)."""
         found, count = self.agreement[name], len(self.instants)
         if count < 2 * _PERIODS:
@@ -150,7 +150,7 @@ class Evidence:
         ):
             return None
         ends = np.concatenate([[-np.inf], self.instants[1:-1], [np.inf]])
-        return Lapse(ends[first], ends[last], low, high)
+        return Period(ends[first], ends[last], low, high)
 
     def _near(self, name: str, centres: dict[str, complex]) -> list[str]:
         place = self.views[name].rig.places

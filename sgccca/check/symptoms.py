@@ -72,23 +72,19 @@ def unexplained(rig: Evidence, names: list[str]) -> dict[str | None, Problem]:
             "check that the calibration belongs to these cameras and this recording; "
             "sgccca calibrate --afresh recovers it from the boxes"
         )
-        cause = "no two cameras agree on where anybody stands, although they have plenty of boxes"
         if kinds == {"no_overlap"}:
             cause = "no two cameras overlap: nobody stands where another camera has seen anybody"
-        if not kinds - {"no_overlap", "no_agreement", "above_horizon"}:
-            return {
-                None: Problem(
-                    None,
-                    min(kinds, key="no_overlap".__eq__).replace("above_horizon", "no_agreement"),
-                    cause,
-                    fix,
-                )
-            }
-    lapses = {name: lapse for name in names[len(rig.views) == 2 :] if (lapse := rig.lapse(name))}
-    if lapses and not found:
-        name, lapse = min(lapses.items(), key=lambda item: item[1].quality)
-        if lapse.otherwise > 0.35 and lapse.quality < 0.15 * lapse.otherwise:
-            words, details = when(lapse.first, lapse.last, rig.timing)
+            return {None: Problem(None, "no_overlap", cause, fix)}
+        if kinds <= {"no_overlap", "no_agreement", "above_horizon"}:
+            cause = "no two cameras agree on where anybody stands"
+            return {None: Problem(None, "no_agreement", cause, fix)}
+    periods = {
+        name: period for name in names[len(rig.views) == 2 :] if (period := rig.worst_period(name))
+    }
+    if periods and not found:
+        name, period = min(periods.items(), key=lambda item: item[1].quality)
+        if period.otherwise > 0.35 and period.quality < 0.15 * period.otherwise:
+            words, details = when(period.first, period.last, rig.timing)
             cause = f"it does not agree with the other cameras {words}: it was moved, or lost step"
             fix = "look at its pictures of that time, and split the recording there"
             found[name] = Problem(name, "agreement_lost", cause, fix, details)

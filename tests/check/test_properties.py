@@ -1,6 +1,7 @@
 """A planted correction is recovered, and a sound rig is left alone."""
 
 import json
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -131,6 +132,13 @@ def test_neither_the_order_of_the_faults_nor_of_the_rows_matters(sound, monkeypa
     )
 
 
+def test_a_picture_that_is_upside_down_is_named(sound):
+    table, own = sound.table.copy(), sound.table["camera"] == 1
+    for corner, side, whole in zip("xy", "wh", sound.rig.size[1].tolist(), strict=True):
+        table.loc[own, corner] = whole - table[corner] - table[side]
+    assert found(replace(sound, table=table)) == [("c1", "upside_down")]
+
+
 def test_a_new_fault_is_one_entry(sound, monkeypatch):
     def mirrored(view, _):
         box = view.box[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + view.size[0] * np.array([1, 0, 1, 0])
@@ -183,3 +191,10 @@ def test_run_refines_its_own_copy_of_a_rig_in_its_frame(sgccca, sound, tmp_path,
     mended = read_rig("out/rig")
     error = np.linalg.norm(ground(mended) - ground(replace(mended, rig=sound.rig)), axis=1)
     assert np.nanmedian(error[mended.camera == 1]) < 0.25
+
+
+def test_hidden_feet_do_not_get_a_sound_rig_refused():
+    rig = {"cameras": 3, "projection": True, "calibration_error": 0.05}
+    given = simulate(82, 300, "broad", people=7, fps=5, hidden_feet=0.9, **rig)
+    with warnings.catch_warnings(action="ignore"):
+        require_sound(fit_ground_frame(given))

@@ -74,6 +74,16 @@ def y_from_below(view: View, _: Evidence) -> Iterator[Correction]:
 
 
 @fault()
+def upside_down(view: View, _: Evidence) -> Iterator[Correction]:
+    yield Correction(
+        replace(view, box=np.tile(view.size, 2) - view.box[:, [2, 3, 0, 1]]),
+        "upside_down",
+        "its pictures are turned by 180° against those that were calibrated",
+        "turn them back, as by the camera's setting for a ceiling mount, and detect again",
+    )
+
+
+@fault()
 def axes_exchanged(view: View, _: Evidence) -> Iterator[Correction]:
     yield Correction(
         replace(view, box=view.box[:, [1, 0, 3, 2]]),

@@ -13,7 +13,7 @@ from sgccca.calibrate.agreement import SPOT, match
 from sgccca.calibrate.placement import ground_frame, users_frame
 from sgccca.calibrate.views import People, View
 from sgccca.check.evidence import Correction, Evidence
-from sgccca.check.faults.registry import fault
+from sgccca.check.faults.registry import GROSS, fault
 from sgccca.check.findings import ROUGH, Timing
 from sgccca.geometry.person import PERSON_HEIGHT
 from sgccca.geometry.projective import foot_points
@@ -37,9 +37,10 @@ def other_ground_frame(view: View, rig: Evidence) -> Iterator[Correction]:
         trial = rig.trial([Correction(moved, ROUGH, "", "")])
         if not trial.ample:
             continue
-        careful = trial.after.sum() > _CAREFUL * trial.room.sum()
+        # A rough camera still agrees somewhat, and no shift makes it agree well.
+        plain = trial.after.sum() > min(_CAREFUL * trial.room.sum(), GROSS * trial.before.sum())
         gross = np.linalg.norm(matrix[:2, :2] - np.eye(2), 2) > _GROSS
-        if not (gross or metres > (FAR_OFF if careful else 2 * FAR_OFF)):
+        if not (gross or metres > (FAR_OFF if plain else 2 * FAR_OFF)):
             yield rough(moved, metres)
             continue
         user, apart = users_frame(view.rig)[_PLANE], rig.agreement[view.name].shared.mean() < 0.02
@@ -67,9 +68,9 @@ def rough(view: View, metres: float) -> Correction:
 @fault(factor=1.8, relative=True)
 def camera_moved(view: View, rig: Evidence) -> Iterator[Correction]:
     """While it agrees worst, its picture was shifted, as by a knock, or else its ground."""
-    if not (lapse := rig.lapse(view.name)):
+    if not (period := rig.worst_period(view.name)):
         return
-    instants = rig.instants[(rig.instants >= lapse.first) & (rig.instants <= lapse.last)]
+    instants = rig.instants[(rig.instants >= period.first) & (rig.instants <= period.last)]
     own, partners = view.people(instants), rig.partners(view.name, 4)
     i, others, weight = _simultaneous(own, [partner.people(instants) for partner in partners])
     head = (own.box[i, 0] + own.box[i, 2]) / 2 + 1j * own.box[i, 1]
