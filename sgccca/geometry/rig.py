@@ -171,10 +171,15 @@ class Rig:
             "fisheye": fisheye,
         }
 
+    def take(self, cameras: Sequence[int]) -> Self:
+        """A rig of these cameras, which may repeat."""
+        own = {name: getattr(self, name)[list(cameras)] for name in _TENSORS}
+        names, places = (tuple(each[i] for i in cameras) for each in (self.names, self.places))
+        return replace(self, names=names, places=places, **own)
+
     def only(self, index: int) -> Self:
         """A rig of that one camera."""
-        own = {name: getattr(self, name)[index : index + 1] for name in _TENSORS}
-        return replace(self, names=(self.names[index],), places=(self.places[index],), **own)
+        return self.take([index])
 
     def camera(self, index: int) -> Camera:
         """One camera in its owner's ground frame and unit, but on the floor that was found."""

@@ -3,7 +3,7 @@
 All draws come from torch's global generator, which a run seeds.
 """
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -59,10 +59,9 @@ def move_ground(batch: Batch, shift: float = 5.0, error: float = 0.0) -> Batch:
     motion = torch.eye(4).to(turn).repeat(len(scene), 1, 1)  # from the old world to the new
     motion[:, :2, :2], motion[:, :2, 3] = turn[scene], offset.to(turn)
 
-    tensors = {f.name: getattr(rig, f.name)[camera] for f in fields(rig) if f.name != "names"}
-    tensors["homography"] = motion[:, [0, 1, 3]][..., [0, 1, 3]] @ tensors["homography"]
-    tensors["projection"] = tensors["projection"] @ motion.inverse()
-    moved = replace(rig, names=tuple(rig.names[index] for index in camera.tolist()), **tensors)
+    rig = rig.take(camera.tolist())
+    homography = motion[:, [0, 1, 3]][..., [0, 1, 3]] @ rig.homography
+    moved = replace(rig, homography=homography, projection=rig.projection @ motion.inverse())
     return _located(replace(batch, rig=moved, camera=batch.view))
 
 

@@ -120,7 +120,7 @@ def test_what_no_camera_recorded_is_not_taken_for_an_empty_room(sgccca, tmp_path
             pictures = (numbered(1024 * index + frame, (192, 108)) for frame in frames)
             write_video(Path(name, f"20260601_{start}.mp4"), pictures, rate=2, preset="ultrafast")
     Path("rig.yaml").write_text(yaml.safe_dump({"cameras": cameras, "units_per_metre": 1}))
-    ran(sgccca, ".", "-o", "out")  # too brief to check
+    ran(sgccca, ".", "-o", "out")
     occupancy, page = pd.read_csv("out/occupancy.csv"), Path("out/report.html").read_text("utf-8")
     assert occupancy["time"].tolist() == [*range(5), *range(60, 70)]
     assert occupancy["people"].all()
