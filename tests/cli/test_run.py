@@ -164,7 +164,7 @@ def test_a_table_that_another_command_replaced_is_not_reused(sgccca, tmp_path, m
 
     pd.read_csv("out/rig/detections.csv")[1:].to_csv("out/rig/detections.csv", index=False)
     assert redone(sgccca, *words) == ["embed", *AFTER_RIG]
-    assert sgccca("associate", "out/rig", "-o", "out/tracks.csv")[0] == 0
+    assert sgccca("associate", "out/rig", "-o", "out/tracks.csv", "--ignore-faults")[0] == 0
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "tracks.csv: has been edited" in sgccca("run", *words, "-o", "out")[2]
 
