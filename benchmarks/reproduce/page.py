@@ -115,12 +115,13 @@ def _table_3(record: _Record) -> str:
         ours = {
             ("`sgc`, 20 epochs", "paper"): [plan.papers_protocol(setup)],
             ("`sgc`, 20 epochs", "held out"): [Run(setup, "sgc", seed) for seed in SEEDS],
-            ("`sgc`, 200 epochs", "held out"): [plan.papers_schedule(setup, s) for s in SEEDS],
+            ("`sgc`, 200 epochs", "held out"): [plan.PAPERS_SCHEDULE],
             ("`sgc_plus`, 5 epochs", "held out"): [Run(setup, "sgc_plus", seed) for seed in SEEDS],
         }
         for (name, protocol), runs in ours.items():
-            seeds, cells = _seeds(record, runs, CLUSTERING_KEYS)
-            yield [f"{name}, {seeds}", protocol, *cells]
+            if runs[0].setup == setup:
+                seeds, cells = _seeds(record, runs, CLUSTERING_KEYS)
+                yield [f"{name}, {seeds}", protocol, *cells]
         for method in ("gnn_cca", "geometry_appearance"):
             figures = record[Run(setup, method)]
             yield [f"*`{method}`, quoted*", "", *_quoted(method, setup)]

@@ -71,8 +71,8 @@ def papers_protocol(setup: str) -> Run:
     return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=20")
 
 
-def papers_schedule(setup: str, seed: int) -> Run:
-    return Run(setup, "sgc", seed, "trainer.max_epochs=200")
+# `python train.py setup=S1`. The other rows of `sgc` are shorter, and do about as well.
+PAPERS_SCHEDULE = Run("S1", "sgc", variant="trainer.max_epochs=200")
 
 
 # What sgc_plus is trained without, in turn.
@@ -104,11 +104,10 @@ def runs() -> Iterator[Run]:
     for setup in LEAVE_ONE_OUT:
         yield from (Run(setup, m, seed) for m in ("sgc", "sgc_plus") for seed in SEEDS[1:])
         yield from (Run(setup, "sgc_plus", variant=switch) for switch in WITHOUT.values())
-        yield from (papers_schedule(setup, seed) for seed in SEEDS)
         yield papers_protocol(setup)
     yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
     for setup in FINE_TUNED:
         yield from [Run(setup, "raylink")] * (setup not in METHODS)
         for labels in (PSEUDO_LABELS, TRUE_LABELS):
             yield from (Run(setup, "raylink", seed, labels) for seed in SEEDS)
-    yield from (*STEPS, ABLATIONS)
+    yield from (PAPERS_SCHEDULE, *STEPS, ABLATIONS)

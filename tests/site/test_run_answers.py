@@ -136,7 +136,8 @@ def test_the_summary_names_no_folder_however_it_is_spelt(tmp_path):
         assert without_folders(said) == f'a.mp4: at 3 m/s; see "rig.yaml" and/or {"x" * 300}/y'
 
 
-def test_the_answers_on_a_real_detector_are_near_the_labels(real_data, tmp_path):
+def test_the_answers_on_a_real_detector_are_near_the_labels(real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("SGCCCA_DATA", str(real_data))  # the test has left the checkout
     (people, labelled), zones, ways = compared(tmp_path)
     assert abs(people - labelled) <= 1
     assert zones["ours"].sum() == pytest.approx(zones["frames"].sum(), rel=0.05)
