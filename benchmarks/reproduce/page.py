@@ -59,7 +59,7 @@ def _percent(fraction: float) -> str:
 
 
 def _overview(record: _Record, key: str) -> str:
-    setups = [s for s in METHODS if any(key in record[Run(s, m)]["test"] for m in METHODS[s])]
+    setups = [s for s in METHODS if all(key in record[Run(s, m)]["test"] for m in METHODS[s])]
     rows = [
         [f"`{method}`", *(_cell(record.get(Run(setup, method), {}), key) for setup in setups)]
         for method in dict.fromkeys(method for setup in setups for method in METHODS[setup])
