@@ -67,7 +67,8 @@ class ClockSearch:
         )
         for partner in self._partners:
             other = partner.people(instants)
-            counts = (np.diff(other.first) > 0)[when].all(0)[self._people.instant] | (not fair)
+            seen = np.diff(other.first)[when].min(0) > 0
+            counts = seen[self._people.instant] | (not fair)
             total[:, 1:] += counts * match(self._people, other, when, self._sway)[1]
         return np.diff(total.cumsum(1)[:, self._people.first])
 

@@ -245,7 +245,7 @@ def spread_instants(
 ) -> np.ndarray:
     """Frames from all over the recording that hold about so many boxes a camera."""
     frames = np.unique(np.concatenate([view.frames for view in views]).round())
-    crowd = np.mean([len(view) / max(len(view.frames), 1) for view in views])
+    crowd = float(np.mean([len(view) / max(len(view.frames), 1) for view in views]))
     count = min(len(frames), max(least, int(boxes / max(crowd, 1))))
     return frames[((np.arange(count) + phase) * len(frames) / max(count, 1)).astype(int)]
 

@@ -43,7 +43,7 @@ class Trial(NamedTuple):
     @property
     def ample(self) -> bool:
         """Whether the instants are so many that a camera cannot be fitted to them by luck."""
-        return np.count_nonzero(self.room) >= _MIN_INSTANTS
+        return bool(np.count_nonzero(self.room) >= _MIN_INSTANTS)
 
     @property
     def gain(self) -> float:

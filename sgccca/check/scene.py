@@ -86,7 +86,7 @@ def degrees(views: list[View]) -> Problem | None:
 
 
 def wrong_unit(views: list[View]) -> Problem | None:
-    """By the height of the people in these cameras. An estimated unit always passes."""
+    """By the height of the people in these cameras."""
     unit, metres = float(views[0].rig.units_per_metre[0]), np.median([v.height for v in views])
     if sum(map(len, views)) < _MIN_BOXES or _HEIGHTS[0] < metres < _HEIGHTS[1]:
         return None

@@ -257,6 +257,7 @@ def matching(a: np.ndarray, b: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray
     gain, alone, width = gain[good], np.arange(len(rows)), len(columns) + len(rows)
     entries = np.append(a, alone), np.append(b, len(columns) + alone)  # a row may stay unlinked
     weights = np.append(gain + 1, np.ones(len(rows)))
+    match: np.ndarray
     if len(rows) * width <= _DENSE:
         matrix = np.full((len(rows), width), -np.inf)
         matrix[entries] = weights
