@@ -28,13 +28,18 @@ class Calibrate(Step):
     def work(self) -> Result:
         run = self.run
         new, result = calibrated(run.config(), max_offset=run.options.max_offset, progress=True)
-        if len(new.uncalibrated) < len(new.cameras):
+        if some_placed := len(new.uncalibrated) < len(new.cameras):
             run.journal.set_owner(run.rig_file, RECOVERED)
             run.rewrite(new)
         if "error" in result:
+            fix = (
+                "leave that camera out, or add its"
+                if some_placed
+                else "you can also add each camera's"
+            )
             raise StepError(
                 f"{result['error']}\nThe boxes are kept in {self.folder}",
-                "leave that camera out, or add its calibration to rig.yaml there and repeat "
+                f"{fix} calibration to rig.yaml there and repeat "
                 "this command. With four known points on the ground, see: sgccca calibrate -h",
             )
         return result | {"output": str(run.rig / RIG_FILE)}
