@@ -15,6 +15,7 @@ from sgccca.check import check, require_sound
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputWarning
 from sgccca.geometry.rig import Camera, Rig
+from sgccca.io import epfl
 from sgccca.io.own_rig.writer import write_rig
 from sgccca.simulate import simulate
 
@@ -269,3 +270,8 @@ def test_live_instants_find_the_floor_and_a_turned_camera(calibrated):
     found = feed(live, instants(given.at_frames(range(34))))
     expected = feed(plain, instants(calibrated.at_frames([33])))
     np.testing.assert_allclose(found["c1"].ground, expected["c1"].ground, atol=0.02)
+
+
+def test_ten_real_frames_are_too_few_to_show_a_lag(real_data):
+    whole = epfl.terrace(real_data)
+    assert check(whole.at_frames(whole.frames[len(whole.frames) // 2 :][:10])).problems == []

@@ -12,12 +12,14 @@ from sgccca.check.faults.registry import fault
 from sgccca.check.findings import Timing
 
 MAX_LAG = 300  # pictures
-_MIN_FROZEN = 20  # pictures
+_MIN_PICTURES = 20  # in fewer, a shift in time leaves too few to compare, and rest is no freeze
 
 
 @fault(factor=1.06, relative=True)
 def other_clock(view: View, rig: Evidence) -> Iterator[Correction]:
     """A lag, lags that change, or a drift."""
+    if len(view.frames) < _MIN_PICTURES:
+        return
     sway = 0.0 if rig.typical([view.name]) > 0.3 else 0.5
     search = ClockSearch(view, rig.partners(view.name, 3), rig.pace, sway=sway)
     for clock in search.clocks(_reach(view)):
@@ -38,7 +40,7 @@ def frozen(view: View, rig: Evidence) -> Iterator[Correction]:
     found, frame = rig.agreement[view.name], rig.instants[rig.people[view.name].instant]
     score, within = found.score.max(0, initial=0), (frame >= first) & (frame <= last)
     then, otherwise = (score[side & found.shared.any(0)] for side in (within, ~within))
-    lasts = stop - start > max(len(view.frames) / 10, _MIN_FROZEN)
+    lasts = stop - start > max(len(view.frames) / 10, _MIN_PICTURES)
     several = np.count_nonzero(view.frame == view.frames[start]) > 1  # one may be a false box
     if lasts and several and len(then) and len(otherwise) and then.mean() < 0.6 * otherwise.mean():
         yield Correction(
