@@ -1,5 +1,12 @@
 """The manual matches the code. `make docs` builds its site, and checks its links."""
 
+import runpy
+
+
+def test_the_reference_is_that_of_the_code(repository):
+    pages = runpy.run_path(str(repository / "docs" / "reference" / "generate.py"))["pages"]()
+    assert [p.name for p, text in pages.items() if p.read_text("utf-8") != text] == [], "make docs"
+
 
 def test_the_readme_lists_every_page(repository):
     readme = (repository / "README.md").read_text()
