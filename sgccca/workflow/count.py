@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 
-from sgccca.errors import collected_remarks, counted, subject_of
+from sgccca.errors import collected_remarks, counted
 from sgccca.io.tables import table_writer
 from sgccca.pipeline.overview import Overview
 from sgccca.report.heatmap import heat_maps, write_heatmap
@@ -30,9 +30,8 @@ class Count(Step):
 
     def inputs(self) -> Inputs:
         run = self.run
-        said = sorted(run.remarks.warnings), sorted(map(subject_of, run.remarks.notes))
         self._paths, self._people = run.path / "trajectories.csv", run.path / "people.csv"
-        return Inputs((rig_part(run.config()), said), [self._paths, self._people])
+        return Inputs((rig_part(run.config()), run.said), [self._paths, self._people])
 
     def work(self) -> Result:
         run, (page, picture, *_) = self.run, self.files

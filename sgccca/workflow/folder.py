@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sgccca.detect.job import TABLE, DetectOptions
-from sgccca.errors import Remarks
+from sgccca.errors import Remarks, subject_of
 from sgccca.io.own_rig import RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
 from sgccca.utils.journal import RECOVERED, Journal
@@ -56,6 +56,11 @@ class RunFolder:
     @property
     def table(self) -> Path:
         return self.journal.folder / TABLE
+
+    @property
+    def said(self) -> tuple[list[str], list[str]]:
+        """The remarks so far, as an input of the steps whose pages repeat them."""
+        return sorted(self.remarks.warnings), sorted(map(subject_of, self.remarks.notes))
 
     def config(self) -> RigConfig:
         """The rig in work as it is now, with the user's edits."""

@@ -1,6 +1,5 @@
 """The page, with all that the steps before it have said."""
 
-from sgccca.errors import subject_of
 from sgccca.pipeline.review import read_with
 from sgccca.report.rig_page import write_rig_report
 from sgccca.workflow.step import Inputs, Result, Step, rig_part
@@ -12,8 +11,7 @@ class Report(Step):
 
     def inputs(self) -> Inputs:
         run = self.run
-        said = sorted(run.remarks.warnings), sorted(map(subject_of, run.remarks.notes))
-        return Inputs((rig_part(run.config()), said), read_with(run.path / "tracks.csv"))
+        return Inputs((rig_part(run.config()), run.said), read_with(run.path / "tracks.csv"))
 
     def work(self) -> Result:
         run, (page,) = self.run, self.files
