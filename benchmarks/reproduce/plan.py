@@ -107,7 +107,8 @@ def runs() -> Iterator[Run]:
         yield papers_protocol(setup)
     yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
     for setup in FINE_TUNED:
-        yield from [Run(setup, "raylink")] * (setup not in METHODS)
+        if setup not in METHODS:  # else the shipped weights have been listed above
+            yield Run(setup, "raylink")
         for labels in (PSEUDO_LABELS, TRUE_LABELS):
             yield from (Run(setup, "raylink", seed, labels) for seed in SEEDS)
     yield from (PAPERS_SCHEDULE, *STEPS, ABLATIONS)
