@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,11 +61,10 @@ class TrackingMetrics:
         self, recordings: Sequence[Recording], answers: Iterable[Answer], tracker: TrackingMethod
     ) -> TrackingCounts:
         try:
-            counts = [self._count(*part, tracker) for part in by_recording(recordings, answers)]
+            return self._pooled(recordings, answers, tracker)
         except InputError as error:
             warn(f"the tracking metrics are undefined: {error}")
             return TrackingCounts()
-        return sum(counts, TrackingCounts())
 
     def tune(
         self, recordings: Sequence[Recording], answers: Sequence[Answer], tracker: TrackingMethod
@@ -72,9 +72,16 @@ class TrackingMetrics:
         """Let the tracker choose its settings on these recordings. Returns those that changed."""
         names = inspect.signature(type(tracker)).parameters
         before: dict[str, Any] = {name: getattr(tracker, name, None) for name in names}
-        tracker.tune(lambda: self(recordings, answers, tracker)["idf1"] or 0.0)
+        with suppress(InputError):  # they cannot be tracked, and `counts` says why
+            tracker.tune(lambda: self._pooled(recordings, answers, tracker).values["idf1"] or 0.0)
         after = {name: np.asarray(getattr(tracker, name, None)).tolist() for name in names}
         return {name: new for name, new in after.items() if not np.array_equal(new, before[name])}
+
+    def _pooled(
+        self, recordings: Sequence[Recording], answers: Iterable[Answer], tracker: TrackingMethod
+    ) -> TrackingCounts:
+        counts = (self._count(*part, tracker) for part in by_recording(recordings, answers))
+        return sum(counts, TrackingCounts())
 
     def _count(
         self, recording: Recording, answers: Sequence[Answer], tracker: TrackingMethod

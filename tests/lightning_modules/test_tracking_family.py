@@ -60,6 +60,11 @@ def test_frames_without_a_rate_are_no_sequence_unless_the_setup_says_so(walk):
         )
 
 
+def test_a_tracker_is_not_tuned_on_frames_that_are_no_sequence(walk):
+    untimed, tracker = replace(walk, fps=None), KalmanTracker()
+    assert TrackingMetrics().tune([untimed], list(true_answers(untimed)), tracker) == {}
+
+
 def test_a_run_prints_the_family_and_the_stress_tests_effect_on_it(sgccca, tmp_path):
     words = [word for word in SMALL if not word.endswith("=null")]
     words += ["method=distance", "callbacks.stress.steps=2", "callbacks.stress.sweep_pairs=99"]
