@@ -1,5 +1,7 @@
 import ast
 import re
+import tomllib
+from importlib.metadata import packages_distributions
 
 
 def test_no_module_imports_a_private_name(repository):
@@ -14,3 +16,16 @@ def test_no_module_imports_a_private_name(repository):
         if re.match(r"_[^_]", alias.name)
     ]
     assert found == []
+
+
+def test_every_dependency_is_imported(repository):
+    source = "".join(
+        file.read_text()
+        for folder in ("sgccca", "datamodules", "lightning_modules")
+        for file in (repository / folder).rglob("*.py")
+    )
+    owners = packages_distributions()
+    modules = set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE))
+    used = {name.lower().replace("_", "-") for one in modules for name in owners.get(one, [])}
+    listed = tomllib.loads((repository / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {re.match(r"[\w-]+", line)[0] for line in listed} - used == set()

@@ -32,6 +32,7 @@ from sgccca.pipeline.warm_up import WarmUp
 from sgccca.tracking.base import TrackingMethod
 from sgccca.tracking.run import TRACKED, Tracking, require_calibration
 from sgccca.utils.progress import progress_bar
+from sgccca.utils.workers import one_blas_thread
 
 Sink = Callable[[Answers], None]
 
@@ -168,6 +169,7 @@ class Loop:
             for batch, boxes in self.tracking.follow(remembered()):
                 yield Answers(rig, batch, waiting.popleft(), boxes)
 
+    @one_blas_thread()
     def _instant(self, instant: Instant) -> Answers:
         fields, tracking, runner = instant.fields, self.tracking, self.runner
         unobserved = []

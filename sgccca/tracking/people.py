@@ -8,6 +8,7 @@ from sgccca.tracking.linking import HORIZON, Chains
 from sgccca.tracking.outages import OUTAGE
 from sgccca.tracking.tracklets import TRACKLET, joined, summed, tracklets_of
 from sgccca.utils.arrays import NONE
+from sgccca.utils.workers import one_blas_thread
 
 CONFIRMED = 2.0  # the log-odds from which a track is a person
 
@@ -42,6 +43,7 @@ class People:
         self._sightings.append(sightings)
         self._looks.append(looks)
 
+    @one_blas_thread()
     def link(self, gaits: np.ndarray, settle: float) -> tuple[np.ndarray, np.ndarray]:
         """Link the window, and settle what lies before the whole second `settle`.
 

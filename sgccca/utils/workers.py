@@ -1,19 +1,21 @@
-"""Spreads batches over the processor's cores."""
+"""Spreads batches over the processor's cores, and keeps small work on one."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from threading import RLock
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 _MOST_WORKERS = 8  # each holds a batch's working set
 _lock = RLock()
 _borrowed: list[int] = []  # torch's own number of threads, once for each call that has them
+_blas_limits: list[Any] = []  # the first call's, once for each call that is under way
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -54,6 +56,25 @@ def ahead(results: Iterable[Result]) -> Generator[Result, None, None]:
         while made := coming():
             coming = _begin(pool, next_if_any)
             yield made[0]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small matrices in NumPy and Numba. Waking a thread on a busy core takes milliseconds."""
+    with _lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _begin(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Callable[[], Result]:

@@ -4,8 +4,9 @@ import threading
 
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from sgccca.utils.workers import ahead, in_parallel
+from sgccca.utils.workers import ahead, in_parallel, one_blas_thread
 
 
 def test_results_keep_their_order_and_torch_gets_its_threads_back():
@@ -40,6 +41,18 @@ def test_calls_that_overlap_give_torch_its_threads_back():
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(1)
+
+
+def test_blas_has_one_thread_until_the_last_of_two_overlapping_calls_ends():
+    def threads():
+        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert 1 in threads()
+        second.__exit__(None, None, None)
+        assert threads() == {2}
 
 
 def test_work_goes_on_in_a_thread_that_outlives_the_main_one():
