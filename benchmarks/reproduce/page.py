@@ -113,15 +113,14 @@ def _table_3(record: _Record) -> str:
     def rows(setup: str) -> Iterator[list[str]]:
         yield ["*`sgc`, quoted*", "*paper*", *_quoted("sgc", setup)]
         ours = {
-            ("`sgc`, 20 epochs", "paper"): [plan.papers_protocol(setup)],
+            ("`sgc`, 200 epochs", "paper"): [plan.papers_protocol(setup)],
+            ("`sgc`, 200 epochs", "held out"): [plan.papers_schedule(setup)],
             ("`sgc`, 20 epochs", "held out"): [Run(setup, "sgc", seed) for seed in SEEDS],
-            ("`sgc`, 200 epochs", "held out"): [plan.PAPERS_SCHEDULE],
             ("`sgc_plus`, 5 epochs", "held out"): [Run(setup, "sgc_plus", seed) for seed in SEEDS],
         }
         for (name, protocol), runs in ours.items():
-            if runs[0].setup == setup:
-                seeds, cells = _seeds(record, runs, CLUSTERING_KEYS)
-                yield [f"{name}, {seeds}", protocol, *cells]
+            seeds, cells = _seeds(record, runs, CLUSTERING_KEYS)
+            yield [f"{name}, {seeds}", protocol, *cells]
         for method in ("gnn_cca", "geometry_appearance"):
             figures = record[Run(setup, method)]
             yield [f"*`{method}`, quoted*", "", *_quoted(method, setup)]

@@ -67,12 +67,13 @@ class Run:
         return ["evaluate" if (self.method, self.variant) == ("raylink", "") else "train", *words]
 
 
+def papers_schedule(setup: str) -> Run:
+    """`python train.py setup=S1`. The other rows of `sgc` are shorter, and do about as well."""
+    return Run(setup, "sgc", variant="trainer.max_epochs=200")
+
+
 def papers_protocol(setup: str) -> Run:
-    return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=20")
-
-
-# `python train.py setup=S1`. The other rows of `sgc` are shorter, and do about as well.
-PAPERS_SCHEDULE = Run("S1", "sgc", variant="trainer.max_epochs=200")
+    return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=200")
 
 
 # What sgc_plus is trained without, in turn.
@@ -104,11 +105,11 @@ def runs() -> Iterator[Run]:
     for setup in LEAVE_ONE_OUT:
         yield from (Run(setup, m, seed) for m in ("sgc", "sgc_plus") for seed in SEEDS[1:])
         yield from (Run(setup, "sgc_plus", variant=switch) for switch in WITHOUT.values())
-        yield papers_protocol(setup)
+        yield from (papers_schedule(setup), papers_protocol(setup))
     yield from (Run(setup, "sgc") for setup in PERMUTATIONS)
     for setup in FINE_TUNED:
         if setup not in METHODS:  # else the shipped weights have been listed above
             yield Run(setup, "raylink")
         for labels in (PSEUDO_LABELS, TRUE_LABELS):
             yield from (Run(setup, "raylink", seed, labels) for seed in SEEDS)
-    yield from (PAPERS_SCHEDULE, *STEPS, ABLATIONS)
+    yield from (*STEPS, ABLATIONS)
