@@ -4,7 +4,6 @@ Numba compiles every `@formula` of the batched modules for single numbers. What 
 is the loops that take the place of their gathers and sums; a test holds both to the same answers.
 """
 
-import logging
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -103,11 +102,11 @@ def _layer(*summed: nn.Linear) -> np.ndarray:
     return rows.detach().cpu().contiguous().numpy()
 
 
-def _compiled_now(signature: str) -> Callable[[Function], Function]:
+def _compiled_now(signature: str, name: str = "") -> Callable[[Function], Function]:
     """Compiled on import, or loaded from the cache, so that no live instant waits for it."""
 
     def decorate(function: Function) -> Function:
-        compiled: Any = kernel(function, uses=(person, compiled_linkage))
+        compiled: Any = kernel(function, uses=(person, compiled_linkage), name=name)
         with suppress(OSError):  # the cache has no room, and the code stays in memory
             compiled.compile(signature)
         return compiled
@@ -130,10 +129,6 @@ def agglomerate(slot: _Array, ends: _Array, logit: _Array) -> _Array:
     for pair, value in enumerate(logit):
         total[ends[0, pair], ends[1, pair]] = total[ends[1, pair], ends[0, pair]] = value
     return compiled_linkage.contract_edges(total)
-
-
-if agglomerate.stats.cache_misses:  # type: ignore[attr-defined]
-    logging.getLogger("sgccca").warning("Compiling RayLink for live instants; this is done once.")
 
 
 @helper
@@ -397,7 +392,8 @@ def _positions(boxes: _Array, cluster: _Array, origin: _Array, unit: float) -> _
 
 @_compiled_now(
     "(i8[::1], UniTuple(f8[:, ::1], 4), f8[::1], f4[:, ::1], UniTuple(f4[:, ::1], 3),"
-    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), UniTuple(f4[:, ::1], 3), f8, f8, b1)"
+    " UniTuple(f4[:, :, ::1], 2), UniTuple(f4[:, ::1], 2), UniTuple(f4[:, ::1], 3), f8, f8, b1)",
+    name="RayLink for live instants",
 )
 def _associate(
     slot: _Array,

@@ -298,4 +298,4 @@ def follow(
     return len(steps), written
 
 
-follow = kernel(follow, uses=(body_model, compiled_assignment, motion))
+follow = kernel(follow, uses=(body_model, compiled_assignment, motion), name="the tracker")
