@@ -24,6 +24,7 @@ def test_from_a_new_method_to_a_papers_table(sgccca, repository, tmp_path, monke
         words += SMALLER if name in ("train", "evaluate") else []
         status, said[target or name], errors = sgccca(name, *words)
         assert status == 0, f"{line}\n{errors}"
+    assert (tmp_path / "study" / "ours" / "0-sim-Spread-seed0").is_dir()
     assert "Verdict on ARI" in said["compare"]
     assert (tmp_path / "figures" / "sweep-training.optimizer.lr.pdf").exists()
     assert "% Chosen for Ours on sim: training.optimizer.lr=" in said["results.tex"]
