@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from sgccca.core.clock import Clock
 from sgccca.errors import InputError, InputWarning
 from sgccca.io.own_rig import read_rig, read_rig_config, write_rig_config
+from sgccca.io.own_rig.writer import write_rig
 
 K = np.array([[500.0, 0, 320], [0, 500, 240], [0, 0, 1]])
 RVEC, TVEC = np.array([1.9, 0.2, -0.1]), np.array([0.3, 1.5, 6.0])
@@ -300,6 +301,11 @@ def test_a_written_rig_reads_the_same_after_both_have_moved(tmp_path):
     assert second.footage["a"].source.resolve() == moved / "old" / "a.mp4"
     (moved / "old" / "detections.csv").unlink()
     assert read_rig(moved / "new").table.equals(first.table)
+
+
+def test_an_exported_recording_keeps_its_cameras_places(tmp_path):
+    write_rig(read_rig(rig(tmp_path, POSE | {"place": "yard"})), tmp_path / "new")
+    assert read_rig(tmp_path / "new").rig.places == ("yard",)
 
 
 def test_writing_a_rig_spares_other_detections_in_its_folder(tmp_path):

@@ -173,6 +173,7 @@ def _camera(rig: Rig, index: int, calibrated: bool) -> Camera:
         (width, height),
         homography=known(rig.homography) if projection is None else None,
         projection=projection,
+        place=rig.places[index] or None,
         **(rig.lens(index) if bent else {}),
     )
 
