@@ -3,6 +3,7 @@
 `python -m benchmarks.bench_associate FRAMES [OPTION ...]` runs the command on so many frames.
 """
 
+import gc
 import resource
 import subprocess
 import sys
@@ -10,8 +11,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +32,17 @@ from sgccca.pipeline.runner import Runner
 from tests.reference.iterated_hungarian import clusters
 
 _BASELINE = "iterated Hungarian, SciPy"
+_WARM_UP, _TIMED = 256, 1_000  # instants
 
 _Instant = dict[str, np.ndarray]  # each camera's corners
+
+
+class Latency(NamedTuple):
+    """Seconds for a live instant. The rig is checked in another process meanwhile."""
+
+    median: float
+    slow: float  # the 99th percentile
+    warm_up: float  # the worst of those before, but for the first, which loads compiled code
 
 
 def measure() -> Iterable[Timing]:
@@ -47,7 +59,7 @@ def measure() -> Iterable[Timing]:
         torch.set_num_threads(1)
         for recording in (few, like_wildtrack()):
             for compiled in (True, False):
-                yield _latency(recording, compiled, folder)
+                yield from _latencies(recording, compiled, folder)
 
 
 def associate(rig: Path, runner: Runner) -> None:
@@ -68,27 +80,25 @@ def long_rig(recording: Recording, frames: int, scratch: Path) -> Path:
     return folder
 
 
-def slowest_hundredth(work: Callable[[_Instant], object], instants: list[_Instant]) -> float:
-    """The 99th percentile of the seconds that an instant takes, after ten to warm up."""
+def latency(work: Callable[[_Instant], object], instants: list[_Instant]) -> Latency:
+    gc.collect()  # an object that was dropped ends its check of the rig now, and not while timing
     times = []
-    for boxes in instants[:10] + instants:
+    for boxes in islice(cycle(instants), _WARM_UP + _TIMED):
         start = time.perf_counter()
         work(boxes)
         times.append(time.perf_counter() - start)
-    return float(np.quantile(times[10:], 0.99))
+    return Latency(*np.quantile(times[_WARM_UP:], [0.5, 0.99]).tolist(), max(times[1:_WARM_UP]))
 
 
-def _latency(recording: Recording, compiled: bool, scratch: Path) -> Timing:
+def _latencies(recording: Recording, compiled: bool, scratch: Path) -> Iterator[Timing]:
     rig = long_rig(recording, 1, scratch)
-    associator, homographies = Associator(rig, compiled=compiled), _homographies(rig)
-    instants = list(instants_of(recording, recording.frames[:: len(recording.frames) // 1000 + 1]))
-    return Timing(
-        f"One instant of {recording.name}{'' if compiled else ' without Numba'}, 99th percentile",
-        "frame",
-        slowest_hundredth(associator.instant, instants),
-        _BASELINE,
-        slowest_hundredth(lambda boxes: _plain_instant(boxes, homographies), instants),
-    )
+    frames = recording.frames[:: len(recording.frames) // _TIMED + 1]
+    instants = list(instants_of(recording, frames))
+    plain = latency(partial(_plain_instant, homographies=_homographies(rig)), instants)
+    ours = latency(Associator(rig, compiled=compiled).instant, instants)
+    work = f"One instant of {recording.name}{'' if compiled else ' without Numba'}"
+    yield Timing(f"{work}, median", "frame", ours.median, _BASELINE, plain.median)
+    yield Timing(f"{work}, 99th percentile", "frame", ours.slow, _BASELINE, plain.slow)
 
 
 def instants_of(recording: Recording, frames: np.ndarray) -> Iterator[_Instant]:

@@ -2,29 +2,31 @@
 
 A whole minute through a network would take an hour. So the minute is decoded, gated, coloured and
 written with a detector that costs nothing, which also counts the examined pictures, and each
-detector is timed on four. Version 0.2 examines all 1,800, and is timed on four too. Loading is not
-timed. It needs the repository's history, and DETR from the hub; the others have random weights.
+detector is timed on four. Loading is not timed. It needs DETR from the hub; the others have random
+weights.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks.detectors import NAMES, random_detector
+from benchmarks.footage import joined_video
+from benchmarks.staged import eight_people, full_hd_clips
+from benchmarks.timing import Timing
+from sgccca.detect.examiner import kept_boxes
+from sgccca.detect.job import detect_rig
+from sgccca.detect.loading import DETR, DetectOptions, load_detector
+from sgccca.detect.motion import MotionGate
+from sgccca.detect.sources import open_sources
+from sgccca.video.decoder import VideoReader
+
 _SAMPLE, _MINUTE = 4, 1800  # pictures
 
 
-def measure() -> Iterator[Any]:
-    from benchmarks.detectors import NAMES, random_detector
-    from benchmarks.footage import joined_video
-    from benchmarks.staged import full_hd_clips
-    from benchmarks.timing import Timing
-    from sgccca.detect.loading import DETR
-
+def measure() -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         empty, busy = full_hd_clips(folder)
@@ -36,7 +38,6 @@ def measure() -> Iterator[Any]:
             kind: _without_network(joined_video(folder / f"minute, {kind}.mp4", clips), folder)
             for kind, clips in footage.items()
         }
-        before = _release_seconds(busy, folder)
         for title in NAMES:
             spec = DETR if title == "DETR" else random_detector(title, folder / title)
             network, beside = _picture_seconds(spec, busy)
@@ -45,17 +46,13 @@ def measure() -> Iterator[Any]:
             for kind, (seconds, examined) in passes.items() if title in ("DETR", NAMES[0]) else ():
                 work = f"`detect` with {title}, {kind}: {examined} of {_MINUTE:,} pictures"
                 total = seconds + examined * (network + beside)
-                yield Timing(work, "camera-minute", total, "version 0.2" if before else "", before)
+                yield Timing(work, "camera-minute", total)
         for kind, (seconds, _) in passes.items():
             yield Timing(f"`detect` without a network, {kind}", "camera-minute", seconds)
 
 
 def _without_network(video: Path, folder: Path) -> tuple[float, int]:
     """The seconds, and the pictures that were examined."""
-    from benchmarks.staged import eight_people
-    from sgccca.detect.job import DetectOptions, detect_rig
-    from sgccca.detect.sources import open_sources
-
     start, options = time.process_time(), DetectOptions(eight_people)
     found = detect_rig(open_sources([video]), folder / "rig", options, folder / "colours.npy")
     return time.process_time() - start, found["examined"]
@@ -63,11 +60,6 @@ def _without_network(video: Path, folder: Path) -> tuple[float, int]:
 
 def _picture_seconds(spec: str, video: Path) -> tuple[float, float]:
     """In the network, and in all else between the decoder and the boxes."""
-    from sgccca.detect.examiner import kept_boxes
-    from sgccca.detect.loading import DetectOptions, load_detector
-    from sgccca.detect.motion import MotionGate
-    from sgccca.video.decoder import VideoReader
-
     detector: Any = load_detector(DetectOptions(spec, device="cpu"))
     reader, gate, forward = VideoReader(video), MotionGate(), detector.network.forward
     answers: list[Any] = []
@@ -91,35 +83,3 @@ def _picture_seconds(spec: str, video: Path) -> tuple[float, float]:
         whole.append(time.process_time() - start)
     reader.close()
     return inside[1] / _SAMPLE, sum(whole[2:]) / len(whole[2:]) / _SAMPLE
-
-
-def _release_seconds(video: Path, folder: Path) -> float | None:
-    from benchmarks.bench_release import unpack_release
-    from benchmarks.footage import write_video
-    from sgccca.video.decoder import VideoReader
-
-    if not unpack_release(folder / "release"):
-        return None
-    reader = VideoReader(video)
-    sample = write_video(folder / "sample.mp4", (reader.read(n).rgb for n in range(_SAMPLE)))
-    reader.close()
-    environment = {**os.environ, "PYTHONPATH": str(folder / "release"), "OMP_NUM_THREADS": "1"}
-    words = [sys.executable, "-P", __file__, str(sample)]
-    return float(subprocess.check_output(words, env=environment, cwd=folder)) * _MINUTE / _SAMPLE
-
-
-def _in_release(video: Path) -> float:
-    """This runs in a process of its own, with that version as `sgccca`."""
-    from sgccca.detect import job, sources
-
-    old: Any = job
-    options = old.DetectOptions(device="cpu", cache=False)
-    detector = old.load_detector(options)
-    for run in ("warm-up", "timed"):
-        start = time.process_time()
-        old.detect_rig(sources.open_sources([video]), Path(run), options, detector)
-    return time.process_time() - start
-
-
-if __name__ == "__main__":
-    print(_in_release(Path(sys.argv[1])))

@@ -4,28 +4,20 @@
 """
 
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import torch
 
-from benchmarks.bench_associate import (
-    associate,
-    instants_of,
-    long_rig,
-    run_command,
-    slowest_hundredth,
-)
+from benchmarks.bench_associate import associate, instants_of, latency, long_rig, run_command
 from benchmarks.recordings import like_terrace, like_wildtrack
 from benchmarks.timing import Timing, peak_memory, seconds
-from sgccca import Associator, Tracker
+from sgccca import Tracker
 from sgccca.core.recording import Recording
 from sgccca.io.own_rig import Detections, read_rig_config
 from sgccca.pipeline.files import Outputs, track_files
@@ -35,7 +27,7 @@ from sgccca.tracking.building import chosen_tracker
 from sgccca.tracking.run import track_recording
 
 _FRAMES, _UPDATES = 30_000, 30_000
-_WATCHED = 1_100  # instants, which take in the warm-up and three checks of the rig
+_LATENCIES = "median", "99th percentile", "the worst while it warms up"
 _METRES_EACH = 10.0  # square metres of floor for each person present
 
 
@@ -50,25 +42,12 @@ def measure() -> Iterable[Timing]:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for recording in (like_wildtrack(), terrace):
-            rig, instants = (
-                long_rig(recording, 1, folder),
-                list(instants_of(recording, recording.frames)),
-            )
+            rig = long_rig(recording, 1, folder)
+            instants = list(instants_of(recording, recording.frames))
             tracker = Tracker(rig)
-            yield Timing(
-                f"`Tracker.update`, {recording.name}, 99th percentile",
-                "frame",
-                slowest_hundredth(tracker.update, instants),
-                "`Associator.instant`",
-                slowest_hundredth(Associator(rig).instant, instants),
-            )
-            yield Timing(
-                f"`Tracker.update`, {recording.name}, the worst of {_WATCHED:,}",
-                "frame",
-                _worst(Tracker(rig).update, instants),
-                "`Associator.instant`",
-                _worst(Associator(rig).instant, instants),
-            )
+            found = latency(tracker.update, instants)
+            for name, spent in zip(_LATENCIES, found, strict=True):
+                yield Timing(f"`Tracker.update`, {recording.name}, {name}", "frame", spent)
         before = peak_memory()
         spent = seconds(
             lambda: sum(bool(tracker.update(b)) for b in islice(cycle(instants), _UPDATES)), 1
@@ -87,15 +66,6 @@ def measure() -> Iterable[Timing]:
             "`associate`",
             seconds(partial(associate, rig, runner), 2) / _FRAMES,
         )
-
-
-def _worst(work: Callable[[Any], object], instants: list[Any]) -> float:
-    """CPU seconds of all the caller's threads, for the slowest instant after the first."""
-    ends = []
-    for boxes in islice(cycle(instants), _WATCHED):
-        work(boxes)
-        ends.append(time.process_time())
-    return float(np.diff(ends).max())
 
 
 def _visits(visitors: int) -> Recording:
