@@ -36,7 +36,7 @@ def results_page(record: _Record) -> str:
     return template.render(
         ari=_overview(record, "ari"),
         idf1=_overview(record, "idf1"),
-        detector=_families(record, "terrace_detr"),
+        detector=_families(record, plan.DEFAULT_TRACKER.setup),
         survival=_survival(record),
         table_3=_table_3(record),
         switches=_switches(record),
@@ -69,7 +69,9 @@ def _overview(record: _Record, key: str) -> str:
 
 def _families(record: _Record, setup: str) -> str:
     keys = ("ap", "acc", "cluster_acc", "ari", "group_f1", "idf1", "hota", "mota", "id_switches")
-    rows = [[f"`{m}`", *(_cell(record[Run(setup, m)], k) for k in keys)] for m in METHODS[setup]]
+    runs = {f"`{method}`": Run(setup, method) for method in METHODS[setup]}
+    runs["`raylink`, with the default tracker"] = plan.DEFAULT_TRACKER
+    rows = [[name, *(_cell(record[run], key) for key in keys)] for name, run in runs.items()]
     return _table(["Method", *(LABELS[key] for key in keys)], rows)
 
 

@@ -58,6 +58,8 @@ class Run:
     def words(self, runs: Path) -> list[str]:
         """The command line of `sgccca`. Without a variant, RayLink keeps its shipped weights."""
         words = [*self.arguments, "logger.mode=disabled", f"output_dir='{runs / self.folder}'"]
+        if self == DEFAULT_TRACKER:
+            return ["evaluate", *words, "callbacks.stress=null"]
         if self.variant != PSEUDO_LABELS:
             words.append("tracker=kalman")  # a strong tracker would hide the methods' differences
         if self.weights:
@@ -75,6 +77,8 @@ def papers_schedule(setup: str) -> Run:
 def papers_protocol(setup: str) -> Run:
     return Run(setup, "sgc", variant="protocol=paper trainer.max_epochs=200")
 
+
+DEFAULT_TRACKER = Run("terrace_detr", "raylink", variant="tracker=default")
 
 # What sgc_plus is trained without, in turn.
 WITHOUT = {
@@ -112,4 +116,4 @@ def runs() -> Iterator[Run]:
             yield Run(setup, "raylink")
         for labels in (PSEUDO_LABELS, TRUE_LABELS):
             yield from (Run(setup, "raylink", seed, labels) for seed in SEEDS)
-    yield from (*STEPS, ABLATIONS)
+    yield from (DEFAULT_TRACKER, *STEPS, ABLATIONS)

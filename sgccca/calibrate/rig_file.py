@@ -26,7 +26,7 @@ def calibrate_rig_file(
     plan: Path | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write the new rig into `folder`, and return what `--json` prints (docs/calibrate.md).
+    """Write the new rig into `folder`, and return what `--json` prints.
 
     A rig that is there is replaced only if it is an unedited calibration of the same `rig`, and
     no camera has failed now. `plan` is a picture in place of the rig's. The other arguments are

@@ -20,7 +20,7 @@ class Correction:
     """A camera with one fault undone, and what to say if that proves right."""
 
     view: View
-    kind: str  # stable, for scripts; docs/check.md lists them
+    kind: str  # stable, for scripts; `sgccca check --help` lists them
     cause: str
     fix: str
     details: dict[str, Any] = field(default_factory=dict)

@@ -19,7 +19,7 @@ class Problem:
     """A fault: its likely cause, the fix, and `details` that depend on the `kind`."""
 
     camera: str | None  # None if it is the whole rig's, and no camera is to blame
-    kind: str  # stable, for scripts; docs/check.md lists them
+    kind: str  # stable, for scripts; `sgccca check --help` lists them
     cause: str
     fix: str
     details: dict[str, Any] = field(default_factory=dict)

@@ -3,6 +3,12 @@
 Writes a complete rig that `sgccca associate` takes as it is. It needs only picture sizes and
 unlabelled boxes. Cameras that have a calibration keep it and fix the ground frame, unless you
 ask to --refine them. The exit status is 2 if a camera is left without a calibration.
+
+--json gives output, groups, problems, points and error. Each of its cameras has ok, quality,
+visits, frame_offset, a status (recovered, refined, kept or failed) and a problem. The problem of a
+failed camera is odd_boxes, few_people, no_movement, single_line, top_down, alone or
+no_shared_ground. That of any other is a warning: weak, hidden_feet, adrift, disputed or
+out_of_step.
 """
 
 import sys
