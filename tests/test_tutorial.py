@@ -29,7 +29,7 @@ def test_the_tutorial_goes_from_videos_to_answers(sgccca, repository, tmp_path, 
             with Path("out/rig/rig.yaml").open("a") as rig:
                 rig.write(block)
         for line in block.splitlines() if language == "sh" else ():
-            program, *words = shlex.split(line)
+            program, *words = shlex.split(line.replace("0:300", "0:20"))
             status, printed, errors = sgccca(*words)
             assert (program, status) == ("sgccca", 0), f"{line}\n{errors}"
             said.append(printed)

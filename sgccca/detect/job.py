@@ -94,6 +94,8 @@ def detect_rig(
     config, timed = sources.thinned(options.every)
     counts = {camera.name: _Counts() for camera in sources.cameras}
     with ExitStack() as stack:
+        if announce:
+            announce("loading the detector")
         job = _Job(sources, options, bool(colours), journal, stack)
         if announce and job.tasks:
             announce(job.estimate())

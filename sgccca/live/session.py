@@ -103,6 +103,8 @@ class Session:
         """Returns what `--json` prints."""
         with locked(folder), ExitStack() as stack:
             detector = load_detector(self._options)
+            if (earlier := self._loop.config.detector) not in (None, detector.name):
+                self._say(f"the rig's boxes were found by {earlier}; give --detector to use that")
             self._examine = Examiner(detector, self._options.min_score)
             store = Store(folder)
             self._monitor = monitor = Monitor(self._loop, store)

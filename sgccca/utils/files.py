@@ -5,6 +5,7 @@ import json
 import mimetypes
 import os
 import re
+import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -91,6 +92,8 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
                 if nameless is not None:
                     # An absolute path ignores the descriptor, but it makes Python follow the link.
                     os.link(_OPEN_FILES / str(nameless), draft, src_dir_fd=nameless)
+            if path.is_file():  # its owner may have kept others from reading it
+                shutil.copymode(path, draft)
             draft.replace(path)
     finally:
         with suppress(OSError):

@@ -40,7 +40,7 @@ class Calibrate(Step):
             raise StepError(
                 f"{result['error']}\nThe boxes are kept in {self.folder}",
                 f"{fix} calibration to rig.yaml there and repeat "
-                "this command. With four known points on the ground, see: sgccca calibrate -h",
+                "this command. With known points on the ground, see: sgccca calibrate -h",
             )
         return result | {"output": str(run.rig / RIG_FILE)}
 

@@ -1,5 +1,6 @@
 """The first step: a rig with boxes, from the detector or as a copy of the user's."""
 
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -51,6 +52,14 @@ class Detect(Step):
         if self._has_boxes(key):
             return True
         Journal(run.path).protect(run.outputs, self._protected)
+        if run.journal.key_of(self.name) and not run.journal.is_replaceable(run.rig_file):
+            raise InputError(
+                "has been edited, and would be overwritten, since the sources, their place on the "
+                "disk or the options for detection have changed",
+                f"choose a new -o, and add --like {shlex.quote(str(run.rig))} to keep the "
+                "calibration and what you drew",
+                run.rig_file,
+            )
         if run.journal.owner_of(run.rig_file) == RECOVERED:
             run.journal.protect(self.files, self._protected, RECOVERED)
             run.open_draft()
@@ -65,6 +74,8 @@ class Detect(Step):
         run = self.run
         (colours := self.folder / COLOURS).unlink(missing_ok=True)
         if self._footage:
+            if (rig := named_rig(run.sources)) and rig.has_boxes:
+                self._say("the rig's own boxes are not used; add --keep-boxes to use them")
             wanted = colours if run.options.encoder in (None, "colour") else None
             result = detect_rig(self._footage, self.folder, run.options.detect, wanted, self._say)
             result["output"] = str(run.rig)
@@ -81,8 +92,8 @@ class Detect(Step):
         examined = f", of which {n:,} were examined" if (n := result["examined"]) < pictures else ""
         return f"{result['boxes']:,} boxes in {pictures:,} pictures{examined}"
 
-    def _say(self, estimate: str) -> None:
-        print(f"{self.name}: {estimate}", file=sys.stderr)
+    def _say(self, line: str) -> None:
+        print(f"{self.name}: {line}", file=sys.stderr)
 
     def conclude(self, result: Result) -> None:
         if self._footage:

@@ -1,14 +1,17 @@
 """What the steps of one run share: the options, the output folder, and the rig in it."""
 
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from sgccca.detect.job import TABLE, DetectOptions
-from sgccca.errors import Remarks, subject_of
+from sgccca.errors import Remarks, subject_of, warn
 from sgccca.io.own_rig import RigConfig, read_rig_config, write_rig_config
 from sgccca.io.own_rig.config import RIG_FILE
+from sgccca.utils.files import writing
 from sgccca.utils.journal import RECOVERED, Journal
 
 
@@ -67,9 +70,15 @@ class RunFolder:
         return read_rig_config(self.rig_file)
 
     def rewrite(self, config: RigConfig) -> None:
-        with self.journal.writing([self.rig_file]):
-            # Without its own file, since no output may replace its input.
-            write_rig_config(replace(config, file=Path("rig")), self.journal.folder)
+        """The file loses the user's comments and layout, so an edited one is first kept aside."""
+        file = self.rig_file
+        if not self.journal.is_replaceable(file):
+            names = (file.with_name(f"{file.name}.{number}.bak") for number in count(1))
+            with writing(kept := next(name for name in names if not name.exists())):
+                shutil.copy2(file, kept)
+            warn(f"{file} is written anew, without comments; yours is now {kept}", lasting=False)
+        with self.journal.writing([file]):
+            write_rig_config(config, self.journal.folder, in_place=True)
 
     def open_draft(self) -> None:
         self.journal = Journal(self.rig.with_suffix(".new"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from sgccca.errors import InputError, counted, note
+from sgccca.errors import InputError, counted, note, warn
 from sgccca.geometry.outline import Outline
 from sgccca.geometry.rig import Camera, Rig
 from sgccca.io.own_rig import RigConfig, read_rig_config
@@ -59,6 +59,11 @@ class Like(Step):
         self.run.rewrite(replace(config, cameras=cameras, **unit))  # type: ignore[arg-type]
         for name in (camera.name for camera in cameras if camera.name not in same):
             note(f'camera "{name}" is not in the earlier rig, so it is placed among the others')
+        if earlier.detector and config.detector not in (None, earlier.detector):
+            warn(
+                f"the earlier rig's people were found by {earlier.detector}, and these by "
+                f"{config.detector}; give the same --detector to compare the counts"
+            )
         return {"rig": str(old.file), "cameras": same}
 
     def summary(self, result: Result) -> str:

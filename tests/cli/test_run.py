@@ -1,5 +1,6 @@
 import html
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from hashlib import sha256
@@ -56,6 +57,31 @@ def test_only_what_is_missing_or_changed_is_done_again(sgccca, tmp_path, monkeyp
     rig.write_text(rig.read_text().replace("  b:\n", "  b:\n    frame_offset: 3\n"))
     with pytest.warns(InputWarning, match="those of an earlier run"):
         assert "no frame in common" in sgccca("run", *words, "--every", 2, "-o", "out")[2]
+
+
+def test_what_the_user_wrote_in_the_rig_outlasts_its_rewriting(sgccca, tmp_path, monkeypatch):
+    filmed(tmp_path, ["a.mp4", "b.mp4"], monkeypatch, frames=8)
+    plan = [[0.05, 0, 0], [0, -0.05, 0], [0, 0, 1]]
+    cameras = {name: {"video": f"{name}.mp4", "homography": plan} for name in "ab"}
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"cameras": cameras}))
+    (tmp_path / "detections.csv").write_text("frame,camera,x,y,w,h\n0,a,1,1,5,9\n")
+    words, rig = (".", "--ignore-faults"), tmp_path / "out" / "rig" / "rig.yaml"
+    assert "add --keep-boxes" in sgccca("run", *words, "-o", "out")[2]
+    stream = "rtsp://viewer:secret@door/1"
+    mine = rig.read_text().replace("  b:\n", f"  b:  # over the till\n    stream: {stream}\n")
+    rig.write_text(mine)
+    rig.chmod(0o600)
+    with pytest.warns(InputWarning, match=r"yours is now .*rig\.yaml\.1\.bak"):
+        assert "track" in redone(sgccca, *words, "--encoder", "none")
+    assert (kept := rig.with_name("rig.yaml.1.bak")).read_text() == mine
+    assert read_rig_config(rig).streams == {"b": stream}
+    assert {file.stat().st_mode & 0o777 for file in (rig, kept)} == {0o600}
+
+    status, _, errors = sgccca("run", *words, "--every", 2, "-o", "out")
+    assert (status, "add --like out/rig" in errors) == (2, True)
+    rig.write_text(re.sub("detector: .*", "detector: hf:another", rig.read_text()))
+    with pytest.warns(InputWarning, match="found by hf:another, and these by"):
+        assert sgccca("run", *words, "--every", 2, "-o", "new", "--like", "out/rig")[0] == 0
 
 
 def test_a_fault_stops_the_run_until_the_rig_is_corrected(sgccca, tmp_path):

@@ -27,14 +27,15 @@ from sgccca.utils.files import atomic, protect_inputs, reading, write_text, writ
 _LARGEST_COPY = 1 << 28  # bytes
 
 
-def write_rig_config(config: RigConfig, folder: Path) -> Path:
+def write_rig_config(config: RigConfig, folder: Path, in_place: bool = False) -> Path:
     """Write a complete rig: the calibration inline, and copies of the boxes and the features.
 
     Footage stays where it is, as does a file that is large or whose name is taken in `folder`.
-    `rig.yaml` comes last, so a folder that has it is whole.
+    `rig.yaml` comes last, so a folder that has it is whole. Only `in_place` may it replace the
+    config's own file, and then it keeps the streams' passwords, which no copy gets.
     """
     target = folder / RIG_FILE
-    protect_inputs(target, config.inputs)
+    protect_inputs(target, [] if in_place else config.inputs)
     table, embeddings = config.table, config.embeddings
     box_files = {
         name: _copied(path, folder / f"detections_{number}{path.suffix}")
@@ -53,7 +54,7 @@ def write_rig_config(config: RigConfig, folder: Path) -> Path:
     for name, fps in config.camera_fps.items():
         cameras[name]["fps"] = float(fps)
     for name, address in config.streams.items():
-        cameras[name]["stream"] = without_secret(address, name)
+        cameras[name]["stream"] = address if in_place else without_secret(address, name)
     for name, start in config.starts.items():
         cameras[name]["start"] = start.isoformat()
     for name, seconds in config.time_offsets.items():
