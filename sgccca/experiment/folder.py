@@ -61,7 +61,19 @@ def _require_same_run(before: "Header", now: "Header", path: Path) -> None:
         for key, value in getattr(now, part).items():
             if stored.get(key, value) != value:
                 raise InputError(
-                    f"belongs to a run whose {key} is {stored[key]}, not {value}",
+                    f"belongs to a run whose {_difference(key, stored[key], value)}",
                     "resume it with its own arguments and data, or choose another output_dir",
                     path,
                 )
+
+
+def _difference(key: str, before: object, now: object) -> str:
+    """In words, at the innermost key.
+
+    >>> _difference("training", {"size": 1, "lr": 0.1}, {"size": 1, "lr": 0.2})
+    'training.lr is 0.1, not 0.2'
+    """
+    if isinstance(before, dict) and isinstance(now, dict):
+        for inner in (inner for inner in before | now if before.get(inner) != now.get(inner)):
+            return _difference(f"{key}.{inner}", before.get(inner), now.get(inner))
+    return f"{key} is {before}, not {now}"

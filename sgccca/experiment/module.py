@@ -12,7 +12,7 @@ from sgccca.core.recording import Recording
 from sgccca.datamodules import Splits
 from sgccca.errors import InputError, warn
 from sgccca.experiment.provenance import about_weights, history
-from sgccca.experiment.recipe import STARTING_WEIGHTS, recipe
+from sgccca.experiment.recipe import SOURCE, STARTING_WEIGHTS, recipe
 from sgccca.experiment.settings import as_dict
 from sgccca.lightning_modules import AssociationModule
 from sgccca.methods import Method, build_method
@@ -65,6 +65,8 @@ def build_module(
         module.report["checkpoint"] = _made_with(stored, module.header)
     elif settings.get("shipped_weights"):  # which differ between releases
         module.report["shipped_weights"] = module.header.recipe[STARTING_WEIGHTS]
+    if source := module.header.recipe.get(SOURCE):  # so that studies keep its versions apart
+        module.report["method_source"] = source
     return module
 
 

@@ -25,6 +25,7 @@ from sgccca.methods.base import is_built_in
 from sgccca.video.crops import check_footage
 
 STARTING_WEIGHTS = "checksum of starting weights"
+SOURCE = "checksum of the method's source file"
 _TRAINER_KEYS = (
     "max_epochs",
     "max_steps",
@@ -66,7 +67,7 @@ def recipe(config: DictConfig, method: Method, splits: Splits) -> dict[str, Any]
         STARTING_WEIGHTS: _checksum(method.state_dict().values()) if start else None,
         **data_checksums(splits, pictures="crops" in method.needs),
         **({"number of GPUs": torch.cuda.device_count()} if devices in ("auto", -1) else {}),
-        **({} if is_built_in(method) else {"checksum of the method's source file": _code(method)}),
+        **({} if is_built_in(method) else {SOURCE: _code(method)}),
     }
 
 

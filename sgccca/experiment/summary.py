@@ -19,10 +19,11 @@ def print_run(report: Mapping[str, Any], folder: Path, with_test: bool) -> None:
     """A job of a sweep keeps its test figures to itself, so that nobody tunes on them."""
     run = report["run"]
     scored = "test" if run["frames"]["test"] else "train"
+    shown = "val" if scored == "test" and not with_test else scored
     heading = (
         f"\n{run['method']} on {run['setup']}: {run['features']} features, {run['calibration']} "
         f"calibration, protocol {run['protocol']}, seed {run['seed']}, "
-        f"{run['frames'][scored]:,} {scored} frames, on {run['device']}\n"
+        f"{run['frames'][shown]:,} {shown} frames, on {run['device']}\n"
     )
     tables = [metric_table({"validation": report["val"]}), ""] if report["val"] else []
     if scored == "train":

@@ -110,6 +110,8 @@ def _made_from(groups: Sequence[Group]) -> str:
         "features": [group.settings.get("features", "?") for group in groups],
         "seeds": sorted({seed for group in groups for seed in group.runs}, key=in_order),
     }
+    if chosen := [group.choice.metric for group in groups if group.choice and group.choice.metric]:
+        facts["variants chosen on validation by"] = chosen
     stated = "; ".join(f"{name} {', '.join(dict.fromkeys(v))}" for name, v in facts.items())
     return " ".join([f"{stated}.", *qualifications(groups)])
 

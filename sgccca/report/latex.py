@@ -12,7 +12,7 @@ from sgccca.study.table import Row, StudyTable, row_key
 
 PAPER_METRICS = ("ap", "cluster_acc", "ari", "group_f1", "idf1", "hota")
 _MOST_COLUMNS = {"test": 8, "val": 8, "transformed": 6}  # of figures, across a two-column page
-_DISPLAY_NAMES = {
+DISPLAY_NAMES = {
     "appearance": "Appearance",
     "appearance_esc": "Appearance + ESC",
     "distance": "Distance",
@@ -56,7 +56,7 @@ class LatexTable:
         known = [n for g in table.groups for n in (g.settings["method"], g.name, g.setup)]
         for name in names:
             require_choice("--name", name, [*known, *(row.setup for row in table.rows)])
-        self.table, self.names, self.about = table, {**_DISPLAY_NAMES, **names}, varying(table)
+        self.table, self.names, self.about = table, {**DISPLAY_NAMES, **names}, varying(table)
         self.untested: dict[str, list[str]] = {}  # metrics by the reason
         own = gather(table.rows, lambda row: row_key(row.group)).values()
         quoted = gather(table.quoted, lambda row: row.group.settings["method"]).values()
@@ -120,11 +120,11 @@ class LatexTable:
             mean = _escaped(figures(key, stage.cells[key])[0])
             means.append(rf"\textbf{{{mean}}}" if best else mean)
         if len(means) > 1:
-            text, marked = r"$\rightarrow$".join(means), row.is_moved(key)
+            text = r"$\rightarrow$".join(means) + r"$^{\dagger}$" * row.is_moved(key)
         else:
             deviation = [rf"{{\scriptsize$\pm${d}}}" for d in figures(key, row.cells[key])[1:]]
-            text, marked = "".join([*means, *deviation]), best and self._leads(row, key)
-        return text + "$^{*}$" * marked + seed_count(row, key)
+            text = "".join([*means, *deviation]) + "$^{*}$" * (best and self._leads(row, key))
+        return text + seed_count(row, key)
 
     def _leads(self, row: Row, key: str) -> bool:
         found = self.table.verdicts(row, key)
@@ -140,7 +140,7 @@ class LatexTable:
         if self.table.part == "test":
             yield "*: ahead of each of the others at 95%, given the luck of frames and seeds."
         elif self.table.part == "transformed":
-            yield "*: the change is significant at 95%, and the same way, in every run."
+            yield "Dagger: the rise or fall is significant at 95% in every run."
         for reason, labels in self.untested.items():
             yield f"Not tested for {', '.join(dict.fromkeys(labels))}: {reason}."
         for count, rows in gather(self.table.rows, lambda row: len(row.seeds)).items():

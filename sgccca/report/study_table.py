@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sgccca.metrics.names import LABELS, LOWER_IS_BETTER
+from sgccca.metrics.names import FAMILIES, LABELS, LOWER_IS_BETTER
 from sgccca.metrics.paper_results import QUOTED_NOTE
 from sgccca.report.text import markdown_table
 from sgccca.study.groups import Summary, qualifications, summarise
@@ -79,14 +79,27 @@ def notes(table: StudyTable) -> Iterator[str]:
     on_test = any(group.settings.get("protocol") == "paper" for group in table.groups)
     if on_test and (choices or table.part == "val"):
         yield "Under protocol paper, the validation frames are the test frames."
-    if {"acc", "cluster_acc"} <= set(table.keys):
+    if "features" in varying(table):
+        yield "Features are what a method read: boxes, an embedding of their position, or looks."
+    if "cluster_acc" in table.keys:
         yield "ACC judges the pair scores; ACC of clusters judges the method's answer."
+    if set(table.keys) & set(FAMILIES["tracking"]):
+        yield from _tracking_note(table)
     if any(seed_count(row, key) for row in table.rows for key in table.keys):
         yield "A number in brackets counts the seeds that have that metric."
     if table.quoted:
         yield QUOTED_NOTE
     yield from qualifications(table.groups)
     yield from table.left_out
+
+
+def _tracking_note(table: StudyTable) -> Iterator[str]:
+    """Why a training run's figures are no benchmark's. Those of `sgccca score` may be."""
+    runs = [group for group in table.groups if "metrics.tracking._target_" in group.settings]
+    if trackers := dict.fromkeys(g.settings["tracker"] for g in runs if "tracker" in g.settings):
+        yield f"Tracker: {', '.join(trackers)}. Tracks are judged on the given boxes alone."
+    for seconds in filter(None, {g.settings.get("metrics.tracking.new_after"): 0 for g in runs}):
+        yield f"Without appearance features, someone who is away for over {seconds} s is new."
 
 
 def stages_of(row: Row) -> list[Row]:

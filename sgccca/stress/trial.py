@@ -49,6 +49,9 @@ def stress_test(
     - The grid's winner has the best AP on the split that is fitted.
     - The τ of the softmax baselines is fitted with the same losses.
 
+    The paper's first theorem, that Sinkhorn makes AP perfect if the best matching is right, needs
+    Appendix B's augmentation and convergence. It need not hold for Algorithm 1's 20 iterations.
+
     Args:
         test: From `pair_scores`.
         val: Chooses τ, γ and both thresholds (val-to-test); without it, `test` itself does.

@@ -24,6 +24,7 @@ _CHECKSUMS = {
     "checkpoint.data": "training data",
     "checkpoint.starting_weights": "starting weights",
     "method.shipped_checksum": "shipped weights",
+    "method.source_checksum": "code",
 }
 _IN_WORDS = {"checkpoint.setup": "trained on", **_CHECKSUMS}
 

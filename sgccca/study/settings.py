@@ -53,7 +53,7 @@ def under(key: str, *sections: str) -> bool:
 
 
 def is_optional(key: str) -> bool:
-    return under(key, "inputs", *MEASUREMENTS)  # older runs have no checksum of their inputs
+    return under(key, "inputs", "method.source_checksum", *MEASUREMENTS)  # older runs lack some
 
 
 def gather(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
@@ -129,6 +129,7 @@ def _own_settings(run: Run) -> dict[str, str]:
         "pair_protocol": run.metrics.get("pair_protocol") or run.config.get("pair_protocol"),
         "inputs": run.metrics.get("inputs"),
         "method.shipped_checksum": run.metrics.get("shipped_weights"),
+        "method.source_checksum": run.metrics.get("method_source"),
     }
     return settings | dict(_flatten(stated)) | _tracker(run)
 

@@ -133,6 +133,11 @@ def test_a_run_does_not_resume_in_edited_code(run, repository, sgccca, tmp_path,
     assert "nothing is left to train" in said[1]
     assert "whose checksum of the method's source file is" in said[2]
 
+    del sys.modules["edited"]
+    assert sgccca("train", *words, "seed=1", f"output_dir={tmp_path / 'later'}")[0] == 0
+    table = sgccca("table", tmp_path / "run", tmp_path / "later")[1]
+    assert ("(code 1)" in table, "(code 2)" in table) == (True, True)
+
 
 def test_a_file_that_a_reader_misses_is_named(run, sgccca, tmp_path):
     words = [*run[1], "setup.recordings.plaza.file=absent.json", f"output_dir={tmp_path}"]

@@ -51,7 +51,7 @@ def test_the_stress_test_is_raw_then_transformed(sgccca, tmp_path):
         stress["change"] = {"ap": {"verdict": verdict}}
         made_run(tmp_path / method, raw, extra={"stress": stress}, method=method)
     table = sgccca("table", tmp_path, "--stress", "--format", "latex")[1]
-    assert rows_of(table)["a"] == [r"56.7$\rightarrow$\textbf{95.3}*"]
+    assert rows_of(table)["a"] == [r"56.7$\rightarrow$\textbf{95.3}$^{\dagger}$"]
     assert rows_of(table)["b"] == [r"\textbf{60.0}$\rightarrow$61.0"]
     assert "| 56.7 → 95.3 " in sgccca("table", tmp_path, "--stress")[1]
     assert "0.567," in sgccca("table", tmp_path, "--stress", "--format", "csv")[1]

@@ -11,7 +11,9 @@ columns of a paper, with embedded fonts or at 300 dpi. Error bars are sample dev
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from sgccca.cli.commands.studies.table import SELECT_HELP, new_names
 from sgccca.cli.output import Outcome
+from sgccca.errors import require_choice
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,15 +28,35 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for sweeps and methods: metrics such as ari, families such as clustering, or all",
     )
     add("--split", choices=("test", "val"), default="test", help="whose figures; default test")
+    add("--select", metavar="KEY", help=SELECT_HELP)
+    add(
+        "--name",
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help="what to call a method; the others then get their names in print; may be repeated",
+    )
 
 
 def run(arguments: Namespace) -> Outcome:
     from sgccca.io.runs import find_runs
     from sgccca.report.figures import write_figures
+    from sgccca.report.latex import DISPLAY_NAMES
     from sgccca.study.groups import group_runs, require_figures
+    from sgccca.study.selection import best_on_validation
 
     groups = group_runs(find_runs(arguments.runs), arguments.split)
     require_figures(groups)
+    if arguments.select:
+        groups = best_on_validation(groups, arguments.select)
+    if names := new_names(arguments.name, []):
+        for name in names:
+            require_choice("--name", name, {group.settings["method"]: 0 for group in groups})
+        for group in groups:
+            method = group.settings["method"]
+            group.settings = group.settings | {
+                "method": (DISPLAY_NAMES | names).get(method, method)
+            }
     captions = write_figures(groups, arguments.output, arguments.metrics)
     heading = f"Wrote these as PDF and PNG to {arguments.output}, with captions.md:"
     result = {"output": str(arguments.output), "figures": captions}

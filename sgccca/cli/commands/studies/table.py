@@ -73,7 +73,7 @@ def run(arguments: Namespace) -> Outcome:
     default = PAPER_METRICS if is_latex else DEFAULT_METRICS
     table = StudyTable(groups, arguments.metrics, default, remarks.warnings)
     if is_latex:
-        text = LatexTable(table, _names(arguments.name, [group.name for group in groups])).text()
+        text = LatexTable(table, new_names(arguments.name, [group.name for group in groups])).text()
     else:
         text = as_csv(table) if arguments.format == "csv" else as_markdown(table)
     return Outcome(table.to_json() | {"notes": list(notes(table))}, text.removesuffix("\n"))
@@ -88,7 +88,7 @@ def _check(arguments: Namespace) -> None:
         raise InputError("--name is for a paper's table", "add --format latex")
 
 
-def _names(words: list[str], rows: list[str]) -> dict[str, str]:
+def new_names(words: list[str], rows: list[str]) -> dict[str, str]:
     """A row's name may hold a = of its own, and so may the new one."""
     names = {}
     for word in words:
