@@ -228,7 +228,7 @@ def _build_trainer(config: DictConfig, folder: Path, accelerator: str, fit: bool
 @contextmanager
 def _plain_lightning() -> Iterator[None]:
     """Report Lightning's refusals as bad input, and drop its advice that does not apply here."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
+    for name in ("lightning.pytorch", "lightning.fabric", "httpx", "httpx2"):  # and the hub's
         logging.getLogger(name).setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)  # such as more loader workers
