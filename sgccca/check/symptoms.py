@@ -19,13 +19,16 @@ from sgccca.geometry.projective import transform
 _PLENTY = 30  # visits, to say that something never happens
 _SWAY = 0.6  # metres, which forgive a rough calibration
 _WORTHWHILE, _SOUND = 1.3, 0.6  # the factor by which refining must help; a quality that needs none
+_REFINED = 2  # of the worst cameras, with their partners, as fitting hundreds takes minutes
 
 
 def refinement(rig: Evidence) -> dict[str, Correction]:
     """The cameras that `calibrate --refine` would replace, if that clearly helps."""
-    if min(rig.quality.values()) > _SOUND:
+    worst = sorted(rig.quality, key=rig.quality.__getitem__)[:_REFINED]
+    if rig.quality[worst[0]] > _SOUND:
         return {}
-    views = list(rig.views.values())
+    near = {*worst, *(view.name for name in worst for view in rig.partners(name))}
+    views = [view for name, view in rig.views.items() if name in near]
     found, refined = calibrate_views(views, refine=True, max_offset=0, starts=1), []
     for view, camera, verdict in zip(views, found.cameras, found.verdicts, strict=True):
         if verdict.status == "refined":

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from benchmarks import faults
+from benchmarks.bench_check import hall
 from sgccca import Associator
-from sgccca.check import check, require_sound
+from sgccca.check import check, require_sound, symptoms
 from sgccca.core.scale import fit_ground_frame
 from sgccca.errors import InputWarning
 from sgccca.geometry.rig import Camera, Rig
@@ -275,3 +276,14 @@ def test_live_instants_find_the_floor_and_a_turned_camera(calibrated):
 def test_ten_real_frames_are_too_few_to_show_a_lag(real_data):
     whole = epfl.terrace(real_data)
     assert check(whole.at_frames(whole.frames[len(whole.frames) // 2 :][:10])).problems == []
+
+
+def test_refining_is_tried_on_a_part_of_a_large_rig(monkeypatch):
+    def fitted(views, **_):
+        raise StopIteration(len(views))
+
+    monkeypatch.setattr(symptoms, "calibrate_views", fitted)
+    monkeypatch.setattr(symptoms, "_SOUND", 1.0)
+    with pytest.raises(StopIteration) as stopped:
+        check(hall(24, 40))
+    assert 8 <= stopped.value.value <= 16
