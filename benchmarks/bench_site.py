@@ -43,6 +43,7 @@ def a_day(folder: Path) -> tuple[RunFolder, int]:
     """A run's folder as tracking leaves it, and the number of its positions."""
     run = RunFolder(folder, [], RunOptions())
     write_rig(simulate(0, 20), run.rig)
+    run.journal.adopt([run.rig_file])
     config, square = run.config(), np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     shapes = {name: spot + 0.7 * square for name, spot in _SPOTS.items()} | {"": 3 * square}
     zones = {name: Outline(tuple(map(tuple, own))) for name, own in shapes.items()}
