@@ -61,8 +61,8 @@ def test_corrected_data_do_not_resume(trained, sgccca, tmp_path, what):
 @pytest.mark.parametrize(
     ("word", "key"),
     [
-        ("+trainer.gradient_clip_algorithm=value", "trainer"),
-        ("+trainer.limit_val_batches=1", "trainer"),
+        ("+trainer.gradient_clip_algorithm=value", "trainer.gradient_clip_algorithm"),
+        ("+trainer.limit_val_batches=1", "trainer.limit_val_batches"),
         ("+callbacks.mine={_target_:lightning.Callback}", "callbacks"),
         ("metrics.clustering=null", "monitored family"),
     ],
