@@ -87,7 +87,8 @@ def latency(work: Callable[[_Instant], object], instants: list[_Instant]) -> Lat
         start = time.perf_counter()
         work(boxes)
         times.append(time.perf_counter() - start)
-    return Latency(*np.quantile(times[_WARM_UP:], [0.5, 0.99]).tolist(), max(times[1:_WARM_UP]))
+    median, slow = np.quantile(times[_WARM_UP:], [0.5, 0.99]).tolist()
+    return Latency(median, slow, max(times[1:_WARM_UP]))
 
 
 def _latencies(recording: Recording, compiled: bool, scratch: Path) -> Iterator[Timing]:
