@@ -80,7 +80,7 @@ def notes(table: StudyTable) -> Iterator[str]:
     if on_test and (choices or table.part == "val"):
         yield "Under protocol paper, the validation frames are the test frames."
     if "features" in varying(table):
-        yield "Features are what a method read: boxes, an embedding of their position, or looks."
+        yield "Features are what a method read: the boxes, their position or their appearance."
     if "cluster_acc" in table.keys:
         yield "ACC judges the pair scores; ACC of clusters judges the method's answer."
     if set(table.keys) & set(FAMILIES["tracking"]):
