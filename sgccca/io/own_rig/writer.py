@@ -35,7 +35,7 @@ def write_rig_config(config: RigConfig, folder: Path, in_place: bool = False) ->
     config's own file, and then it keeps the streams' passwords, which no copy gets.
     """
     target = folder / RIG_FILE
-    protect_inputs(target, [] if in_place else config.inputs)
+    protect_inputs(target, [p for p in config.inputs if not (in_place and p == config.file)])
     table, embeddings = config.table, config.embeddings
     box_files = {
         name: _copied(path, folder / f"detections_{number}{path.suffix}")
