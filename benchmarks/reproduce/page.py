@@ -36,7 +36,7 @@ def results_page(record: _Record) -> str:
     return template.render(
         ari=_overview(record, "ari"),
         idf1=_overview(record, "idf1"),
-        detector=_families(record, plan.DEFAULT_TRACKER.setup),
+        detector=_families(record),
         survival=_survival(record),
         table_3=_table_3(record),
         switches=_switches(record),
@@ -67,7 +67,8 @@ def _overview(record: _Record, key: str) -> str:
     return _table([LABELS[key], *(f"`{setup}`" for setup in setups)], rows)
 
 
-def _families(record: _Record, setup: str) -> str:
+def _families(record: _Record) -> str:
+    setup = plan.DEFAULT_TRACKER.setup
     keys = ("ap", "acc", "cluster_acc", "ari", "group_f1", "idf1", "hota", "mota", "id_switches")
     runs = {f"`{method}`": Run(setup, method) for method in METHODS[setup]}
     runs["`raylink`, with the default tracker"] = plan.DEFAULT_TRACKER

@@ -74,6 +74,7 @@ def _difference(key: str, before: object, now: object) -> str:
     'training.lr is 0.1, not 0.2'
     """
     if isinstance(before, dict) and isinstance(now, dict):
-        for inner in (inner for inner in before | now if before.get(inner) != now.get(inner)):
-            return _difference(f"{key}.{inner}", before.get(inner), now.get(inner))
+        for inner in before | now:
+            if before.get(inner) != now.get(inner):
+                return _difference(f"{key}.{inner}", before.get(inner), now.get(inner))
     return f"{key} is {before}, not {now}"

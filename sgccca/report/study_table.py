@@ -98,7 +98,8 @@ def _tracking_note(table: StudyTable) -> Iterator[str]:
     runs = [group for group in table.groups if "metrics.tracking._target_" in group.settings]
     if trackers := dict.fromkeys(g.settings["tracker"] for g in runs if "tracker" in g.settings):
         yield f"Tracker: {', '.join(trackers)}. Tracks are judged on the given boxes alone."
-    for seconds in filter(None, {g.settings.get("metrics.tracking.new_after"): 0 for g in runs}):
+    absences = dict.fromkeys(g.settings.get("metrics.tracking.new_after") for g in runs)
+    for seconds in filter(None, absences):
         yield f"Without appearance features, someone who is away for over {seconds} s is new."
 
 

@@ -31,7 +31,7 @@ class Detect(Step):
     def inputs(self) -> Inputs:
         run, options = self.run, self.run.options
         self._footage: Sources | None = None
-        rig = named_rig(run.sources)
+        self._named = rig = named_rig(run.sources)
         if rig and (options.keep_boxes or not rig.footage):
             rig.require_boxes()
             self._source, self._protected = rig, rig.inputs
@@ -74,7 +74,7 @@ class Detect(Step):
         run = self.run
         (colours := self.folder / COLOURS).unlink(missing_ok=True)
         if self._footage:
-            if (rig := named_rig(run.sources)) and rig.has_boxes:
+            if self._named and self._named.has_boxes:
                 self._say("the rig's own boxes are not used; add --keep-boxes to use them")
             wanted = colours if run.options.encoder in (None, "colour") else None
             result = detect_rig(self._footage, self.folder, run.options.detect, wanted, self._say)

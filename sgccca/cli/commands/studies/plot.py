@@ -50,13 +50,12 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.select:
         groups = best_on_validation(groups, arguments.select)
     if names := new_names(arguments.name, []):
+        methods = [group.settings["method"] for group in groups]
         for name in names:
-            require_choice("--name", name, {group.settings["method"]: 0 for group in groups})
-        for group in groups:
-            method = group.settings["method"]
-            group.settings = group.settings | {
-                "method": (DISPLAY_NAMES | names).get(method, method)
-            }
+            require_choice("--name", name, methods)
+        shown = DISPLAY_NAMES | names
+        for group, method in zip(groups, methods, strict=True):
+            group.settings = group.settings | {"method": shown.get(method, method)}
     captions = write_figures(groups, arguments.output, arguments.metrics)
     heading = f"Wrote these as PDF and PNG to {arguments.output}, with captions.md:"
     result = {"output": str(arguments.output), "figures": captions}
